@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(coild VERSION 0.1.0 DESCRIPTION "A pipelined GPT inference daemon on OpenCL" LANGUAGES CXX)
+
+option(COILD_TESTS "Build the tests" ON)
+option(COILD_WERROR "Treat compiler warnings in the source as errors" OFF)
+set(COILD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(COILD_SANITIZERS)
+    add_compile_options(-fsanitize=${COILD_SANITIZERS} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${COILD_SANITIZERS})
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(spdlog REQUIRED)
+
+# Declares the library of the current top-level folder. Its users see that folder alone, through a
+# link in the build tree, so an #include against the direction of the imports does not compile.
+function(coild_library folder)
+    add_library(coild_${folder} STATIC ${ARGN})
+    set(root ${PROJECT_BINARY_DIR}/include/${folder})
+    file(MAKE_DIRECTORY ${root})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+    target_include_directories(coild_${folder} PUBLIC ${root})
+    target_compile_options(coild_${folder} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+                           -Wno-sign-conversion -Wno-missing-field-initializers
+                           $<$<BOOL:${COILD_WERROR}>:-Werror>)
+endfunction()
+
+foreach(folder kernels model pipe daemon)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+if(COILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,98 @@
+// The pages that travel between host and device. Both C++ and OpenCL C include this file, so every
+// member is four bytes wide and the two compilers agree on the layout.
+#ifndef COILD_KERNELS_PAGES_H
+#define COILD_KERNELS_PAGES_H
+
+#ifdef __cplusplus
+#include <cstdint>
+namespace coild::kernels {
+using uint = std::uint32_t;
+#endif
+
+enum {
+    max_top_logprobs = 20,
+    max_labels = 16,
+    max_logit_biases = 1024,
+    max_sequence_words = 1024,  ///< For a list of token sequences: their tokens, plus one for each.
+    kv_block_tokens = 16,
+    control_magic = 0x636f696c,
+};
+
+/// Why a task ended on the device.
+enum {
+    finish_none,
+    finish_stop,
+    finish_length,
+    finish_non_finite,  ///< A logit was NaN or infinite.
+    finish_no_token,    ///< The task's options banned every token.
+};
+
+/// Token sequences, each stored as its length followed by its tokens.
+struct Sequences {
+    uint size;
+    int words[max_sequence_words];
+};
+
+/// A task's fixed settings.
+struct OptionsPage {
+    uint prompt_length;
+    uint min_length;  ///< Nothing stops the task while it has this many tokens or fewer.
+    uint max_length;
+    uint seed_low, seed_high, choice;
+    float inverse_temperature;  ///< 0 means greedy.
+    uint top_k;                 ///< 0 means no limit.
+    float top_p, min_p;
+    float repetition_penalty, presence_penalty, frequency_penalty;
+    uint top_logprobs;
+    uint label_count;
+    int labels[max_labels];
+    uint bias_count;
+    int bias_tokens[max_logit_biases];
+    float biases[max_logit_biases];
+    struct Sequences stops;
+    struct Sequences bad_words;
+};
+
+/// How far a task has come. It lives on the device, since the host's view lags by the depth.
+struct TaskState {
+    uint position;  ///< How many tokens have keys and values in the cache.
+    uint length;    ///< How many tokens are known.
+    uint finish;
+};
+
+/// The rows that the host grants one task in a cycle: its next `rows` positions.
+struct Span {
+    uint slot;
+    uint rows;
+    uint logit_rows;  ///< How many of the rows, counted from the last, need logits.
+    uint result;      ///< Where the results of those rows go.
+    uint control;     ///< Where the task's control page goes.
+    uint cycle;       ///< The cycle's number, which `select` stamps on that page.
+};
+
+/// What one row of logits says about the token after it. Log-probabilities are the model's own.
+struct TokenResult {
+    int token;
+    float logprob;
+    int likeliest;  ///< The token with the highest logit; the lowest id wins a tie.
+    float entropy;  ///< In nats.
+    uint top_count;
+    int top_tokens[max_top_logprobs];
+    float top_logprobs[max_top_logprobs];
+    float label_logprobs[max_labels];
+};
+
+/// A task's state after a cycle. Its new tokens are the first `result_count` results of its span.
+struct ControlPage {
+    uint magic;
+    uint cycle;
+    uint slot;
+    uint position;
+    uint result_count;
+    uint finish;
+};
+
+#ifdef __cplusplus
+}  // namespace coild::kernels
+#endif
+#endif

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/formats/checkpoint.h"
+#include "model/network.h"
+#include "model/token.h"
+#include "model/tokenizer/tokenizer.h"
+
+namespace coild::model {
+
+/// What config.json and generation_config.json say about generating.
+struct GenerationConfig {
+    std::optional<Token> start_token;
+    std::vector<Token> end_tokens;
+    std::optional<double> temperature;
+    std::optional<std::int64_t> top_k;
+    std::optional<double> top_p;
+    std::optional<double> min_p;
+    std::optional<double> repetition_penalty;
+};
+
+/// A model folder, opened and checked: every tensor that the network names exists in the checkpoint
+/// with the right shape, and every token of the tokenizer has a row in the embedding.
+struct Model {
+    std::string architecture;
+    Network network;
+    GenerationConfig generation;
+    Checkpoint checkpoint;
+    Tokenizer tokenizer;
+};
+
+/// Throws std::runtime_error with a message for the user if the folder cannot be served.
+Model open_model(const std::filesystem::path& folder);
+
+}  // namespace coild::model

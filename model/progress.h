@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace coild::model {
+
+/// Told how far a slow job (a download, loading weights) has come. `total` is 0 when it is unknown.
+/// It may be empty, and it may throw to abandon the job.
+using Progress =
+    std::function<void(std::string_view what, std::uint64_t done, std::uint64_t total)>;
+
+}  // namespace coild::model

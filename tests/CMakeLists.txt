@@ -1,0 +1,22 @@
+find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_library(test_main STATIC main.cpp)
+target_include_directories(test_main PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(test_main PUBLIC COILD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_main PUBLIC Catch2::Catch2 rapidcheck)
+
+# Declares the Catch2 program <name>_tests and registers it with CTest.
+function(coild_tests name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    add_executable(${name}_tests ${arg_SOURCES})
+    target_link_libraries(${name}_tests PRIVATE test_main ${arg_LIBRARIES})
+    add_test(NAME ${name} COMMAND ${name}_tests)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()
+
+foreach(folder fixtures oracle model kernels pipe daemon)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
