@@ -11,6 +11,10 @@ namespace coild::model {
 
 enum class Element { f32, f16, bf16 };
 
+constexpr std::uint64_t element_bytes(Element element) {
+    return element == Element::f32 ? 4 : 2;
+}
+
 struct TensorInfo {
     Element element = Element::f32;
     std::vector<std::uint64_t> shape;

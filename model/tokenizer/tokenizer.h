@@ -26,10 +26,11 @@ public:
     /// Throws std::invalid_argument, with the byte's offset, if `text` is not UTF-8.
     std::vector<Token> encode(std::string_view text) const;
 
-    /// The bytes that a token stands for; they may be part of a character.
+    /// The bytes that a token stands for; they may be part of a character. An id that is no
+    /// token has none.
     std::string_view bytes(Token token) const;
 
-    /// Always valid UTF-8: bytes that form no character become U+FFFD.
+    /// Always valid UTF-8: bytes that form no character become U+FFFD. Special tokens are kept.
     std::string decode(std::span<const Token> tokens) const;
 
 private:

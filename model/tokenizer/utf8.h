@@ -20,4 +20,10 @@ private:
     std::string held_;
 };
 
+/// The length of the longest prefix of `bytes` that is made of whole, valid characters.
+std::size_t valid_utf8_length(std::string_view bytes);
+
+/// What a Utf8Stream makes of `bytes` from start to finish.
+std::string repair_utf8(std::string_view bytes);
+
 }  // namespace coild::model

@@ -1,0 +1,24 @@
+find_package(fmt REQUIRED)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
+
+coild_library(model
+    error.cpp
+    model.cpp
+    architectures/architecture.cpp
+    architectures/gpt2.cpp
+    formats/checkpoint.cpp
+    formats/file.cpp
+    formats/json_file.cpp
+    formats/safetensors.cpp
+    tokenizer/added_tokens.cpp
+    tokenizer/bpe.cpp
+    tokenizer/byte_level.cpp
+    tokenizer/pattern.cpp
+    tokenizer/tokenizer.cpp
+    tokenizer/tokenizer_json.cpp
+    tokenizer/utf8.cpp
+    tokenizer/vocab_files.cpp
+)
+target_link_libraries(coild_model
+    PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+    PRIVATE PkgConfig::PCRE2)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "model/formats/checkpoint.h"
+#include "model/formats/json_file.h"
+#include "model/network.h"
+#include "model/token.h"
+
+namespace coild::model {
+
+/// The largest shape that any architecture may ask for.
+inline constexpr Shape max_shape{.layers = 1024,
+                                 .width = 32768,
+                                 .heads = 1024,
+                                 .kv_heads = 1024,
+                                 .head_width = 256,
+                                 .inner = 131072,
+                                 .context = 1 << 20,
+                                 .vocabulary = max_vocabulary};
+
+/// A family of models: how to read its config.json, and what it calls its tensors.
+struct Architecture {
+    std::string_view model_type;
+
+    /// Refuses by name each option that would change the result and that coild does not implement.
+    /// It needs no weights, so a model can be refused before they are downloaded.
+    Shape (*read_shape)(JsonValue config);
+
+    Network (*read_network)(JsonValue config, const Checkpoint& checkpoint);
+
+    /// The start and end token of a model whose files name none.
+    std::string_view default_boundary_text;
+
+    /// The id that `transformers` writes for both unless told otherwise, whatever the vocabulary.
+    std::optional<Token> default_boundary_id;
+};
+
+/// Throws if config.json is of a family that coild does not serve.
+const Architecture& find_architecture(JsonValue config);
+
+}  // namespace coild::model

@@ -1,0 +1,135 @@
+#include "model/formats/checkpoint.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <unordered_map>
+
+#include "model/error.h"
+#include "model/formats/file.h"
+#include "model/formats/safetensors.h"
+
+namespace coild::model {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "Tensors are read without swapping.");
+
+float widen_bf16(std::uint32_t bits) {
+    return std::bit_cast<float>(bits << 16);
+}
+
+float widen_f16(std::uint32_t bits) {
+    const std::uint32_t sign = (bits & 0x8000) << 16;
+    const std::uint32_t magnitude = bits & 0x7FFF;
+    if (magnitude < 0x0400) {  // Zero and the subnormals count in steps of 2^-24.
+        const float value = static_cast<float>(magnitude) * 0x1p-24F;
+        return sign != 0 ? -value : value;
+    }
+    // The exponent's bias goes from 15 to 127, except that all ones (infinity, NaN) stays all ones.
+    const std::uint32_t rebias = magnitude >= 0x7C00 ? 255 - 31 : 127 - 15;
+    return std::bit_cast<float>(sign | ((magnitude << 13) + (rebias << 23)));
+}
+
+}  // namespace
+
+struct Checkpoint::Files {
+    struct Entry {
+        std::size_t file;
+        Element element;
+        const StoredTensor& tensor;
+    };
+
+    std::filesystem::path folder;
+    std::vector<File> files;
+    std::unordered_map<std::string, std::pair<std::size_t, StoredTensor>> tensors;
+
+    void add(const std::string& file_name) {
+        const File& file = files.emplace_back(folder / file_name);
+        for (const StoredTensor& tensor : read_safetensors_header(file)) {
+            const auto [other, added] = tensors.try_emplace(tensor.name, files.size() - 1, tensor);
+            if (!added) {
+                fail("{} is in both {} and {}. They may be shards of different models.",
+                     printable(tensor.name), files[other->second.first].path().string(), file_name);
+            }
+        }
+    }
+
+    Entry find(const std::string& name) const {
+        const auto found = tensors.find(name);
+        if (found == tensors.end()) {
+            fail(
+                "The weights in {} have no tensor {}. Check that they belong with its config.json.",
+                folder.string(), name);
+        }
+        const auto& [file, tensor] = found->second;
+        if (!tensor.element) {
+            fail("{}: {} has the type {}; coild reads F32, F16 and BF16.",
+                 files[file].path().string(), name, printable(tensor.dtype));
+        }
+        return {file, *tensor.element, tensor};
+    }
+};
+
+Checkpoint::Checkpoint(const std::filesystem::path& folder) : files_(std::make_unique<Files>()) {
+    files_->folder = folder;
+    if (std::filesystem::exists(folder / safetensors_file)) {
+        files_->add(safetensors_file);
+        return;
+    }
+    const std::filesystem::path index = folder / safetensors_index_file;
+    if (!std::filesystem::exists(index)) {
+        fail(
+            "{} has neither {} nor {}. Weights in another format must be converted to safetensors.",
+            folder.string(), safetensors_file, safetensors_index_file);
+    }
+    for (const auto& [shard, names] : read_safetensors_index(index)) {
+        files_->add(shard);
+        for (const std::string& name : names) {
+            const auto found = files_->tensors.find(name);
+            if (found == files_->tensors.end() || found->second.first + 1 != files_->files.size()) {
+                fail("{} puts {} in {}, which does not have it. They may be of different models.",
+                     index.string(), printable(name), shard);
+            }
+        }
+    }
+}
+
+Checkpoint::Checkpoint(Checkpoint&&) noexcept = default;
+Checkpoint& Checkpoint::operator=(Checkpoint&&) noexcept = default;
+Checkpoint::~Checkpoint() = default;
+
+bool Checkpoint::contains(const std::string& name) const {
+    return files_->tensors.contains(name);
+}
+
+TensorInfo Checkpoint::info(const std::string& name) const {
+    const Files::Entry entry = files_->find(name);
+    return {entry.element, entry.tensor.shape};
+}
+
+void Checkpoint::read(const std::string& name, std::uint64_t first, std::span<float> out) const {
+    const Files::Entry entry = files_->find(name);
+    const File& file = files_->files[entry.file];
+    const std::uint64_t stride = element_bytes(entry.element);
+    const std::uint64_t count = (entry.tensor.end - entry.tensor.begin) / stride;
+    if (first > count || out.size() > count - first) {
+        throw std::out_of_range(
+            fmt::format("{} has {} elements; {} were asked for from element {}.", name, count,
+                        out.size(), first));
+    }
+    const std::uint64_t offset = entry.tensor.begin + first * stride;
+    if (entry.element == Element::f32) return file.read(offset, std::as_writable_bytes(out));
+
+    std::array<std::uint16_t, 8192> buffer;
+    for (std::size_t done = 0; done < out.size(); done += buffer.size()) {
+        const auto narrow = std::span(buffer).first(std::min(buffer.size(), out.size() - done));
+        file.read(offset + done * stride, std::as_writable_bytes(narrow));
+        if (entry.element == Element::f16) {
+            std::transform(narrow.begin(), narrow.end(), &out[done], widen_f16);
+        } else {
+            std::transform(narrow.begin(), narrow.end(), &out[done], widen_bf16);
+        }
+    }
+}
+
+}  // namespace coild::model

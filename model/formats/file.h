@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace coild::model {
+
+/// An open regular file. Every failure throws with the file's path and the system's reason.
+class File {
+public:
+    enum class Mode {
+        read,
+        append,  ///< Reads too, and creates the file if it is missing.
+    };
+
+    explicit File(std::filesystem::path path, Mode mode = Mode::read);
+    File(File&& other) noexcept;
+    File& operator=(File&& other) noexcept;
+    ~File();
+
+    const std::filesystem::path& path() const { return path_; }
+    std::uint64_t size() const;
+
+    /// Fills all of `out`. It keeps no position, so several threads may read at once.
+    void read(std::uint64_t offset, std::span<std::byte> out) const;
+
+    void append(std::string_view bytes);
+    void clear();
+
+    /// Returns once what was written is on the disk.
+    void sync();
+
+    /// Takes an advisory lock that lasts until the file is closed, unless someone else has it.
+    bool try_lock();
+
+private:
+    [[noreturn]] void fail_to(std::string_view action, int error) const;
+
+    std::filesystem::path path_;
+    int descriptor_ = -1;
+};
+
+std::string_view without_bom(std::string_view text);
+
+/// Reads a whole file, less its byte order mark. One above `max_bytes` is refused unread.
+std::string read_text_file(const std::filesystem::path& path, std::uint64_t max_bytes);
+
+}  // namespace coild::model

@@ -1,0 +1,79 @@
+// Reading JSON that someone else wrote: within limits, and with errors that say where and why.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace coild::model {
+
+struct JsonLimits {
+    std::uint64_t max_bytes = 16 << 20;
+    std::uint32_t max_depth = 64;
+};
+
+/// Checks the limits, then parses. Throws std::runtime_error with a message that starts with
+/// `name`.
+nlohmann::json parse_json(std::string_view text, const std::string& name, JsonLimits limits = {});
+
+class JsonFile;
+
+/// A place in a JsonFile, which must outlive it. Asking for a type that is not there throws an
+/// error that names the file, the place and the value. A null counts as left out.
+class JsonValue {
+public:
+    /// Whether there is a value here.
+    explicit operator bool() const;
+
+    /// Any member of an object that was left out is left out too. `key` must outlive the result.
+    JsonValue operator[](const char* key) const;
+
+    bool is_text() const;
+    bool is_list() const;
+
+    const std::string& text() const;
+    std::int64_t integer(std::int64_t min, std::int64_t max) const;
+    double number(double min, double max) const;
+    bool flag(bool if_left_out) const;
+    std::vector<JsonValue> items() const;
+    std::vector<std::pair<std::string_view, JsonValue>> members() const;
+
+    /// Throws "<file>: <place> is <value>; <reason>."
+    [[noreturn]] void refuse(std::string_view reason) const;
+
+private:
+    friend class JsonFile;
+    JsonValue(const JsonFile* file, const nlohmann::json* value, const char* missing_key = nullptr)
+        : file_(file), value_(value), missing_key_(missing_key) {}
+
+    const JsonFile* file_;
+    const nlohmann::json* value_;  ///< With `missing_key_`, the object that lacks it.
+    const char* missing_key_;
+};
+
+class JsonFile {
+public:
+    explicit JsonFile(const std::filesystem::path& path, JsonLimits limits = {});
+    JsonFile(std::string_view text, std::string name, JsonLimits limits = {});
+    JsonFile(const JsonFile&) = delete;
+    JsonFile& operator=(const JsonFile&) = delete;
+    ~JsonFile();
+
+    /// A file that does not exist reads as an empty object.
+    static JsonFile if_present(const std::filesystem::path& path);
+
+    JsonValue root() const { return {this, root_.get()}; }
+    JsonValue operator[](const char* key) const { return root()[key]; }
+
+private:
+    friend class JsonValue;
+    std::string name_;
+    std::unique_ptr<nlohmann::json> root_;
+};
+
+}  // namespace coild::model

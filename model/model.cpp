@@ -1,0 +1,122 @@
+#include "model/model.h"
+
+#include <limits>
+
+#include "model/architectures/architecture.h"
+#include "model/error.h"
+#include "model/formats/json_file.h"
+
+namespace coild::model {
+namespace {
+
+std::string show_shape(const std::vector<std::uint64_t>& shape) {
+    std::string text;
+    for (const auto length : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", length);
+    return "[" + printable(text) + "]";
+}
+
+void check_tensors(const Network& network, const Checkpoint& checkpoint,
+                   const std::filesystem::path& folder) {
+    const auto tensor = [&](const std::string& name, const std::vector<std::uint64_t>& expected) {
+        if (name.empty()) return;
+        const std::vector<std::uint64_t> shape = checkpoint.info(name).shape;
+        if (shape == expected) return;
+        fail(
+            "{}: {} has the shape {} but config.json makes it {}. Check that they belong together.",
+            folder.string(), name, show_shape(shape), show_shape(expected));
+    };
+    const auto linear = [&](const Linear& step) {
+        tensor(step.weights, {step.inputs_first ? step.inputs : step.outputs,
+                              step.inputs_first ? step.outputs : step.inputs});
+        tensor(step.bias, {step.outputs});
+    };
+    const auto norm = [&](const Norm& step) {
+        tensor(step.gain, {network.shape.width});
+        tensor(step.bias, {network.shape.width});
+    };
+
+    linear(network.token_embedding);
+    tensor(network.position_embedding, {network.shape.context, network.shape.width});
+    for (const Layer& layer : network.layers) {
+        norm(layer.attention_norm);
+        linear(layer.qkv);
+        linear(layer.attention_out);
+        norm(layer.feed_forward_norm);
+        linear(layer.up);
+        linear(layer.down);
+    }
+    norm(network.final_norm);
+    if (network.output) linear(*network.output);
+}
+
+std::vector<Token> read_boundary_tokens(JsonValue ids, const Architecture& architecture,
+                                        const Model& model) {
+    const std::int64_t vocabulary = model.network.shape.vocabulary;
+    std::vector<Token> tokens;
+    if (ids) {
+        for (const JsonValue& id : ids.is_list() ? ids.items() : std::vector{ids}) {
+            const std::int64_t value = id.integer(0, max_vocabulary - 1);
+            if (value < vocabulary) {
+                tokens.push_back(static_cast<Token>(value));
+            } else if (value != architecture.default_boundary_id) {
+                id.refuse(fmt::format("the model has only {} tokens", with_commas(vocabulary)));
+            }
+        }
+    }
+    if (tokens.empty()) {
+        tokens = model.tokenizer.encode(architecture.default_boundary_text);
+        if (tokens.size() != 1) tokens.clear();
+    }
+    return tokens;
+}
+
+GenerationConfig read_generation(JsonValue config, JsonValue generation,
+                                 const Architecture& architecture, const Model& model) {
+    const auto tokens = [&](const char* key) {
+        return read_boundary_tokens(generation[key] ? generation[key] : config[key], architecture,
+                                    model);
+    };
+    const auto number = [&](const char* key, double min, double max) -> std::optional<double> {
+        if (!generation[key]) return std::nullopt;
+        return generation[key].number(min, max);
+    };
+    GenerationConfig result{.end_tokens = tokens("eos_token_id"),
+                            .temperature = number("temperature", 0, 1e6),
+                            .top_p = number("top_p", 0, 1),
+                            .min_p = number("min_p", 0, 1),
+                            .repetition_penalty = number("repetition_penalty", 1e-6, 1e6)};
+    if (const auto start = tokens("bos_token_id"); !start.empty()) result.start_token = start[0];
+    if (const JsonValue top_k = generation["top_k"]) {
+        result.top_k = top_k.integer(0, std::numeric_limits<std::int32_t>::max());
+    }
+    return result;
+}
+
+}  // namespace
+
+Model open_model(const std::filesystem::path& folder) {
+    if (!std::filesystem::exists(folder / "config.json")) {
+        fail("{} has no config.json. A model's folder holds that, the weights and the tokenizer.",
+             folder.string());
+    }
+    const JsonFile config(folder / "config.json");
+    const Architecture& architecture = find_architecture(config.root());
+    Checkpoint checkpoint(folder);
+    Network network = architecture.read_network(config.root(), checkpoint);
+    check_tensors(network, checkpoint, folder);
+
+    Model model{.architecture = std::string(architecture.model_type),
+                .network = std::move(network),
+                .checkpoint = std::move(checkpoint),
+                .tokenizer = Tokenizer(folder)};
+    if (model.tokenizer.size() > model.network.shape.vocabulary) {
+        config["vocab_size"].refuse(
+            fmt::format("the tokenizer has {} tokens, and each needs a row in the embedding",
+                        with_commas(model.tokenizer.size())));
+    }
+    const JsonFile generation = JsonFile::if_present(folder / "generation_config.json");
+    model.generation = read_generation(config.root(), generation.root(), architecture, model);
+    return model;
+}
+
+}  // namespace coild::model

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "model/token.h"
+#include "model/tokenizer/definition.h"
+#include "model/tokenizer/pattern.h"
+
+namespace coild::model {
+
+/// Finds added tokens in text: the leftmost first, and the longest of those that start there.
+class AddedTokens {
+public:
+    void add(const AddedToken& token, Token id);
+
+    /// In the text's order, appends each added token to `tokens` and visits what lies between them.
+    void split(std::string_view text, std::vector<Token>& tokens,
+               const std::function<void(std::string_view)>& visit_between) const;
+
+private:
+    struct Entry {
+        AddedToken token;
+        Token id;
+    };
+
+    const Entry* longest_at_start(std::string_view text) const;
+
+    // A trie. A node is a number, with 0 for the root, and an edge's key is node * 256 + byte.
+    std::unordered_map<std::uint64_t, std::uint64_t> edges_;
+    std::unordered_map<std::uint64_t, Entry> entries_;
+    std::bitset<256> first_bytes_;
+    Pattern space_{R"(\s)"};
+    Pattern word_{R"(\w)"};
+};
+
+}  // namespace coild::model

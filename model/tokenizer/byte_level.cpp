@@ -1,0 +1,48 @@
+#include "model/tokenizer/byte_level.h"
+
+#include <array>
+
+namespace coild::model {
+namespace {
+
+struct ByteAlphabet {
+    std::array<int, 256> code_point_of{};
+    std::array<int, 256 + 68> byte_of{};  ///< -1 for a code point that spells no byte.
+};
+
+// Bytes that are visible in Latin-1 spell themselves, and the other 68 take U+0100 onwards.
+constexpr ByteAlphabet byte_alphabet = [] {
+    ByteAlphabet alphabet;
+    alphabet.byte_of.fill(-1);
+    for (int byte = 0, spare = 256; byte < 256; ++byte) {
+        const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+        alphabet.code_point_of[byte] = visible ? byte : spare++;
+        alphabet.byte_of[alphabet.code_point_of[byte]] = byte;
+    }
+    return alphabet;
+}();
+
+}  // namespace
+
+std::string spell_byte(std::uint8_t byte) {
+    const int code_point = byte_alphabet.code_point_of[byte];
+    if (code_point < 0x80) return {static_cast<char>(code_point)};
+    return {static_cast<char>(0xC0 | code_point >> 6),
+            static_cast<char>(0x80 | (code_point & 0x3F))};
+}
+
+std::string spelt_bytes(std::string_view spelling) {
+    std::string bytes;
+    for (std::size_t at = 0; at < spelling.size(); ++at) {
+        std::size_t code_point = static_cast<unsigned char>(spelling[at]);
+        if (code_point >= 0xE0) return std::string(spelling);
+        if (code_point >= 0x80) code_point = (code_point & 0x1F) << 6 | (spelling[++at] & 0x3F);
+        if (code_point >= byte_alphabet.byte_of.size() || byte_alphabet.byte_of[code_point] < 0) {
+            return std::string(spelling);
+        }
+        bytes += static_cast<char>(byte_alphabet.byte_of[code_point]);
+    }
+    return bytes;
+}
+
+}  // namespace coild::model

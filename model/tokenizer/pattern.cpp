@@ -1,0 +1,109 @@
+#include "model/tokenizer/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <array>
+#include <limits>
+#include <new>
+#include <optional>
+
+#include "model/error.h"
+#include "model/tokenizer/unicode_additions.h"
+
+namespace coild::model {
+namespace {
+
+std::string pcre2_reason(int error) {
+    std::array<PCRE2_UCHAR, 256> text{};
+    pcre2_get_error_message(error, text.data(), text.size());
+    return reinterpret_cast<const char*>(text.data());
+}
+
+// PCRE2's own \s takes in U+180E, and its own \w leaves out marks.
+std::string with_reference_classes(std::string_view source) {
+    const std::array<std::pair<std::string_view, std::string>, 5> classes{{
+        {R"(\s)", R"(\p{White_Space})"},
+        {R"(\S)", R"(\P{White_Space})"},
+        {R"(\w)", R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})" + std::string(added_word)},
+        {R"(\p{L})", R"(\p{L})" + std::string(added_letters)},
+        {R"(\p{N})", R"(\p{N})" + std::string(added_numbers)},
+    }};
+    std::string result;
+    bool in_brackets = false;
+    while (!source.empty()) {
+        std::string_view unit = source.substr(0, source[0] == '\\' ? 2 : 1);
+        std::string rewritten(unit);
+        for (const auto& [name, members] : classes) {
+            if (!source.starts_with(name)) continue;
+            unit = name;
+            rewritten = in_brackets ? members : "[" + members + "]";
+        }
+        if (unit == "[" || unit == "]") in_brackets = unit == "[";
+        result += rewritten;
+        source.remove_prefix(unit.size());
+    }
+    return result;
+}
+
+/// The state of one thread's searches.
+class Search {
+public:
+    Search() {
+        if (!data_ || !context_) throw std::bad_alloc();
+        // The default limit counts steps over a whole match, so a very long word would reach it.
+        pcre2_set_match_limit(context_.get(), std::numeric_limits<std::uint32_t>::max());
+    }
+
+    /// The offsets at which the next match begins and ends.
+    std::optional<std::pair<std::size_t, std::size_t>> find(const pcre2_code* code,
+                                                            std::string_view text,
+                                                            std::size_t from) {
+        // Checking the UTF-8 again for each match would take quadratic time.
+        const int result =
+            pcre2_match(code, reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
+                        PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, data_.get(), context_.get());
+        if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
+        if (result < 0) fail("The tokenizer could not split the text: {}.", pcre2_reason(result));
+        const PCRE2_SIZE* offsets = pcre2_get_ovector_pointer(data_.get());
+        return std::pair(offsets[0], offsets[1]);
+    }
+
+private:
+    std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> data_{
+        pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
+    std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> context_{
+        pcre2_match_context_create(nullptr), pcre2_match_context_free};
+};
+
+}  // namespace
+
+Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
+    const std::string rewritten = with_reference_classes(source);
+    int error = 0;
+    PCRE2_SIZE offset = 0;
+    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(rewritten.data()), rewritten.size(),
+                              PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr));
+    if (!code_) fail("The pattern {} is wrong: {}.", printable(source), pcre2_reason(error));
+    // Where a sandbox forbids generated code this fails, and matching falls back on the
+    // interpreter.
+    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+}
+
+void Pattern::split(std::string_view text,
+                    const std::function<void(std::string_view)>& visit) const {
+    Search search;
+    for (std::size_t done = 0; done < text.size();) {
+        const auto [begin, end] =
+            search.find(code_.get(), text, done).value_or(std::pair(done, text.size()));
+        if (begin > done) visit(text.substr(done, begin - done));
+        visit(text.substr(begin, end - begin));
+        done = end;
+    }
+}
+
+bool Pattern::found_in(std::string_view text) const {
+    return !text.empty() && Search().find(code_.get(), text, 0).has_value();
+}
+
+}  // namespace coild::model

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct pcre2_real_code_8;
+
+namespace coild::model {
+
+/// A regular expression over text that is known to be valid UTF-8. Safe to use from several
+/// threads.
+///
+/// \s, \S, \w, \p{L} and \p{N} mean what they mean to Hugging Face `tokenizers`, which is not quite
+/// what they mean to PCRE2.
+class Pattern {
+public:
+    explicit Pattern(std::string_view source);
+
+    /// Cuts `text` before and after each match, and visits the pieces in order.
+    void split(std::string_view text, const std::function<void(std::string_view)>& visit) const;
+
+    bool found_in(std::string_view text) const;
+
+private:
+    std::unique_ptr<pcre2_real_code_8, void (*)(pcre2_real_code_8*)> code_;
+};
+
+}  // namespace coild::model
