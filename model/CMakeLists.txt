@@ -1,4 +1,6 @@
+find_package(CURL 7.84 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 
 coild_library(model
@@ -10,6 +12,12 @@ coild_library(model
     formats/file.cpp
     formats/json_file.cpp
     formats/safetensors.cpp
+    hub/cache.cpp
+    hub/hash.cpp
+    hub/http.cpp
+    hub/hub.cpp
+    hub/repository.cpp
+    hub/settings.cpp
     tokenizer/added_tokens.cpp
     tokenizer/bpe.cpp
     tokenizer/byte_level.cpp
@@ -21,4 +29,4 @@ coild_library(model
 )
 target_link_libraries(coild_model
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE PkgConfig::PCRE2)
+    PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2)

@@ -46,6 +46,9 @@ private:
 
 std::string_view without_bom(std::string_view text);
 
+/// Drops the spaces and line ends around a file's one value.
+std::string_view trimmed(std::string_view text);
+
 /// Reads a whole file, less its byte order mark. One above `max_bytes` is refused unread.
 std::string read_text_file(const std::filesystem::path& path, std::uint64_t max_bytes);
 

@@ -1,0 +1,106 @@
+#include "model/hub/cache.h"
+
+#include <thread>
+
+#include "model/error.h"
+#include "model/hub/hash.h"
+
+namespace coild::model {
+namespace {
+
+// Waiting in steps gives `progress` the chance to abandon the wait.
+File take_lock(const std::filesystem::path& path, const std::string& what,
+               const Progress& progress) {
+    create_directories(path.parent_path());
+    File lock(path, File::Mode::append);
+    while (!lock.try_lock()) {
+        if (progress) progress("waiting for another download of " + what, 0, 0);
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+    return lock;
+}
+
+void download_blob(const RemoteFile& file, const std::filesystem::path& blob,
+                   Repository& repository) {
+    create_directories(blob.parent_path());
+    File partial(blob.string() + ".incomplete", File::Mode::append);
+    if (partial.size() > file.size) partial.clear();
+
+    const std::uint64_t missing = file.size - partial.size();
+    const std::filesystem::space_info disk = space(blob.parent_path());
+    if (disk.capacity > 0 && missing > disk.available) {  // Some file systems report no sizes.
+        fail("{} needs {} more bytes but {} has room for {}. Make room, or set HF_HOME.", file.name,
+             with_commas(missing), blob.parent_path().string(), with_commas(disk.available));
+    }
+
+    bool resumed = partial.size() > 0;
+    repository.download(file, partial);
+    while (!has_hash(partial, file.hash)) {
+        // The fault may lie in what an earlier run left, so that case gets one fresh start.
+        if (!std::exchange(resumed, false)) {
+            remove(partial.path());
+            fail("{} arrived damaged from {}: its hash is not {}. Try again.", file.name,
+                 repository.hub(), file.hash);
+        }
+        partial.clear();
+        repository.download(file, partial);
+    }
+    partial.sync();
+    rename(partial.path(), blob);
+}
+
+}  // namespace
+
+ModelCache::ModelCache(const std::filesystem::path& root, std::string model) {
+    if (const std::size_t slash = model.find('/'); slash != std::string::npos) {
+        model.replace(slash, 1, "--");
+    }
+    folder_ = root / ("models--" + model);
+    locks_ = root / ".locks" / folder_.filename();
+}
+
+std::optional<std::string> ModelCache::commit_of(const std::string& revision) const {
+    if (is_git_id(revision)) return revision;
+    const std::filesystem::path ref = folder_ / "refs" / revision;
+    if (!is_regular_file(ref)) return std::nullopt;
+    const std::string commit(trimmed(read_text_file(ref, 4096)));
+    return is_git_id(commit) ? std::optional(commit) : std::nullopt;
+}
+
+void ModelCache::remember(const std::string& revision, const std::string& commit) const {
+    if (commit_of(revision) == commit) return;
+    const File lock = take_lock(locks_ / "refs.lock", revision, {});
+    // Other tools take every file under refs/ for a revision, so the draft is kept outside.
+    File draft(folder_ / "ref.incomplete", File::Mode::append);
+    draft.clear();
+    draft.append(commit);
+    draft.sync();
+    const std::filesystem::path ref = folder_ / "refs" / revision;
+    create_directories(ref.parent_path());
+    rename(draft.path(), ref);
+}
+
+std::filesystem::path ModelCache::snapshot(const std::string& commit) const {
+    return folder_ / "snapshots" / commit;
+}
+
+void ModelCache::add(const RemoteFile& file, Repository& repository,
+                     const Progress& progress) const {
+    const File lock = take_lock(locks_ / (file.hash + ".lock"), file.name, progress);
+    const std::filesystem::path link = snapshot(file.commit) / file.name;
+    if (exists(link)) return;
+
+    // A user who deletes a damaged file from a snapshot deletes only the link, so a blob that is
+    // already here is checked before it is linked again.
+    const std::filesystem::path blob = folder_ / "blobs" / file.hash;
+    if (!exists(blob) || !has_hash(File(blob), file.hash)) download_blob(file, blob, repository);
+
+    if (exists(link)) return;  // It was a link to a missing blob.
+    create_directories(link.parent_path());
+    remove(link);
+    std::error_code no_links_here;
+    create_symlink(std::filesystem::path("../../blobs") / file.hash, link, no_links_here);
+    if (no_links_here) rename(blob, link);
+}
+
+}  // namespace coild::model

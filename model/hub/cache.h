@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "model/hub/repository.h"
+#include "model/progress.h"
+
+namespace coild::model {
+
+/// One model's part of the cache, in the layout that Hugging Face's own tools use:
+///
+///     models--OWNER--NAME/blobs/HASH              a file's content
+///     models--OWNER--NAME/snapshots/COMMIT/FILE   a link to a blob
+///     models--OWNER--NAME/refs/REVISION           the commit that a branch or a tag stands for
+///     .locks/models--OWNER--NAME/HASH.lock        held while that blob is written
+class ModelCache {
+public:
+    ModelCache(const std::filesystem::path& root, std::string model);
+
+    std::optional<std::string> commit_of(const std::string& revision) const;
+    void remember(const std::string& revision, const std::string& commit) const;
+
+    std::filesystem::path snapshot(const std::string& commit) const;
+
+    /// Puts a file in its commit's snapshot, where it appears only once it is whole and checked.
+    void add(const RemoteFile& file, Repository& repository, const Progress& progress) const;
+
+private:
+    std::filesystem::path folder_;
+    std::filesystem::path locks_;
+};
+
+}  // namespace coild::model

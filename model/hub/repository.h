@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "model/formats/file.h"
+#include "model/hub/http.h"
+#include "model/hub/settings.h"
+#include "model/progress.h"
+
+namespace coild::model {
+
+/// What the hub says about a file.
+struct RemoteFile {
+    std::string name;
+    std::string commit;
+    std::string hash;  ///< Its SHA-256 if it is kept in Git LFS, else its Git object id.
+    std::uint64_t size = 0;
+};
+
+/// One model on the hub. A request that fails in a way that may pass is tried again a few times.
+class Repository {
+public:
+    /// `settings` and `progress` must outlive it.
+    Repository(const HubSettings& settings, std::string model, const Progress& progress);
+
+    /// Returns nothing if the model, the revision or the file does not exist.
+    std::optional<RemoteFile> find(const std::string& revision, const std::string& name);
+
+    /// Appends the rest of the file to what `partial` has of it.
+    void download(const RemoteFile& file, File& partial);
+
+    const std::string& hub() const { return http_.hub(); }
+
+private:
+    std::string url_of(const std::string& revision, const std::string& name) const;
+    HttpResponse follow(HttpRequest request);
+    void download_once(const RemoteFile& file, File& partial);
+    void wait_or_give_up(int failures, const TransientError& error) const;
+    [[noreturn]] void fail_status(const HttpResponse& response, const std::string& name) const;
+    void report(const std::string& name, std::uint64_t done, std::uint64_t total) const;
+
+    const HubSettings& settings_;
+    std::string model_;
+    const Progress& progress_;
+    Http http_;
+};
+
+}  // namespace coild::model

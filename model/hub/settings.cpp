@@ -1,0 +1,76 @@
+#include "model/hub/settings.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <cctype>
+#include <cstdlib>
+
+#include "model/error.h"
+#include "model/formats/file.h"
+
+namespace coild::model {
+namespace {
+
+/// The first of these variables that is set and not empty.
+std::string variable(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+        const char* value = std::getenv(name);
+        if (value != nullptr && *value != '\0') return value;
+    }
+    return "";
+}
+
+std::string home_folder() {
+    if (std::string home = variable({"HOME"}); !home.empty()) return home;
+    const passwd* user = ::getpwuid(::geteuid());
+    if (user == nullptr) fail("There is no home folder for the model cache. Set HF_HOME.");
+    return user->pw_dir;
+}
+
+// No shell has expanded the tilde in a value that comes from a unit file or a container's settings.
+std::filesystem::path path_variable(std::initializer_list<const char*> names) {
+    const std::string value = variable(names);
+    return value == "~" || value.starts_with("~/") ? home_folder() + value.substr(1) : value;
+}
+
+std::filesystem::path hugging_face_home() {
+    if (auto home = path_variable({"HF_HOME"}); !home.empty()) return home;
+    const std::string service_caches = variable({"CACHE_DIRECTORY"});
+    std::filesystem::path cache = service_caches.substr(0, service_caches.find(':'));
+    if (cache.empty()) cache = path_variable({"XDG_CACHE_HOME"});
+    if (cache.empty()) cache = home_folder() + "/.cache";
+    return cache / "huggingface";
+}
+
+std::string read_hub_token() {
+    std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+    if (token.empty()) {
+        std::filesystem::path path = path_variable({"HF_TOKEN_PATH"});
+        if (path.empty()) path = hugging_face_home() / "token";
+        // In a cache that users share, the token file may belong to someone else.
+        if (::access(path.c_str(), R_OK) == 0) token = read_text_file(path, 64 << 10);
+    }
+    return std::string(trimmed(token));
+}
+
+}  // namespace
+
+HubSettings HubSettings::from_environment() {
+    HubSettings settings{
+        .cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}),
+        .token = read_hub_token(),
+        .ca_file = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}),
+        .ca_folder = variable({"SSL_CERT_DIR"})};
+    if (settings.cache.empty()) settings.cache = hugging_face_home() / "hub";
+
+    if (const std::string endpoint = variable({"HF_ENDPOINT"}); !endpoint.empty()) {
+        settings.endpoint = endpoint.substr(0, endpoint.find_last_not_of('/') + 1);
+    }
+    std::string offline = variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
+    for (char& c : offline) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    settings.offline = offline == "1" || offline == "on" || offline == "yes" || offline == "true";
+    return settings;
+}
+
+}  // namespace coild::model
