@@ -13,6 +13,7 @@ namespace {
 
 constexpr long connect_timeout_s = 30;
 constexpr long stall_timeout_s = 60;
+constexpr std::size_t max_skipped_bytes = 1 << 20;
 
 /// The scheme, host and port of an HTTP or HTTPS URL, or else nothing.
 std::string origin_of(const std::string& url) {
@@ -36,7 +37,7 @@ struct Transfer {
     const HttpRequest& request;
     std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
     std::exception_ptr thrown;
-    bool body_declined = false;
+    std::size_t skipped_bytes = 0;
 
     long status() const {
         long code = 0;
@@ -57,8 +58,11 @@ struct Transfer {
     static std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, void* self) {
         auto& transfer = *static_cast<Transfer*>(self);
         const long status = transfer.status();
-        transfer.body_declined = status != 200 && status != 206;
-        if (transfer.body_declined) return 0;
+        if (status != 200 && status != 206) {
+            // libcurl works out where a redirect leads only if its body is read to the end.
+            transfer.skipped_bytes += size;
+            return transfer.skipped_bytes > max_skipped_bytes ? 0 : size;
+        }
         return transfer.attempt([&] { transfer.request.receive(status, {data, size}); }) ? size : 0;
     }
 
@@ -172,7 +176,9 @@ HttpResponse Http::send(const HttpRequest& request) {
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
     if (transfer.thrown) std::rethrow_exception(transfer.thrown);
-    if (code != CURLE_OK && !transfer.body_declined) fail_transfer(code, origin, detail.data());
+    if (code != CURLE_OK && transfer.skipped_bytes <= max_skipped_bytes) {
+        fail_transfer(code, origin, detail.data());
+    }
     return read_response(transfer);
 }
 
