@@ -1,0 +1,14 @@
+find_package(OpenSSL REQUIRED)
+
+coild_tests(model
+    SOURCES
+        checkpoint_test.cpp
+        hub_settings_test.cpp
+        hub_test.cpp
+        json_file_test.cpp
+        mock_hub.cpp
+        model_test.cpp
+        tokenizer_reference_test.cpp
+        tokenizer_test.cpp
+        utf8_test.cpp
+    LIBRARIES test_fixtures OpenSSL::Crypto Threads::Threads)

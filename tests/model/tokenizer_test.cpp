@@ -1,0 +1,109 @@
+#include "model/tokenizer/tokenizer.h"
+
+#include <rapidcheck.h>
+
+#include "tests/catch.h"
+#include "tests/fixtures/tiny_model.h"
+#include "tests/model/edits.h"
+
+namespace coild::tests {
+namespace {
+
+using Tokens = std::vector<model::Token>;
+
+model::Tokenizer tiny_tokenizer(std::string_view patch = "{}") {
+    const TemporaryFolder folder;
+    write_tiny_model(folder.path(), {.layers = 1, .width = 1, .heads = 1});
+    patch_json(folder.path() / "tokenizer.json", patch);
+    return model::Tokenizer(folder.path());
+}
+
+}  // namespace
+
+TEST_CASE("Decoding gives back the text that was encoded") {
+    const model::Tokenizer tokenizer = tiny_tokenizer();
+    const std::vector<std::string> fragments{" ", "the", "ing", "\n",   "'ll",
+                                             "é", "🐱",   "7",   {'\0'}, "<|endoftext|>"};
+    CHECK(rc::check([&] {
+        std::string text;
+        for (const auto& fragment :
+             *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(fragments))) {
+            text += fragment;
+        }
+        RC_ASSERT(tokenizer.decode(tokenizer.encode(text)) == text);
+    }));
+}
+
+TEST_CASE("A word of a megabyte, and a megabyte of white space, are encoded") {
+    constexpr std::size_t megabyte = 1 << 20;
+    const model::Tokenizer tokenizer = tiny_tokenizer();
+    std::string word;
+    while (word.size() < megabyte) word += "xyzxyzxyzxyzxyzxyzxyzxyzxyzxying";
+    const Tokens tokens = tokenizer.encode(word);
+    CHECK(tokens.size() == megabyte / 32 * 30);
+    CHECK(tokenizer.bytes(tokens.back()) == "ing");
+
+    CHECK(tokenizer.encode(std::string(megabyte, '\t') + "x").size() == megabyte + 1);
+}
+
+TEST_CASE("Text that is not UTF-8 is refused with the offset of the fault") {
+    const model::Tokenizer tokenizer = tiny_tokenizer();
+    CHECK_THROWS_AS(tokenizer.encode("\xED\xA0\x80"), std::invalid_argument);
+    CHECK_THROWS_WITH(tokenizer.encode("caf\xC3"), mentions("0xC3 at offset 3"));
+}
+
+TEST_CASE("An id that is no token has no bytes") {
+    const model::Tokenizer tokenizer = tiny_tokenizer();
+    CHECK(tokenizer.bytes(0xC3) == "\xC3");
+    CHECK(tokenizer.bytes(-1).empty());
+    CHECK(tokenizer.bytes(tiny_tokenizer_size).empty());
+}
+
+TEST_CASE("Settings that only shape batches cut nothing and add nothing") {
+    const model::Tokenizer tokenizer = tiny_tokenizer(R"({
+        "truncation": {"max_length": 2}, "padding": {"strategy": {"Fixed": 9}},
+        "post_processor": {"type": "TemplateProcessing", "single": [{"Sequence": {"id": "A"}}]}})");
+    CHECK(tokenizer.encode("xyz") == Tokens{'x', 'y', 'z'});
+}
+
+TEST_CASE("A tokenizer that coild does not implement, or that is damaged, is refused by name") {
+    const auto [patch, message] = GENERATE(table<std::string, std::string>({
+        {R"({"normalizer": {"type": "NFC"}})", R"(normalizer.type is "NFC")"},
+        {R"({"pre_tokenizer": {"type": "Metaspace"}})", R"(pre_tokenizer.type is "Metaspace")"},
+        {R"({"pre_tokenizer": null})", "pre_tokenizer is missing"},
+        {R"({"decoder": {"type": "WordPiece"}})", R"(decoder.type is "WordPiece")"},
+        {R"({"post_processor": {"type": "Sequence", "processors": [{"type": "RobertaProcessing"}]}})",
+         "RobertaProcessing"},
+        {R"({"post_processor": {"type": "TemplateProcessing",
+                                "single": [{"SpecialToken": {}}, {"Sequence": {}}]}})",
+         "TemplateProcessing that adds tokens"},
+        {R"({"model": {"type": "Unigram"}})", R"(model.type is "Unigram")"},
+        {R"({"model": {"dropout": 0.1}})", "model.dropout is 0.1"},
+        {R"({"model": {"byte_fallback": true}})", "model.byte_fallback is true"},
+        {R"({"model": {"ignore_merges": true}})", "model.ignore_merges is true"},
+        {R"({"model": {"end_of_word_suffix": "</w>"}})", "model.end_of_word_suffix"},
+        {R"({"model": {"vocab": {"a": -1}}})", "model.vocab.a is -1"},
+        {R"({"model": {"vocab": {"a": 2000000000}}})", "from 0 to 1,048,575"},
+        {R"({"model": {"merges": ["a b c"]}})", "model.merges[0]"},
+        {R"({"model": {"merges": [["x", "y"]]}})", R"(needs the token "xy")"},
+        {R"({"added_tokens": [{"content": ")" + std::string(1025, 'x') + "\"}]}", "limit is 1,024"},
+    }));
+    CHECK_THROWS_WITH(tiny_tokenizer(patch), mentions(message));
+}
+
+TEST_CASE("merges.txt may have a byte order mark, CRLF and no last newline") {
+    const TemporaryFolder folder;
+    write_file(folder.path() / "vocab.json",
+               R"({"a": 0, "b": 1, "ab": 2, "abb": 3, "<|endoftext|>": 4})");
+    write_file(folder.path() / "merges.txt", "\xEF\xBB\xBF#version: 0.2\r\na b\r\nab b");
+    write_file(folder.path() / "added_tokens.json", R"({"<y>": 5, "<x>": 6})");
+    CHECK(model::Tokenizer(folder.path()).encode("abbab<|endoftext|><x><y>") ==
+          Tokens{3, 2, 4, 6, 5});
+
+    write_file(folder.path() / "merges.txt", "a b\nabb\n");
+    CHECK_THROWS_WITH(model::Tokenizer(folder.path()), mentions(R"(line 2 is "abb")"));
+    write_file(folder.path() / "tokenizer_config.json", R"({"add_bos_token": true})");
+    CHECK_THROWS_WITH(model::Tokenizer(folder.path()), mentions("add_bos_token is true"));
+}
+
+}  // namespace coild::tests
