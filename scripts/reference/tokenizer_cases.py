@@ -35,9 +35,10 @@ AWKWARD = (
     "\U00011f04\U00011f50\U0001e290\U0001f431\U0002ebf0\U00031350\U000323b0\U0010ffff"
 )
 FRAGMENTS = [
-    *"a b aa ab aaa the The 1 23 's 'S 't 're 've 'm 'll 'd ' ! ?! _ é 中文 🐱 Ж ١٢".split(),
-    *[" ", " ", " ", "  ", "\n", "\r\n", "\t", "\xa0", "\u3000", "<|endoftext|>", "<|endoftext"],
-]
+    "a", "b", "aa", "ab", "aaa", "the", "The", "1", "23", "'s", "'S", "'t", "'re", "'ve", "'m",
+    "'ll", "'d", "'", "!", "?!", "_", "é", "中文", "🐱", "Ж", "١٢", " ", " ", " ", "  ", "\n",
+    "\r\n", "\t", "\xa0", "\u3000", "<|endoftext|>", "<|endoftext",
+]  # fmt: skip
 SCRIPTS = [
     (0x20, 0x7E), (0x00, 0xFF), (0x100, 0x36F), (0x370, 0x52F), (0x590, 0x6FF), (0x900, 0xEFF),
     (0x2000, 0x218F), (0x3000, 0x30FF), (0x4E00, 0x9FFF), (0xAC00, 0xD7A3), (0x10000, 0x11FFF),
@@ -85,7 +86,8 @@ def load(files: dict[str, str]) -> Tokenizer:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_text(content, encoding="utf-8")
-        return AutoTokenizer.from_pretrained(folder).backend_tokenizer
+        tokenizer: Tokenizer = AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    return tokenizer
 
 
 def variants() -> Iterator[tuple[str, dict[str, str], list[str]]]:

@@ -44,8 +44,12 @@ def main() -> None:
     if unicodedata.unidata_version != "14.0.0":
         sys.exit(f"This Python has Unicode {unicodedata.unidata_version}; use Python 3.11.")
     unassigned = [c for c in range(0x110000) if unicodedata.category(chr(c)) == "Cn"]
-    print("// The characters that Hugging Face `tokenizers` has in each class and Unicode 14 lacks.")
-    print(f"// Made by scripts/reference/tokenizer_unicode.py with version {tokenizers.__version__}.")
+    print(
+        "// The characters that Hugging Face `tokenizers` has in each class and Unicode 14 lacks."
+    )
+    print(
+        f"// Made by scripts/reference/tokenizer_unicode.py with version {tokenizers.__version__}."
+    )
     print("#pragma once\n\n#include <string_view>\n\nnamespace coild::model {\n")
     for name, belongs in [
         ("added_letters", in_class(r"\p{L}")),
