@@ -1,0 +1,76 @@
+"""What the harness asks of every engine, so that all are given the same work and timed alike."""
+
+import json
+import random
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from scripts.bench import work
+
+COILD, LLAMA, CTRANSLATE, PROBE = "coild", "llama.cpp", "CTranslate2", "probe"
+
+Prompt = list[int]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is the same for every engine in a run."""
+
+    model: str
+    threads: int
+    avx2: bool = False
+    opencl_vendors: str | None = None
+    coild_flags: tuple[str, ...] = ()
+
+    def config(self) -> Any:
+        return json.loads(work.require(work.checkpoint(self.model) / "config.json").read_text())
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One way to start an engine. Each setting is a flag, or a variable written as NAME=VALUE."""
+
+    engine: str
+    weights: str
+    settings: str = ""
+
+    def flags(self) -> list[str]:
+        return [word for word in self.settings.split() if "=" not in word]
+
+    def variables(self) -> dict[str, str]:
+        return dict(word.split("=", 1) for word in self.settings.split() if "=" in word)
+
+
+class Engine(Protocol):
+    """Decoding is greedy, does not stop at end-of-text, and reuses nothing from earlier calls."""
+
+    def weight_bytes(self) -> int: ...
+
+    def generate_seconds(self, prompts: list[Prompt], tokens: int) -> float:
+        """The time from sending all prompts at once to having the last new token of the last."""
+
+    def decode_seconds(self, prompt: Prompt, tokens: int) -> float:
+        """The time from the first new token to the last, which leaves out the prompt."""
+
+
+def prompts(count: int, length: int) -> list[Prompt]:
+    """Seeded random ids from GPT-2's vocabulary; an engine's speed does not depend on the text."""
+    generator = random.Random(length)
+    return [[generator.randrange(50_000) for _ in range(length)] for _ in range(count)]
+
+
+def time_clients(request: Callable[[Prompt], object], prompts: list[Prompt]) -> float:
+    """Times one client for each prompt, all at once."""
+    with ThreadPoolExecutor(len(prompts)) as clients:
+        start = time.perf_counter()
+        list(clients.map(request, prompts))
+        return time.perf_counter() - start
+
+
+def expect(what: str, actual: int, wanted: int) -> None:
+    """An engine that did less than it was asked must not be credited with the whole work."""
+    if actual != wanted:
+        raise RuntimeError(f"{what}: {actual}, where the benchmark needs {wanted}.")

@@ -1,0 +1,85 @@
+"""A child process that lives as long as a `with` block."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+START_TIMEOUT_S = 600
+
+
+class Process:
+    """Its log goes to a temporary folder, which also has room for a socket, and is shown only if
+    something fails."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="coild-bench-")
+        self._log = Path(self._folder.name) / "log"
+        self.socket_path = str(Path(self._folder.name) / "server.sock")
+
+    def start(
+        self, command: Sequence[str | Path], variables: Mapping[str, str], piped: bool = False
+    ) -> None:
+        with self._log.open("w") as log:
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE if piped else log,
+                stderr=log,
+                text=True,
+                env={**os.environ, "PYTHONPATH": str(REPOSITORY), **variables},
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._child.terminate()
+        try:
+            self._child.communicate(timeout=10)
+        except subprocess.TimeoutExpired:
+            self._child.kill()
+            self._child.communicate()
+        self._folder.cleanup()
+
+    def failure(self, what: str) -> RuntimeError:
+        log = self._log.read_text(errors="replace")[-2000:]
+        return RuntimeError(f"{self._child.args!r} {what}. Its log ends with:\n{log}")
+
+    def wait_until(self, answers: Callable[[], object]) -> None:
+        """Waits until the call raises no OSError, and ends the process if that never happens."""
+        deadline = time.monotonic() + START_TIMEOUT_S
+        try:
+            while self._child.poll() is None and time.monotonic() < deadline:
+                try:
+                    answers()
+                    return
+                except OSError:
+                    time.sleep(0.05)
+            raise self.failure("did not start")
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def ask(self, line: str) -> str:
+        """Sends a line to a piped process and returns the line that it prints."""
+        assert self._child.stdin and self._child.stdout
+        print(line, file=self._child.stdin, flush=True)
+        if answer := self._child.stdout.readline():
+            return str(answer)
+        raise self.failure("ended without an answer")
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def resident_bytes(self) -> int:
+        pages = Path(f"/proc/{self._child.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+    def open_files(self) -> int:
+        return len(os.listdir(f"/proc/{self._child.pid}/fd"))

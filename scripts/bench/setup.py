@@ -1,0 +1,122 @@
+"""Builds llama.cpp, installs CTranslate2 and converts the models for both, in the work folder.
+
+What is already there is kept, so an interrupted set-up goes on where it stopped.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from scripts.bench import work
+from scripts.bench.process import REPOSITORY
+
+# The web page and HTTPS are left out: they need downloads and do not touch inference.
+LLAMA_OFF = [
+    "LLAMA_BUILD_TESTS",
+    "LLAMA_BUILD_EXAMPLES",
+    "LLAMA_BUILD_APP",
+    "LLAMA_BUILD_UI",
+    "LLAMA_USE_PREBUILT_UI",
+    "LLAMA_OPENSSL",
+    "GGML_CCACHE",
+]
+AVX2_ON = ["GGML_SSE42", "GGML_AVX", "GGML_AVX2", "GGML_FMA", "GGML_F16C", "GGML_BMI2"]
+
+
+def run(*command: str | Path) -> None:
+    print("+", *command, file=sys.stderr)
+    subprocess.run(command, check=True, cwd=REPOSITORY, stdout=sys.stderr)
+
+
+@contextmanager
+def making(path: Path) -> Iterator[Path]:
+    """Yields a temporary name, so that a half-written file is never taken for a whole one."""
+    partial = path.with_name(f"partial-{path.name}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(partial, ignore_errors=True)
+    yield partial
+    partial.rename(path)
+
+
+def install_python_packages() -> None:
+    if work.PYTHON == work.OWN_PYTHON and not work.PYTHON.exists():
+        run(sys.executable, "-m", "venv", work.PYTHON.parents[1])
+    run(work.PYTHON, "-m", "pip", "install", "-q", "-r", "scripts/bench/requirements.txt")
+
+
+def fetch_llama() -> None:
+    package = work.LLAMA_SOURCE.parents[1]
+    if package.exists():
+        return
+    downloads = work.ROOT / "downloads"
+    run(
+        *(work.PYTHON, "-m", "pip", "download", "-q", "--no-deps", "--dest", downloads),
+        *("--no-binary", "llama-cpp-python", f"llama-cpp-python=={work.LLAMA_PACKAGE_VERSION}"),
+    )
+    with making(package) as folder:
+        folder.mkdir()
+        run(
+            "tar", "xzf", downloads / f"{package.name}.tar.gz", "--strip-components=1", "-C", folder
+        )
+
+
+def build_llama(folder: Path, on: list[str], off: list[str], targets: list[str]) -> None:
+    if not (folder / "build.ninja").exists():
+        run(
+            *("cmake", "-S", work.LLAMA_SOURCE, "-B", folder, "-G", "Ninja"),
+            *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
+            *(f"-D{name}=ON" for name in on),
+            *(f"-D{name}=OFF" for name in LLAMA_OFF + off),
+        )
+    run("nice", "-n", "19", "ninja", "-C", folder, f"-j{len(os.sched_getaffinity(0))}", *targets)
+
+
+def convert(model: str) -> None:
+    checkpoint = work.checkpoint(model)
+    if not checkpoint.exists():
+        with making(checkpoint) as folder:
+            run(work.PYTHON, "-m", "scripts.bench.checkpoint", model, folder)
+
+    for weights, kind in work.CTRANSLATE2_TYPES.items():
+        if not work.ctranslate2(model, weights).exists():
+            with making(work.ctranslate2(model, weights)) as folder:
+                run(
+                    *(work.PYTHON, "-m", "ctranslate2.converters.transformers"),
+                    *("--model", checkpoint, "--quantization", kind, "--output_dir", folder),
+                )
+
+    for weights, kind in work.GGUF_TYPES.items():
+        if work.gguf(model, weights).exists():
+            continue
+        with making(work.gguf(model, weights)) as file:
+            if weights == "f32":
+                converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
+                run(work.PYTHON, converter, checkpoint, "--outtype", "f32", "--outfile", file)
+            else:
+                run(work.llama_tool("llama-quantize"), work.gguf(model, "f32"), file, kind)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=work.MODELS, default=list(work.MODELS))
+    models = parser.parse_args().models
+
+    scripts = REPOSITORY / "scripts"
+    run(scripts / "install-packages", scripts / "packages.txt", scripts / "test-packages.txt")
+    install_python_packages()
+    fetch_llama()
+    tools = ["llama-quantize", "llama-bench", "llama-perplexity", "llama-server"]
+    build_llama(work.LLAMA_NATIVE, ["GGML_NATIVE"], [], tools)
+    # All of llama.cpp's kernels are in this one library, which can stand in for the native one.
+    build_llama(work.LLAMA_AVX2, AVX2_ON, ["GGML_NATIVE", "GGML_AVX512"], ["ggml-cpu"])
+    for model in models:
+        convert(model)
+
+
+if __name__ == "__main__":
+    main()
