@@ -59,10 +59,10 @@ def main() -> None:
         options.model, text, options.window, options.stride, options.max_windows
     )
     difference = ours["perplexity"] / theirs - 1
-    print(f"coild:        {ours['perplexity']:.5f} over {ours['tokens']:,} tokens")
+    print(f"coild:        {ours['perplexity']:.5f} over {ours['scored_tokens']:,} tokens")
     print(f"transformers: {theirs:.5f} over {count:,} tokens")
     print(f"They differ by {difference:+.5%}; {TOLERANCE:.1%} is allowed.\n{PUBLISHED}")
-    raise SystemExit(not (abs(difference) <= TOLERANCE and ours["tokens"] == count))
+    raise SystemExit(not (abs(difference) <= TOLERANCE and ours["scored_tokens"] == count))
 
 
 if __name__ == "__main__":
