@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from scripts.bench.process import REPOSITORY, Process
+from scripts.bench.process import REPLY_TIMEOUT_S, REPOSITORY, Process
 
 BINARY = Path(os.environ.get("BENCH_COILD") or REPOSITORY / "build/coild")
-REPLY_TIMEOUT_S = 600
 
 
 def binary() -> Path:

@@ -64,10 +64,14 @@ def prompts(count: int, length: int) -> list[Prompt]:
 
 def time_clients(request: Callable[[Prompt], object], prompts: list[Prompt]) -> float:
     """Times one client for each prompt, all at once."""
-    with ThreadPoolExecutor(len(prompts)) as clients:
+    clients = ThreadPoolExecutor(len(prompts))
+    try:
         start = time.perf_counter()
         list(clients.map(request, prompts))
         return time.perf_counter() - start
+    finally:
+        # After Ctrl-C, llama.cpp leaves its clients waiting until the harness goes on to kill it.
+        clients.shutdown(wait=False)
 
 
 def expect(what: str, actual: int, wanted: int) -> None:

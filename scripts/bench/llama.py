@@ -7,7 +7,7 @@ from typing import Any
 
 from scripts.bench import work
 from scripts.bench.engine import Conditions, Prompt, Spec, expect, time_clients
-from scripts.bench.process import Process
+from scripts.bench.process import REPLY_TIMEOUT_S, Process
 
 
 class Llama(Process):
@@ -32,6 +32,7 @@ class Llama(Process):
         connection = http.client.HTTPConnection("localhost")
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.connect(self.socket_path)
+            connection.sock.settimeout(REPLY_TIMEOUT_S)
             connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
             response = connection.getresponse()
             if response.status != 200:

@@ -10,6 +10,7 @@ from typing import Self
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 START_TIMEOUT_S = 600
+REPLY_TIMEOUT_S = 600
 
 
 class Process:
