@@ -1,0 +1,127 @@
+// out[rows, n] = in[rows, k] * weights[k, n] + bias, one work item per panel and group of rows.
+// Each sum runs over k in order whatever the tile, so a row's bits do not depend on its batch.
+
+#define PANEL_VECTORS (panel_columns / 16)
+#define MAX_TILE_ROWS 8
+
+// Loops with constant bounds, so that a tile unrolls into registers.
+#define FOR_TILE_ROWS(r) UNROLL for (uint r = 0; r < MAX_TILE_ROWS; r++) if (r < rows)
+#define FOR_TILE_VECTORS(v) UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) if (v < vectors)
+
+// A chunk of a panel, small enough to stay in the cache while every tile of rows passes over it.
+typedef struct {
+    global const char* weights;
+    uint blocks;
+    global const char* in;  // The first row's inputs for this chunk.
+    uint in_bytes;          // From one row to the next.
+} Chunk;
+
+INLINE void add_float_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
+                           global const char* ahead, float16 tile[][PANEL_VECTORS]) {
+    for (uint k = 0; k < chunk.blocks * block_inputs; k++) {
+        if (rows > 1) PREFETCH(ahead + k * (block_bytes(format) / block_inputs / 4));
+        float16 weights[PANEL_VECTORS];
+        FOR_TILE_VECTORS(v) {
+            weights[v] = read_weights(format, chunk.weights, k * PANEL_VECTORS + first_vector + v);
+        }
+        FOR_TILE_ROWS(r) {
+            const float16 input = ((global const float*)(chunk.in + r * chunk.in_bytes))[k];
+            FOR_TILE_VECTORS(v) tile[r][v] = fma(input, weights[v], tile[r][v]);
+        }
+    }
+}
+
+INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
+                               global const char* ahead, float16 tile[][PANEL_VECTORS]) {
+    for (uint b = 0; b < chunk.blocks; b++) {
+        global const char* block = chunk.weights + b * block_bytes(format);
+        global const struct QuantBlock* in[MAX_TILE_ROWS];
+        int16 dots[MAX_TILE_ROWS][PANEL_VECTORS];
+        FOR_TILE_ROWS(r) {
+            in[r] = (global const struct QuantBlock*)(chunk.in + r * chunk.in_bytes) + b;
+            FOR_TILE_VECTORS(v) dots[r][v] = dot_start(format, in[r]->sum);
+        }
+        UNROLL for (uint quad = 0; quad < block_inputs / 4; quad++) {
+            if (rows > 1 && quad < quant_bits(format))
+                PREFETCH(ahead + b * (block_bytes(format) / 4) + quad * 64);
+            FOR_TILE_VECTORS(v) {
+                const uint16 weights = read_quads(format, block, quad, first_vector + v);
+                FOR_TILE_ROWS(r) dots[r][v] = dot_add(format, dots[r][v], weights, in[r]->quants[quad]);
+            }
+        }
+        FOR_TILE_VECTORS(v) {
+            const float16 scales = load_halves(block, first_vector + v);
+            FOR_TILE_ROWS(r) {
+                const float16 dot = convert_float16(dot_finish(format, dots[r][v], in[r]->sum));
+                tile[r][v] = fma(dot, scales * in[r]->scale, tile[r][v]);
+            }
+        }
+    }
+}
+
+// Adds a chunk's products to `rows` rows of sums, `vectors` vectors at a time. The first four
+// passes over a chunk each fetch a quarter of the next, so memory works while the registers do.
+INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* passes,
+                     float16 sums[][PANEL_VECTORS]) {
+    const uint chunk_bytes = chunk.blocks * block_bytes(format);
+    _Pragma("nounroll") for (uint first = 0; first < PANEL_VECTORS; first += vectors) {
+        global const char* ahead = chunk.weights + chunk_bytes + chunk_bytes / 4 * min((*passes)++, 3u);
+        float16 tile[MAX_TILE_ROWS][PANEL_VECTORS];
+        FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) tile[r][v] = sums[r][first + v];
+        if (is_quantized(format))
+            add_quantized_tile(format, rows, vectors, first, chunk, ahead, tile);
+        else
+            add_float_tile(format, rows, vectors, first, chunk, ahead, tile);
+        FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) sums[r][first + v] = tile[r][v];
+    }
+}
+
+INLINE void multiply(int format, Work work, global const char* in, global const char* matrix,
+                     global const float* bias, global float* out) {
+    const uint blocks = work.shape.inputs / block_inputs;
+    const uint in_block_bytes = is_quantized(format) ? sizeof(struct QuantBlock) : block_inputs * 4;
+    global const char* panel = panel_at(format, matrix, work.shape.inputs, work.column);
+
+    float16 sums[MATMUL_ROWS][PANEL_VECTORS];
+    for (uint r = 0; r < work.count; r++)
+        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) sums[r][v] = 0.0f;
+
+    const uint chunk_blocks = work.count == 1 ? blocks : CHUNK_BLOCKS;
+    for (uint b = 0; b < blocks; b += chunk_blocks) {
+        Chunk chunk = {panel + b * block_bytes(format), min(chunk_blocks, blocks - b), 0,
+                       blocks * in_block_bytes};
+        uint passes = 0;
+        for (uint r = 0; r < work.count;) {
+            chunk.in = in + (work.first + r) * chunk.in_bytes + b * in_block_bytes;
+            const uint left = work.count - r;
+            if (left >= TILE_ROWS) {
+                add_rows(format, TILE_ROWS, TILE_VECTORS, chunk, &passes, sums + r);
+                r += TILE_ROWS;
+            } else if (TILE_ROWS > 4 && left >= 4) {
+                add_rows(format, 4, TILE_VECTORS, chunk, &passes, sums + r);
+                r += 4;
+            } else if (TILE_ROWS > 2 && left >= 2) {
+                add_rows(format, 2, min(2 * TILE_VECTORS, PANEL_VECTORS), chunk, &passes, sums + r);
+                r += 2;
+            } else {
+                add_rows(format, 1, PANEL_VECTORS, chunk, &passes, sums + r);
+                r += 1;
+            }
+        }
+    }
+
+    global const float16* biases = (global const float16*)bias + work.column * PANEL_VECTORS;
+    for (uint r = 0; r < work.count; r++) {
+        global float16* row = (global float16*)(out + (size_t)(work.first + r) * work.shape.outputs) +
+                              work.column * PANEL_VECTORS;
+        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) {
+            const float16 value = sums[r][v] + biases[v];
+            if (work.shape.output == output_gelu)
+                row[v] = gelu_vector(value);
+            else if (work.shape.output == output_add)
+                row[v] += value;
+            else
+                row[v] = value;
+        }
+    }
+}

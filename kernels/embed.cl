@@ -1,0 +1,17 @@
+// out[row] = embedding[token] * scales + positions[position]. The embedding is one column of the
+// panels that `logit` multiplies by, so a tied head is stored once. `scales` undoes the balancing
+// that a quantised head gets.
+STEP embed_item(Work work, global const struct Batch* batch, global const struct Row* rows,
+                global const char* embedding, global const float* scales,
+                global const float* positions, global float* out) {
+    const uint stride = work.shape.outputs;
+    for (uint r = work.first; r < work.first + work.count; r++) {
+        const struct Row row = rows[r];
+        global const char* panel =
+            panel_at(HEAD_FORMAT, embedding, stride, row.token / panel_columns);
+        for (uint i = LANE; i < WIDTH; i += TEAM) {
+            const float weight = read_weight(HEAD_FORMAT, panel, i, row.token % panel_columns);
+            out[r * stride + i] = fma(weight, scales[i], positions[row.position * WIDTH + i]);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+// The entry points. Every step takes its operands as buffers and offsets, since OpenCL 1.2 cannot
+// pass a pointer into the middle of a buffer.
+
+#define BUFFERS                                                                                   \
+    global char *b0, global char *b1, global char *b2, global char *b3, global char *b4,          \
+        global char *b5, global char *b6, global char *b7, global char *b8, global char *b9,      \
+        global char *b10, global char *b11, global char *b12, global char *b13, global char *b14, \
+        global char *b15
+
+#define OPERANDS_2(AT) AT(0), AT(1), AT(2)
+#define OPERANDS_4(AT) OPERANDS_2(AT), AT(3), AT(4)
+#define OPERANDS_5(AT) OPERANDS_4(AT), AT(5)
+#define OPERANDS_6(AT) OPERANDS_5(AT), AT(6)
+#define OPERANDS_11(AT) OPERANDS_6(AT), AT(7), AT(8), AT(9), AT(10), AT(11)
+
+// How many members a step's domain has in this cycle.
+INLINE uint domain_size(struct StepShape shape, global const struct Batch* batch) {
+    return shape.domain == domain_once ? 1 : batch->sizes[shape.domain];
+}
+
+INLINE uint item_count(struct StepShape shape, uint size) {
+    return (size + shape.group - 1) / shape.group * shape.columns;
+}
+
+// Neighbouring items share a column, and so the weights or the keys that they read.
+INLINE Work work_of(struct StepShape shape, uint size, uint item, local float* shared) {
+    const uint groups = (size + shape.group - 1) / shape.group;
+    const uint first = item % groups * shape.group;
+    return (Work){shape, first, min(shape.group, size - first), item / groups, shared};
+}
+
+#if TEAM == 1
+#define DECLARE_SHARED local float* shared = 0
+#else
+#define DECLARE_SHARED local float shared[TEAM_FLOATS]
+#endif
+
+// step_<name> runs one step, a team to each work item; operand i is in buffer i. The host launches
+// enough teams for all the rows that it granted, and those of finished tasks find nothing to do.
+#define OWN_BUFFER(i) (global void*)(b##i + step->offsets[i])
+#define DEFINE_STEP(name, operands)                                                           \
+    kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void step_##name(                \
+        BUFFERS, global const struct StepEntry* steps, uint index) {                          \
+        DECLARE_SHARED;                                                                       \
+        global const struct StepEntry* step = steps + index;                                  \
+        const uint size = domain_size(step->shape, OWN_BUFFER(0));                            \
+        if (get_group_id(0) >= item_count(step->shape, size)) return;                         \
+        name##_item(work_of(step->shape, size, get_group_id(0), shared),                      \
+                    OPERANDS_##operands(OWN_BUFFER));                                         \
+    }
+COILD_KERNELS(DEFINE_STEP)

@@ -1,0 +1,37 @@
+// Turns the spans that the host granted into rows, now that the earlier cycles have run and each
+// task's position is known. A task that has finished gets no rows, so it costs nothing from here on.
+// `spans` ends with one that has no rows. `first_logit_rows` is -1 for a span that got none.
+STEP gather_item(Work work, global struct Batch* batch, global const struct Span* spans,
+                 global const struct TaskState* states, global const int* tokens,
+                 global struct Row* rows, global struct Tile* tiles, global int* first_logit_rows) {
+    if (LANE != 0) return;
+    uint span_count = 0, row_count = 0, tile_count = 0;
+    while (spans[span_count].rows != 0) span_count++;
+
+    // The rows that need logits go first, so later steps can take just a prefix.
+    for (int with_logits = 1; with_logits >= 0; with_logits--) {
+        for (uint s = 0; s < span_count; s++) {
+            const struct Span span = spans[s];
+            const struct TaskState state = states[span.slot];
+            const bool live = !state.finish && state.position + span.rows <= state.length;
+            if (with_logits) first_logit_rows[s] = live ? (int)row_count : -1;
+            if (!live) continue;
+
+            global const int* history = tokens + span.slot * CONTEXT;
+            const uint plain_rows = span.rows - span.logit_rows;
+            const uint start = state.position + (with_logits ? plain_rows : 0);
+            const uint count = with_logits ? span.logit_rows : plain_rows;
+            for (uint i = 0; i < count; i += ATTENTION_ROWS)
+                tiles[tile_count++] = (struct Tile){row_count + i, min(count - i, (uint)ATTENTION_ROWS)};
+            for (uint i = 0; i < count; i++) {
+                const uint position = start + i;
+                const int next = position + 1 < state.length ? history[position + 1] : -1;
+                rows[row_count++] =
+                    (struct Row){span.slot, position, history[position], next, span.result + i};
+            }
+        }
+        batch->sizes[with_logits ? domain_logit_rows : domain_rows] = row_count;
+        batch->sizes[with_logits ? domain_logit_tiles : domain_tiles] = tile_count;
+    }
+    batch->sizes[domain_spans] = span_count;
+}

@@ -1,0 +1,57 @@
+// A team does one work item together: a single work-item on a CPU, a work-group of TEAM lanes on a
+// GPU. Kernels written in these terms serve both. Every lane must make the same calls.
+
+// What one work item is to do.
+typedef struct {
+    struct StepShape shape;
+    uint first, count;  // Its members of the step's domain.
+    uint column;
+    local float* shared;  // TEAM_FLOATS of them.
+} Work;
+
+#define TEAM_FLOATS (TEAM * 16)
+
+#if TEAM == 1
+
+#define LANE 0u
+// A step stays a function of its own, so that its loops have all the registers.
+#define STEP static __attribute__((noinline)) void
+
+INLINE void team_sync() {}
+INLINE float team_sum(Work work, float value) { return value; }
+INLINE float team_max(Work work, float value) { return value; }
+
+#else
+
+#define LANE ((uint)get_local_id(0))
+#define STEP INLINE void
+
+INLINE void team_sync() { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+
+// Folds one value from each lane, in a fixed order and with no assumption about warps.
+#define DEFINE_TEAM_FOLD(name, OP)                                          \
+    INLINE float name(Work work, float value) {                             \
+        work.shared[LANE] = value;                                          \
+        barrier(CLK_LOCAL_MEM_FENCE);                                       \
+        if (LANE < 16) {                                                    \
+            for (uint i = LANE + 16; i < TEAM; i += 16)                     \
+                value = OP(value, work.shared[i]);                          \
+            work.shared[TEAM + LANE] = value;                               \
+        }                                                                   \
+        barrier(CLK_LOCAL_MEM_FENCE);                                       \
+        float all = work.shared[TEAM];                                      \
+        for (uint i = 1; i < 16; i++) all = OP(all, work.shared[TEAM + i]); \
+        return all;                                                         \
+    }
+DEFINE_TEAM_FOLD(team_sum, PLUS)
+DEFINE_TEAM_FOLD(team_max, LARGER)
+
+#endif
+
+// This lane's share of the vectors that cover `size` floats. Neighbouring lanes read neighbours.
+#define FOR_VECTORS(i, size) for (uint i = LANE; i * VECTOR < (size); i += TEAM)
+
+// Vector i of a row, with `filler` in place of the elements from `size` on.
+INLINE floatv load_within(global const floatv* row, uint i, uint size, float filler) {
+    return VECTOR_INDICES < (int)(size - i * VECTOR) ? row[i] : (floatv)(filler);
+}

@@ -1,0 +1,97 @@
+// The vector that one work-item computes with, and its maths. Every fused multiply-add is written
+// out and none is left to the compiler, so a value's bits follow from the source alone.
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define PAD(size, unit) (((size) + (unit)-1) / (unit) * (unit))
+
+#if TEAM == 1
+#define VECTOR 16
+#define VECTOR_INDICES ((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+#define as_floatv as_float16
+#define as_intv as_int16
+#define convert_floatv convert_float16
+typedef float16 floatv;
+typedef int16 intv;
+#else
+#define VECTOR 4
+#define VECTOR_INDICES ((int4)(0, 1, 2, 3))
+#define as_floatv as_float4
+#define as_intv as_int4
+#define convert_floatv convert_float4
+typedef float4 floatv;
+typedef int4 intv;
+#endif
+
+typedef union {
+    floatv vector;
+    float at[VECTOR];
+} Floats;
+
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+#define PLUS(a, b) ((a) + (b))
+
+// Defines name4 and name16, which fold a vector into a scalar in a fixed order.
+#define DEFINE_FOLD(name, type, OP)           \
+    INLINE type name##4(type##4 x) {          \
+        const type##2 pair = OP(x.lo, x.hi);  \
+        return OP(pair.x, pair.y);            \
+    }                                         \
+    INLINE type name##16(type##16 x) {        \
+        const type##8 eight = OP(x.lo, x.hi); \
+        return name##4(OP(eight.lo, eight.hi)); \
+    }
+DEFINE_FOLD(fold_sum, float, PLUS)
+DEFINE_FOLD(fold_max, float, LARGER)
+DEFINE_FOLD(fold_int_sum, int, PLUS)
+DEFINE_FOLD(fold_int_max, int, LARGER)
+
+#if VECTOR == 16
+#define fold_sum fold_sum16
+#define fold_max fold_max16
+#else
+#define fold_sum fold_sum4
+#define fold_max fold_max4
+#endif
+
+// Adding this to a float of small magnitude rounds it to an integer, left in the low bits.
+#define ROUNDER 0x1.8p23f
+
+// Defines e^x for x <= 88, within 3 ulp. It is exactly 1 at 0 and keeps NaN. Below -60 it is 0,
+// which keeps slow denormal numbers out of the sums that follow.
+#define DEFINE_EXP(name, type, as_type, as_integer)                           \
+    INLINE type name(type x) {                                                \
+        const type rounded = fma(x, (type)(M_LOG2E_F), (type)(ROUNDER));      \
+        const type n = rounded - ROUNDER;                                     \
+        /* ln 2 comes in two parts, so that the first product is exact. */    \
+        type r = fma(n, (type)(-0.693359375f), x);                            \
+        r = fma(n, (type)(2.12194440e-4f), r);                                \
+        type series = fma(r, (type)(1.0f / 720), (type)(1.0f / 120));         \
+        series = fma(series, r, (type)(1.0f / 24));                           \
+        series = fma(series, r, (type)(1.0f / 6));                            \
+        series = fma(series, r, (type)(0.5f));                                \
+        series = fma(series, r, (type)(1.0f));                                \
+        series = fma(series, r, (type)(1.0f));                                \
+        const type power = as_type((as_integer(rounded) + 127) << 23);        \
+        return x < -60.0f ? (type)(0.0f) : series * power;                    \
+    }
+DEFINE_EXP(exp_vector, floatv, as_floatv, as_intv)
+DEFINE_EXP(exp_scalar, float, as_float, as_uint)
+
+// Defines GELU in its tanh form, rewritten as x / (1 + e^(-2u)).
+#define DEFINE_GELU(name, type, exponential)                                       \
+    INLINE type name(type x) {                                                     \
+        const type u = x * fma(x * x, (type)(-0.0713548163f), (type)(-1.59576912f)); \
+        return x / (1.0f + exponential(u > 60.0f ? (type)(60.0f) : u));            \
+    }
+DEFINE_GELU(gelu_vector, floatv, exp_vector)
+DEFINE_GELU(gelu_scalar, float, exp_scalar)
+
+// Asks for a cache line that will be needed soon. It never faults.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 3)
+#else
+#define PREFETCH(address)
+#endif
