@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 
 namespace coild::pipe {
@@ -20,7 +22,10 @@ struct EngineOptions {
     std::uint32_t max_rows = 128;  ///< The row budget of a cycle.
     std::uint64_t kv_memory_bytes = 0;
     std::chrono::milliseconds cycle_timeout{120'000};
-    std::filesystem::path cache_folder;  ///< For compiled kernels and tuning results.
+    std::filesystem::path cache_folder;  ///< For tuning results.
+    std::map<std::string, int> tuning;   ///< Overrides the stored and the built-in tile shapes.
+    /// The most that buffers may share of one allocation. With 0, a memory checker sees each alone.
+    std::optional<std::uint64_t> allocation_bytes;
 };
 
 /// What the engine settled on.

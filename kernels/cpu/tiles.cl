@@ -1,0 +1,30 @@
+// The tile shapes that `coild tune` may override. None of them changes the bits of a result.
+// AVX-512 has room for 32 vectors of 16 floats in its registers, and AVX2 and NEON for 8.
+
+#ifdef __AVX512F__
+#define WIDE_REGISTERS 1
+#else
+#define WIDE_REGISTERS 0
+#endif
+
+// A tile of a matrix product: this many rows by this many vectors of columns (1, 2 or 4).
+#ifndef TILE_ROWS
+#define TILE_ROWS (COIL_FORMAT >= format_q8 ? 4 : 6)
+#endif
+#ifndef TILE_VECTORS
+#define TILE_VECTORS (WIDE_REGISTERS ? 4 : 1)
+#endif
+
+// How many blocks of a panel all tiles pass over before going on to the next.
+#ifndef CHUNK_BLOCKS
+#define CHUNK_BLOCKS 8
+#endif
+
+#ifndef ATTENTION_VECTORS
+#define ATTENTION_VECTORS (WIDE_REGISTERS ? 4 : 1)
+#endif
+
+// 0 takes the portable integer dot product even where the CPU has instructions for it.
+#ifndef DOT_SIMD
+#define DOT_SIMD 1
+#endif

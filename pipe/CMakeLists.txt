@@ -1,0 +1,24 @@
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS context)
+find_package(OpenCL REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+coild_library(pipe
+    context.cpp cycle.cpp device/doorbell.cpp pipeline.cpp run_tasks.cpp
+    engine.cpp machine.cpp options_page.cpp pages.cpp
+    scheduler/admission.cpp scheduler/kv_blocks.cpp scheduler/scheduler.cpp
+    device/cpu_share.cpp device/device.cpp device/discovery.cpp device/memory.cpp
+    device/transfer.cpp
+    plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/load_weights.cpp plan/plan.cpp
+    plan/program.cpp
+    bench/bench.cpp bench/limits.cpp bench/profile.cpp)
+target_link_libraries(coild_pipe
+    PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
+    PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)
+target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE)
+
+if(COILD_SANITIZERS)
+    target_sources(coild_pipe PRIVATE sanitizer_fibers.cpp)
+    target_compile_definitions(coild_pipe PUBLIC BOOST_USE_UCONTEXT
+        $<$<STREQUAL:${COILD_SANITIZERS},thread>:BOOST_USE_TSAN>
+        $<$<NOT:$<STREQUAL:${COILD_SANITIZERS},thread>>:BOOST_USE_ASAN>)
+endif()

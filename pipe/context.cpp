@@ -1,0 +1,48 @@
+#include "pipe/context.h"
+
+#include <memory>
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/cancellation_signal.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
+
+namespace coild::pipe {
+
+void spawn(const Executor& executor, std::function<void(Yield)> body) {
+    constexpr std::size_t stack_bytes = std::size_t{256} << 10;
+    boost::asio::spawn(executor, std::allocator_arg,
+                       boost::context::protected_fixedsize_stack(stack_bytes), std::move(body),
+                       [](const std::exception_ptr& error) {
+                           if (error) std::rethrow_exception(error);
+                       });
+}
+
+Signal::Signal(const Executor& executor)
+    : timer_(executor, std::chrono::steady_clock::time_point::max()) {}
+
+void Signal::notify() {
+    timer_.cancel();
+}
+
+void Signal::wait(const Yield& yield) {
+    boost::system::error_code cancelled;
+    timer_.async_wait(yield[cancelled]);
+}
+
+bool Signal::wait_until(std::chrono::steady_clock::time_point deadline, const Yield& yield) {
+    // The waiter sleeps on a timer of its own, which a notification cancels. It is shared, since
+    // the relay may run after this call has returned.
+    struct Sleep {
+        boost::asio::steady_timer timer;
+        boost::asio::cancellation_signal withdraw;
+    };
+    const std::shared_ptr<Sleep> sleep(new Sleep{{timer_.get_executor(), deadline}, {}});
+    timer_.async_wait(boost::asio::bind_cancellation_slot(
+        sleep->withdraw.slot(), [sleep](boost::system::error_code) { sleep->timer.cancel(); }));
+    boost::system::error_code cancelled;
+    sleep->timer.async_wait(yield[cancelled]);
+    if (!cancelled) sleep->withdraw.emit(boost::asio::cancellation_type::terminal);
+    return static_cast<bool>(cancelled);
+}
+
+}  // namespace coild::pipe

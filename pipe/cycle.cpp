@@ -1,0 +1,104 @@
+#include "pipe/cycle.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <spdlog/fmt/fmt.h>
+
+namespace coild::pipe {
+namespace {
+
+DomainSizes domain_sizes(const Batch& batch, std::uint32_t tile_rows) {
+    const auto tiles = [&](std::uint32_t rows) { return (rows + tile_rows - 1) / tile_rows; };
+    DomainSizes sizes{};
+    sizes[kernels::domain_once] = 1;
+    for (const Grant& grant : batch) {
+        sizes[kernels::domain_spans]++;
+        sizes[kernels::domain_rows] += grant.rows;
+        sizes[kernels::domain_logit_rows] += grant.logit_rows;
+        sizes[kernels::domain_tiles] += tiles(grant.logit_rows) + tiles(grant.rows - grant.logit_rows);
+        sizes[kernels::domain_logit_tiles] += tiles(grant.logit_rows);
+    }
+    return sizes;
+}
+
+/// CL_COMPLETE, positive while the command is still to end, or negative if it failed.
+cl_int status_of(const cl::Event& event) {
+    cl_int status = CL_COMPLETE;
+    const cl_int error =
+        clGetEventInfo(event(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return error != CL_SUCCESS ? error : status;
+}
+
+bool is_plausible(const TokenResult& result, std::uint32_t vocabulary) {
+    const auto known = [&](Token token) { return static_cast<std::uint32_t>(token) < vocabulary; };
+    return known(result.token) && known(result.likeliest) && std::isfinite(result.logprob) &&
+           result.top_count <= kernels::max_top_logprobs &&
+           std::all_of(result.top_tokens, result.top_tokens + result.top_count, known);
+}
+
+}  // namespace
+
+Cycle::Cycle(Machine& machine, Doorbell& doorbell, CycleMemory memory)
+    : layout_(&machine.layout), doorbell_(&doorbell), memory_(std::move(memory)), number_(++machine.cycles) {
+    const auto attempt = [&](const auto& calls) {
+        try {
+            calls();
+        } catch (const cl::Error& error) {
+            if (fault_.empty()) fault_ = describe(error);
+        }
+    };
+    attempt([&] { enqueue(machine); });
+    // Even after a failure, what did get into the queue must end before its memory is used again.
+    if (!memory_.events.empty()) attempt([&] { ticket_ = doorbell.ring_after(memory_.events.back()); });
+    attempt([&] { machine.device.queue().flush(); });
+}
+
+void Cycle::enqueue(Machine& machine) {
+    Events& events = memory_.events;
+    machine.pages.send(batch(), number_, events);
+    first_launch_ = events.size();
+    machine.launches->enqueue(domain_sizes(batch(), layout_->attention_rows), events);
+    launch_count_ = events.size() - first_launch_;
+    results_ = machine.pages.fetch(batch(), number_, events);
+}
+
+bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
+    if (events().empty()) return true;
+    // Some drivers never call back for a failed command, and some call back with success. Only the
+    // status counts, before the wait and after it.
+    if (status_of(events().back()) >= CL_COMPLETE) {
+        doorbell_->wait(ticket_.value_or(UINT64_MAX), std::chrono::steady_clock::now() + timeout, yield);
+        if (status_of(events().back()) > CL_COMPLETE) return false;
+    }
+    if (fault_.empty()) fault_ = find_fault();
+    return true;
+}
+
+std::string Cycle::find_fault() const {
+    for (const cl::Event& event : events()) {
+        if (const cl_int status = status_of(event); status < CL_COMPLETE)
+            return fmt::format("a command of cycle {} failed with OpenCL error {}", number_, status);
+    }
+    for (std::size_t i = 0; i < batch().size(); i++) {
+        const Grant& grant = batch()[i];
+        const kernels::ControlPage& page = results_.control_pages[i];
+        if (page.magic != kernels::control_magic || page.cycle != number_ || page.slot != grant.slot)
+            return fmt::format("a control page of cycle {} has the wrong stamp", number_);
+        const bool in_step = page.finish != kernels::finish_none ||
+                             (page.position == grant.reach && page.result_count == grant.logit_rows);
+        if (!in_step || page.position > grant.reach || page.result_count > grant.logit_rows ||
+            page.finish > kernels::finish_no_token ||
+            !std::ranges::all_of(results_.results.subspan(grant.result, page.result_count),
+                                 [&](const TokenResult& result) { return is_plausible(result, layout_->shape.vocabulary); }))
+            return fmt::format("a control page of cycle {} has impossible values", number_);
+    }
+    return {};
+}
+
+CycleMemory Cycle::recycle() && {
+    memory_.events.clear();
+    return std::move(memory_);
+}
+
+}  // namespace coild::pipe

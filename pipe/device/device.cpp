@@ -1,0 +1,57 @@
+#include "pipe/device/device.h"
+
+#include <stdexcept>
+
+namespace coild::pipe {
+
+std::string_view storage_name(Storage storage) {
+    if (storage == Storage::shared) return "shared";
+    return storage == Storage::managed ? "managed" : "private";
+}
+
+std::optional<Storage> parse_storage(std::string_view name) {
+    if (name.empty()) return std::nullopt;
+    for (const Storage storage : {Storage::shared, Storage::private_, Storage::managed})
+        if (name == storage_name(storage)) return storage;
+    throw std::invalid_argument("--storage is \"" + std::string(name) +
+                                "\"; choose shared, private or managed.");
+}
+
+Device::Device(cl::Device device, std::optional<Storage> storage)
+    : device_(std::move(device)),
+      context_(device_),
+      queue_(context_, device_, CL_QUEUE_PROFILING_ENABLE),
+      storage_(storage.value_or(device_.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE
+                                    ? Storage::shared
+                                    : Storage::private_)) {}
+
+bool Device::is_cpu() const {
+    return (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
+}
+
+std::string Device::identity() const {
+    const cl::Platform platform(device_.getInfo<CL_DEVICE_PLATFORM>());
+    return platform.getInfo<CL_PLATFORM_VERSION>() + "\n" + name() + "\n" +
+           device_.getInfo<CL_DEVICE_VERSION>() + "\n" + device_.getInfo<CL_DRIVER_VERSION>();
+}
+
+bool Device::has_device_atomics() const {
+    // CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES and its bits are from OpenCL 3.0; older devices refuse it.
+    constexpr cl_device_info query = 0x1063;
+    constexpr cl_bitfield acquire_release = 1 << 1, device_scope = 1 << 5;
+    cl_bitfield has = 0;
+    return clGetDeviceInfo(device_(), query, sizeof has, &has, nullptr) == CL_SUCCESS &&
+           (has & acquire_release) != 0 && (has & device_scope) != 0;
+}
+
+bool Device::has_vnni() const {
+#ifdef __x86_64__
+    const cl::Platform platform(device_.getInfo<CL_DEVICE_PLATFORM>());
+    return is_cpu() && platform.getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language" &&
+           __builtin_cpu_supports("avx512vnni") != 0;
+#else
+    return false;
+#endif
+}
+
+}  // namespace coild::pipe

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "pipe/device/opencl.h"
+
+namespace coild::pipe {
+
+/// How bytes get between host and device.
+enum class Storage {
+    shared,    ///< Both see the same memory, so nothing is copied.
+    private_,  ///< The device's alone; transfers go through pinned memory.
+    managed,   ///< A mirror on each side; the modified ranges travel.
+};
+
+std::string_view storage_name(Storage storage);
+
+/// Nothing for an empty name; throws std::invalid_argument for an unknown one.
+std::optional<Storage> parse_storage(std::string_view name);
+
+/// An open device, with the one in-order queue that all work goes through.
+class Device {
+public:
+    /// Storage defaults to shared if the device uses the host's memory, and else to private.
+    Device(cl::Device device, std::optional<Storage> storage);
+
+    const cl::Device& handle() const { return device_; }
+    const cl::Context& context() const { return context_; }
+    const cl::CommandQueue& queue() const { return queue_; }
+    Storage storage() const { return storage_; }
+
+    bool is_cpu() const;
+    std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
+    std::uint32_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
+    std::uint64_t memory_bytes() const { return device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(); }
+    std::uint64_t max_buffer_bytes() const { return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(); }
+
+    /// The device, its platform and their versions: what compiled code and its results depend on.
+    std::string identity() const;
+
+    /// Whether kernels can synchronise across work-groups with acquire and release.
+    bool has_device_atomics() const;
+
+    /// Whether kernels run on this CPU, through a compiler that takes inline assembly, and it has
+    /// AVX-512's byte dot product.
+    bool has_vnni() const;
+
+private:
+    cl::Device device_;
+    cl::Context context_;
+    cl::CommandQueue queue_;
+    Storage storage_;
+};
+
+}  // namespace coild::pipe

@@ -1,0 +1,108 @@
+#include "pipe/device/discovery.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <mutex>
+#include <stdexcept>
+
+#include "pipe/device/cpu_share.h"
+#include "pipe/device/opencl.h"
+
+namespace coild::pipe {
+namespace {
+
+/// PoCL reads its settings from the environment, once.
+void configure_pocl(std::uint32_t threads) {
+    const std::string count = std::to_string(threads != 0 ? threads : usable_cpus());
+    const int overwrite = threads != 0 ? 1 : 0;
+    setenv("POCL_MAX_PTHREAD_COUNT", count.c_str(), overwrite);
+    setenv("POCL_CPU_MAX_CU_COUNT", count.c_str(), overwrite);  // Its name since PoCL 4.
+    setenv("POCL_SIGFPE_HANDLER", "0", 0);  // It would hide the host's own divisions by zero.
+}
+
+std::vector<cl::Device> all_devices(std::uint32_t threads) {
+    static std::once_flag configured;
+    std::call_once(configured, configure_pocl, threads);
+
+    std::vector<cl::Platform> platforms;
+    cl_uint platform_count = 0;
+    if (clGetPlatformIDs(0, nullptr, &platform_count) == CL_SUCCESS && platform_count != 0)
+        cl::Platform::get(&platforms);
+    std::vector<cl::Device> all;
+    for (const cl::Platform& platform : platforms) {
+        std::vector<cl::Device> devices;
+        try {
+            platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+        } catch (const cl::Error&) {
+            continue;  // A driver whose hardware is absent must not hide the others.
+        }
+        all.insert(all.end(), devices.begin(), devices.end());
+    }
+    if (all.empty()) {
+        throw std::runtime_error(
+            std::string(platforms.empty() ? "No OpenCL platform was found."
+                                          : "No OpenCL platform has a device.") +
+            " Install a driver: pocl-opencl-icd for a CPU, or your GPU's (nvidia-opencl-icd, "
+            "intel-opencl-icd, mesa-opencl-icd).");
+    }
+    return all;
+}
+
+std::string type_name(const cl::Device& device) {
+    const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
+    if ((type & CL_DEVICE_TYPE_CPU) != 0) return "cpu";
+    return (type & CL_DEVICE_TYPE_GPU) != 0 ? "gpu" : "accelerator";
+}
+
+const cl::Device& default_device(const std::vector<cl::Device>& devices) {
+    return *std::ranges::max_element(devices, {}, [](const cl::Device& device) {
+        const bool gpu = type_name(device) == "gpu";
+        const bool discrete = gpu && device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_FALSE;
+        return std::pair(gpu, discrete ? device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() : 0);
+    });
+}
+
+std::string lower_case(std::string text) {
+    for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return text;
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() {
+    const std::vector<cl::Device> devices = all_devices(0);
+    std::vector<DeviceInfo> infos;
+    infos.reserve(devices.size());
+    for (const cl::Device& device : devices) {
+        infos.push_back({cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>(),
+                         device.getInfo<CL_DEVICE_NAME>(), type_name(device),
+                         device.getInfo<CL_DRIVER_VERSION>(),
+                         device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+                         device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
+                         &device == &default_device(devices)});
+    }
+    return infos;
+}
+
+cl::Device find_device(const std::string& wanted, std::uint32_t threads) {
+    const std::vector<cl::Device> devices = all_devices(threads);
+    if (wanted.empty()) return default_device(devices);
+
+    const std::string text = lower_case(wanted);
+    // One or two digits are an index; more, like 4090, are part of a name.
+    const bool is_index = text.size() <= 2 && text.find_first_not_of("0123456789") == text.npos;
+    std::string known;
+    for (std::size_t i = 0; i < devices.size(); i++) {
+        const std::string name = devices[i].getInfo<CL_DEVICE_NAME>(), type = type_name(devices[i]);
+        if (is_index ? text == std::to_string(i)
+                     : text == type || lower_case(name).find(text) != name.npos)
+            return devices[i];
+        known.append(i == 0 ? "" : ", ").append(std::to_string(i)).append(" (").append(type);
+        known.append(", ").append(name).append(")");
+    }
+    throw std::invalid_argument("--device \"" + wanted + "\" matches no device. There are: " +
+                                known + ".");
+}
+
+}  // namespace coild::pipe

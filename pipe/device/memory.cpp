@@ -1,0 +1,81 @@
+#include "pipe/device/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+namespace coild::pipe {
+namespace {
+
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+/// Zeroed pages that the system provides as they are touched.
+class HostPages {
+public:
+    HostPages(std::size_t bytes, DeviceMemory::Use use)
+        : mapped_bytes_(bytes + huge_page_bytes),
+          mapping_(mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
+        if (mapping_ == MAP_FAILED) throw cl::Error(CL_OUT_OF_HOST_MEMORY, "mmap");
+        madvise(mapping_, mapped_bytes_,
+                use == DeviceMemory::Use::dense ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    }
+    HostPages(const HostPages&) = delete;
+    HostPages& operator=(const HostPages&) = delete;
+    ~HostPages() { munmap(mapping_, mapped_bytes_); }
+
+    std::byte* data() const {
+        const std::size_t skip = -reinterpret_cast<std::uintptr_t>(mapping_) % huge_page_bytes;
+        return static_cast<std::byte*>(mapping_) + skip;
+    }
+
+private:
+    std::size_t mapped_bytes_;
+    void* mapping_;
+};
+
+}  // namespace
+
+DeviceMemory::DeviceMemory(const Device& device, std::size_t bytes, Use use) {
+    if (bytes == 0) return;
+    auto pages =
+        device.storage() == Storage::private_ ? nullptr : std::make_unique<HostPages>(bytes, use);
+    std::byte* host = pages ? pages->data() : nullptr;
+    if (device.storage() == Storage::shared) {
+        *this = DeviceMemory(device, {host, bytes});
+    } else {
+        allocation_ = std::make_unique<Allocation>(
+            Allocation{&device, {device.context(), CL_MEM_READ_WRITE, bytes}, bytes, host});
+    }
+    if (!pages) return;
+    // The driver keeps a buffer until the commands that use it are done, and so must we its pages.
+    allocation_->buffer.setDestructorCallback(
+        [](cl_mem, void* owned) { delete static_cast<HostPages*>(owned); }, pages.get());
+    std::ignore = pages.release();
+}
+
+DeviceMemory::DeviceMemory(const Device& device, std::span<std::byte> range) {
+    if (device.storage() != Storage::shared ||
+        reinterpret_cast<std::uintptr_t>(range.data()) % sysconf(_SC_PAGESIZE) != 0)
+        throw std::invalid_argument("Only a page-aligned range on shared storage can be wrapped.");
+    cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, range.size(),
+                      range.data());
+    allocation_ = std::make_unique<Allocation>(
+        Allocation{&device, std::move(buffer), range.size(), range.data()});
+}
+
+PinnedMemory::PinnedMemory(const Device& device, std::size_t bytes) : bytes_(bytes) {
+    if (bytes == 0) return;
+    const cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes);
+    mapping_ = {
+        device.queue().enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes),
+        Unmap{device.queue(), buffer}};
+}
+
+void PinnedMemory::Unmap::operator()(void* mapping) const {
+    clEnqueueUnmapMemObject(queue(), buffer(), mapping, 0, nullptr, nullptr);
+    clFlush(queue());
+}
+
+}  // namespace coild::pipe

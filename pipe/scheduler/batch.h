@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "pipe/scheduler/kv_blocks.h"
+#include "pipe/task.h"
+
+namespace coild::pipe {
+
+/// One task's part in a cycle: its next `rows` positions.
+struct Grant {
+    TaskId id = 0;
+    std::uint32_t slot = 0;
+    std::uint32_t rows = 0;
+    std::uint32_t logit_rows = 0;
+    std::uint32_t result = 0;  ///< Where its results start among the cycle's.
+    std::uint32_t reach = 0;   ///< The furthest that the task's position can be after the cycle.
+
+    // What the device must be told first. These views last until the scheduler is next called.
+    const Task* arriving = nullptr;  ///< Set when the task takes its slot, at `reach - rows`.
+    std::span<const Token> tokens;
+    std::span<const BlockId> blocks;
+    std::uint32_t blocks_sent = 0;  ///< How many of `blocks` the device already knows.
+};
+
+using Batch = std::vector<Grant>;
+
+/// What a cycle brought back: a control page for each grant, and the results that they point to.
+struct CycleResults {
+    std::span<const kernels::ControlPage> control_pages;
+    std::span<const TokenResult> results;
+};
+
+}  // namespace coild::pipe

@@ -1,0 +1,173 @@
+#include "pipe/scheduler/scheduler.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+namespace coild::pipe {
+namespace {
+
+Finish finish_of(std::uint32_t device_finish) {
+    switch (device_finish) {
+        case kernels::finish_stop: return Finish::stop;
+        case kernels::finish_length: return Finish::length;
+        case kernels::finish_non_finite: return Finish::non_finite;
+        case kernels::finish_no_token: return Finish::no_token;
+        default: return Finish::none;
+    }
+}
+
+}  // namespace
+
+std::uint32_t Scheduler::Entry::rows_wanted() const {
+    // Past the tokens that the host knows, each cycle supplies the next one's token.
+    const std::uint32_t known = std::max(static_cast<std::uint32_t>(tokens.size()), reach() + 1);
+    return std::min(known, last_row) - reach();
+}
+
+Scheduler::Scheduler(const SchedulerLimits& limits)
+    : limits_(limits), blocks_(limits.kv_blocks), free_slots_(limits.max_tasks) {
+    std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
+}
+
+TaskId Scheduler::submit(Task task) {
+    const auto prompt_length = static_cast<std::uint32_t>(task.prompt.size());
+    const std::uint32_t reported = std::min(task.score_from.value_or(prompt_length), prompt_length);
+    const std::uint32_t length = prompt_length + task.max_tokens;
+    if (reported == 0 || reported == length || length > limits_.kv_blocks * kernels::kv_block_tokens)
+        throw std::invalid_argument("A task must have a prompt, want a result and fit the cache.");
+
+    const TaskId id = ++last_id_;
+    const auto [client, is_new] = clients_.try_emplace(task.client);
+    if (is_new) client->second.admission_turn = client->second.prompt_turn = ++clock_;
+    client->second.waiting.insert(id);
+    std::vector<Token> tokens = task.prompt;
+    entries_.emplace(id, Entry{id, std::move(task), std::move(tokens), reported, length - 1});
+    return id;
+}
+
+void Scheduler::cancel(TaskId id) {
+    const auto found = entries_.find(id);
+    if (found == entries_.end()) return;
+    Entry& entry = found->second;
+    entry.ended = true;
+    if (entry.phase == Phase::running) {
+        leave(entry);
+    } else if (entry.phase == Phase::waiting) {
+        const ClientId client = entry.task.client;
+        clients_.at(client).waiting.erase(id);
+        entries_.erase(found);
+        drop_if_idle(client);
+    }
+}
+
+void Scheduler::set_paused(ClientId client, bool paused) {
+    clients_[client].paused = paused;
+    for (std::size_t i = running_.size(); paused && i-- > 0;)
+        if (running_[i]->task.client == client) leave(*running_[i]);
+    drop_if_idle(client);
+}
+
+bool Scheduler::next_batch(Batch& batch) {
+    batch.clear();
+    admit();
+    decoding_.clear();
+    prompting_.clear();
+    for (Entry* entry : running_) {
+        if (entry->rows_wanted() != 0) (entry->rows_wanted() == 1 ? decoding_ : prompting_).push_back(entry);
+    }
+    std::ranges::sort(decoding_, {}, [](const Entry* entry) { return std::pair(entry->turn, entry->id); });
+    std::ranges::sort(prompting_, {}, [&](const Entry* entry) {
+        return std::pair(clients_.at(entry->task.client).prompt_turn, entry->id);
+    });
+
+    // Decoding goes first, since someone is watching it, but prompts keep a quarter of the rows.
+    const std::uint32_t kept = prompting_.empty() ? 0 : limits_.max_rows / 4;
+    Budget budget{limits_.max_rows - kept, limits_.max_logit_rows};
+    for (Entry* entry : decoding_) grant(*entry, budget, batch);
+    budget.rows += kept;
+    for (Entry* entry : prompting_) grant(*entry, budget, batch);
+    return !batch.empty();
+}
+
+void Scheduler::grant(Entry& entry, Budget& budget, Batch& batch) {
+    if (entry.phase != Phase::running) return;  // It has just been set aside for another.
+    // The row at position p gives the result for token p + 1.
+    const std::uint32_t plain = std::max(entry.reported - 1, entry.reach()) - entry.reach();
+    const std::uint32_t rows = std::min({entry.rows_wanted(), budget.rows, plain + budget.logit_rows});
+    if (rows == 0 || !reserve(entry, entry.reach() + rows)) return;
+
+    const std::uint32_t logit_rows = rows - std::min(rows, plain);
+    batch.push_back({entry.id, entry.slot, rows, logit_rows, limits_.max_logit_rows - budget.logit_rows,
+                     entry.reach() + rows, entry.blocks_sent == 0 ? &entry.task : nullptr, entry.tokens,
+                     entry.blocks, entry.blocks_sent});
+    entry.turn = ++clock_;
+    if (entry.rows_wanted() > 1) clients_.at(entry.task.client).prompt_turn = clock_;
+    entry.blocks_sent = static_cast<std::uint32_t>(entry.blocks.size());
+    entry.queued_rows += rows;
+    budget.rows -= rows;
+    budget.logit_rows -= logit_rows;
+    totals_.rows += rows;
+}
+
+void Scheduler::retire(const Batch& batch, const CycleResults& cycle, std::vector<TaskOutput>& outputs) {
+    totals_.cycles++;
+    for (std::size_t i = 0; i < batch.size(); i++) {
+        Entry& entry = entries_.at(batch[i].id);
+        entry.queued_rows -= batch[i].rows;
+        if (!entry.ended) {
+            const kernels::ControlPage& page = cycle.control_pages[i];
+            const TaskOutput output =
+                advance(entry, page, cycle.results.subspan(batch[i].result, page.result_count));
+            entry.ended = output.finish != Finish::none;
+            if (entry.ended || !output.results.empty()) outputs.push_back(output);
+        }
+        if (entry.phase == Phase::leaving)
+            settle(entry);
+        else if (entry.ended)
+            leave(entry);
+    }
+}
+
+TaskOutput Scheduler::advance(Entry& entry, const kernels::ControlPage& page,
+                              std::span<const TokenResult> results) {
+    entry.position = page.position;
+    for (const TokenResult& result : results) {
+        if (entry.reported++ < entry.tokens.size()) continue;
+        entry.tokens.push_back(result.token);
+        totals_.generated_tokens++;
+    }
+    // A NaN in any key or value reaches every later logit, so a result vouches for all before it.
+    while (!results.empty() && (entry.published + 1) * kernels::kv_block_tokens <= entry.position) {
+        entry.prefix = blocks_.publish(entry.blocks.at(entry.published), entry.next_key());
+        entry.published++;
+    }
+    return {entry.id, results, finish_of(page.finish), entry.cached_tokens.value_or(0)};
+}
+
+void Scheduler::fail(const Batch& batch, std::string_view fault, std::vector<TaskOutput>& outputs) {
+    totals_.device_faults++;
+    blocks_.forget();
+    for (const Grant& grant : batch) {
+        Entry& entry = entries_.at(grant.id);
+        entry.queued_rows -= grant.rows;
+        if (!entry.ended) outputs.push_back({entry.id, {}, Finish::device_fault, 0, fault});
+        entry.ended = true;
+        if (entry.phase == Phase::leaving)
+            settle(entry);
+        else
+            leave(entry);
+    }
+}
+
+PipelineStats Scheduler::stats() const {
+    PipelineStats stats = totals_;
+    stats.tasks_running = static_cast<std::uint32_t>(running_.size()) + leaving_;
+    stats.tasks_waiting = static_cast<std::uint32_t>(entries_.size()) - stats.tasks_running;
+    stats.kv_blocks = blocks_.count();
+    stats.kv_blocks_used = blocks_.count() - blocks_.available();
+    stats.kv_blocks_cached = blocks_.cached();
+    return stats;
+}
+
+}  // namespace coild::pipe
