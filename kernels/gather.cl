@@ -1,6 +1,6 @@
 // Turns the spans that the host granted into rows, now that the earlier cycles have run and each
-// task's position is known. A task that has finished gets no rows, so it costs nothing from here on.
-// `spans` ends with one that has no rows. `first_logit_rows` is -1 for a span that got none.
+// task's position is known. A task that has finished gets no rows, so it costs nothing from here
+// on. `spans` ends with one that has no rows. `first_logit_rows` is -1 for a span that got none.
 STEP gather_item(Work work, global struct Batch* batch, global const struct Span* spans,
                  global const struct TaskState* states, global const int* tokens,
                  global struct Row* rows, global struct Tile* tiles, global int* first_logit_rows) {
@@ -22,7 +22,8 @@ STEP gather_item(Work work, global struct Batch* batch, global const struct Span
             const uint start = state.position + (with_logits ? plain_rows : 0);
             const uint count = with_logits ? span.logit_rows : plain_rows;
             for (uint i = 0; i < count; i += ATTENTION_ROWS)
-                tiles[tile_count++] = (struct Tile){row_count + i, min(count - i, (uint)ATTENTION_ROWS)};
+                tiles[tile_count++] =
+                    (struct Tile){row_count + i, min(count - i, (uint)ATTENTION_ROWS)};
             for (uint i = 0; i < count; i++) {
                 const uint position = start + i;
                 const int next = position + 1 < state.length ? history[position + 1] : -1;

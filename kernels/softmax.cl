@@ -1,5 +1,6 @@
 // Normalises one row of logits and fills in what its TokenResult can say before a token is chosen.
-// The distribution covers all VOCABULARY logits; only the first TOKENS have text and are ever named.
+// The distribution covers all VOCABULARY logits; only the first TOKENS have text and are ever
+// named.
 
 #define LOGIT_STRIDE PAD(VOCABULARY, panel_columns)
 
@@ -17,7 +18,8 @@ INLINE Ranked next_ranked(Work work, global const float* scores, Ranked previous
     FOR_VECTORS(i, TOKENS) {
         const floatv x = load_within((global const floatv*)scores, i, TOKENS, -INFINITY);
         const intv tokens = VECTOR_INDICES + (int)(i * VECTOR);
-        const intv after = (x < previous.score) | ((x == previous.score) & (tokens > previous.token));
+        const intv after =
+            (x < previous.score) | ((x == previous.score) & (tokens > previous.token));
         const floatv candidate = after ? x : (floatv)(-INFINITY);
         best_tokens = candidate > best ? tokens : best_tokens;
         best = LARGER(candidate, best);

@@ -26,7 +26,15 @@ coild_library(model
     tokenizer/tokenizer_json.cpp
     tokenizer/utf8.cpp
     tokenizer/vocab_files.cpp
+    weights/balance.cpp
+    weights/encode.cpp
+    weights/format.cpp
+    weights/panels.cpp
 )
 target_link_libraries(coild_model
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
     PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2)
+
+# Converting weights is the slow part of a start, and its loops are written to vectorise.
+set_source_files_properties(weights/encode.cpp weights/panels.cpp PROPERTIES
+    COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)

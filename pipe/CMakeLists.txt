@@ -10,7 +10,7 @@ coild_library(pipe
     device/transfer.cpp
     plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/load_weights.cpp plan/plan.cpp
     plan/program.cpp
-    bench/bench.cpp bench/limits.cpp bench/profile.cpp)
+    bench/bench.cpp bench/limits.cpp bench/profile.cpp bench/workload.cpp)
 target_link_libraries(coild_pipe
     PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
     PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)

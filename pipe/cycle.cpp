@@ -16,7 +16,8 @@ DomainSizes domain_sizes(const Batch& batch, std::uint32_t tile_rows) {
         sizes[kernels::domain_spans]++;
         sizes[kernels::domain_rows] += grant.rows;
         sizes[kernels::domain_logit_rows] += grant.logit_rows;
-        sizes[kernels::domain_tiles] += tiles(grant.logit_rows) + tiles(grant.rows - grant.logit_rows);
+        sizes[kernels::domain_tiles] +=
+            tiles(grant.logit_rows) + tiles(grant.rows - grant.logit_rows);
         sizes[kernels::domain_logit_tiles] += tiles(grant.logit_rows);
     }
     return sizes;
@@ -40,7 +41,10 @@ bool is_plausible(const TokenResult& result, std::uint32_t vocabulary) {
 }  // namespace
 
 Cycle::Cycle(Machine& machine, Doorbell& doorbell, CycleMemory memory)
-    : layout_(&machine.layout), doorbell_(&doorbell), memory_(std::move(memory)), number_(++machine.cycles) {
+    : layout_(&machine.layout),
+      doorbell_(&doorbell),
+      memory_(std::move(memory)),
+      number_(++machine.cycles) {
     const auto attempt = [&](const auto& calls) {
         try {
             calls();
@@ -50,7 +54,8 @@ Cycle::Cycle(Machine& machine, Doorbell& doorbell, CycleMemory memory)
     };
     attempt([&] { enqueue(machine); });
     // Even after a failure, what did get into the queue must end before its memory is used again.
-    if (!memory_.events.empty()) attempt([&] { ticket_ = doorbell.ring_after(memory_.events.back()); });
+    if (!memory_.events.empty())
+        attempt([&] { ticket_ = doorbell.ring_after(memory_.events.back()); });
     attempt([&] { machine.device.queue().flush(); });
 }
 
@@ -68,7 +73,8 @@ bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
     // Some drivers never call back for a failed command, and some call back with success. Only the
     // status counts, before the wait and after it.
     if (status_of(events().back()) >= CL_COMPLETE) {
-        doorbell_->wait(ticket_.value_or(UINT64_MAX), std::chrono::steady_clock::now() + timeout, yield);
+        doorbell_->wait(ticket_.value_or(UINT64_MAX), std::chrono::steady_clock::now() + timeout,
+                        yield);
         if (status_of(events().back()) > CL_COMPLETE) return false;
     }
     if (fault_.empty()) fault_ = find_fault();
@@ -78,19 +84,24 @@ bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
 std::string Cycle::find_fault() const {
     for (const cl::Event& event : events()) {
         if (const cl_int status = status_of(event); status < CL_COMPLETE)
-            return fmt::format("a command of cycle {} failed with OpenCL error {}", number_, status);
+            return fmt::format("a command of cycle {} failed with OpenCL error {}", number_,
+                               status);
     }
     for (std::size_t i = 0; i < batch().size(); i++) {
         const Grant& grant = batch()[i];
         const kernels::ControlPage& page = results_.control_pages[i];
-        if (page.magic != kernels::control_magic || page.cycle != number_ || page.slot != grant.slot)
+        if (page.magic != kernels::control_magic || page.cycle != number_ ||
+            page.slot != grant.slot)
             return fmt::format("a control page of cycle {} has the wrong stamp", number_);
-        const bool in_step = page.finish != kernels::finish_none ||
-                             (page.position == grant.reach && page.result_count == grant.logit_rows);
+        const bool in_step =
+            page.finish != kernels::finish_none ||
+            (page.position == grant.reach && page.result_count == grant.logit_rows);
         if (!in_step || page.position > grant.reach || page.result_count > grant.logit_rows ||
             page.finish > kernels::finish_no_token ||
             !std::ranges::all_of(results_.results.subspan(grant.result, page.result_count),
-                                 [&](const TokenResult& result) { return is_plausible(result, layout_->shape.vocabulary); }))
+                                 [&](const TokenResult& result) {
+                                     return is_plausible(result, layout_->shape.vocabulary);
+                                 }))
             return fmt::format("a control page of cycle {} has impossible values", number_);
     }
     return {};

@@ -30,7 +30,8 @@ Engine::Engine(const model::Model& model, const EngineOptions& options,
 
     std::string scales;
     for (const Step& step : machine_->plan.steps) scales += fmt::format(" {}", step.shape.scale);
-    info_.fingerprint = digest(device.identity() + program_identity(layout) + scales + info_.weights_version);
+    info_.fingerprint =
+        digest(device.identity() + program_identity(layout) + scales + info_.weights_version);
 }
 
 Engine::~Engine() = default;

@@ -15,11 +15,13 @@ class Engine {
 public:
     /// Loads the weights, compiles the kernels and warms them up. That blocks, and needs more stack
     /// than a context has. Throws std::invalid_argument for a bad option, else std::runtime_error.
-    Engine(const model::Model& model, const EngineOptions& options, const model::Progress& progress);
+    Engine(const model::Model& model, const EngineOptions& options,
+           const model::Progress& progress);
     ~Engine();
 
     const EngineInfo& info() const { return info_; }
     Machine& machine() { return *machine_; }
+    const Machine& machine() const { return *machine_; }
 
 private:
     std::unique_ptr<Machine> machine_;

@@ -13,7 +13,8 @@ Machine::Machine(const model::Model& model, const EngineOptions& options,
       layout(choose_layout(model, options, device)),
       plan(make_plan(model.network, layout)),
       pages(device, layout),
-      arena(device, plan, pages.buffers(), options.allocation_bytes.value_or(device.max_buffer_bytes())),
+      arena(device, plan, pages.buffers(),
+            options.allocation_bytes.value_or(device.max_buffer_bytes())),
       weights_version(load_weights(model, plan, arena, progress)) {
     if (progress) progress("Compiling kernels", 0, 1);
     program = build_program(device, layout);

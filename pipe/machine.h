@@ -17,7 +17,8 @@ namespace coild::pipe {
 
 /// Everything on the device that a cycle runs on. Its parts point at each other, so it never moves.
 struct Machine {
-    Machine(const model::Model& model, const EngineOptions& options, const model::Progress& progress);
+    Machine(const model::Model& model, const EngineOptions& options,
+            const model::Progress& progress);
     Machine(const Machine&) = delete;
     Machine& operator=(const Machine&) = delete;
     ~Machine();

@@ -29,8 +29,9 @@ void check_task(const Task& task, std::uint32_t context, std::uint32_t vocabular
         return words <= kernels::max_sequence_words;
     };
     const auto& biases = task.sampling.logit_bias;
-    if (task.prompt.size() + task.max_tokens > context || !std::ranges::all_of(task.prompt, known) ||
-        !fits(task.stops) || !fits(task.sampling.bad_words) || biases.size() > kernels::max_logit_biases ||
+    if (task.prompt.size() + task.max_tokens > context ||
+        !std::ranges::all_of(task.prompt, known) || !fits(task.stops) ||
+        !fits(task.sampling.bad_words) || biases.size() > kernels::max_logit_biases ||
         !std::ranges::all_of(biases, known, &std::pair<Token, float>::first) ||
         task.labels.size() > kernels::max_labels || !std::ranges::all_of(task.labels, known) ||
         task.top_logprobs > kernels::max_top_logprobs)

@@ -43,8 +43,12 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
     for (std::uint32_t i = 0; i < batch.size(); i++) {
         const Grant& grant = batch[i];
         write_task(grant);
-        spans[i] = {grant.slot, grant.rows, grant.logit_rows,
-                    place * layout_.max_logit_rows + grant.result, place * layout_.max_tasks + i, cycle};
+        spans[i] = {grant.slot,
+                    grant.rows,
+                    grant.logit_rows,
+                    place * layout_.max_logit_rows + grant.result,
+                    place * layout_.max_tasks + i,
+                    cycle};
     }
     spans.back() = {};
 
@@ -57,19 +61,22 @@ void Pages::write_task(const Grant& grant) {
     if (grant.arriving != nullptr) {
         write_options_page(*grant.arriving, options_.modify(slot, 1)[0]);
         states_.modify(slot, 1)[0] = {grant.reach - grant.rows,
-                                      static_cast<std::uint32_t>(grant.tokens.size()), kernels::finish_none};
+                                      static_cast<std::uint32_t>(grant.tokens.size()),
+                                      kernels::finish_none};
         copy(tokens_.modify(slot * layout_.shape.context, grant.tokens.size()), grant.tokens);
     }
     const std::span<const BlockId> added = grant.blocks.subspan(grant.blocks_sent);
     if (!added.empty())
-        copy(tables_.modify(slot * layout_.context_blocks() + grant.blocks_sent, added.size()), added);
+        copy(tables_.modify(slot * layout_.context_blocks() + grant.blocks_sent, added.size()),
+             added);
 }
 
 CycleResults Pages::fetch(const Batch& batch, std::uint32_t cycle, Events& events) {
     const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().logit_rows;
     CycleResults fetched;
     fetched.results = results_.fetch(place_of(cycle) * layout_.max_logit_rows, count, &events);
-    fetched.control_pages = control_pages_.fetch(place_of(cycle) * layout_.max_tasks, batch.size(), &events);
+    fetched.control_pages =
+        control_pages_.fetch(place_of(cycle) * layout_.max_tasks, batch.size(), &events);
     return fetched;
 }
 

@@ -17,22 +17,25 @@ struct Pipeline::State {
     State(Engine& engine, const Executor& executor)
         : machine(engine.machine()),
           timeout(engine.info().options.cycle_timeout),
-          scheduler({machine.layout.max_tasks, machine.layout.max_rows, machine.layout.max_logit_rows,
-                     machine.layout.kv_blocks}),
+          scheduler({machine.layout.max_tasks, machine.layout.max_rows,
+                     machine.layout.max_logit_rows, machine.layout.kv_blocks}),
           doorbell(executor),
           work_arrived(executor) {}
 
     void run(const Yield& yield) {
         while (!stopping || !cycles.empty()) {
-            while (!stopping && cycles.size() < machine.layout.depth && scheduler.next_batch(spare.batch))
-                cycles.emplace_back(machine, doorbell, std::move(spare));  // Enqueues; never blocks.
+            while (!stopping && cycles.size() < machine.layout.depth &&
+                   scheduler.next_batch(spare.batch))
+                cycles.emplace_back(machine, doorbell,
+                                    std::move(spare));  // Enqueues; never blocks.
             if (cycles.empty()) {
                 last_end_ns.reset();
                 work_arrived.wait(yield);
                 continue;
             }
             if (!cycles.front().wait(timeout, yield))
-                give_up(fmt::format("cycle {} did not return within {} ms", cycles.front().number(), timeout.count()));
+                give_up(fmt::format("cycle {} did not return within {} ms", cycles.front().number(),
+                                    timeout.count()));
             retire(cycles.front());
             spare = std::move(cycles.front()).recycle();
             cycles.pop_front();
@@ -49,7 +52,8 @@ struct Pipeline::State {
         } else {
             spdlog::error("Device fault: {}.", cycle.fault());
             // Cycles that were already queued behind a fault may fail with it, and count as one.
-            if (faults_in_a_row == 0 || static_cast<std::int32_t>(cycle.number() - last_before_fault) > 0) {
+            if (faults_in_a_row == 0 ||
+                static_cast<std::int32_t>(cycle.number() - last_before_fault) > 0) {
                 last_before_fault = machine.cycles;
                 if (++faults_in_a_row == max_faults_in_a_row) give_up(cycle.fault());
             }
@@ -67,7 +71,8 @@ struct Pipeline::State {
     }
 
     [[noreturn]] void give_up(const std::string& fault) {
-        while (!handlers.empty()) deliver({handlers.begin()->first, {}, Finish::device_fault, 0, fault});
+        while (!handlers.empty())
+            deliver({handlers.begin()->first, {}, Finish::device_fault, 0, fault});
         throw DeviceLost("The device is lost: " + fault + ".");
     }
 

@@ -31,13 +31,13 @@ public:
     ~Pipeline();
 
     /// Returns after stop(), once the queued cycles are back. A fault ends the tasks of its cycle.
-    /// After a cycle that does not return, or three faults in a row, every task ends and this throws
-    /// DeviceLost.
+    /// After a cycle that does not return, or three faults in a row, every task ends and this
+    /// throws DeviceLost.
     void run(const Yield& yield);
     void stop();
 
-    /// The queue has no bound; that is the caller's to keep. Throws std::invalid_argument for a task
-    /// that breaks the rules in task.h or has nothing to compute.
+    /// The queue has no bound; that is the caller's to keep. Throws std::invalid_argument for a
+    /// task that breaks the rules in task.h or has nothing to compute.
     TaskId submit(Task task, Handler handler);
 
     /// The task's handler is not called again. A task that has ended is left alone.

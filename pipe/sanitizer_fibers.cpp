@@ -1,5 +1,6 @@
 // Sanitizers follow a switch of stacks only with Boost.Context's ucontext back end. Distributions
-// build the library without it, so this file supplies the three functions that its headers leave out.
+// build the library without it, so this file supplies the three functions that its headers leave
+// out.
 #include <boost/context/fiber.hpp>
 
 namespace boost::context::detail {

@@ -7,7 +7,8 @@
 #define HEAD_VECTORS (HEAD_STRIDE / 16)
 
 #define FOR_QUERIES(r) UNROLL for (uint r = 0; r < ATTENTION_ROWS; r++) if (r < rows)
-#define FOR_PART(v, limit) UNROLL for (uint v = 0; v < 4; v++) if (v < vectors && first + v < (limit))
+#define FOR_PART(v, limit) \
+    UNROLL for (uint v = 0; v < 4; v++) if (v < vectors && first + v < (limit))
 
 typedef union {
     float16 vectors[STRIDE_BLOCKS];
@@ -121,6 +122,7 @@ STEP attention_item(Work work, global const struct Batch* batch, global const st
         if (tile.rows == 1)
             attend(1, 4, work, tile, rows[tile.first], tables, qkv, cache, out);
         else
-            attend(ATTENTION_ROWS, ATTENTION_VECTORS, work, tile, rows[tile.first], tables, qkv, cache, out);
+            attend(ATTENTION_ROWS, ATTENTION_VECTORS, work, tile, rows[tile.first], tables, qkv,
+                   cache, out);
     }
 }

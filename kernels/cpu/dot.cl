@@ -15,7 +15,9 @@ INLINE int16 dot_add(int format, int16 sums, uint16 weights, int activations) {
     return sums;
 }
 
-INLINE int16 dot_finish(int format, int16 sums, int activation_sum) { return sums; }
+INLINE int16 dot_finish(int format, int16 sums, int activation_sum) {
+    return sums;
+}
 
 #elif DOT_SIMD && defined(__AVX2__)
 
@@ -26,7 +28,9 @@ INLINE short16 pair_products(uint8 unsigned_bytes, int8 signed_bytes) {
     return __builtin_ia32_pmaddubsw256((Bytes)unsigned_bytes, (Bytes)signed_bytes);
 }
 
-INLINE int8 widen_pairs(short16 pairs) { return __builtin_ia32_pmaddwd256(pairs, (short16)(1)); }
+INLINE int8 widen_pairs(short16 pairs) {
+    return __builtin_ia32_pmaddwd256(pairs, (short16)(1));
+}
 
 INLINE int8 dot_add8(int format, int8 sums, uint8 weights, int8 activations) {
     // A whole block of 4-bit products fits 16 bits, so those are widened once, at the end.
@@ -39,7 +43,9 @@ INLINE int8 dot_add8(int format, int8 sums, uint8 weights, int8 activations) {
     return sums + widen_pairs(pair_products((uint8)sizes, (int8)flipped));
 }
 
-INLINE int16 dot_start(int format, int activation_sum) { return 0; }
+INLINE int16 dot_start(int format, int activation_sum) {
+    return 0;
+}
 
 INLINE int16 dot_add(int format, int16 sums, uint16 weights, int activations) {
     return (int16)(dot_add8(format, sums.lo, weights.lo, (int8)(activations)),
@@ -66,6 +72,8 @@ INLINE int16 dot_add(int format, int16 sums, uint16 weights, int activations) {
            (w >> 24 & 255) * a.w;
 }
 
-INLINE int16 dot_finish(int format, int16 sums, int activation_sum) { return sums; }
+INLINE int16 dot_finish(int format, int16 sums, int activation_sum) {
+    return sums;
+}
 
 #endif

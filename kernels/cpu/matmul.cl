@@ -46,7 +46,8 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
                 PREFETCH(ahead + b * (block_bytes(format) / 4) + quad * 64);
             FOR_TILE_VECTORS(v) {
                 const uint16 weights = read_quads(format, block, quad, first_vector + v);
-                FOR_TILE_ROWS(r) dots[r][v] = dot_add(format, dots[r][v], weights, in[r]->quants[quad]);
+                FOR_TILE_ROWS(r)
+                dots[r][v] = dot_add(format, dots[r][v], weights, in[r]->quants[quad]);
             }
         }
         FOR_TILE_VECTORS(v) {
@@ -65,7 +66,8 @@ INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* pas
                      float16 sums[][PANEL_VECTORS]) {
     const uint chunk_bytes = chunk.blocks * block_bytes(format);
     _Pragma("nounroll") for (uint first = 0; first < PANEL_VECTORS; first += vectors) {
-        global const char* ahead = chunk.weights + chunk_bytes + chunk_bytes / 4 * min((*passes)++, 3u);
+        global const char* ahead =
+            chunk.weights + chunk_bytes + chunk_bytes / 4 * min((*passes)++, 3u);
         float16 tile[MAX_TILE_ROWS][PANEL_VECTORS];
         FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) tile[r][v] = sums[r][first + v];
         if (is_quantized(format))
@@ -112,8 +114,9 @@ INLINE void multiply(int format, Work work, global const char* in, global const 
 
     global const float16* biases = (global const float16*)bias + work.column * PANEL_VECTORS;
     for (uint r = 0; r < work.count; r++) {
-        global float16* row = (global float16*)(out + (size_t)(work.first + r) * work.shape.outputs) +
-                              work.column * PANEL_VECTORS;
+        global float16* row =
+            (global float16*)(out + (size_t)(work.first + r) * work.shape.outputs) +
+            work.column * PANEL_VECTORS;
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) {
             const float16 value = sums[r][v] + biases[v];
             if (work.shape.output == output_gelu)

@@ -34,15 +34,15 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
         const uint items = item_count(step->shape, size);
 
         uint mine = 0;
-        while (atomic_load_explicit(claimed, memory_order_relaxed) < items) {
-            const uint item = atomic_fetch_add_explicit(claimed, 1, memory_order_relaxed);
+        while (atomic_load_explicit(claimed, memory_order_relaxed, memory_scope_device) < items) {
+            const uint item = atomic_fetch_add_explicit(claimed, 1, memory_order_relaxed, memory_scope_device);
             if (item >= items) break;
             const Work work = work_of(step->shape, size, item, 0);
             switch (step->shape.kernel_id) { COILD_KERNELS(RUN_ITEM) }
             mine++;
         }
-        if (mine != 0) atomic_fetch_add_explicit(done, mine, memory_order_release);
-        for (uint spins = 0; atomic_load_explicit(done, memory_order_acquire) < items; spins++) {
+        if (mine != 0) atomic_fetch_add_explicit(done, mine, memory_order_release, memory_scope_device);
+        for (uint spins = 0; atomic_load_explicit(done, memory_order_acquire, memory_scope_device) < items; spins++) {
             if (spins == SPIN_LIMIT) return;
             RELAX();
         }

@@ -1,6 +1,7 @@
 // out[row, head] = softmax(scale * query . keys[0..position]) * values, one work-group per row and
 // head. Keys are walked in strides of TEAM from position 0, a lane to each key. For the values, 16
-// neighbouring lanes take neighbouring dimensions, and each such slice takes one block of the stride.
+// neighbouring lanes take neighbouring dimensions, and each such slice takes one block of the
+// stride.
 
 #define HEAD_PARTS (HEAD_STRIDE / 16)
 
@@ -42,7 +43,8 @@ STEP attention_item(Work work, global const struct Batch* batch, global const st
         for (uint i = 0; i < kv_block_tokens && key - place + i <= row.position; i++) {
             global const KvElement* values = block + KV_VALUES + i * HEAD_STRIDE + place;
             UNROLL for (uint part = 0; part < HEAD_PARTS; part++) {
-                sums[part] = fma(weights[LANE - place + i], read_kv(values + part * 16), sums[part]);
+                sums[part] =
+                    fma(weights[LANE - place + i], read_kv(values + part * 16), sums[part]);
             }
         }
     }

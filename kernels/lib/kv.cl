@@ -7,14 +7,26 @@
 
 #if KV_F16
 typedef ushort KvElement;
-INLINE float read_kv(global const KvElement* at) { return vload_half(0, (global const half*)at); }
-INLINE float16 read_kvs(global const KvElement* at) { return load_halves(at, 0); }
-INLINE void encode_kvs(float16 values, KvElement* out) { vstorea_half16(values, 0, (half*)out); }
+INLINE float read_kv(global const KvElement* at) {
+    return vload_half(0, (global const half*)at);
+}
+INLINE float16 read_kvs(global const KvElement* at) {
+    return load_halves(at, 0);
+}
+INLINE void encode_kvs(float16 values, KvElement* out) {
+    vstorea_half16(values, 0, (half*)out);
+}
 #else
 typedef float KvElement;
-INLINE float read_kv(global const KvElement* at) { return *at; }
-INLINE float16 read_kvs(global const KvElement* at) { return *(global const float16*)at; }
-INLINE void encode_kvs(float16 values, KvElement* out) { vstore16(values, 0, out); }
+INLINE float read_kv(global const KvElement* at) {
+    return *at;
+}
+INLINE float16 read_kvs(global const KvElement* at) {
+    return *(global const float16*)at;
+}
+INLINE void encode_kvs(float16 values, KvElement* out) {
+    vstore16(values, 0, out);
+}
 #endif
 
 // Where the block that holds a task's `position` starts, in elements.

@@ -1,7 +1,9 @@
 // Drawing a token without sorting the vocabulary: every filter is a threshold on the scores.
 
 // Maps floats to unsigned integers in the same order, and back.
-INLINE uint order_of(float x) { return as_uint(x) ^ (as_int(x) < 0 ? 0xffffffffu : 0x80000000u); }
+INLINE uint order_of(float x) {
+    return as_uint(x) ^ (as_int(x) < 0 ? 0xffffffffu : 0x80000000u);
+}
 INLINE float from_order(uint order) {
     return as_float(order ^ (order >> 31 ? 0x80000000u : 0xffffffffu));
 }
@@ -23,16 +25,16 @@ INLINE float top_k_floor(Work work, global const floatv* scores, float highest, 
 }
 
 // Defines a function that picks one of `count` masses, each with its share of the chance.
-#define DEFINE_PICK(name, space)                                    \
+#define DEFINE_PICK(name, space)                                          \
     INLINE uint name(space const float* masses, uint count, float unit) { \
-        float total = 0.0f, sum = 0.0f;                             \
-        for (uint i = 0; i < count; i++) total += masses[i];        \
-        uint picked = 0;                                            \
-        for (uint i = 0; i < count && sum <= unit * total; i++) {   \
-            sum += masses[i];                                       \
-            if (masses[i] > 0.0f) picked = i;                       \
-        }                                                           \
-        return picked;                                              \
+        float total = 0.0f, sum = 0.0f;                                   \
+        for (uint i = 0; i < count; i++) total += masses[i];              \
+        uint picked = 0;                                                  \
+        for (uint i = 0; i < count && sum <= unit * total; i++) {         \
+            sum += masses[i];                                             \
+            if (masses[i] > 0.0f) picked = i;                             \
+        }                                                                 \
+        return picked;                                                    \
     }
 DEFINE_PICK(pick_private, private)
 DEFINE_PICK(pick_local, local)
@@ -61,7 +63,8 @@ INLINE int draw(Work work, global const float* scores, global const float* weigh
     return (int)team_max(work, (float)token);
 }
 
-// Samples with temperature, min-p, top-k and top-p. `weights` is scratch with a float for each token.
+// Samples with temperature, min-p, top-k and top-p. `weights` is scratch with a float for each
+// token.
 INLINE int sample(Work work, global const struct OptionsPage* options, uint position,
                   global const float* scores, float highest, global float* weights) {
     global const floatv* score_vectors = (global const floatv*)scores;
@@ -73,7 +76,7 @@ INLINE int sample(Work work, global const struct OptionsPage* options, uint posi
     FOR_VECTORS(i, TOKENS) {
         const floatv x = load_within(score_vectors, i, TOKENS, -INFINITY);
         const floatv weight = exp_vector((x - highest) * inverse_temperature);
-        const floatv kept = (x >= floor) & (weight >= min_p) ? weight : (floatv)(0.0f);
+        const floatv kept = x >= floor && weight >= min_p ? weight : (floatv)(0.0f);
         weight_vectors[i] = kept;
         masses.vector += kept;
     }

@@ -18,30 +18,35 @@ typedef struct {
 #define STEP static __attribute__((noinline)) void
 
 INLINE void team_sync() {}
-INLINE float team_sum(Work work, float value) { return value; }
-INLINE float team_max(Work work, float value) { return value; }
+INLINE float team_sum(Work work, float value) {
+    return value;
+}
+INLINE float team_max(Work work, float value) {
+    return value;
+}
 
 #else
 
 #define LANE ((uint)get_local_id(0))
 #define STEP INLINE void
 
-INLINE void team_sync() { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+INLINE void team_sync() {
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
 
 // Folds one value from each lane, in a fixed order and with no assumption about warps.
-#define DEFINE_TEAM_FOLD(name, OP)                                          \
-    INLINE float name(Work work, float value) {                             \
-        work.shared[LANE] = value;                                          \
-        barrier(CLK_LOCAL_MEM_FENCE);                                       \
-        if (LANE < 16) {                                                    \
-            for (uint i = LANE + 16; i < TEAM; i += 16)                     \
-                value = OP(value, work.shared[i]);                          \
-            work.shared[TEAM + LANE] = value;                               \
-        }                                                                   \
-        barrier(CLK_LOCAL_MEM_FENCE);                                       \
-        float all = work.shared[TEAM];                                      \
-        for (uint i = 1; i < 16; i++) all = OP(all, work.shared[TEAM + i]); \
-        return all;                                                         \
+#define DEFINE_TEAM_FOLD(name, OP)                                                         \
+    INLINE float name(Work work, float value) {                                            \
+        work.shared[LANE] = value;                                                         \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                      \
+        if (LANE < 16) {                                                                   \
+            for (uint i = LANE + 16; i < TEAM; i += 16) value = OP(value, work.shared[i]); \
+            work.shared[TEAM + LANE] = value;                                              \
+        }                                                                                  \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                      \
+        float all = work.shared[TEAM];                                                     \
+        for (uint i = 1; i < 16; i++) all = OP(all, work.shared[TEAM + i]);                \
+        return all;                                                                        \
     }
 DEFINE_TEAM_FOLD(team_sum, PLUS)
 DEFINE_TEAM_FOLD(team_max, LARGER)

@@ -34,13 +34,13 @@ typedef union {
 #define PLUS(a, b) ((a) + (b))
 
 // Defines name4 and name16, which fold a vector into a scalar in a fixed order.
-#define DEFINE_FOLD(name, type, OP)           \
-    INLINE type name##4(type##4 x) {          \
-        const type##2 pair = OP(x.lo, x.hi);  \
-        return OP(pair.x, pair.y);            \
-    }                                         \
-    INLINE type name##16(type##16 x) {        \
-        const type##8 eight = OP(x.lo, x.hi); \
+#define DEFINE_FOLD(name, type, OP)             \
+    INLINE type name##4(type##4 x) {            \
+        const type##2 pair = OP(x.lo, x.hi);    \
+        return OP(pair.x, pair.y);              \
+    }                                           \
+    INLINE type name##16(type##16 x) {          \
+        const type##8 eight = OP(x.lo, x.hi);   \
         return name##4(OP(eight.lo, eight.hi)); \
     }
 DEFINE_FOLD(fold_sum, float, PLUS)
@@ -61,30 +61,30 @@ DEFINE_FOLD(fold_int_max, int, LARGER)
 
 // Defines e^x for x <= 88, within 3 ulp. It is exactly 1 at 0 and keeps NaN. Below -60 it is 0,
 // which keeps slow denormal numbers out of the sums that follow.
-#define DEFINE_EXP(name, type, as_type, as_integer)                           \
-    INLINE type name(type x) {                                                \
-        const type rounded = fma(x, (type)(M_LOG2E_F), (type)(ROUNDER));      \
-        const type n = rounded - ROUNDER;                                     \
-        /* ln 2 comes in two parts, so that the first product is exact. */    \
-        type r = fma(n, (type)(-0.693359375f), x);                            \
-        r = fma(n, (type)(2.12194440e-4f), r);                                \
-        type series = fma(r, (type)(1.0f / 720), (type)(1.0f / 120));         \
-        series = fma(series, r, (type)(1.0f / 24));                           \
-        series = fma(series, r, (type)(1.0f / 6));                            \
-        series = fma(series, r, (type)(0.5f));                                \
-        series = fma(series, r, (type)(1.0f));                                \
-        series = fma(series, r, (type)(1.0f));                                \
-        const type power = as_type((as_integer(rounded) + 127) << 23);        \
-        return x < -60.0f ? (type)(0.0f) : series * power;                    \
+#define DEFINE_EXP(name, type, as_type, as_integer)                        \
+    INLINE type name(type x) {                                             \
+        const type rounded = fma(x, (type)(M_LOG2E_F), (type)(ROUNDER));   \
+        const type n = rounded - ROUNDER;                                  \
+        /* ln 2 comes in two parts, so that the first product is exact. */ \
+        type r = fma(n, (type)(-0.693359375f), x);                         \
+        r = fma(n, (type)(2.12194440e-4f), r);                             \
+        type series = fma(r, (type)(1.0f / 720), (type)(1.0f / 120));      \
+        series = fma(series, r, (type)(1.0f / 24));                        \
+        series = fma(series, r, (type)(1.0f / 6));                         \
+        series = fma(series, r, (type)(0.5f));                             \
+        series = fma(series, r, (type)(1.0f));                             \
+        series = fma(series, r, (type)(1.0f));                             \
+        const type power = as_type((as_integer(rounded) + 127) << 23);     \
+        return x < -60.0f ? (type)(0.0f) : series * power;                 \
     }
 DEFINE_EXP(exp_vector, floatv, as_floatv, as_intv)
 DEFINE_EXP(exp_scalar, float, as_float, as_uint)
 
 // Defines GELU in its tanh form, rewritten as x / (1 + e^(-2u)).
-#define DEFINE_GELU(name, type, exponential)                                       \
-    INLINE type name(type x) {                                                     \
+#define DEFINE_GELU(name, type, exponential)                                         \
+    INLINE type name(type x) {                                                       \
         const type u = x * fma(x * x, (type)(-0.0713548163f), (type)(-1.59576912f)); \
-        return x / (1.0f + exponential(u > 60.0f ? (type)(60.0f) : u));            \
+        return x / (1.0f + exponential(u > 60.0f ? (type)(60.0f) : u));              \
     }
 DEFINE_GELU(gelu_vector, floatv, exp_vector)
 DEFINE_GELU(gelu_scalar, float, exp_scalar)

@@ -6,14 +6,18 @@ enum { format_f32, format_f16, format_bf16, format_q8, format_q6, format_q4 };
 #define SCALE_BYTES (panel_columns * 2)
 #define PLANE_BYTES (panel_columns * 4)
 
-INLINE bool is_quantized(int format) { return format >= format_q8; }
+INLINE bool is_quantized(int format) {
+    return format >= format_q8;
+}
 
 INLINE uint quant_bits(int format) {
     return format == format_q8 ? 8 : format == format_q6 ? 6 : 4;
 }
 
 // The stored number that stands for zero.
-INLINE int quant_zero(int format) { return 1 << (quant_bits(format) - 1); }
+INLINE int quant_zero(int format) {
+    return 1 << (quant_bits(format) - 1);
+}
 
 INLINE uint block_bytes(int format) {
     if (is_quantized(format)) return SCALE_BYTES + quant_bits(format) * PLANE_BYTES;
@@ -26,16 +30,16 @@ INLINE global const char* panel_at(int format, global const char* matrix, uint i
 
 // Defines the reader of inputs 4 * quad to 4 * quad + 3 of a block, one unsigned byte each, for
 // the one column or the sixteen at `index`.
-#define DEFINE_QUAD_READER(name, type)                                                        \
-    INLINE type name(int format, global const char* block, uint quad, uint index) {           \
-        global const type* planes = (global const type*)(block + SCALE_BYTES) + index;        \
-        const uint next = PLANE_BYTES / sizeof(type);                                         \
-        if (format == format_q8) return planes[quad * next];                                  \
+#define DEFINE_QUAD_READER(name, type)                                                         \
+    INLINE type name(int format, global const char* block, uint quad, uint index) {            \
+        global const type* planes = (global const type*)(block + SCALE_BYTES) + index;         \
+        const uint next = PLANE_BYTES / sizeof(type);                                          \
+        if (format == format_q8) return planes[quad * next];                                   \
         if (format == format_q4) return planes[quad / 2 * next] >> quad % 2 * 4 & 0x0f0f0f0fu; \
-        if (quad < 6) return planes[quad * next] & 0x3f3f3f3fu;                               \
-        planes += (quad - 6) * 3 * next;                                                      \
-        return (planes[0] >> 6 & 0x03030303u) | (planes[next] >> 4 & 0x0c0c0c0cu) |           \
-               (planes[2 * next] >> 2 & 0x30303030u);                                         \
+        if (quad < 6) return planes[quad * next] & 0x3f3f3f3fu;                                \
+        planes += (quad - 6) * 3 * next;                                                       \
+        return (planes[0] >> 6 & 0x03030303u) | (planes[next] >> 4 & 0x0c0c0c0cu) |            \
+               (planes[2 * next] >> 2 & 0x30303030u);                                          \
     }
 DEFINE_QUAD_READER(read_quad, uint)
 DEFINE_QUAD_READER(read_quads, uint16)

@@ -7,8 +7,9 @@
 namespace coild::model {
 
 /// A factor for each input of the head. The final norm makes a few inputs far larger than the rest,
-/// which would coarsen their blocks of activations and magnify their weights' errors. Dividing those
-/// inputs by a factor and multiplying their weights by it evens that out, and changes no product.
+/// which would coarsen their blocks of activations and magnify their weights' errors. Dividing
+/// those inputs by a factor and multiplying their weights by it evens that out, and changes no
+/// product.
 std::vector<float> head_balance(const Model& model);
 
 }  // namespace coild::model

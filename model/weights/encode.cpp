@@ -17,7 +17,8 @@ std::uint16_t narrow_to_f16(float value) {
     const std::uint32_t small = std::bit_cast<std::uint32_t>(std::fabs(value) + 0.5F) - 0x3f000000;
     const std::uint32_t normal = (size - (112U << 23) + 0xfff + (size >> 13 & 1)) >> 13;
     const std::uint32_t finite = size < (113U << 23) ? small : std::min(normal, 0x7c00U);
-    return static_cast<std::uint16_t>((size > 0x7f800000 ? 0x7e00 : finite) | (bits >> 16 & 0x8000));
+    return static_cast<std::uint16_t>((size > 0x7f800000 ? 0x7e00 : finite) |
+                                      (bits >> 16 & 0x8000));
 }
 
 std::uint16_t narrow_to_bf16(float value) {
@@ -40,8 +41,8 @@ float nearest_level(float value, float zero) {
     return ((raised < zero - 1 ? raised : zero - 1) + rounder) - rounder;
 }
 
-/// Each column's scale. The weight of largest size goes near the lowest level, which has no positive
-/// twin; of several such fits, the one with the least squared error wins.
+/// Each column's scale. The weight of largest size goes near the lowest level, which has no
+/// positive twin; of several such fits, the one with the least squared error wins.
 Columns choose_scales(const Block& block, std::uint32_t bits) {
     const auto zero = static_cast<float>(1U << (bits - 1));
     Columns extremes{}, scales{}, best{};
@@ -81,7 +82,8 @@ void encode_quantized(const Block& block, std::uint32_t bits, std::byte* out) {
     std::array<Plane, 8> quads{}, planes{};
     for (std::size_t k = 0; k < block_inputs; k++) {
         for (std::size_t c = 0; c < panel_columns; c++) {
-            const auto quant = static_cast<int>(nearest_level(block[k][c] * factors[c], zero) + zero);
+            const auto quant =
+                static_cast<int>(nearest_level(block[k][c] * factors[c], zero) + zero);
             quads[k / 4][c] |= static_cast<std::uint32_t>(quant) << (k % 4 * 8);
         }
     }
@@ -109,7 +111,8 @@ void encode_block(const Block& block, const MatrixFormat& format, std::span<std:
     } else {
         const auto encode =
             format.name == "f16" ? encode_halves<narrow_to_f16> : encode_halves<narrow_to_bf16>;
-        for (std::size_t k = 0; k < block_inputs; k++) encode(block[k], &out[k * panel_columns * 2]);
+        for (std::size_t k = 0; k < block_inputs; k++)
+            encode(block[k], &out[k * panel_columns * 2]);
     }
 }
 

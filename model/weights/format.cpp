@@ -37,7 +37,9 @@ WeightFormat weight_format(std::string_view name) {
 }
 
 WeightFormat weight_format(Element element) {
-    return weight_format(element == Element::f16 ? "f16" : element == Element::bf16 ? "bf16" : "f32");
+    return weight_format(element == Element::f16    ? "f16"
+                         : element == Element::bf16 ? "bf16"
+                                                    : "f32");
 }
 
 }  // namespace coild::model

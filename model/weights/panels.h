@@ -1,11 +1,11 @@
-// The layout of a matrix on the device. Inputs and outputs are padded with zeros to multiples of 64.
-// A panel holds 64 outputs (its columns), and is a run of blocks of 32 inputs each, so a kernel
-// reads it front to back. A block of floats is [32 inputs][64 columns].
+// The layout of a matrix on the device. Inputs and outputs are padded with zeros to multiples
+// of 64. A panel holds 64 outputs (its columns), and is a run of blocks of 32 inputs each, so a
+// kernel reads it front to back. A block of floats is [32 inputs][64 columns].
 //
 // A quantised block is 64 f16 scales, one for each column, and then one plane for each bit of the
 // format. A weight is scale * (q - 2^(bits-1)), which holds GGUF's Q8_0 and Q4_0 without loss. A
-// plane is [64 columns][4 bytes], the shape that dot-product instructions take. With quad j standing
-// for inputs 4j to 4j+3:
+// plane is [64 columns][4 bytes], the shape that dot-product instructions take. With quad j
+// standing for inputs 4j to 4j+3:
 //   q8: plane j is quad j.
 //   q4: plane j has quad 2j in its low four bits and quad 2j+1 in its high four.
 //   q6: plane j has quad j in its low six bits. The top two bits of planes 0 to 2 make up quad 6,

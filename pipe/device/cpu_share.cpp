@@ -12,7 +12,8 @@ namespace coild::pipe {
 std::optional<std::uint32_t> cpu_quota(const std::filesystem::path& root) {
     std::optional<std::uint32_t> tightest;
     const auto limit = [&](std::istream&& quota_file, std::istream&& period_file) {
-        // No limit is "max" in version 2 and -1 in version 1. Version 2 has both numbers in one file.
+        // No limit is "max" in version 2 and -1 in version 1. Version 2 has both numbers in one
+        // file.
         std::int64_t quota = 0, period = 0;
         if (!(quota_file >> quota) || quota <= 0) return;
         if (!(quota_file >> period) && !(period_file >> period)) return;

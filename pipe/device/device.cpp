@@ -36,7 +36,8 @@ std::string Device::identity() const {
 }
 
 bool Device::has_device_atomics() const {
-    // CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES and its bits are from OpenCL 3.0; older devices refuse it.
+    // CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES and its bits are from OpenCL 3.0; older devices refuse
+    // it.
     constexpr cl_device_info query = 0x1063;
     constexpr cl_bitfield acquire_release = 1 << 1, device_scope = 1 << 5;
     cl_bitfield has = 0;

@@ -36,7 +36,9 @@ public:
     std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     std::uint32_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
     std::uint64_t memory_bytes() const { return device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(); }
-    std::uint64_t max_buffer_bytes() const { return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(); }
+    std::uint64_t max_buffer_bytes() const {
+        return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
+    }
 
     /// The device, its platform and their versions: what compiled code and its results depend on.
     std::string identity() const;

@@ -75,12 +75,11 @@ std::vector<DeviceInfo> list_devices() {
     std::vector<DeviceInfo> infos;
     infos.reserve(devices.size());
     for (const cl::Device& device : devices) {
-        infos.push_back({cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>(),
-                         device.getInfo<CL_DEVICE_NAME>(), type_name(device),
-                         device.getInfo<CL_DRIVER_VERSION>(),
-                         device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
-                         device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
-                         &device == &default_device(devices)});
+        infos.push_back(
+            {cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>(),
+             device.getInfo<CL_DEVICE_NAME>(), type_name(device),
+             device.getInfo<CL_DRIVER_VERSION>(), device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+             device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(), &device == &default_device(devices)});
     }
     return infos;
 }
@@ -101,8 +100,8 @@ cl::Device find_device(const std::string& wanted, std::uint32_t threads) {
         known.append(i == 0 ? "" : ", ").append(std::to_string(i)).append(" (").append(type);
         known.append(", ").append(name).append(")");
     }
-    throw std::invalid_argument("--device \"" + wanted + "\" matches no device. There are: " +
-                                known + ".");
+    throw std::invalid_argument("--device \"" + wanted +
+                                "\" matches no device. There are: " + known + ".");
 }
 
 }  // namespace coild::pipe

@@ -21,8 +21,8 @@ struct DeviceInfo {
 std::vector<DeviceInfo> list_devices();
 
 /// `wanted` is an index into list_devices(), a type, part of a name, or empty for the default: the
-/// GPU with the most memory of its own, else the first device. A CPU driver starts `threads` workers
-/// (0 for as many as the process may use), if this is the process's first use of OpenCL.
+/// GPU with the most memory of its own, else the first device. A CPU driver starts `threads`
+/// workers (0 for as many as the process may use), if this is the process's first use of OpenCL.
 cl::Device find_device(const std::string& wanted, std::uint32_t threads);
 
 }  // namespace coild::pipe

@@ -111,7 +111,8 @@ private:
     template <typename>
     friend class DevicePtr;
 
-    DevicePtr(const DeviceMemory::Allocation* allocation, std::size_t offset_bytes, std::size_t size)
+    DevicePtr(const DeviceMemory::Allocation* allocation, std::size_t offset_bytes,
+              std::size_t size)
         : allocation_(allocation), offset_bytes_(offset_bytes), size_(size) {}
 
     std::size_t checked(std::size_t count) const {

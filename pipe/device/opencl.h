@@ -16,8 +16,8 @@ using Events = std::vector<cl::Event>;
 
 /// Such as "clCreateBuffer failed with OpenCL error -4 (out of memory)".
 inline std::string describe(const cl::Error& error) {
-    const bool memory = error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
-                        error.err() == CL_OUT_OF_HOST_MEMORY;
+    const bool memory =
+        error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY;
     return std::string(error.what()) + " failed with OpenCL error " + std::to_string(error.err()) +
            (memory ? " (out of memory)" : "");
 }

@@ -24,15 +24,17 @@ void issue(Events* events, const Enqueue& enqueue) {
 // allows that use of them, and drivers copy nothing for it.
 void write_buffer(DeviceBytes to, std::span<const std::byte> from, Events* events) {
     issue(events, [&](cl::Event* event) {
-        to.allocation()->device->queue().enqueueWriteBuffer(
-            to.allocation()->buffer, CL_FALSE, to.offset_bytes(), from.size(), from.data(), nullptr, event);
+        to.allocation()->device->queue().enqueueWriteBuffer(to.allocation()->buffer, CL_FALSE,
+                                                            to.offset_bytes(), from.size(),
+                                                            from.data(), nullptr, event);
     });
 }
 
 void read_buffer(std::span<std::byte> to, DeviceBytes from, Events* events) {
     issue(events, [&](cl::Event* event) {
-        from.allocation()->device->queue().enqueueReadBuffer(
-            from.allocation()->buffer, CL_FALSE, from.offset_bytes(), to.size(), to.data(), nullptr, event);
+        from.allocation()->device->queue().enqueueReadBuffer(from.allocation()->buffer, CL_FALSE,
+                                                             from.offset_bytes(), to.size(),
+                                                             to.data(), nullptr, event);
     });
 }
 
@@ -115,7 +117,8 @@ void fill_bytes(DeviceBytes to, std::span<const std::byte> pattern, Events* even
         return fill_range(to, pattern, events);
 
     // OpenCL has no such pattern. Set the first element byte by byte, and keep doubling it.
-    for (std::size_t i = 0; i < size; i++) fill_range((to + i).first(1), pattern.subspan(i, 1), events);
+    for (std::size_t i = 0; i < size; i++)
+        fill_range((to + i).first(1), pattern.subspan(i, 1), events);
     for (std::size_t done = size; done < to.size(); done *= 2)
         copy_bytes(to + done, to.first(std::min(done, to.size() - done)), events);
 }

@@ -1,5 +1,5 @@
-// Copying and filling. Every call takes its turn in the device's queue. Given `events`, it returns at
-// once and adds its command's event to them; the host range must then stay as it is until that
+// Copying and filling. Every call takes its turn in the device's queue. Given `events`, it returns
+// at once and adds its command's event to them; the host range must then stay as it is until that
 // event. Without, it returns when it is done. A destination that is too short throws.
 #pragma once
 
@@ -31,7 +31,7 @@ auto bytes_of(std::span<T, extent> range) {
 /// Copies all of `from` to the start of `to`. Each is a DevicePtr or a std::span. A copy within
 /// the host is always done on return.
 template <typename To, typename From>
-    requires std::is_same_v<typename To::value_type, typename From::value_type>
+requires std::is_same_v<typename To::value_type, typename From::value_type>
 void copy(To to, From from, Events* events = nullptr) {
     static_assert(std::is_trivially_copyable_v<typename To::value_type>);
     copy_bytes(bytes_of(to), bytes_of(from), events);

@@ -54,7 +54,8 @@ Arena::Arena(const Device& device, const Plan& plan, const PageBuffers& pages,
         };
         for (BufferId id = 0; id < plan.buffers.size(); id++) {
             if (plan.buffers[id].role != role) continue;
-            if (bytes != 0 && bytes + aligned_bytes(plan.buffers[id]) > allocation_bytes) allocate();
+            if (bytes != 0 && bytes + aligned_bytes(plan.buffers[id]) > allocation_bytes)
+                allocate();
             members.push_back(id);
             bytes += aligned_bytes(plan.buffers[id]);
         }

@@ -16,7 +16,8 @@ constexpr std::uint32_t scored_rows = 64;
 
 std::uint32_t in_range(std::string_view name, std::int64_t value, std::uint32_t highest) {
     if (value < 1 || value > highest)
-        throw std::invalid_argument(fmt::format("{} is {}; it must be 1 to {}.", name, value, highest));
+        throw std::invalid_argument(
+            fmt::format("{} is {}; it must be 1 to {}.", name, value, highest));
     return static_cast<std::uint32_t>(value);
 }
 
@@ -36,13 +37,15 @@ std::uint32_t choose_kv_blocks(const Layout& layout, std::uint64_t bytes, const 
         const std::uint64_t share = std::min(device.memory_bytes() / 4, default_kv_cap_bytes);
         blocks = std::clamp(share / block_bytes, least, least * std::max(layout.max_tasks, 8U));
     } else if (blocks < least) {
-        throw std::invalid_argument(fmt::format(
-            "--kv-memory is {} bytes, but one context of {} tokens needs {}. Give it at least that.",
-            bytes, layout.shape.context, least * block_bytes));
+        throw std::invalid_argument(
+            fmt::format("--kv-memory is {} bytes, but one context of {} tokens needs {}. Give it "
+                        "at least that.",
+                        bytes, layout.shape.context, least * block_bytes));
     }
     // A layer's cache is one buffer.
     const std::uint64_t most = device.max_buffer_bytes() / layout.kv_block_bytes();
-    return static_cast<std::uint32_t>(std::min({blocks, std::max(most, least), std::uint64_t{1} << 24}));
+    return static_cast<std::uint32_t>(
+        std::min({blocks, std::max(most, least), std::uint64_t{1} << 24}));
 }
 
 void choose_kernels(Layout& layout, const EngineOptions& options, const Device& device) {
@@ -64,8 +67,8 @@ void choose_kernels(Layout& layout, const EngineOptions& options, const Device& 
         return;
     }
     // With many cores, smaller groups of rows leave enough work items for all of them.
-    layout.matmul_rows = in_range(
-        "MATMUL_ROWS", take("MATMUL_ROWS", device.compute_units() <= 4 ? 128 : 48), 256);
+    layout.matmul_rows =
+        in_range("MATMUL_ROWS", take("MATMUL_ROWS", device.compute_units() <= 4 ? 128 : 48), 256);
     layout.attention_rows = in_range("ATTENTION_ROWS", take("ATTENTION_ROWS", 6), 8);
     layout.fused = take("FUSE", 1) != 0 && device.is_cpu() && device.has_device_atomics();
     layout.tuning["DOT_VNNI"] = take("DOT_VNNI", 1) != 0 && device.has_vnni() ? 1 : 0;
@@ -73,14 +76,15 @@ void choose_kernels(Layout& layout, const EngineOptions& options, const Device& 
 
 }  // namespace
 
-Layout choose_layout(const model::Model& model, const EngineOptions& options, const Device& device) {
+Layout choose_layout(const model::Model& model, const EngineOptions& options,
+                     const Device& device) {
     Layout layout;
     layout.shape = model.network.shape;
     layout.tokens = static_cast<std::uint32_t>(model.tokenizer.size());
-    layout.weights =
-        options.weights.empty()
-            ? model::weight_format(model.checkpoint.info(model.network.layers[0].qkv.weights).element)
-            : model::weight_format(options.weights);
+    layout.weights = options.weights.empty()
+                         ? model::weight_format(
+                               model.checkpoint.info(model.network.layers[0].qkv.weights).element)
+                         : model::weight_format(options.weights);
     layout.kv_f16 =
         is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.name() != "f32");
     layout.depth = in_range("--depth", options.depth, 64);

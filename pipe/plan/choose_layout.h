@@ -7,7 +7,8 @@
 
 namespace coild::pipe {
 
-/// Settles what the options leave open. Throws std::invalid_argument for an option that cannot work.
+/// Settles what the options leave open. Throws std::invalid_argument for an option that cannot
+/// work.
 Layout choose_layout(const model::Model& model, const EngineOptions& options, const Device& device);
 
 }  // namespace coild::pipe

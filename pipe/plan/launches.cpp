@@ -11,7 +11,8 @@ using BoundBuffers = std::vector<const DeviceMemory::Allocation*>;
 
 /// Describes a step, adding the buffers that it needs to `bound`. Unless they may be `shared`,
 /// operand i gets buffer i.
-kernels::StepEntry bind_step(const Step& step, const Arena& arena, BoundBuffers& bound, bool shared) {
+kernels::StepEntry bind_step(const Step& step, const Arena& arena, BoundBuffers& bound,
+                             bool shared) {
     kernels::StepEntry entry{step.shape, {}, {}};
     for (std::size_t i = 0; i < step.operands.size(); i++) {
         const DeviceBytes place = arena[step.operands[i].buffer];
@@ -47,7 +48,8 @@ Launches::Launches(const Device& device, const cl::Program& program, const Plan&
         } while (fused && entries.size() < plan.steps.size());
 
         const kernels::StepShape& shape = plan.steps[first].shape;
-        const std::string name = fused ? "run_steps" : "step_" + std::string(kernel_name(shape.kernel_id));
+        const std::string name =
+            fused ? "run_steps" : "step_" + std::string(kernel_name(shape.kernel_id));
         cl::Kernel kernel(program, name.c_str());
         cl_uint argument = 0;
         bound.resize(kernels::max_buffers, bound.front());
@@ -64,12 +66,13 @@ Launches::Launches(const Device& device, const cl::Program& program, const Plan&
 }
 
 void Launches::enqueue(const DomainSizes& sizes, Events& events) const {
-    fill(DevicePtr<cl_uint16>(counters_), {}, &events);
+    fill(DevicePtr<cl_uint16>(counters_), cl_uint16{}, &events);
     for (const Launch& launch : launches_) {
         const kernels::StepShape& shape = launch.shape;
         const std::size_t items =
             std::size_t{(sizes.at(shape.domain) + shape.group - 1) / shape.group} * shape.columns;
-        const std::size_t groups = fused_groups_ != 0 ? fused_groups_ : std::max<std::size_t>(items, 1);
+        const std::size_t groups =
+            fused_groups_ != 0 ? fused_groups_ : std::max<std::size_t>(items, 1);
         cl::Event event;
         device_->queue().enqueueNDRangeKernel(launch.kernel, cl::NullRange, groups * team_, team_,
                                               nullptr, &event);

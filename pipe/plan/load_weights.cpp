@@ -37,7 +37,8 @@ std::string load_weights(const model::Model& model, const Plan& plan, const Aren
         digests += produce(arena[source.buffer], [&](std::span<std::byte> bytes) {
             std::vector<float> values(bytes.size() / sizeof(float));
             std::fill_n(values.begin(), source.size, source.constant);
-            if (!source.tensor.empty()) model.checkpoint.read(source.tensor, 0, {values.data(), source.size});
+            if (!source.tensor.empty())
+                model.checkpoint.read(source.tensor, 0, {values.data(), source.size});
             if (source.balance == Balance::divide)
                 for (std::size_t i = 0; i < source.size; i++) values[i] /= factors[i];
             copy(bytes, std::as_bytes(std::span(values)));
@@ -47,9 +48,9 @@ std::string load_weights(const model::Model& model, const Plan& plan, const Aren
 
     const auto load_matrix = [&](const MatrixSource& source) {
         return produce(arena[source.buffer], [&](std::span<std::byte> bytes) {
-            model::pack_matrix(model.checkpoint, source.matrix, source.format,
-                               source.balance == Balance::multiply ? factors : std::span<const float>(),
-                               bytes);
+            model::pack_matrix(
+                model.checkpoint, source.matrix, source.format,
+                source.balance == Balance::multiply ? factors : std::span<const float>(), bytes);
         });
     };
     const std::size_t workers = std::min(usable_cpus(), 8U);

@@ -26,7 +26,8 @@ class PlanBuilder {
 public:
     PlanBuilder(const model::Network& network, const Layout& layout)
         : network_(network), layout_(layout), shape_(layout.shape) {
-        for (const char* name : {"spans", "options", "states", "tokens", "tables", "control", "results"})
+        for (const char* name :
+             {"spans", "options", "states", "tokens", "tables", "control", "results"})
             add_buffer(name, Role::pages, 0);
         const std::size_t rows = layout.max_rows;
         batch_ = add_buffer("batch", Role::activations, sizeof(kernels::Batch));
@@ -35,12 +36,14 @@ public:
         residual_ = add_rows("residual", Role::activations, rows, shape_.width);
         normed_ = add_rows("normed", Role::activations, rows, shape_.width);
         qkv_ = add_rows("qkv", Role::activations, rows, network.layers[0].qkv.outputs);
-        attended_ = add_rows("attended", Role::activations, rows, network.layers[0].attention_out.inputs);
+        attended_ =
+            add_rows("attended", Role::activations, rows, network.layers[0].attention_out.inputs);
         inner_ = add_rows("inner", Role::activations, rows, shape_.inner);
         const std::size_t widest =
             stride_of(std::max({shape_.inner, shape_.width, shape_.heads * shape_.head_width}));
-        quantized_ = add_buffer("quantized", Role::activations,
-                                rows * widest / kernels::block_inputs * sizeof(kernels::QuantBlock));
+        quantized_ =
+            add_buffer("quantized", Role::activations,
+                       rows * widest / kernels::block_inputs * sizeof(kernels::QuantBlock));
     }
 
     Plan build() && {
@@ -63,13 +66,15 @@ public:
         const BufferId positions = add_vector(
             network_.position_embedding,
             {0, network_.position_embedding, std::size_t{shape_.context} * shape_.width});
-        add_step("embed", row_shape(kernel_embed, shape_.width),
-                 {reads(rows_), reads(embedding), reads(scales), reads(positions), writes(residual_)});
+        add_step(
+            "embed", row_shape(kernel_embed, shape_.width),
+            {reads(rows_), reads(embedding), reads(scales), reads(positions), writes(residual_)});
 
         for (std::size_t i = 0; i < network_.layers.size(); i++) add_layer(i);
 
         const model::Linear& head = tied ? network_.token_embedding : *network_.output;
-        const BufferId logits = add_rows("logits", Role::scratch, layout_.max_logit_rows, head.outputs);
+        const BufferId logits =
+            add_rows("logits", Role::scratch, layout_.max_logit_rows, head.outputs);
         add_norm("norm", network_.final_norm, divide);
         add_product("logit", kernel_logit, head,
                     tied ? embedding : add_matrix(head, layout_.weights.head, multiply), normed_,
@@ -101,19 +106,21 @@ private:
 
         add_norm(name + "attention_norm", layer.attention_norm);
         add_linear(name + "qkv", layer.qkv, normed_, qkv_, output_store);
-        add_step(name + "store_kv",
-                 {kernel_store_kv, domain_, 64, shape_.kv_heads, qkv_stride, 0, 0, layout_.kv_blocks},
-                 {reads(rows_), reads(page::tables), reads(qkv_), writes(cache)});
+        add_step(
+            name + "store_kv",
+            {kernel_store_kv, domain_, 64, shape_.kv_heads, qkv_stride, 0, 0, layout_.kv_blocks},
+            {reads(rows_), reads(page::tables), reads(qkv_), writes(cache)});
 
         // Once the last keys and values are stored, only the rows that need logits matter.
         const bool last = index + 1 == network_.layers.size();
         if (last) domain_ = domain_logit_rows;
-        add_step(name + "attention",
-                 {kernel_attention, last ? domain_logit_tiles : domain_tiles,
-                  layout_.team == 1 ? 4U : 1U, shape_.heads, qkv_stride,
-                  stride_of(layer.attention_out.inputs), 0, layout_.kv_blocks, layer.attention_scale},
-                 {reads(rows_), reads(tiles_), reads(page::tables), reads(qkv_), reads(cache),
-                  writes(attended_)});
+        add_step(
+            name + "attention",
+            {kernel_attention, last ? domain_logit_tiles : domain_tiles,
+             layout_.team == 1 ? 4U : 1U, shape_.heads, qkv_stride,
+             stride_of(layer.attention_out.inputs), 0, layout_.kv_blocks, layer.attention_scale},
+            {reads(rows_), reads(tiles_), reads(page::tables), reads(qkv_), reads(cache),
+             writes(attended_)});
         add_linear(name + "attention_out", layer.attention_out, attended_, residual_, output_add);
 
         add_norm(name + "feed_forward_norm", layer.feed_forward_norm);
@@ -121,7 +128,8 @@ private:
         add_linear(name + "down", layer.down, inner_, residual_, output_add);
     }
 
-    void add_norm(const std::string& name, const model::Norm& norm, Balance balance = Balance::none) {
+    void add_norm(const std::string& name, const model::Norm& norm,
+                  Balance balance = Balance::none) {
         const BufferId gain = add_vector(norm.gain, {0, norm.gain, shape_.width, 0, balance});
         const BufferId bias = add_vector(norm.bias, {0, norm.bias, shape_.width, 0, balance});
         kernels::StepShape shape = row_shape(kernels::kernel_norm, shape_.width);
@@ -152,10 +160,12 @@ private:
 
     /// For a step that treats each row by itself.
     kernels::StepShape row_shape(std::uint32_t kernel_id, std::size_t size) const {
-        return {kernel_id, domain_, layout_.team == 1 ? 4U : 1U, 1, stride_of(size), stride_of(size)};
+        return {kernel_id, domain_,         layout_.team == 1 ? 4U : 1U,
+                1,         stride_of(size), stride_of(size)};
     }
 
-    void add_step(std::string name, const kernels::StepShape& shape, std::vector<Operand> operands) {
+    void add_step(std::string name, const kernels::StepShape& shape,
+                  std::vector<Operand> operands) {
         operands.insert(operands.begin(), reads(batch_));
         plan_.steps.push_back({std::move(name), shape, std::move(operands)});
     }
@@ -170,7 +180,8 @@ private:
     }
 
     BufferId add_matrix(const model::Linear& matrix, model::MatrixFormat format, Balance balance) {
-        const BufferId buffer = add_buffer(matrix.weights, Role::weights, model::matrix_bytes(format, matrix));
+        const BufferId buffer =
+            add_buffer(matrix.weights, Role::weights, model::matrix_bytes(format, matrix));
         plan_.matrices.push_back({buffer, matrix, format, balance});
         return buffer;
     }

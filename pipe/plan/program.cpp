@@ -19,15 +19,16 @@ std::string model_options(const Layout& layout) {
         "-DWIDTH={} -DHEADS={} -DKV_HEADS={} -DHEAD_WIDTH={} -DCONTEXT={} -DVOCABULARY={} "
         "-DTOKENS={} -DCOIL_FORMAT=format_{} -DHEAD_FORMAT=format_{} -DKV_F16={:d} -DTEAM={}",
         shape.width, shape.heads, shape.kv_heads, shape.head_width, shape.context, shape.vocabulary,
-        layout.tokens, layout.weights.coil.name, layout.weights.head.name, layout.kv_f16, layout.team);
+        layout.tokens, layout.weights.coil.name, layout.weights.head.name, layout.kv_f16,
+        layout.team);
 }
 
 }  // namespace
 
 cl::Program build_program(const Device& device, const Layout& layout) {
-    std::string options = fmt::format("{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}",
-                                      model_options(layout), layout.matmul_rows, layout.attention_rows,
-                                      layout.fused, layout.fused ? "CL3.0" : "CL1.2");
+    std::string options = fmt::format(
+        "{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}", model_options(layout),
+        layout.matmul_rows, layout.attention_rows, layout.fused, layout.fused ? "CL3.0" : "CL1.2");
     for (const auto& [name, value] : layout.tuning) options += fmt::format(" -D{}={}", name, value);
 
     cl::Program program(device.context(), source_for(layout));

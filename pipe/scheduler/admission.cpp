@@ -26,7 +26,8 @@ void Scheduler::admit() {
         // The client with the fewest running tasks is next; equals take turns.
         Client* next = nullptr;
         for (auto& [id, client] : clients_) {
-            if (client.paused || client.waiting.empty() || std::ranges::count(passed_over, &client) != 0)
+            if (client.paused || client.waiting.empty() ||
+                std::ranges::count(passed_over, &client) != 0)
                 continue;
             if (next == nullptr || std::pair(client.running, client.admission_turn) <
                                        std::pair(next->running, next->admission_turn))
@@ -40,7 +41,8 @@ void Scheduler::admit() {
 
         // Make room only where that evens out the clients' shares.
         Entry* victim = leaving_ == 0 ? most_favoured() : nullptr;
-        if (victim == nullptr || clients_.at(victim->task.client).running < next->running + 2) return;
+        if (victim == nullptr || clients_.at(victim->task.client).running < next->running + 2)
+            return;
         leave(*victim);
     }
 }
@@ -111,9 +113,9 @@ bool Scheduler::reserve(Entry& entry, std::uint32_t positions) {
 /// The youngest task of the client that has the most. That is the oldest of all only when it is the
 /// only one, so some task always runs to its end.
 Scheduler::Entry* Scheduler::most_favoured() {
-    const auto found = std::ranges::max_element(running_.rbegin(), running_.rend(), {}, [&](const Entry* entry) {
-        return clients_.at(entry->task.client).running;
-    });
+    const auto found = std::ranges::max_element(
+        running_.rbegin(), running_.rend(), {},
+        [&](const Entry* entry) { return clients_.at(entry->task.client).running; });
     return found == running_.rend() ? nullptr : *found;
 }
 

@@ -9,11 +9,16 @@ namespace {
 
 Finish finish_of(std::uint32_t device_finish) {
     switch (device_finish) {
-        case kernels::finish_stop: return Finish::stop;
-        case kernels::finish_length: return Finish::length;
-        case kernels::finish_non_finite: return Finish::non_finite;
-        case kernels::finish_no_token: return Finish::no_token;
-        default: return Finish::none;
+        case kernels::finish_stop:
+            return Finish::stop;
+        case kernels::finish_length:
+            return Finish::length;
+        case kernels::finish_non_finite:
+            return Finish::non_finite;
+        case kernels::finish_no_token:
+            return Finish::no_token;
+        default:
+            return Finish::none;
     }
 }
 
@@ -34,7 +39,8 @@ TaskId Scheduler::submit(Task task) {
     const auto prompt_length = static_cast<std::uint32_t>(task.prompt.size());
     const std::uint32_t reported = std::min(task.score_from.value_or(prompt_length), prompt_length);
     const std::uint32_t length = prompt_length + task.max_tokens;
-    if (reported == 0 || reported == length || length > limits_.kv_blocks * kernels::kv_block_tokens)
+    if (reported == 0 || reported == length ||
+        length > limits_.kv_blocks * kernels::kv_block_tokens)
         throw std::invalid_argument("A task must have a prompt, want a result and fit the cache.");
 
     const TaskId id = ++last_id_;
@@ -74,9 +80,11 @@ bool Scheduler::next_batch(Batch& batch) {
     decoding_.clear();
     prompting_.clear();
     for (Entry* entry : running_) {
-        if (entry->rows_wanted() != 0) (entry->rows_wanted() == 1 ? decoding_ : prompting_).push_back(entry);
+        if (entry->rows_wanted() != 0)
+            (entry->rows_wanted() == 1 ? decoding_ : prompting_).push_back(entry);
     }
-    std::ranges::sort(decoding_, {}, [](const Entry* entry) { return std::pair(entry->turn, entry->id); });
+    std::ranges::sort(decoding_, {},
+                      [](const Entry* entry) { return std::pair(entry->turn, entry->id); });
     std::ranges::sort(prompting_, {}, [&](const Entry* entry) {
         return std::pair(clients_.at(entry->task.client).prompt_turn, entry->id);
     });
@@ -94,13 +102,15 @@ void Scheduler::grant(Entry& entry, Budget& budget, Batch& batch) {
     if (entry.phase != Phase::running) return;  // It has just been set aside for another.
     // The row at position p gives the result for token p + 1.
     const std::uint32_t plain = std::max(entry.reported - 1, entry.reach()) - entry.reach();
-    const std::uint32_t rows = std::min({entry.rows_wanted(), budget.rows, plain + budget.logit_rows});
+    const std::uint32_t rows =
+        std::min({entry.rows_wanted(), budget.rows, plain + budget.logit_rows});
     if (rows == 0 || !reserve(entry, entry.reach() + rows)) return;
 
     const std::uint32_t logit_rows = rows - std::min(rows, plain);
-    batch.push_back({entry.id, entry.slot, rows, logit_rows, limits_.max_logit_rows - budget.logit_rows,
-                     entry.reach() + rows, entry.blocks_sent == 0 ? &entry.task : nullptr, entry.tokens,
-                     entry.blocks, entry.blocks_sent});
+    batch.push_back({entry.id, entry.slot, rows, logit_rows,
+                     limits_.max_logit_rows - budget.logit_rows, entry.reach() + rows,
+                     entry.blocks_sent == 0 ? &entry.task : nullptr, entry.tokens, entry.blocks,
+                     entry.blocks_sent});
     entry.turn = ++clock_;
     if (entry.rows_wanted() > 1) clients_.at(entry.task.client).prompt_turn = clock_;
     entry.blocks_sent = static_cast<std::uint32_t>(entry.blocks.size());
@@ -110,7 +120,8 @@ void Scheduler::grant(Entry& entry, Budget& budget, Batch& batch) {
     totals_.rows += rows;
 }
 
-void Scheduler::retire(const Batch& batch, const CycleResults& cycle, std::vector<TaskOutput>& outputs) {
+void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
+                       std::vector<TaskOutput>& outputs) {
     totals_.cycles++;
     for (std::size_t i = 0; i < batch.size(); i++) {
         Entry& entry = entries_.at(batch[i].id);

@@ -48,9 +48,9 @@ private:
     struct Entry {
         TaskId id = 0;
         Task task;
-        std::vector<Token> tokens;    ///< The prompt, and the output that has come back.
-        std::uint32_t reported = 0;   ///< The index of the next token that gets a result.
-        std::uint32_t last_row = 0;   ///< One past the last position that can need a row.
+        std::vector<Token> tokens;   ///< The prompt, and the output that has come back.
+        std::uint32_t reported = 0;  ///< The index of the next token that gets a result.
+        std::uint32_t last_row = 0;  ///< One past the last position that can need a row.
         std::optional<std::uint32_t> cached_tokens;
         Phase phase = Phase::waiting;
         bool ended = false;

@@ -1,0 +1,73 @@
+#include "pipe/bench/profile.h"
+
+#include <algorithm>
+
+#include "pipe/cycle.h"
+
+namespace coild::pipe {
+namespace {
+
+void add_work(StepProfile& profile, const Step& step, const Machine& machine, const Batch& batch) {
+    const kernels::StepShape& shape = step.shape;
+    const bool logit_rows_only =
+        shape.domain == kernels::domain_logit_rows || shape.domain == kernels::domain_logit_tiles;
+    double rows = 0, keys = 0, row_keys = 0;
+    for (const Grant& grant : batch) {
+        const double count = logit_rows_only ? grant.logit_rows : grant.rows;
+        rows += count;
+        keys += count != 0 ? grant.reach : 0;
+        row_keys += count * (grant.reach - (count - 1) / 2);
+    }
+    if (rows == 0) return;
+    profile.bytes += rows * (shape.inputs + shape.outputs) * sizeof(float);
+    const Layout& layout = machine.layout;
+    if (shape.kernel_id == kernels::kernel_matmul || shape.kernel_id == kernels::kernel_logit) {
+        for (const Operand& operand : step.operands) {
+            const Buffer& buffer = machine.plan.buffers[operand.buffer];
+            if (buffer.role == Role::weights) profile.bytes += static_cast<double>(buffer.bytes);
+        }
+        profile.flops += 2 * rows * shape.inputs * shape.outputs;
+    } else if (shape.kernel_id == kernels::kernel_attention) {
+        profile.bytes +=
+            keys * static_cast<double>(layout.kv_block_bytes()) / int{kernels::kv_block_tokens};
+        profile.flops += 4 * row_keys * layout.shape.heads * layout.shape.head_width;
+    }
+}
+
+}  // namespace
+
+std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
+                                       std::vector<TraceEvent>& trace) {
+    Machine& machine = engine.machine();
+    std::vector<StepProfile> profiles;
+    std::vector<std::size_t> profile_of_step;
+    for (const Step& step : machine.plan.steps) {
+        const std::string name = step.name.substr(step.name.find('.') + 1);
+        auto found = std::ranges::find(profiles, name, &StepProfile::name);
+        if (found == profiles.end()) found = profiles.insert(found, {name});
+        profile_of_step.push_back(found - profiles.begin());
+    }
+
+    machine.bind(false);
+    run_tasks(engine, workload.tasks, [&](const Cycle& cycle) {
+        const auto in_prompt = [&](const Grant& grant) {
+            return grant.reach <= workload.tasks[0].prompt.size();
+        };
+        if (workload.decoding && std::ranges::any_of(cycle.batch(), in_prompt)) return;
+        for (std::size_t s = 0; s < machine.plan.steps.size(); s++) {
+            const cl::Event& event = cycle.launch_events()[s];
+            const Step& step = machine.plan.steps[s];
+            trace.push_back({step.name, cycle.number(),
+                             event.getProfilingInfo<CL_PROFILING_COMMAND_START>(),
+                             event.getProfilingInfo<CL_PROFILING_COMMAND_END>()});
+            StepProfile& profile = profiles[profile_of_step[s]];
+            profile.seconds +=
+                static_cast<double>(trace.back().end_ns - trace.back().start_ns) * 1e-9;
+            add_work(profile, step, machine, cycle.batch());
+        }
+    });
+    machine.bind(machine.layout.fused);
+    return profiles;
+}
+
+}  // namespace coild::pipe

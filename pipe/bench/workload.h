@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipe/bench/bench.h"
+#include "pipe/run_tasks.h"
+
+namespace coild::pipe {
+
+/// Tasks to time: a prompt up to its first new token, or the decoding that follows that token.
+struct Workload {
+    std::string name;
+    std::vector<Task> tasks;
+    bool decoding = false;
+
+    double tokens_per_second(const FinishedTasks& finished) const;
+};
+
+/// Sizes are cut to what the model's context holds; the names say what is left.
+std::vector<Workload> make_workloads(const Engine& engine, const BenchOptions& options);
+
+}  // namespace coild::pipe
