@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <stdexcept>
+#include <tuple>
 
 namespace coild::pipe {
 namespace {

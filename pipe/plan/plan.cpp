@@ -1,5 +1,6 @@
 #include "pipe/plan/plan.h"
 
+#include <algorithm>
 #include <array>
 
 #include "model/weights/panels.h"
