@@ -1,0 +1,57 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+set(asio_sources
+    cli/backend.cpp
+    cli/bench.cpp
+    cli/serve.cpp
+    instance.cpp
+    net/listener.cpp
+    net/outbox.cpp
+    net/socket.cpp
+    service/call.cpp
+    service/generation.cpp
+    service/service.cpp
+    service/worker.cpp
+    socket/client.cpp
+    socket/connection.cpp
+    socket/replies.cpp
+    socket/server.cpp
+    socket/session.cpp)
+set(plain_sources
+    cli/command_line.cpp
+    cli/devices.cpp
+    cli/generate.cpp
+    cli/perplexity.cpp
+    cli/progress_bar.cpp
+    cli/status.cpp
+    cli/stop_signals.cpp
+    cli/text_reader.cpp
+    config.cpp
+    input/field.cpp
+    input/types.cpp
+    input/wording.cpp
+    net/address.cpp
+    service/limits.cpp
+    service/output_text.cpp
+    service/queue.cpp
+    service/request.cpp
+    service/task_builder.cpp
+    socket/line_splitter.cpp
+    socket/message.cpp
+    wire/json_reader.cpp
+    wire/json_writer.cpp)
+coild_library(daemon ${asio_sources} ${plain_sources})
+
+# A unity build then compiles Asio once, and the two halves side by side.
+set_target_properties(coild_daemon PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${asio_sources} PROPERTIES UNITY_GROUP asio)
+set_source_files_properties(${plain_sources} PROPERTIES UNITY_GROUP plain)
+
+target_compile_definitions(coild_daemon PRIVATE COILD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(coild_daemon
+    PUBLIC coild_pipe coild_model nlohmann_json::nlohmann_json
+    PRIVATE CLI11::CLI11 fmt::fmt spdlog::spdlog Threads::Threads)
+
+add_executable(coild main.cpp)
+target_link_libraries(coild PRIVATE coild_daemon)

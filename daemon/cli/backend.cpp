@@ -1,0 +1,28 @@
+#include "daemon/cli/backend.h"
+
+#include <boost/asio/local/connect_pair.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+
+#include "daemon/cli/progress_bar.h"
+#include "daemon/instance.h"
+
+namespace coild::daemon {
+
+Backend::Backend(const Config& config) {
+    if (config.connect || config.model.empty()) {
+        client_ =
+            std::make_unique<Client>(config.connect ? *config.connect : default_connect_address());
+        return;
+    }
+    instance_ = std::make_unique<Instance>(config, ProgressBar().callback());
+    boost::asio::local::stream_protocol::socket ours(instance_->executor());
+    boost::asio::local::stream_protocol::socket theirs(instance_->executor());
+    boost::asio::local::connect_pair(ours, theirs);
+    client_ = std::make_unique<Client>(ours.release());
+    instance_->server().add(std::move(theirs));
+    thread_ = std::jthread([this] { instance_->run(); });
+}
+
+Backend::~Backend() = default;
+
+}  // namespace coild::daemon

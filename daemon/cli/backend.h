@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "daemon/config.h"
+#include "daemon/socket/client.h"
+
+namespace coild::daemon {
+
+class Instance;
+
+/// What a command talks to: a running daemon, or else a private one on a thread of this process.
+/// Both are reached through the socket protocol, so a command behaves the same with either.
+class Backend {
+public:
+    explicit Backend(const Config& config);
+    ~Backend();
+
+    Client& client() { return *client_; }
+
+private:
+    std::unique_ptr<Instance> instance_;
+    std::jthread thread_;
+    std::unique_ptr<Client> client_;  ///< Destroyed first; closing it ends the instance.
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,50 @@
+// The commands of the binary. Each is data, from which command_line.cpp makes its flags and help.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/config.h"
+#include "daemon/input/field.h"
+
+namespace coild::daemon {
+
+/// What a command was run with, once its flags have been checked and have set their variables.
+struct Invocation {
+    const Config& config;
+    const Json& options;  ///< The command's own flags that were given, by field name.
+    std::optional<std::string> argument;
+};
+
+struct Command {
+    /// Where the command gets a model from, which decides the config keys that are its flags.
+    enum class Source { none, local, served, local_or_daemon };
+
+    struct Argument {
+        std::string_view name;
+        std::string_view help;
+        bool required = false;
+    };
+
+    std::string_view name;
+    std::string_view help;
+    Source source = Source::none;
+    std::optional<Argument> argument;
+    Fields options;  ///< Bound to variables that `run` keeps alive.
+    /// Throws std::invalid_argument for bad usage, and any other exception for a failure.
+    std::function<void(const Invocation&)> run;
+};
+
+Command serve_command();
+Command generate_command();
+Command perplexity_command();
+Command status_command();
+Command devices_command();
+Command bench_command();
+
+std::vector<Command> commands();
+
+}  // namespace coild::daemon

@@ -1,0 +1,72 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/backend.h"
+#include "daemon/cli/command.h"
+#include "daemon/cli/text_reader.h"
+#include "daemon/input/types.h"
+#include "daemon/service/request.h"
+
+namespace coild::daemon {
+namespace {
+
+struct GenerateOptions {
+    GenerateRequest request;  ///< Filled only to check the flags before a model is loaded.
+    bool json = false;
+};
+
+std::string read_prompt(const std::optional<std::string>& argument, std::uint64_t max_bytes) {
+    if (argument ? *argument != "-" : isatty(STDIN_FILENO) == 1) return argument.value_or("");
+    TextReader input("-");
+    std::string prompt;
+    for (std::string piece = input.next(); !piece.empty(); piece = input.next()) {
+        prompt += piece;
+        if (prompt.size() > max_bytes) {
+            throw std::runtime_error(
+                fmt::format("The prompt is longer than {} bytes (max_line_bytes).", max_bytes));
+        }
+    }
+    return prompt;
+}
+
+void print_text(const Json& reply, const std::string& /*line*/) {
+    if (reply.contains("index")) std::cout << "[" << reply["index"] << "]\n";
+    std::cout << reply.at("text").get<std::string>();
+    if (reply.contains("finish_reason")) std::cout << '\n';
+    std::cout.flush();
+}
+
+void print_line(const Json& /*reply*/, const std::string& line) {
+    std::cout << line << '\n' << std::flush;
+}
+
+void generate_text(const GenerateOptions& options, const Invocation& invocation) {
+    Json request = invocation.options;
+    request.erase("json");
+    request["op"] = "generate";
+    request["prompt"] = read_prompt(invocation.argument, invocation.config.limits.max_line_bytes);
+    // Several choices cannot share a terminal as they grow.
+    if (!options.json) request["stream"] = options.request.n == 1;
+    Backend(invocation.config).client().request(request, options.json ? print_line : print_text);
+}
+
+}  // namespace
+
+Command generate_command() {
+    const auto options = std::make_shared<GenerateOptions>();
+    Fields fields = fields_of(options->request);
+    std::erase_if(fields, [](const Field& option) { return option.name == "prompt"; });
+    fields.push_back(field("json", options->json, types::boolean(), "Print the replies as JSON"));
+    return {
+        .name = "generate",
+        .help = "Continue a prompt",
+        .source = Command::Source::local_or_daemon,
+        .argument = Command::Argument{"PROMPT", "The text, or - for standard input"},
+        .options = std::move(fields),
+        .run = [options](const Invocation& invocation) { generate_text(*options, invocation); }};
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,180 @@
+#include "daemon/config.h"
+
+#include <fmt/core.h>
+#include <grp.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "daemon/input/types.h"
+#include "daemon/input/wording.h"
+#include "model/formats/file.h"
+#include "model/formats/json_file.h"
+
+namespace coild::daemon {
+namespace {
+
+constexpr std::size_t max_listeners = 16;
+constexpr std::size_t max_config_bytes = 1 << 20;
+
+std::string environment(const std::string& name) {
+    const char* value = std::getenv(name.c_str());
+    return value ? value : "";
+}
+
+Address read_address(const Json& value) {
+    const auto address = Address::parse(types::text().read(value));
+    if (!address) reject(value);
+    return *address;
+}
+
+Type<Address> one_address() {
+    return {fmt::format("unix:PATH, with a path of at most {} bytes, or tcp:HOST:PORT",
+                        Address::max_path_bytes),
+            Notation::text, read_address};
+}
+
+Type<std::vector<Address>> address_list() {
+    return {fmt::format("up to {} of {}", max_listeners, one_address().expects), Notation::texts,
+            [](const Json& value) {
+                std::vector<Address> list;
+                types::for_each_item(value, max_listeners,
+                                     [&](const Json& item) { list.push_back(read_address(item)); });
+                return list;
+            }};
+}
+
+Type<std::string> text_or_index() {
+    return {"a string or an index", Notation::text, [](const Json& value) {
+                return value.is_number_unsigned() ? value.dump() : types::text().read(value);
+            }};
+}
+
+Type<mode_t> file_mode() {
+    return {"a string of octal digits such as \"0660\"", Notation::text, [](const Json& value) {
+                const std::string digits = types::text().read(value);
+                const char* digits_end = digits.data() + digits.size();
+                mode_t mode = 0;
+                const auto [end, error] = std::from_chars(digits.data(), digits_end, mode, 8);
+                if (error != std::errc{} || end != digits_end || mode > 0777) reject(value);
+                return mode;
+            }};
+}
+
+Type<gid_t> group_name() {
+    return {"the name of a group on this machine", Notation::text, [](const Json& value) {
+                const group* entry = getgrnam(types::text().read(value).c_str());
+                if (!entry) reject(value);
+                return entry->gr_gid;
+            }};
+}
+
+std::filesystem::path default_cache_folder() {
+    // systemd joins several directories with colons.
+    if (const std::string list = environment("CACHE_DIRECTORY"); !list.empty())
+        return list.substr(0, list.find(':'));
+    if (const std::string xdg = environment("XDG_CACHE_HOME"); !xdg.empty()) return xdg + "/coild";
+    if (const std::string home = environment("HOME"); !home.empty()) return home + "/.cache/coild";
+    return {};
+}
+
+void read_config_file(const Fields& fields, const std::filesystem::path& file) {
+    const std::string name = file.string();
+    try {
+        const Json object = model::parse_json(model::read_text_file(file, max_config_bytes), name);
+        if (!object.is_object())
+            throw std::invalid_argument("It must hold an object; found " + describe(object) + '.');
+        read_fields(fields, object);
+    } catch (const std::invalid_argument& error) {
+        throw std::invalid_argument(fmt::format("{}: {}", name, error.what()));
+    } catch (const std::runtime_error& error) {
+        throw std::invalid_argument(error.what());  // It names the file already.
+    }
+}
+
+void read_variables(const Fields& fields) {
+    for (const Field& key : fields) {
+        std::string name = "COILD_";
+        for (const char letter : key.name) name += static_cast<char>(std::toupper(letter));
+        const std::string text = environment(name);
+        if (text.empty()) continue;
+        std::vector<std::string> words;
+        if (key.notation == Notation::texts) {
+            std::istringstream list(text);
+            for (std::string word; std::getline(list, word, ',');) words.push_back(word);
+        } else {
+            words.push_back(text);
+        }
+        read_field(key, value_of(key, words), name);
+    }
+}
+
+}  // namespace
+
+Fields engine_fields(Config& config) {
+    using namespace types;
+    pipe::EngineOptions& engine = config.engine;
+    return {
+        field("model", config.model, text(),
+              "A hub name such as openai-community/gpt2, or a folder"),
+        field("revision", config.revision, text(), "A hub model's branch, tag or commit"),
+        field("device", engine.device, text_or_index(),
+              "An index from `coild devices`, cpu, gpu, or part of a name"),
+        field("threads", engine.threads, integer(0, 4096),
+              "Threads of a CPU device; 0 follows the affinity and the CPU quota"),
+        field("weights", engine.weights, text(), "The weights' format; by default, as published"),
+        field("kv_type", engine.kv_type, text(), "The KV cache's type: f32 or f16"),
+        field("storage", engine.storage, text(), "Force shared, private or managed device memory"),
+        field("kernels", engine.kernels, text(), "Force the kernels' shape: cpu or gpu"),
+        field("depth", engine.depth, integer(1, 64), "Cycles queued on the device"),
+        field("max_tasks", engine.max_tasks, integer(1, 1024), "Tasks that run at once"),
+        field("max_rows", engine.max_rows, integer(1, 8192), "Rows in one cycle"),
+        field("kv_memory", engine.kv_memory_bytes, size(0),
+              "The KV cache's size, such as 512M; 0 leaves it to the engine"),
+        field("cycle_timeout_ms", engine.cycle_timeout, integer(1),
+              "How long a cycle may take before the device counts as lost"),
+        field("cache_folder", engine.cache_folder, text(), "Where tuning results are kept"),
+    };
+}
+
+Fields server_fields(Config& config) {
+    SocketAccess& access = config.socket_access;
+    Fields fields{
+        field("listen", config.listen, address_list(),
+              "unix:PATH or tcp:HOST:PORT; by default, coild.sock in the runtime directory"),
+        field("served_name", config.served_name, types::text(),
+              "The model's name as clients see it"),
+        field("socket_mode", access.mode, file_mode(),
+              "A Unix socket's permissions; 0600 if unset"),
+        field("socket_group", access.group, group_name(), "A Unix socket's group"),
+    };
+    return std::move(fields) + fields_of(config.limits);
+}
+
+Fields client_fields(Config& config) {
+    return {field("connect", config.connect, one_address(),
+                  "Ask the daemon at unix:PATH or tcp:HOST:PORT")};
+}
+
+Fields log_fields(Config& config) {
+    return {field("log_level", config.log_level,
+                  types::one_of({"debug", "info", "warning", "error"}),
+                  "debug, info, warning or error")};
+}
+
+Fields fields_of(Config& config) {
+    return engine_fields(config) + server_fields(config) + client_fields(config) +
+           log_fields(config);
+}
+
+void load_config(Config& config, std::filesystem::path file) {
+    config.engine.cache_folder = default_cache_folder();
+    const Fields fields = fields_of(config);
+    if (file.empty()) file = environment("COILD_CONFIG");
+    if (!file.empty()) read_config_file(fields, file);
+    read_variables(fields);
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,44 @@
+// The operator's settings. Each is a key of the config file, a COILD_* variable and a flag.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/input/field.h"
+#include "daemon/net/address.h"
+#include "daemon/service/limits.h"
+#include "pipe/engine_options.h"
+
+namespace coild::daemon {
+
+struct Config {
+    std::string model;
+    std::string revision = "main";
+    pipe::EngineOptions engine;
+
+    std::string served_name;
+    std::vector<Address> listen;
+    SocketAccess socket_access;
+    Limits limits;
+
+    std::optional<Address> connect;
+    std::string log_level;  ///< Empty leaves it to the command.
+};
+
+/// For every command that loads a model.
+Fields engine_fields(Config& config);
+/// For `serve`.
+Fields server_fields(Config& config);
+/// For the commands that can ask a running daemon.
+Fields client_fields(Config& config);
+Fields log_fields(Config& config);
+/// All of the above.
+Fields fields_of(Config& config);
+
+/// Applies the config file and then the variables. An empty `file` means COILD_CONFIG's, if that is
+/// set. Throws std::invalid_argument for a bad key or value.
+void load_config(Config& config, std::filesystem::path file);
+
+}  // namespace coild::daemon

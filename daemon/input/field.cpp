@@ -1,0 +1,83 @@
+#include "daemon/input/field.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "daemon/input/wording.h"
+
+namespace coild::daemon {
+namespace {
+
+/// Carries the description of a refused value up to where the field's name is known.
+struct Mismatch : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+[[noreturn]] void throw_unknown_field(const Fields& fields, const std::string& name) {
+    std::vector<std::string_view> names;
+    names.reserve(fields.size());
+    for (const Field& known : fields) names.push_back(known.name);
+    throw FieldError(fmt::format("Unknown field {}.{}", quote(name), suggest(name, names)), "",
+                     true);
+}
+
+}  // namespace
+
+Field required(Field field) {
+    field.required = true;
+    return field;
+}
+
+Fields operator+(Fields first, const Fields& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+void reject(const Json& value) {
+    reject_as(describe(value));
+}
+
+void reject_as(const std::string& description) {
+    throw Mismatch(description);
+}
+
+void read_field(const Field& field, const Json& value, std::string_view label) {
+    try {
+        field.assign(value);
+    } catch (const Mismatch& found) {
+        throw FieldError(
+            fmt::format("{} must be {}; found {}.", label, field.expects, found.what()), field.name,
+            false);
+    }
+}
+
+void read_fields(const Fields& fields, const Json& object) {
+    for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+        const auto known = std::find_if(fields.begin(), fields.end(),
+                                        [&key = name](const Field& f) { return f.name == key; });
+        if (known == fields.end()) throw_unknown_field(fields, name);
+        if (!value.is_null()) read_field(*known, value, '"' + name + '"');
+    }
+    for (const Field& known : fields) {
+        if (!known.required) continue;
+        const auto member = object.find(known.name);
+        if (member != object.end() && !member->is_null()) continue;
+        throw FieldError(fmt::format("\"{}\" is missing; give {}.", known.name, known.expects),
+                         known.name, false);
+    }
+}
+
+Json value_of(const Field& field, const std::vector<std::string>& words) {
+    if (field.notation == Notation::texts) return words;
+    if (field.notation == Notation::text) return words.back();
+    std::string word = words.back();
+    if (word.starts_with('.')) word.insert(0, "0");
+    // What is not JSON stays a string, which the field either takes ("2G") or quotes in its error.
+    Json value = Json::parse(word, nullptr, false);
+    if (value.is_discarded()) return words.back();
+    return value;
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,65 @@
+#include "daemon/instance.h"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/post.hpp>
+#include <cstdio>
+#include <cstdlib>
+
+#include "model/hub/hub.h"
+
+namespace coild::daemon {
+namespace {
+
+/// Destructors would wait for the device, or free memory that it may still write.
+[[noreturn]] void abandon_process() {
+    std::fflush(nullptr);
+    std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace
+
+model::Model open_model(const Config& config, const model::Progress& progress) {
+    return model::open_model(model::locate(config.model, config.revision, progress));
+}
+
+Instance::Instance(const Config& config, const model::Progress& progress)
+    : model_(open_model(config, progress)),
+      engine_(model_, config.engine, progress),
+      pipeline_(engine_, executor()),
+      service_(config.served_name.empty() ? config.model : config.served_name, model_,
+               engine_.info(), pipeline_, config.limits, executor()),
+      server_(service_, executor()) {}
+
+void Instance::run() {
+    pipe::spawn(executor(), [this](const pipe::Yield& yield) { run_pipeline(yield); });
+    pipe::spawn(executor(), [this](const pipe::Yield& yield) {
+        server_.run(yield);
+        if (device_lost_) abandon_process();
+        server_ended_ = true;
+        pipeline_.stop();
+    });
+    try {
+        io_.run();
+    } catch (const std::exception& error) {
+        spdlog::critical("Cannot go on: {}", error.what());
+        abandon_process();
+    }
+}
+
+void Instance::stop() {
+    boost::asio::post(io_, [this] { server_.stop(); });
+}
+
+void Instance::run_pipeline(const pipe::Yield& yield) {
+    try {
+        pipeline_.run(yield);
+    } catch (const pipe::DeviceLost& error) {
+        spdlog::critical("{}", error.what());
+        if (server_ended_) abandon_process();
+        device_lost_ = true;
+        server_.stop();
+    }
+}
+
+}  // namespace coild::daemon

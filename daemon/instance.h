@@ -1,0 +1,48 @@
+#pragma once
+
+#include <boost/asio/io_context.hpp>
+
+#include "daemon/config.h"
+#include "daemon/service/service.h"
+#include "daemon/socket/server.h"
+#include "model/model.h"
+#include "model/progress.h"
+#include "pipe/engine.h"
+#include "pipe/pipeline.h"
+
+namespace coild::daemon {
+
+/// Finds the configured model, downloading it if need be, and opens it.
+model::Model open_model(const Config& config, const model::Progress& progress);
+
+/// One model being served: everything from the device up to the sockets, on one thread.
+class Instance {
+public:
+    /// Blocks while the model is loaded and the kernels are compiled.
+    Instance(const Config& config, const model::Progress& progress);
+
+    pipe::Executor executor() { return io_.get_executor(); }
+    Server& server() { return server_; }
+    const Service& service() const { return service_; }
+
+    /// Returns when the server has ended and the device is quiet. If the device is lost, this tells
+    /// the clients and ends the process with status 1, for its supervisor to start another.
+    void run();
+
+    /// May be called from any thread.
+    void stop();
+
+private:
+    void run_pipeline(const pipe::Yield& yield);
+
+    model::Model model_;
+    pipe::Engine engine_;
+    boost::asio::io_context io_{1};
+    pipe::Pipeline pipeline_;
+    Service service_;
+    Server server_;
+    bool server_ended_ = false;
+    bool device_lost_ = false;
+};
+
+}  // namespace coild::daemon

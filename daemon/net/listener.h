@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <boost/asio/basic_socket_acceptor.hpp>
+#include <optional>
+#include <string>
+
+#include "daemon/net/socket.h"
+#include "pipe/context.h"
+
+namespace coild::daemon {
+
+/// A listening socket. It replaces a stale socket file, never a live one, and removes its own.
+class Listener {
+public:
+    /// Throws std::runtime_error if the address cannot be had.
+    Listener(Address address, const SocketAccess& access, const pipe::Executor& executor);
+    Listener(const Listener&) = delete;
+    Listener& operator=(const Listener&) = delete;
+    ~Listener() { close(); }
+
+    /// Throws what the constructor would, but accepts nobody. Loading a model may take minutes,
+    /// which is too long to wait for such news.
+    static void check(const Address& address);
+
+    /// The next connection, or nothing once the listener is closed.
+    std::optional<Socket> accept(const pipe::Yield& yield);
+
+    void close();
+
+    /// With the port that the system chose, if 0 was asked for.
+    const Address& address() const { return address_; }
+
+private:
+    void listen_unix(const SocketAccess& access);
+    void listen_tcp();
+
+    Address address_;
+    boost::asio::basic_socket_acceptor<boost::asio::generic::stream_protocol> acceptor_;
+    pipe::Signal closed_;
+    std::optional<ino_t> inode_;  ///< Of the socket file that this made.
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "daemon/service/error.h"
+#include "pipe/context.h"
+#include "pipe/task.h"
+
+namespace coild::daemon {
+
+/// One request in flight. Its context sleeps here, and its protocol, its tasks or its deadline wake
+/// it. The protocol makes one when the request arrives and keeps it until the last reply.
+class Call {
+public:
+    using Clock = std::chrono::steady_clock;
+
+    Call(const pipe::Executor& executor, pipe::ClientId client);
+
+    pipe::ClientId client() const { return client_; }
+    Clock::duration age() const { return Clock::now() - arrival_; }
+
+    /// Sets the deadline, counted from arrival, unless an earlier one is set. Zero does nothing.
+    void limit_time(std::chrono::milliseconds timeout);
+
+    /// Ends the request with what it has so far.
+    void cancel();
+    bool cancelled() const { return cancelled_; }
+
+    /// Ends the request with an error. The first one counts.
+    void fail(RequestError error);
+
+    /// Throws RequestError if the request has failed or its deadline has passed.
+    void check() const;
+
+    void wake() { signal_.notify(); }
+    void wait(const pipe::Yield& yield);
+
+private:
+    pipe::Signal signal_;
+    pipe::ClientId client_;
+    Clock::time_point arrival_ = Clock::now();
+    std::optional<std::chrono::milliseconds> timeout_;
+    std::optional<RequestError> error_;
+    bool cancelled_ = false;
+};
+
+}  // namespace coild::daemon

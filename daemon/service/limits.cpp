@@ -1,0 +1,28 @@
+#include "daemon/service/limits.h"
+
+#include "daemon/input/types.h"
+
+namespace coild::daemon {
+
+Fields fields_of(Limits& limits) {
+    using namespace types;
+    // Each connection has two stacks and each request one, and a stack takes two of the 65,530
+    // memory maps that Linux allows a process by default. The upper bounds keep within that.
+    return {
+        field("max_connections", limits.max_connections, integer(1, 8192),
+              "Connections open at once"),
+        field("max_in_flight", limits.max_in_flight, integer(1),
+              "Requests in flight on one connection; each choice counts as one"),
+        field("max_queue", limits.max_queue, integer(0, 8192),
+              "Tasks that may wait, on top of those that run"),
+        field("max_line_bytes", limits.max_line_bytes, size(1024), "The length of one request"),
+        field("max_json_depth", limits.max_json_depth, integer(3, 128),
+              "Levels of nesting in one request"),
+        field("max_unsent_bytes", limits.max_unsent_bytes, size(1024),
+              "Replies held for a connection before it is paused"),
+        field("request_timeout_ms", limits.request_timeout, integer(0),
+              "The longest that a request may take; 0 is no limit"),
+    };
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "daemon/input/field.h"
+
+namespace coild::daemon {
+
+/// What clients may ask of the daemon, whatever their protocol.
+struct Limits {
+    std::uint32_t max_connections = 2048;
+    std::uint32_t max_in_flight = 1024;
+    std::uint32_t max_queue = 4096;
+    std::uint64_t max_line_bytes = 8 << 20;
+    std::uint32_t max_json_depth = 32;
+    std::uint64_t max_unsent_bytes = 1 << 20;
+    std::chrono::milliseconds request_timeout{0};
+};
+
+Fields fields_of(Limits& limits);
+
+}  // namespace coild::daemon

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/service/patterns.h"
+#include "model/token.h"
+#include "model/tokenizer/utf8.h"
+
+namespace coild::daemon {
+
+struct StopRules {
+    Patterns<std::string> strings;
+    Patterns<std::vector<model::Token>> sequences;
+    std::uint32_t min_tokens = 0;  ///< A stop that one of the first so many completes is ignored.
+};
+
+/// Turns one choice's tokens into text. It holds back an unfinished character and whatever may be
+/// the start of a stop, so the pieces join to the same text however often they are taken.
+class OutputText {
+public:
+    /// `rules` must outlive this.
+    explicit OutputText(const StopRules& rules);
+
+    /// Returns true if the token completes a stop. The text then ends before the whole stop.
+    bool add(model::Token token, std::string_view bytes);
+
+    /// Ends the text where it is, and gives up what was held back.
+    void finish();
+
+    /// The text that has become certain since the last call.
+    std::string take();
+
+private:
+    /// How things stood before a token that may be part of a stop sequence.
+    struct Mark {
+        std::size_t text_size;
+        model::Utf8Stream utf8;
+    };
+
+    bool cut_at_stop_sequence(model::Token token, bool may_stop);
+    bool cut_at_stop_string(std::string_view bytes, bool may_stop);
+
+    const StopRules* rules_;
+    std::vector<std::uint32_t> string_state_;
+    std::vector<std::uint32_t> sequence_state_;
+    std::vector<Mark> marks_;
+    model::Utf8Stream utf8_;
+    std::string text_;
+    std::size_t taken_bytes_ = 0;
+    std::size_t held_bytes_ = 0;  ///< At the end of the text: they may begin a stop string.
+    std::uint32_t tokens_ = 0;
+    bool ended_ = false;
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+namespace coild::daemon {
+
+/// Bounds how many tasks are running or waiting. The pipeline holds the tasks themselves.
+class Queue {
+public:
+    /// Room for some tasks, given back on destruction.
+    class Places {
+    public:
+        Places(Places&& other) noexcept
+            : queue_(other.queue_), count_(std::exchange(other.count_, 0)) {}
+        Places& operator=(Places&&) = delete;
+        ~Places() { queue_->taken_ -= count_; }
+
+    private:
+        friend Queue;
+        Places(Queue& queue, std::uint32_t count) : queue_(&queue), count_(count) {
+            queue.taken_ += count;
+        }
+
+        Queue* queue_;
+        std::uint32_t count_;
+    };
+
+    explicit Queue(std::uint32_t capacity) : capacity_(capacity) {}
+
+    /// Throws RequestError if there is no room.
+    Places admit(std::uint32_t tasks);
+
+private:
+    std::uint32_t capacity_;
+    std::uint32_t taken_ = 0;
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,169 @@
+#include "daemon/service/request.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "daemon/input/types.h"
+#include "daemon/input/wording.h"
+#include "kernels/pages.h"
+
+namespace coild::daemon {
+namespace {
+
+constexpr std::size_t max_word_bytes = 256;
+constexpr std::size_t max_sequences = kernels::max_sequence_words / 2;
+
+Token read_token(const Json& value) {
+    // The service checks the id against the vocabulary, and can then name the valid range.
+    static const auto id = types::integer(std::numeric_limits<Token>::min());
+    return static_cast<Token>(id.read(value));
+}
+
+std::vector<Token> read_tokens(const Json& value) {
+    if (!value.is_array()) reject(value);
+    std::vector<Token> tokens;
+    tokens.reserve(value.size());
+    for (const Json& item : value) tokens.push_back(read_token(item));
+    return tokens;
+}
+
+/// One id, or a list of at least one.
+std::vector<Token> read_sequence(const Json& value) {
+    if (!value.is_array()) return {read_token(value)};
+    if (value.empty()) reject(value);
+    return read_tokens(value);
+}
+
+Type<std::vector<Token>> token_list() {
+    return {"a list of token ids", Notation::json, read_tokens};
+}
+
+Type<Phrase> text_or_tokens() {
+    return {"a string or a list of token ids", Notation::text, [](const Json& value) -> Phrase {
+                if (value.is_string()) return value.get<std::string>();
+                return read_tokens(value);
+            }};
+}
+
+Type<std::vector<std::vector<Token>>> sequence_list() {
+    return {fmt::format("up to {} token ids or lists of them", max_sequences), Notation::json,
+            [](const Json& value) {
+                std::vector<std::vector<Token>> list;
+                types::for_each_item(value, max_sequences, [&](const Json& item) {
+                    list.push_back(read_sequence(item));
+                });
+                return list;
+            }};
+}
+
+Type<std::vector<Phrase>> word_list(std::size_t max_items) {
+    return {fmt::format("up to {} strings of 1 to {} bytes, or token ids in their place", max_items,
+                        max_word_bytes),
+            Notation::texts, [=](const Json& value) {
+                std::vector<Phrase> list;
+                types::for_each_item(value, max_items, [&](const Json& item) {
+                    if (item.is_string()) {
+                        const auto& word = item.get_ref<const std::string&>();
+                        if (word.empty() || word.size() > max_word_bytes) reject(item);
+                        list.emplace_back(word);
+                    } else {
+                        list.emplace_back(read_sequence(item));
+                    }
+                });
+                return list;
+            }};
+}
+
+std::map<Token, float> read_biases(const Json& value) {
+    static const auto bias = types::number(-100, 100);
+    if (!value.is_object() || value.size() > kernels::max_logit_biases) reject(value);
+    std::map<Token, float> biases;
+    for (const auto& [key, item] : value.get_ref<const Json::object_t&>()) {
+        Token token = 0;
+        const char* key_end = key.data() + key.size();
+        const auto [end, error] = std::from_chars(key.data(), key_end, token);
+        if (error != std::errc{} || end != key_end) reject_as("the key " + quote(key));
+        biases[token] = static_cast<float>(bias.read(item));
+    }
+    return biases;
+}
+
+Type<std::map<Token, float>> bias_map() {
+    return {fmt::format("an object that maps up to {} token ids to numbers from -100 to 100",
+                        int{kernels::max_logit_biases}),
+            Notation::json, read_biases};
+}
+
+Fields prompt_fields(PromptRequest& request) {
+    using namespace types;
+    Detail& detail = request.detail;
+    const auto alternatives = integer(0, kernels::max_top_logprobs);
+    return {
+        required(field("prompt", request.prompt, text_or_tokens(), "The text to start from")),
+        field("logprobs", detail.logprobs, alternatives,
+              "Report log-probabilities, with this many alternatives"),
+        field("top_logprobs", detail.logprobs, alternatives, "Another name for logprobs"),
+        field("entropy", detail.entropy, boolean(), "Report each step's entropy"),
+        field("labels", detail.labels, word_list(kernels::max_labels),
+              "Report these tokens' log-probabilities at each step"),
+        field("cache_salt", request.cache_salt, text(256),
+              "Share cached prefixes only with requests that have the same salt"),
+        field("timeout_ms", request.timeout, integer(0),
+              "Fail if the request takes longer; 0 is no limit"),
+    };
+}
+
+}  // namespace
+
+Fields fields_of(GenerateRequest& request) {
+    using namespace types;
+    using Seed = std::numeric_limits<std::int64_t>;
+    Fields fields{
+        field("max_tokens", request.max_tokens, integer(0),
+              "The most tokens to generate; by default, what the context leaves"),
+        field("min_tokens", request.min_tokens, integer(0), "Stop on nothing before this many"),
+        field("n", request.n, integer(1, 128), "How many choices to generate"),
+        field("stream", request.stream, boolean(), "Reply as the tokens come"),
+        field("score_prompt", request.score_prompt, boolean(), "Also score the prompt's tokens"),
+        field("temperature", request.temperature, number(0), "Divides the logits; 0 is greedy"),
+        field("top_k", request.top_k, integer(-1),
+              "Keep this many of the likeliest tokens; 0 and -1 keep all"),
+        field("top_p", request.top_p, number(0, 1),
+              "Keep the likeliest tokens that make up this share of the probability"),
+        field("min_p", request.min_p, number(0, 1),
+              "Keep tokens with at least this share of the likeliest one's probability"),
+        field("seed", request.seed, integer(Seed::min(), Seed::max()),
+              "The same seed gives the same result; by default, a random one"),
+        field("repetition_penalty", request.repetition_penalty, number(0.01, 100),
+              "Scales down the logits of tokens in the prompt or the output"),
+        field("presence_penalty", request.presence_penalty, number(-2, 2),
+              "Taken once from the logit of a token in the output"),
+        field("frequency_penalty", request.frequency_penalty, number(-2, 2),
+              "Taken from a token's logit for each time that it is in the output"),
+        field("logit_bias", request.logit_bias, bias_map(), "Added to these tokens' logits"),
+        field("bad_words", request.bad_words, word_list(max_sequences), "Never generate these"),
+        field("stop", request.stop, texts(64, 1024), "End before any of these strings"),
+        field("stop_tokens", request.stop_tokens, sequence_list(),
+              "End on any of these tokens or sequences of tokens"),
+        field("ignore_eos", request.ignore_eos, boolean(), "Go on past the model's end token"),
+    };
+    return std::move(fields) + prompt_fields(request);
+}
+
+Fields fields_of(ScoreRequest& request) {
+    return prompt_fields(request) + Fields{field("score_from", request.score_from,
+                                                 types::integer(0), "The first token to score")};
+}
+
+Fields fields_of(TokenizeRequest& request) {
+    return {required(field("text", request.text, types::text(), "The text to tokenize"))};
+}
+
+Fields fields_of(DetokenizeRequest& request) {
+    return {required(field("tokens", request.tokens, token_list(), "The tokens to join"))};
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,175 @@
+#include "daemon/service/task_builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/input/wording.h"
+#include "daemon/service/error.h"
+
+namespace coild::daemon {
+namespace {
+
+[[noreturn]] void refuse_option(std::string_view field, const std::string& complaint) {
+    throw RequestError(errors::invalid_request, fmt::format("\"{}\" {}", field, complaint),
+                       std::string(field));
+}
+
+/// Collects token sequences, and refuses the first that would not fit the options page.
+class SequenceList {
+public:
+    explicit SequenceList(std::string_view field) : field_(field) {}
+
+    void add(std::vector<Token> sequence) {
+        words_ += sequence.size() + 1;
+        if (words_ > kernels::max_sequence_words) {
+            refuse_option(field_,
+                          fmt::format("is too long: its tokens, plus one for each sequence, "
+                                      "may number {}. Give fewer or shorter ones.",
+                                      int{kernels::max_sequence_words}));
+        }
+        if (!sequence.empty()) sequences_.push_back(std::move(sequence));
+    }
+
+    pipe::TokenSequences take() { return std::move(sequences_); }
+
+private:
+    std::string_view field_;
+    std::size_t words_ = 0;
+    pipe::TokenSequences sequences_;
+};
+
+}  // namespace
+
+TaskBuilder::TaskBuilder(const model::Model& model, std::uint32_t context)
+    : model_(model), context_(context) {}
+
+pipe::Task TaskBuilder::build(const GenerateRequest& request, std::vector<Token> prompt,
+                              std::int64_t seed) const {
+    if (request.max_tokens && request.min_tokens > *request.max_tokens) {
+        refuse_option("min_tokens", fmt::format("is {}, more than the {} of \"max_tokens\".",
+                                                request.min_tokens, *request.max_tokens));
+    }
+    pipe::Task task = start(request, std::move(prompt));
+    const auto room = static_cast<std::uint32_t>(context_ - task.prompt.size());
+    task.max_tokens = std::min(request.max_tokens.value_or(room), room);
+    task.min_tokens = std::min(request.min_tokens, task.max_tokens);
+    if (request.score_prompt) task.score_from = 1;
+    task.stops = stops(request);
+    task.sampling = sampling(request);
+    task.sampling.seed = static_cast<std::uint64_t>(seed);
+    return task;
+}
+
+pipe::Task TaskBuilder::build(const ScoreRequest& request, std::vector<Token> prompt) const {
+    pipe::Task task = start(request, std::move(prompt));
+    if (request.score_from > task.prompt.size()) {
+        refuse_option("score_from", fmt::format("is {}, past the end of the prompt's {} tokens.",
+                                                request.score_from, task.prompt.size()));
+    }
+    task.score_from = std::max(request.score_from, 1U);
+    return task;
+}
+
+void TaskBuilder::check_tokens(std::span<const Token> tokens, std::string_view field) const {
+    const std::size_t vocabulary = model_.tokenizer.size();
+    for (const Token token : tokens) {
+        if (token >= 0 && static_cast<std::size_t>(token) < vocabulary) continue;
+        refuse_option(field, fmt::format("has the token id {}; this model's ids are 0 to {}.",
+                                         token, vocabulary - 1));
+    }
+}
+
+pipe::Task TaskBuilder::start(const PromptRequest& request, std::vector<Token> prompt) const {
+    if (prompt.size() > context_) {
+        throw RequestError(
+            errors::context_exceeded,
+            fmt::format("The prompt has {} tokens; this model takes {}.", prompt.size(), context_),
+            "prompt");
+    }
+    if (prompt.empty()) {
+        const auto& start_token = model_.generation.start_token;
+        if (!start_token) refuse_option("prompt", "is empty, and this model has no start token.");
+        prompt.push_back(*start_token);
+    }
+    check_tokens(prompt, "prompt");
+
+    pipe::Task task;
+    task.prompt = std::move(prompt);
+    task.top_logprobs = request.detail.logprobs.value_or(0);
+    for (const Phrase& phrase : request.detail.labels) task.labels.push_back(label(phrase));
+    task.cache_salt = request.cache_salt;
+    return task;
+}
+
+pipe::Sampling TaskBuilder::sampling(const GenerateRequest& request) const {
+    const model::GenerationConfig& defaults = model_.generation;
+    pipe::Sampling result;
+    result.bad_words = bad_words(request.bad_words);
+    for (const auto& [token, bias] : request.logit_bias) {
+        check_tokens({&token, 1}, "logit_bias");
+        result.logit_bias.emplace_back(token, bias);
+    }
+    result.repetition_penalty = static_cast<float>(
+        request.repetition_penalty.value_or(defaults.repetition_penalty.value_or(1)));
+    result.presence_penalty = request.presence_penalty;
+    result.frequency_penalty = request.frequency_penalty;
+    result.temperature = request.temperature.value_or(defaults.temperature.value_or(1));
+    result.min_p = static_cast<float>(request.min_p.value_or(defaults.min_p.value_or(0)));
+    const std::int64_t top_k = request.top_k.value_or(defaults.top_k.value_or(0));
+    if (top_k > 0 && static_cast<std::size_t>(top_k) < model_.tokenizer.size())
+        result.top_k = static_cast<std::uint32_t>(top_k);
+    result.top_p = static_cast<float>(request.top_p.value_or(defaults.top_p.value_or(1)));
+    if (result.top_p == 0) {
+        // No share of the probability still leaves the likeliest token.
+        result.top_p = 1;
+        result.top_k = 1;
+    }
+    return result;
+}
+
+pipe::TokenSequences TaskBuilder::stops(const GenerateRequest& request) const {
+    SequenceList list("stop_tokens");
+    if (!request.ignore_eos) {
+        for (const Token token : model_.generation.end_tokens) list.add({token});
+    }
+    for (const std::vector<Token>& sequence : request.stop_tokens) {
+        check_tokens(sequence, "stop_tokens");
+        list.add(sequence);
+    }
+    return list.take();
+}
+
+pipe::TokenSequences TaskBuilder::bad_words(const std::vector<Phrase>& words) const {
+    SequenceList list("bad_words");
+    for (const Phrase& phrase : words) {
+        if (const auto* tokens = std::get_if<std::vector<Token>>(&phrase)) {
+            check_tokens(*tokens, "bad_words");
+            list.add(*tokens);
+            continue;
+        }
+        // A word has other tokens after a space than without one, and both are meant.
+        std::string word = std::get<std::string>(phrase);
+        const std::size_t first_letter = word.find_first_not_of(' ');
+        if (first_letter != std::string::npos) {
+            word.erase(0, first_letter);
+            list.add(model_.tokenizer.encode(' ' + word));
+        }
+        list.add(model_.tokenizer.encode(word));
+    }
+    return list.take();
+}
+
+Token TaskBuilder::label(const Phrase& phrase) const {
+    const auto* text = std::get_if<std::string>(&phrase);
+    const std::vector<Token> tokens =
+        text ? model_.tokenizer.encode(*text) : std::get<std::vector<Token>>(phrase);
+    if (tokens.size() != 1) {
+        refuse_option("labels", fmt::format("takes single tokens, but {} has {}.",
+                                            text ? quote(*text) : "a list", tokens.size()));
+    }
+    check_tokens(tokens, "labels");
+    return tokens.front();
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "daemon/service/request.h"
+#include "model/model.h"
+#include "pipe/task.h"
+
+namespace coild::daemon {
+
+/// Turns requests into tasks. The pipeline trusts a task, so everything that depends on the model
+/// or on the size of a page is checked here. All members throw RequestError.
+class TaskBuilder {
+public:
+    TaskBuilder(const model::Model& model, std::uint32_t context);
+
+    /// `prompt` is the request's, tokenized. The task may turn out to have nothing to compute.
+    pipe::Task build(const GenerateRequest& request, std::vector<Token> prompt,
+                     std::int64_t seed) const;
+    pipe::Task build(const ScoreRequest& request, std::vector<Token> prompt) const;
+
+    void check_tokens(std::span<const Token> tokens, std::string_view field) const;
+
+private:
+    pipe::Task start(const PromptRequest& request, std::vector<Token> prompt) const;
+    pipe::Sampling sampling(const GenerateRequest& request) const;
+    pipe::TokenSequences stops(const GenerateRequest& request) const;
+    pipe::TokenSequences bad_words(const std::vector<Phrase>& words) const;
+    Token label(const Phrase& phrase) const;
+
+    const model::Model& model_;
+    std::uint32_t context_;
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,32 @@
+#include "daemon/service/worker.h"
+
+#include <boost/asio/post.hpp>
+#include <exception>
+
+namespace coild::daemon {
+
+void Worker::run(std::size_t input_bytes, const std::function<void()>& job,
+                 const pipe::Yield& yield) {
+    // Ordinary prompts stay below this, so they never wait behind someone's megabytes.
+    constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
+    if (input_bytes <= small_input_bytes) return job();
+
+    pipe::Signal signal(executor_);
+    std::exception_ptr failure;
+    bool done = false;
+    boost::asio::post(thread_, [&] {
+        try {
+            job();
+        } catch (...) {
+            failure = std::current_exception();
+        }
+        boost::asio::post(executor_, [&] {
+            done = true;
+            signal.notify();
+        });
+    });
+    while (!done) signal.wait(yield);
+    if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace coild::daemon

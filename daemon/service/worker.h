@@ -1,0 +1,24 @@
+#pragma once
+
+#include <boost/asio/thread_pool.hpp>
+#include <functional>
+
+#include "pipe/context.h"
+
+namespace coild::daemon {
+
+/// A thread for host work that would stall the streams. Jobs run one at a time, in order.
+class Worker {
+public:
+    explicit Worker(pipe::Executor executor) : executor_(std::move(executor)) {}
+
+    /// Runs `job`, which reads `input_bytes` of input, and passes on what it throws. A small job
+    /// runs in place; for a large one, the calling context yields until it is done.
+    void run(std::size_t input_bytes, const std::function<void()>& job, const pipe::Yield& yield);
+
+private:
+    pipe::Executor executor_;
+    boost::asio::thread_pool thread_{1};
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "daemon/input/field.h"
+
+namespace coild::daemon {
+
+struct Address;
+
+/// The other end of the socket protocol: one request at a time, blocking. Throws
+/// std::runtime_error, with the daemon's message if the request was refused.
+class Client {
+public:
+    using ReplyHandler = std::function<void(const Json& reply, const std::string& line)>;
+
+    explicit Client(const Address& address);
+
+    /// Takes over the descriptor of a connected Unix socket.
+    explicit Client(int descriptor);
+    ~Client();
+
+    /// Shows each reply to `on_reply`, if given, and returns the last.
+    Json request(const Json& request, const ReplyHandler& on_reply = {});
+
+private:
+    struct Link;
+    std::unique_ptr<Link> link_;
+};
+
+}  // namespace coild::daemon

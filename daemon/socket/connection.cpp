@@ -1,0 +1,102 @@
+#include "daemon/socket/connection.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace coild::daemon {
+
+Connection::Connection(Service& service, pipe::ClientId client, Socket socket)
+    : service_(service),
+      socket_(std::move(socket)),
+      changed_(socket_.get_executor()),
+      outbox_(socket_, service.limits().max_unsent_bytes,
+              [this, client](bool full) {
+                  service_.set_paused(client, full);
+                  changed_.notify();
+              }),
+      session_(
+          service, client, socket_.get_executor(),
+          [this](std::string reply) { outbox_.add(reply += '\n'); },
+          [this] { changed_.notify(); }) {}
+
+void Connection::run(const pipe::Yield& yield) {
+    start_writer();
+    watch_for_hang_up();
+    read_requests(yield);
+    while (!session_.idle()) changed_.wait(yield);
+    outbox_.close();
+    while (writing_) changed_.wait(yield);
+    hang_up();
+    while (watching_) changed_.wait(yield);
+}
+
+void Connection::stop(const RequestError& reason) {
+    if (stopped_) return;
+    stopped_ = reason;
+    session_.fail_all(reason);
+    // This wakes a pending read and leaves a pending write alone.
+    boost::system::error_code ignored;
+    socket_.shutdown(Socket::shutdown_receive, ignored);
+    changed_.notify();
+}
+
+void Connection::hang_up() {
+    stop({errors::cancelled, "The client is gone."});
+    boost::system::error_code ignored;
+    socket_.close(ignored);
+}
+
+void Connection::start_writer() {
+    pipe::spawn(socket_.get_executor(), [this](const pipe::Yield& yield) {
+        if (!outbox_.run(yield)) hang_up();
+        writing_ = false;
+        changed_.notify();
+    });
+}
+
+// The end of input does not say whether the client still wants its replies. POLLHUP does, on a Unix
+// socket, and it comes even while nothing is being read or written.
+void Connection::watch_for_hang_up() {
+    socket_.async_wait(Socket::wait_error, [this](const boost::system::error_code& /*error*/) {
+        hang_up();
+        watching_ = false;
+        changed_.notify();
+    });
+}
+
+void Connection::read_requests(const pipe::Yield& yield) {
+    LineSplitter splitter(service_.limits().max_line_bytes);
+    std::array<char, 16 << 10> buffer;
+    boost::system::error_code error;
+    while (!error && !stopped_) {
+        const std::size_t size = socket_.async_read_some(boost::asio::buffer(buffer), yield[error]);
+        std::string_view input(buffer.data(), size);
+        if (error == boost::asio::error::eof) {
+            if (!stopped_) input = "\n";  // The end of input ends a line.
+        } else if (error) {
+            hang_up();
+        }
+        while (const auto line = splitter.next(input)) handle(*line, yield);
+    }
+}
+
+void Connection::handle(const LineSplitter::Line& line, const pipe::Yield& yield) {
+    while (outbox_.full() && !stopped_) changed_.wait(yield);
+    const Limits& limits = service_.limits();
+    Message message;
+    if (line.too_long) {
+        message.request = RequestError(
+            errors::too_large, fmt::format("The line is longer than {} bytes (max_line_bytes).",
+                                           limits.max_line_bytes));
+    } else {
+        // The worker takes its jobs in order, so this also keeps a client from piling up large
+        // texts that wait to be tokenized.
+        const auto parse = [&] { message = parse_message(line.text, limits.max_json_depth); };
+        service_.worker().run(line.text.size(), parse, yield);
+    }
+    if (stopped_) message.request = *stopped_;
+    session_.start(std::move(message));
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace coild::daemon {
+
+/// Cuts bytes that arrive in arbitrary pieces into lines, in bounded memory. Lines end in LF or
+/// CRLF, and blank ones are skipped.
+class LineSplitter {
+public:
+    struct Line {
+        std::string text;
+        /// Reported once, as soon as it is known and without the text; the rest is skipped.
+        bool too_long = false;
+    };
+
+    explicit LineSplitter(std::size_t max_bytes) : max_bytes_(max_bytes) {}
+
+    /// Consumes `input` up to the end of the next line, or all of it if it completes none.
+    std::optional<Line> next(std::string_view& input);
+
+private:
+    std::size_t max_bytes_;
+    std::string line_;
+    bool skipping_ = false;
+};
+
+}  // namespace coild::daemon

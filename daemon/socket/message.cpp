@@ -1,0 +1,85 @@
+#include "daemon/socket/message.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/input/wording.h"
+#include "daemon/wire/json_reader.h"
+#include "daemon/wire/json_writer.h"
+
+namespace coild::daemon {
+namespace {
+
+Type<std::string> request_id() {
+    return {"a number or a string of at most 256 bytes", Notation::json, [](const Json& value) {
+                if (value.is_number()) return value.dump();
+                if (!value.is_string()) reject(value);
+                const auto& text = value.get_ref<const std::string&>();
+                if (text.size() > 256) reject(value);
+                return JsonWriter().value(text).take();
+            }};
+}
+
+/// Removes a member of the envelope, so that only the op's own fields are left.
+Json take_member(Json& object, const char* name) {
+    Json value = std::move(object[name]);
+    object.erase(name);
+    return value;
+}
+
+const Op& find_op(const Json& name) {
+    std::vector<std::string_view> names;
+    for (const Op& op : ops()) {
+        if (name.is_string() && name.get_ref<const std::string&>() == op.name) return op;
+        names.push_back(op.name);
+    }
+    const std::string list = fmt::format("The ops are {}.", fmt::join(names, ", "));
+    if (name.is_null())
+        throw RequestError(errors::invalid_request, "\"op\" is missing. " + list, "op");
+    const std::string hint = name.is_string() ? suggest(name.get<std::string>(), names) : "";
+    throw RequestError(errors::unknown_op,
+                       fmt::format("Unknown op {}.{} {}", describe(name), hint, list), "op");
+}
+
+}  // namespace
+
+Fields fields_of(StatusRequest& /*request*/) {
+    return {};
+}
+
+Fields fields_of(CancelRequest& request) {
+    return {required(field("target", request.target, request_id(), "The request to cancel"))};
+}
+
+std::span<const Op> ops() {
+    static const std::vector<Op> table{
+        {"generate", GenerateRequest{}}, {"score", ScoreRequest{}},
+        {"tokenize", TokenizeRequest{}}, {"detokenize", DetokenizeRequest{}},
+        {"cancel", CancelRequest{}},     {"status", StatusRequest{}},
+    };
+    return table;
+}
+
+Message parse_message(std::string_view line, std::uint32_t max_depth) {
+    Message message;
+    try {
+        Json object = parse_request(line, max_depth);
+        Json envelope;
+        envelope["id"] = take_member(object, "id");
+        read_request({field("id", message.id, request_id(), "Echoed in the replies")}, envelope);
+        message.request = find_op(take_member(object, "op")).blank;
+        std::visit(
+            [&](auto& request) {
+                if constexpr (requires { fields_of(request); })
+                    read_request(fields_of(request), object);
+            },
+            message.request);
+    } catch (const RequestError& error) {
+        message.request = error;
+    }
+    return message;
+}
+
+}  // namespace coild::daemon

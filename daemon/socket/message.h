@@ -1,0 +1,45 @@
+// The socket protocol's requests: one line of JSON becomes one typed message.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "daemon/service/error.h"
+#include "daemon/service/request.h"
+
+namespace coild::daemon {
+
+/// A request's id is kept as the JSON text that its replies echo. This stands for none.
+inline constexpr std::string_view no_id = "null";
+
+struct StatusRequest {};
+
+struct CancelRequest {
+    std::string target;
+};
+
+Fields fields_of(StatusRequest& request);
+Fields fields_of(CancelRequest& request);
+
+struct Message {
+    using Request = std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest,
+                                 TokenizeRequest, DetokenizeRequest, RequestError>;
+
+    std::string id{no_id};
+    Request request;  ///< The error, if the line is not a valid request.
+};
+
+struct Op {
+    std::string_view name;
+    Message::Request blank;
+};
+
+std::span<const Op> ops();
+
+/// Safe to call from any thread.
+Message parse_message(std::string_view line, std::uint32_t max_depth);
+
+}  // namespace coild::daemon

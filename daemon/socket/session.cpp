@@ -1,0 +1,99 @@
+#include "daemon/socket/session.h"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "daemon/socket/replies.h"
+
+namespace coild::daemon {
+
+Session::Session(Service& service, pipe::ClientId client, pipe::Executor executor,
+                 std::function<void(std::string)> send, std::function<void()> on_idle)
+    : service_(service),
+      client_(client),
+      executor_(std::move(executor)),
+      send_(std::move(send)),
+      on_idle_(std::move(on_idle)) {}
+
+void Session::start(Message message) {
+    const std::string& id = message.id;
+    // These need no context, so they are answered even when no more requests are taken.
+    if (const auto* error = std::get_if<RequestError>(&message.request))
+        return send_(error_reply(id, *error));
+    if (id != no_id && calls_.contains(id)) {
+        const std::string complaint =
+            fmt::format("The id {} is already in flight on this connection. Use another.", id);
+        return send_(error_reply(id, {errors::duplicate_id, complaint, "id"}));
+    }
+    if (std::holds_alternative<StatusRequest>(message.request))
+        return send_(status_reply(id, service_));
+    if (const auto* request = std::get_if<CancelRequest>(&message.request))
+        return send_(cancel_reply(id, cancel(request->target)));
+
+    const auto* generation = std::get_if<GenerateRequest>(&message.request);
+    const std::uint32_t weight = generation ? generation->n : 1;
+    if (const std::uint32_t limit = service_.limits().max_in_flight; in_flight_ + weight > limit) {
+        const std::string complaint = fmt::format(
+            "This would put {} requests or choices in flight on one connection; the limit is {} "
+            "(max_in_flight). Wait for some to end.",
+            in_flight_ + weight, limit);
+        return send_(error_reply(id, {errors::too_many_requests, complaint}));
+    }
+    in_flight_ += weight;
+    const auto call = calls_.emplace(std::piecewise_construct, std::forward_as_tuple(id),
+                                     std::forward_as_tuple(executor_, client_));
+    pipe::spawn(executor_, [this, call, weight,
+                            message = std::move(message)](const pipe::Yield& yield) {
+        try {
+            answer(message, call->second, yield);
+        } catch (const RequestError& error) {
+            send_(error_reply(message.id, error));
+        } catch (const std::exception& error) {
+            spdlog::error("A request failed unexpectedly: {}", error.what());
+            send_(error_reply(message.id, {errors::internal, "The daemon failed; see its log."}));
+        }
+        in_flight_ -= weight;
+        calls_.erase(call);
+        if (idle()) on_idle_();
+    });
+}
+
+void Session::fail_all(const RequestError& error) {
+    for (auto& [id, call] : calls_) call.fail(error);
+}
+
+bool Session::cancel(const std::string& target) {
+    const auto call = calls_.find(target);
+    if (call == calls_.end()) return false;
+    call->second.cancel();
+    return true;
+}
+
+void Session::answer(const Message& message, Call& call, const pipe::Yield& yield) {
+    const auto& [id, request] = message;
+    if (const auto* generation = std::get_if<GenerateRequest>(&request)) {
+        generate(id, *generation, call, yield);
+    } else if (const auto* score = std::get_if<ScoreRequest>(&request)) {
+        send_(score_reply(id, service_, *score, service_.score(*score, call, yield)));
+    } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
+        send_(tokens_reply(id, service_.tokenize(tokenize->text, yield)));
+    } else {
+        const auto& tokens = std::get<DetokenizeRequest>(request).tokens;
+        send_(text_reply(id, service_.detokenize(tokens, yield)));
+    }
+}
+
+void Session::generate(const std::string& id, const GenerateRequest& request, Call& call,
+                       const pipe::Yield& yield) {
+    Generation generation = service_.generate(request, call, yield);
+    while (!generation.done()) {
+        const std::vector<Piece> pieces = generation.next(yield);
+        for (const Piece& piece : pieces) {
+            const bool last = generation.done() && &piece == &pieces.back();
+            send_(
+                piece_reply(id, service_, request, piece, last ? &generation.summary() : nullptr));
+        }
+    }
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "daemon/service/service.h"
+#include "daemon/socket/message.h"
+
+namespace coild::daemon {
+
+/// One client's requests in flight. It answers each message through the service, in a context of
+/// its own, and sees to it that each gets exactly one last reply.
+class Session {
+public:
+    /// `send` takes a reply and `on_idle` hears that no request is left. Neither may yield.
+    Session(Service& service, pipe::ClientId client, pipe::Executor executor,
+            std::function<void(std::string)> send, std::function<void()> on_idle);
+
+    void start(Message message);
+
+    /// Ends every request in flight with this error.
+    void fail_all(const RequestError& error);
+
+    /// A session may be destroyed only while it is idle.
+    bool idle() const { return calls_.empty(); }
+
+private:
+    bool cancel(const std::string& target);
+    void answer(const Message& message, Call& call, const pipe::Yield& yield);
+    void generate(const std::string& id, const GenerateRequest& request, Call& call,
+                  const pipe::Yield& yield);
+
+    Service& service_;
+    pipe::ClientId client_;
+    pipe::Executor executor_;
+    std::function<void(std::string)> send_;
+    std::function<void()> on_idle_;
+    std::multimap<std::string, Call> calls_;  ///< By id; only requests without one share a key.
+    std::uint32_t in_flight_ = 0;             ///< Counts each choice.
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,76 @@
+#include "daemon/wire/json_reader.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/input/wording.h"
+#include "daemon/service/error.h"
+
+namespace coild::daemon {
+namespace {
+
+/// Runs before the parser, so that nothing is ever built that a context's small stack could not
+/// recurse over.
+void check_nesting(std::string_view text, std::uint32_t max_depth) {
+    std::uint32_t depth = 0;
+    bool in_string = false;
+    for (std::size_t i = 0; i < text.size(); ++i) {
+        const char byte = text[i];
+        if (byte == '"') {
+            in_string = !in_string;
+        } else if (in_string) {
+            if (byte == '\\') ++i;
+        } else if (byte == ']' || byte == '}') {
+            if (depth > 0) --depth;
+        } else if ((byte == '[' || byte == '{') && ++depth > max_depth) {
+            throw RequestError(errors::too_large,
+                               fmt::format("The request nests more than {} levels deep "
+                                           "(max_json_depth).",
+                                           max_depth));
+        }
+    }
+}
+
+[[noreturn]] void throw_not_json(std::string_view text, std::size_t offset) {
+    throw RequestError(errors::invalid_json,
+                       offset >= text.size()
+                           ? "The request is not JSON: it ends too early."
+                           : fmt::format("The request is not JSON in UTF-8: see byte {}, at {}.",
+                                         offset + 1, quote(text.substr(offset, 20))));
+}
+
+}  // namespace
+
+Json parse_request(std::string_view text, std::uint32_t max_depth) {
+    check_nesting(text, max_depth);
+    // The parser would take a zero byte for the end of the input.
+    if (const auto zero = text.find('\0'); zero != std::string_view::npos)
+        throw_not_json(text, zero);
+    Json request;
+    try {
+        request = Json::parse(text);
+    } catch (const Json::parse_error& error) {
+        throw_not_json(text, error.byte - 1);
+    } catch (const Json::out_of_range&) {
+        throw RequestError(errors::invalid_json,
+                           "The request has a number beyond a double's range.");
+    }
+    if (!request.is_object()) {
+        throw RequestError(
+            errors::invalid_request,
+            fmt::format("A request must be an object; found {}.", describe(request)));
+    }
+    return request;
+}
+
+void read_request(const Fields& fields, const Json& object) {
+    try {
+        read_fields(fields, object);
+    } catch (const FieldError& error) {
+        throw RequestError(error.unknown ? errors::unknown_field : errors::invalid_request,
+                           error.what(), error.field);
+    }
+}
+
+}  // namespace coild::daemon
