@@ -32,7 +32,8 @@ enum {
     max_buffers = 16,    ///< In one launch.
     panel_columns = 64,  ///< Every row of activations is padded with zeros to a multiple of this.
     block_inputs = 32,   ///< How many inputs share a scale in the quantised formats.
-    counter_words = 32,  ///< For each step of a fused launch: two counters, a cache line apart.
+    counter_words = 16,  ///< A counter of a fused launch has a cache line to itself.
+    max_shares = 16,     ///< A fused step has a counter for each share of its items, and one more.
 };
 
 /// What a step ranges over. The rows that need logits come first, and so do their tiles.

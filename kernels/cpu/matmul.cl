@@ -16,10 +16,20 @@ typedef struct {
     uint in_bytes;          // From one row to the next.
 } Chunk;
 
+// Memory works while the registers do. One row fetches all that lies PREFETCH_BYTES ahead of it.
+// More rows pass over a chunk several times, and each pass fetches a quarter of the next chunk.
+// A pass goes over each block in `parts` parts, and this is the share of its part number `part`.
+INLINE void prefetch_part(int format, uint rows, global const char* ahead, uint part, uint parts) {
+    const uint bytes = block_bytes(format) / (rows == 1 ? 1 : 4) / parts;
+    UNROLL for (uint line = 0; line < 5; line++) {
+        if (line * 64 < bytes) PREFETCH(ahead + (size_t)part * bytes + line * 64);
+    }
+}
+
 INLINE void add_float_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
                            global const char* ahead, float16 tile[][PANEL_VECTORS]) {
     for (uint k = 0; k < chunk.blocks * block_inputs; k++) {
-        if (rows > 1) PREFETCH(ahead + k * (block_bytes(format) / block_inputs / 4));
+        prefetch_part(format, rows, ahead, k, block_inputs);
         float16 weights[PANEL_VECTORS];
         FOR_TILE_VECTORS(v) {
             weights[v] = read_weights(format, chunk.weights, k * PANEL_VECTORS + first_vector + v);
@@ -42,8 +52,7 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
             FOR_TILE_VECTORS(v) dots[r][v] = dot_start(format, in[r]->sum);
         }
         UNROLL for (uint quad = 0; quad < block_inputs / 4; quad++) {
-            if (rows > 1 && quad < quant_bits(format))
-                PREFETCH(ahead + b * (block_bytes(format) / 4) + quad * 64);
+            prefetch_part(format, rows, ahead, b * (block_inputs / 4) + quad, block_inputs / 4);
             FOR_TILE_VECTORS(v) {
                 const uint16 weights = read_quads(format, block, quad, first_vector + v);
                 FOR_TILE_ROWS(r)
@@ -60,14 +69,14 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
     }
 }
 
-// Adds a chunk's products to `rows` rows of sums, `vectors` vectors at a time. The first four
-// passes over a chunk each fetch a quarter of the next, so memory works while the registers do.
+// Adds a chunk's products to `rows` rows of sums, `vectors` vectors at a time.
 INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* passes,
                      float16 sums[][PANEL_VECTORS]) {
     const uint chunk_bytes = chunk.blocks * block_bytes(format);
     _Pragma("nounroll") for (uint first = 0; first < PANEL_VECTORS; first += vectors) {
         global const char* ahead =
-            chunk.weights + chunk_bytes + chunk_bytes / 4 * min((*passes)++, 3u);
+            chunk.weights +
+            (rows == 1 ? PREFETCH_BYTES : chunk_bytes + chunk_bytes / 4 * min((*passes)++, 3u));
         float16 tile[MAX_TILE_ROWS][PANEL_VECTORS];
         FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) tile[r][v] = sums[r][first + v];
         if (is_quantized(format))

@@ -1,7 +1,8 @@
 // Runs many steps in one launch. Between launches a CPU driver puts its threads to sleep and wakes
 // them, which takes longer than many a step does for one row. Here they meet at a counter.
 //
-// Workers claim a step's items one by one and go on when all are done. A worker only ever waits for
+// A worker claims the items of its own share of a step one by one, which makes its weights one long
+// stream, then helps with the other shares, and goes on when all are done. It only ever waits for
 // items that a running worker has claimed, so any number of workers, in any order, finish the job,
 // and one that has waited long can simply leave and give its core back.
 #if FUSE
@@ -20,33 +21,85 @@
         name##_item(work, OPERANDS_##operands(ANY_BUFFER)); \
         break;
 
-// `counters` starts as zeros.
+typedef volatile global atomic_uint* Counter;
+
+INLINE uint peek(Counter counter) {
+    return atomic_load_explicit(counter, memory_order_acquire, memory_scope_device);
+}
+
+INLINE uint raise(Counter counter, uint amount) {
+    return atomic_fetch_add_explicit(counter, amount, memory_order_release, memory_scope_device);
+}
+
+INLINE uint share_start(uint items, uint share, uint shares) {
+    return (items * share + shares - 1) / shares;
+}
+
+INLINE bool is_product(global const struct StepEntry* step) {
+    return step->shape.kernel_id == kernel_matmul || step->shape.kernel_id == kernel_logit;
+}
+
+// Where a worker's share of the weights starts, in the first matrix product from `step` on.
+INLINE global const char* next_weights(global const struct StepEntry* step,
+                                       global const struct StepEntry* end, global char** buffers,
+                                       uint share, uint shares) {
+    while (step != end && !is_product(step)) step++;
+    if (step == end) return 0;
+    return panel_at(step->shape.kernel_id == kernel_logit ? HEAD_FORMAT : COIL_FORMAT,
+                    ANY_BUFFER(2), step->shape.inputs,
+                    share_start(step->shape.columns, share, shares));
+}
+
+// `counters` starts as zeros: `shares` + 1 counters for each step, and as many for each launch.
 kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
-    BUFFERS, global const struct StepEntry* steps, uint first, uint count,
-    volatile global atomic_uint* counters) {
+    BUFFERS, global const struct StepEntry* steps, uint first, uint count, uint launch, uint shares,
+    Counter counters) {
     global char* buffers[max_buffers] = {b0, b1, b2,  b3,  b4,  b5,  b6,  b7,
                                          b8, b9, b10, b11, b12, b13, b14, b15};
-    for (uint s = first; s < first + count; s++) {
-        global const struct StepEntry* step = steps + s;
-        volatile global atomic_uint* claimed = counters + s * counter_words;
-        volatile global atomic_uint* done = claimed + counter_words / 2;
+    const uint step_words = (shares + 1) * counter_words;
+    counters += (first + launch) * step_words;
+    const Counter arrivals = counters + 1, finished = counters;
+    if (peek(finished) != 0) return;
+    const uint own = raise(arrivals, 1) % shares;
+
+    global const struct StepEntry* end = steps + first + count;
+    global const char* ahead = 0;
+    uint ahead_bytes = 0;
+    for (global const struct StepEntry* step = steps + first; step != end; step++) {
+        counters += step_words;
+        const Counter done = counters + shares * counter_words;
         const uint size = domain_size(step->shape, ANY_BUFFER(0));
         const uint items = item_count(step->shape, size);
 
         uint mine = 0;
-        while (atomic_load_explicit(claimed, memory_order_relaxed, memory_scope_device) < items) {
-            const uint item = atomic_fetch_add_explicit(claimed, 1, memory_order_relaxed, memory_scope_device);
-            if (item >= items) break;
-            const Work work = work_of(step->shape, size, item, 0);
-            switch (step->shape.kernel_id) { COILD_KERNELS(RUN_ITEM) }
-            mine++;
+        for (uint turn = 0, share = own; turn < shares;
+             turn++, share = share + 1 < shares ? share + 1 : 0) {
+            const Counter claimed = counters + share * counter_words;
+            const uint start = share_start(items, share, shares);
+            const uint limit = share_start(items, share + 1, shares);
+            while (start < limit && start + peek(claimed) < limit) {
+                const uint item = start + raise(claimed, 1);
+                if (item >= limit) break;
+                const Work work = work_of(step->shape, size, item, 0);
+                switch (step->shape.kernel_id) { COILD_KERNELS(RUN_ITEM) }
+                mine++;
+            }
         }
-        if (mine != 0) atomic_fetch_add_explicit(done, mine, memory_order_release, memory_scope_device);
-        for (uint spins = 0; atomic_load_explicit(done, memory_order_acquire, memory_scope_device) < items; spins++) {
+        if (mine != 0) raise(done, mine);
+
+        if (ahead == 0 || is_product(step)) {
+            ahead = next_weights(step + 1, end, buffers, own, shares);
+            ahead_bytes = ahead != 0 ? WAITING_BYTES : 0;
+        }
+        for (uint spins = 0; peek(done) < items; spins++) {
             if (spins == SPIN_LIMIT) return;
-            RELAX();
+            if (ahead_bytes == 0) RELAX();
+            for (uint line = 0; line < 8 && ahead_bytes != 0;
+                 line++, ahead += 64, ahead_bytes -= 64)
+                PREFETCH(ahead);
         }
     }
+    raise(finished, 1);
 }
 
 #endif

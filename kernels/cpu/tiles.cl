@@ -20,6 +20,16 @@
 #define CHUNK_BLOCKS 8
 #endif
 
+// How far ahead of itself a single row fetches weights.
+#ifndef PREFETCH_BYTES
+#define PREFETCH_BYTES 4096
+#endif
+
+// How much of its next matrix a worker fetches while it waits for the others.
+#ifndef WAITING_BYTES
+#define WAITING_BYTES 65536
+#endif
+
 #ifndef ATTENTION_VECTORS
 #define ATTENTION_VECTORS (WIDE_REGISTERS ? 4 : 1)
 #endif

@@ -1,6 +1,9 @@
-// One layer's cache is [kv head][block]{keys [HEAD_STRIDE][16], values [16][HEAD_STRIDE]}. Keys are
-// transposed so that one vector holds a dimension of 16 positions and scores need no sideways sum.
+// One layer's cache is [shelf][kv head][block]{keys [HEAD_STRIDE][16], values [16][HEAD_STRIDE]}.
+// Keys are transposed so that one vector holds a dimension of 16 positions and scores need no
+// sideways sum. A shelf is 32 blocks (the last may have fewer): long enough for a head to be read
+// as a stream, and short enough that few huge pages are touched before they are needed.
 
+#define SHELF_BLOCKS 32u
 #define HEAD_STRIDE PAD(HEAD_WIDTH, 16)
 #define KV_VALUES (HEAD_STRIDE * kv_block_tokens)  // Where a block's values start.
 #define TABLE_BLOCKS (PAD(CONTEXT, kv_block_tokens) / kv_block_tokens)
@@ -32,5 +35,8 @@ INLINE void encode_kvs(float16 values, KvElement* out) {
 // Where the block that holds a task's `position` starts, in elements.
 INLINE size_t kv_offset(Work work, global const uint* tables, uint slot, uint head, uint position) {
     const uint block = tables[slot * TABLE_BLOCKS + position / kv_block_tokens];
-    return ((size_t)head * work.shape.kv_blocks + block) * (2 * KV_VALUES);
+    const uint shelf_start = block / SHELF_BLOCKS * SHELF_BLOCKS;
+    const uint shelf_blocks = min(work.shape.kv_blocks - shelf_start, SHELF_BLOCKS);
+    return ((size_t)shelf_start * KV_HEADS + head * shelf_blocks + block % SHELF_BLOCKS) *
+           (2 * KV_VALUES);
 }

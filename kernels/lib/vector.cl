@@ -89,9 +89,10 @@ DEFINE_EXP(exp_scalar, float, as_float, as_uint)
 DEFINE_GELU(gelu_vector, floatv, exp_vector)
 DEFINE_GELU(gelu_scalar, float, exp_scalar)
 
-// Asks for a cache line that will be needed soon. It never faults.
+// Asks for a cache line that will be needed soon, into the second-level cache: the first has too
+// few places for misses in flight. It never faults.
 #if defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 3)
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 1)
 #else
 #define PREFETCH(address)
 #endif

@@ -41,7 +41,7 @@ Arena::Arena(const Device& device, const Plan& plan, const PageBuffers& pages,
         std::vector<BufferId> members;
         std::size_t bytes = 0;
         const auto allocate = [&] {
-            const bool dense = role == Role::weights || role == Role::activations;
+            const bool dense = role != Role::scratch;
             DeviceBytes rest(allocations_.emplace_back(
                 device, bytes, dense ? DeviceMemory::Use::dense : DeviceMemory::Use::sparse));
             if (role == Role::activations) fill(rest, std::byte{});

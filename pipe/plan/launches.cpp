@@ -33,8 +33,8 @@ Launches::Launches(const Device& device, const cl::Program& program, const Plan&
       // A driver may hand one thread several work-groups at once. With spare ones, every thread
       // gets some; the spares run last and find nothing to do.
       fused_groups_(fused ? std::size_t{3} * device.compute_units() : 0),
-      entries_(device, plan.steps.size() * sizeof(kernels::StepEntry)),
-      counters_(device, fused ? plan.steps.size() * kernels::counter_words * sizeof(cl_uint) : 0) {
+      entries_(device, plan.steps.size() * sizeof(kernels::StepEntry)) {
+    const cl_uint shares = std::min<cl_uint>(device.compute_units(), kernels::max_shares);
     std::vector<kernels::StepEntry> entries;
     while (entries.size() < plan.steps.size()) {
         const std::size_t first = entries.size();
@@ -58,11 +58,19 @@ Launches::Launches(const Device& device, const cl::Program& program, const Plan&
         kernel.setArg(argument++, static_cast<cl_uint>(first));
         if (fused) {
             kernel.setArg(argument++, static_cast<cl_uint>(entries.size() - first));
-            kernel.setArg(argument, counters_.allocation()->buffer);
+            kernel.setArg(argument++, static_cast<cl_uint>(launches_.size()));
+            kernel.setArg(argument, shares);
         }
         launches_.push_back({std::move(kernel), shape});
     }
     copy(DevicePtr<kernels::StepEntry>(entries_), std::span(entries));
+    if (!fused) return;
+
+    const std::size_t counters = (entries.size() + launches_.size()) * (shares + 1);
+    counters_ = DeviceMemory(device, counters * kernels::counter_words * sizeof(cl_uint));
+    for (Launch& launch : launches_)
+        launch.kernel.setArg(launch.kernel.getInfo<CL_KERNEL_NUM_ARGS>() - 1,
+                             counters_.allocation()->buffer);
 }
 
 void Launches::enqueue(const DomainSizes& sizes, Events& events) const {

@@ -1,0 +1,114 @@
+// Measures what weight formats lose: perplexity, and mean KL divergence from f32's distributions.
+// The tokens are cut into consecutive windows, and each is scored from SCORE_FROM on.
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <iostream>
+#include <iterator>
+#include <sstream>
+
+#include <spdlog/fmt/fmt.h>
+
+#include "model/hub/hub.h"
+#include "model/weights/panels.h"
+#include "pipe/cycle.h"
+#include "pipe/run_tasks.h"
+
+namespace {
+
+using namespace coild;
+
+/// The log-probability of every token at every scored position.
+using Distributions = std::vector<std::vector<float>>;
+
+void normalise(std::vector<float>& logits) {
+    const float highest = std::ranges::max(logits);
+    double total = 0;
+    for (const float logit : logits) total += std::exp(logit - highest);
+    const auto log_total = static_cast<float>(std::log(total));
+    for (float& logit : logits) logit = logit - highest - log_total;
+}
+
+/// The engine's depth must be 1, so that a cycle's logits are still there when it is back.
+Distributions distributions_of(pipe::Engine& engine, const pipe::Task& task) {
+    const pipe::Machine& machine = engine.machine();
+    const auto& buffers = machine.plan.buffers;
+    const auto id = std::ranges::find(buffers, "logits", &pipe::Buffer::name) - buffers.begin();
+    const auto logits = machine.arena[static_cast<pipe::BufferId>(id)].as<float>();
+    const std::size_t vocabulary = machine.layout.shape.vocabulary;
+
+    Distributions rows;
+    pipe::run_tasks(engine, {task}, [&](const pipe::Cycle& cycle) {
+        for (std::size_t r = 0; r < cycle.batch()[0].logit_rows; r++) {
+            std::vector<float>& row = rows.emplace_back(vocabulary);
+            pipe::copy(std::span(row), (logits + r * model::padded(vocabulary)).first(vocabulary));
+            normalise(row);
+        }
+    });
+    return rows;
+}
+
+struct Candidate {
+    std::unique_ptr<pipe::Engine> engine;
+    double loss = 0, divergence = 0;
+};
+
+void measure(const std::vector<std::string>& arguments) {
+    const model::Model model = model::open_model(model::locate(arguments[0], "main", {}));
+    std::vector<Candidate> candidates;
+    std::istringstream formats("f32," + arguments[1]);
+    pipe::EngineOptions options;
+    options.depth = 1;
+    while (std::getline(formats, options.weights, ','))
+        candidates.push_back({std::make_unique<pipe::Engine>(model, options, model::Progress())});
+
+    std::ifstream file(arguments[2]);
+    const std::vector<pipe::Token> tokens{std::istream_iterator<pipe::Token>(file), {}};
+    const std::size_t window = std::stoul(arguments[3]), from = std::stoul(arguments[4]);
+    if (from == 0 || from >= window || window > tokens.size())
+        throw std::invalid_argument("Need 0 < SCORE_FROM < WINDOW <= the number of tokens.");
+
+    std::size_t scored = 0;
+    for (std::size_t start = 0; start + window <= tokens.size(); start += window) {
+        pipe::Task task;
+        task.prompt.assign(tokens.data() + start, tokens.data() + start + window);
+        task.score_from = static_cast<std::uint32_t>(from);
+        const Distributions exact = distributions_of(*candidates[0].engine, task);
+        for (Candidate& candidate : candidates) {
+            const Distributions rows =
+                &candidate == candidates.data() ? exact : distributions_of(*candidate.engine, task);
+            for (std::size_t r = 0; r < window - from; r++) {
+                candidate.loss -= rows.at(r)[task.prompt[from + r]];
+                for (std::size_t t = 0; t < rows[r].size(); t++)
+                    candidate.divergence += std::exp(exact[r][t]) * (exact[r][t] - rows[r][t]);
+            }
+        }
+        scored += window - from;
+    }
+    for (const Candidate& candidate : candidates) {
+        const pipe::EngineInfo& info = candidate.engine->info();
+        const auto count = static_cast<double>(scored);
+        std::cout << fmt::format(
+            R"({{"weights":"{}","weight_bytes":{},"tokens":{},"perplexity":{},"mean_kl":{}}})"
+            "\n",
+            info.options.weights, info.weight_bytes, scored, std::exp(candidate.loss / count),
+            candidate.divergence / count);
+    }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    try {
+        if (argc != 6) {
+            std::cerr << "Usage: coild_divergence MODEL FORMAT[,FORMAT...] TOKENS_FILE WINDOW "
+                         "SCORE_FROM\n";
+            return 2;
+        }
+        measure({argv + 1, argv + argc});
+        return 0;
+    } catch (const std::exception& error) {
+        std::cerr << error.what() << '\n';
+        return 1;
+    }
+}
