@@ -13,5 +13,7 @@ STEP embed_item(Work work, global const struct Batch* batch, global const struct
             const float weight = read_weight(HEAD_FORMAT, panel, i, row.token % panel_columns);
             out[r * stride + i] = fma(weight, scales[i], positions[row.position * WIDTH + i]);
         }
+        // The layers add to the padding too, so a NaN from an earlier task would stay there.
+        for (uint i = WIDTH + LANE; i < stride; i += TEAM) out[r * stride + i] = 0.0f;
     }
 }
