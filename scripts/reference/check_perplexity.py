@@ -24,7 +24,8 @@ PUBLISHED = (
 def reference(name: str, text: str, window: int, stride: int, windows: int) -> tuple[float, int]:
     """Returns the perplexity and the count of scored tokens. A token is scored in the first window
     that holds both it and some context for it."""
-    ids = transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt").input_ids[0]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    ids = torch.tensor(tokenizer.encode(text, verbose=False))
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
     loss, count, done = 0.0, 0, 0
     for begin in range(0, len(ids), stride)[:windows]:

@@ -35,7 +35,7 @@ def test_the_64_greedy_tokens_after_20_prompts_are_the_same(client, values):
     assert len(cases) == 20
     greedy = {"op": "generate", "max_tokens": 64, "temperature": 0, "ignore_eos": True}
     # Sent together, the prompts share their cycles, which makes the test several times quicker.
-    for case in cases:
-        client.send(id=case["prompt"], prompt=case["prompt"], **greedy)
+    for number, case in enumerate(cases):
+        client.send(id=number, prompt=case["prompt"], **greedy)
     tokens = {reply["id"]: reply.get("tokens", reply) for reply in client.read_all(len(cases))}
-    assert tokens == {case["prompt"]: case["tokens"] for case in cases}
+    assert tokens == {number: case["tokens"] for number, case in enumerate(cases)}
