@@ -1,6 +1,7 @@
 """A child process that lives as long as a `with` block."""
 
 import os
+import shlex
 import subprocess
 import tempfile
 import time
@@ -25,6 +26,7 @@ class Process:
     def start(
         self, command: Sequence[str | Path], variables: Mapping[str, str], piped: bool = False
     ) -> None:
+        self._command = shlex.join(map(str, command))
         with self._log.open("w") as log:
             self._child = subprocess.Popen(
                 command,
@@ -49,7 +51,7 @@ class Process:
 
     def failure(self, what: str) -> RuntimeError:
         log = self._log.read_text(errors="replace")[-2000:]
-        return RuntimeError(f"{self._child.args!r} {what}. Its log ends with:\n{log}")
+        return RuntimeError(f"`{self._command}` {what}. Its log ends with:\n{log}")
 
     def wait_until(self, answers: Callable[[], object]) -> None:
         """Waits until the call raises no OSError, and ends the process if that never happens."""

@@ -75,7 +75,6 @@ async def visit(path: str, rng: random.Random, quota: Iterator[int], seen: Count
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(path)  # A blocking connect waits when the backlog is full.
     reader, writer = await asyncio.open_unix_connection(sock=connection)
-    await asyncio.sleep(0)  # Every client connects before the first one sends.
     try:
         while ids := list(itertools.islice(quota, rng.randint(1, LARGEST_BURST))):
             waiting = {id: {"id": id, **mixed_request(rng, id - 1)} for id in ids}
