@@ -18,7 +18,14 @@ target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE)
 
 if(COILD_SANITIZERS)
     target_sources(coild_pipe PRIVATE sanitizer_fibers.cpp)
-    target_compile_definitions(coild_pipe PUBLIC BOOST_USE_UCONTEXT
-        $<$<STREQUAL:${COILD_SANITIZERS},thread>:BOOST_USE_TSAN>
-        $<$<NOT:$<STREQUAL:${COILD_SANITIZERS},thread>>:BOOST_USE_ASAN>)
+    target_compile_definitions(coild_pipe PUBLIC BOOST_USE_UCONTEXT)
+endif()
+if(COILD_SANITIZERS MATCHES thread)
+    target_compile_definitions(coild_pipe PUBLIC BOOST_USE_TSAN)
+elseif(COILD_SANITIZERS MATCHES address)
+    target_compile_definitions(coild_pipe PUBLIC BOOST_USE_ASAN)
+    # Nothing refers to this object, so from inside the archive it would never be linked.
+    add_library(sanitizer_leaks OBJECT sanitizer_leaks.cpp)
+    add_dependencies(coild_pipe sanitizer_leaks)
+    target_link_libraries(coild_pipe INTERFACE $<TARGET_OBJECTS:sanitizer_leaks>)
 endif()

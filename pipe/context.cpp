@@ -6,12 +6,29 @@
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 
+#ifdef BOOST_USE_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace coild::pipe {
+namespace {
+
+struct GuardedStack : boost::context::protected_fixedsize_stack {
+    GuardedStack() : basic_protected_fixedsize_stack(std::size_t{256} << 10) {}
+
+#ifdef BOOST_USE_ASAN
+    // A context's first frames never return, so their poison would pass to the next mapping here.
+    void deallocate(boost::context::stack_context& stack) noexcept {
+        __asan_unpoison_memory_region(static_cast<char*>(stack.sp) - stack.size, stack.size);
+        basic_protected_fixedsize_stack::deallocate(stack);
+    }
+#endif
+};
+
+}  // namespace
 
 void spawn(const Executor& executor, std::function<void(Yield)> body) {
-    constexpr std::size_t stack_bytes = std::size_t{256} << 10;
-    boost::asio::spawn(executor, std::allocator_arg,
-                       boost::context::protected_fixedsize_stack(stack_bytes), std::move(body),
+    boost::asio::spawn(executor, std::allocator_arg, GuardedStack(), std::move(body),
                        [](const std::exception_ptr& error) {
                            if (error) std::rethrow_exception(error);
                        });

@@ -15,6 +15,7 @@ using Executor = boost::asio::any_io_executor;
 using Yield = boost::asio::yield_context;
 
 /// Runs `body` on a guarded stack of 256 KiB. An exception that escapes it leaves io_context::run.
+/// The exceptions being handled belong to the thread, so a context must not yield in a catch block.
 void spawn(const Executor& executor, std::function<void(Yield)> body);
 
 /// A condition variable for contexts: a notification wakes those that are waiting at that moment.
