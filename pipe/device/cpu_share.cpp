@@ -12,8 +12,7 @@ namespace coild::pipe {
 std::optional<std::uint32_t> cpu_quota(const std::filesystem::path& root) {
     std::optional<std::uint32_t> tightest;
     const auto limit = [&](std::istream&& quota_file, std::istream&& period_file) {
-        // No limit is "max" in version 2 and -1 in version 1. Version 2 has both numbers in one
-        // file.
+        // No limit is "max" in version 2, which has both numbers in one file, and -1 in version 1.
         std::int64_t quota = 0, period = 0;
         if (!(quota_file >> quota) || quota <= 0) return;
         if (!(quota_file >> period) && !(period_file >> period)) return;
@@ -29,7 +28,8 @@ std::optional<std::uint32_t> cpu_quota(const std::filesystem::path& root) {
         const std::string controllers = line.substr(first + 1, second - first - 1);
         if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
             continue;
-        const std::filesystem::path mount = root / "sys/fs/cgroup" / controllers;
+        // Controllers that share a mount may be listed in any order, but each has a link to it.
+        const auto mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
         auto group = std::filesystem::path(line.substr(second + 1)).relative_path();
         for (;; group = group.parent_path()) {
             const std::filesystem::path folder = mount / group;

@@ -59,6 +59,7 @@ DeviceMemory::DeviceMemory(const Device& device, std::span<std::byte> range) {
     if (device.storage() != Storage::shared ||
         reinterpret_cast<std::uintptr_t>(range.data()) % sysconf(_SC_PAGESIZE) != 0)
         throw std::invalid_argument("Only a page-aligned range on shared storage can be wrapped.");
+    if (range.empty()) return;
     cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, range.size(),
                       range.data());
     allocation_ = std::make_unique<Allocation>(

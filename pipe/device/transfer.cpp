@@ -81,7 +81,8 @@ void copy_bytes(DeviceBytes to, std::span<const std::byte> from, Events* events)
 void copy_bytes(std::span<std::byte> to, DeviceBytes from, Events* events) {
     to = checked_first(to, from.size());
     if (to.empty()) return;
-    if (goes_direct(from, events)) return read_buffer(to, from, events);
+    // A read keeps away from the mirror, which may hold changes that are still to be sent.
+    if (goes_direct(from, events) || !from.host().empty()) return read_buffer(to, from, events);
     for_each_stop(from, [&](std::size_t offset, std::span<std::byte> stop) {
         read_buffer(stop, from + offset, nullptr);
         copy_bytes(to.subspan(offset), stop, nullptr);

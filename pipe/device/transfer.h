@@ -29,11 +29,18 @@ auto bytes_of(std::span<T, extent> range) {
 }
 
 /// Copies all of `from` to the start of `to`. Each is a DevicePtr or a std::span. A copy within
-/// the host is always done on return.
+/// the host is always done on return, and the ranges of one within the device must not overlap.
 template <typename To, typename From>
 requires std::is_same_v<typename To::value_type, typename From::value_type>
 void copy(To to, From from, Events* events = nullptr) {
     static_assert(std::is_trivially_copyable_v<typename To::value_type>);
+    copy_bytes(bytes_of(to), bytes_of(from), events);
+}
+
+/// Without this, a call with two ranges of one type would match std::copy equally well.
+template <typename Range>
+void copy(Range to, Range from, Events* events) {
+    static_assert(std::is_trivially_copyable_v<typename Range::value_type>);
     copy_bytes(bytes_of(to), bytes_of(from), events);
 }
 
