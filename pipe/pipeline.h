@@ -30,9 +30,9 @@ public:
     Pipeline(Engine& engine, const Executor& executor);
     ~Pipeline();
 
-    /// Returns after stop(), once the queued cycles are back. A fault ends the tasks of its cycle.
-    /// After a cycle that does not return, or three faults in a row, every task ends and this
-    /// throws DeviceLost.
+    /// Returns after stop(), once the queued cycles are back. A fault ends the tasks of its cycle,
+    /// and the others are computed again. After a cycle that does not return, or three faults in a
+    /// row, every task ends and this throws DeviceLost.
     void run(const Yield& yield);
     void stop();
 
@@ -43,7 +43,8 @@ public:
     /// The task's handler is not called again. A task that has ended is left alone.
     void cancel(TaskId id);
 
-    /// A paused client's tasks get no more rows, and give up their slots until it is resumed.
+    /// A paused client's tasks get no more rows, and give up their slots until it is resumed. It is
+    /// remembered until then, so resume one that goes away.
     void set_paused(ClientId client, bool paused);
 
     PipelineStats stats() const;

@@ -136,6 +136,7 @@ void Scheduler::settle(Entry& entry) {
     release_blocks(entry);
     free_slots_.push_back(entry.slot);
     entry.phase = Phase::waiting;
+    entry.distrusted = false;
     const ClientId client = entry.task.client;
     if (entry.ended)
         entries_.erase(TaskId{entry.id});

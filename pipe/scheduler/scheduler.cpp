@@ -38,9 +38,9 @@ Scheduler::Scheduler(const SchedulerLimits& limits)
 TaskId Scheduler::submit(Task task) {
     const auto prompt_length = static_cast<std::uint32_t>(task.prompt.size());
     const std::uint32_t reported = std::min(task.score_from.value_or(prompt_length), prompt_length);
-    const std::uint32_t length = prompt_length + task.max_tokens;
+    const std::uint64_t length = std::uint64_t{prompt_length} + task.max_tokens;
     if (reported == 0 || reported == length ||
-        length > limits_.kv_blocks * kernels::kv_block_tokens)
+        length > std::uint64_t{limits_.kv_blocks} * kernels::kv_block_tokens)
         throw std::invalid_argument("A task must have a prompt, want a result and fit the cache.");
 
     const TaskId id = ++last_id_;
@@ -48,7 +48,8 @@ TaskId Scheduler::submit(Task task) {
     if (is_new) client->second.admission_turn = client->second.prompt_turn = ++clock_;
     client->second.waiting.insert(id);
     std::vector<Token> tokens = task.prompt;
-    entries_.emplace(id, Entry{id, std::move(task), std::move(tokens), reported, length - 1});
+    const auto last_row = static_cast<std::uint32_t>(length - 1);
+    entries_.emplace(id, Entry{id, std::move(task), std::move(tokens), reported, last_row});
     return id;
 }
 
@@ -88,6 +89,8 @@ bool Scheduler::next_batch(Batch& batch) {
     std::ranges::sort(prompting_, {}, [&](const Entry* entry) {
         return std::pair(clients_.at(entry->task.client).prompt_turn, entry->id);
     });
+    // Clients take turns at having the first pick. Rows that it leaves over cost nobody a turn.
+    if (!prompting_.empty()) clients_.at(prompting_.front()->task.client).prompt_turn = ++clock_;
 
     // Decoding goes first, since someone is watching it, but prompts keep a quarter of the rows.
     const std::uint32_t kept = prompting_.empty() ? 0 : limits_.max_rows / 4;
@@ -112,7 +115,6 @@ void Scheduler::grant(Entry& entry, Budget& budget, Batch& batch) {
                      entry.blocks_sent == 0 ? &entry.task : nullptr, entry.tokens, entry.blocks,
                      entry.blocks_sent});
     entry.turn = ++clock_;
-    if (entry.rows_wanted() > 1) clients_.at(entry.task.client).prompt_turn = clock_;
     entry.blocks_sent = static_cast<std::uint32_t>(entry.blocks.size());
     entry.queued_rows += rows;
     budget.rows -= rows;
@@ -126,7 +128,7 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
     for (std::size_t i = 0; i < batch.size(); i++) {
         Entry& entry = entries_.at(batch[i].id);
         entry.queued_rows -= batch[i].rows;
-        if (!entry.ended) {
+        if (!entry.ended && !entry.distrusted) {
             const kernels::ControlPage& page = cycle.control_pages[i];
             const TaskOutput output =
                 advance(entry, page, cycle.results.subspan(batch[i].result, page.result_count));
@@ -158,17 +160,24 @@ TaskOutput Scheduler::advance(Entry& entry, const kernels::ControlPage& page,
 
 void Scheduler::fail(const Batch& batch, std::string_view fault, std::vector<TaskOutput>& outputs) {
     totals_.device_faults++;
+    // If pages were lost, this cycle and those queued behind it run on stale block tables and may
+    // write to any block. So the tasks that the fault does not end start again from their tokens.
     blocks_.forget();
+    for (auto& [id, entry] : entries_) entry.distrusted = entry.phase != Phase::waiting;
     for (const Grant& grant : batch) {
         Entry& entry = entries_.at(grant.id);
         entry.queued_rows -= grant.rows;
-        if (!entry.ended) outputs.push_back({entry.id, {}, Finish::device_fault, 0, fault});
+        if (!entry.ended) {
+            outputs.push_back(
+                {entry.id, {}, Finish::device_fault, entry.cached_tokens.value_or(0), fault});
+        }
         entry.ended = true;
         if (entry.phase == Phase::leaving)
             settle(entry);
         else
             leave(entry);
     }
+    while (!running_.empty()) leave(*running_.back());
 }
 
 PipelineStats Scheduler::stats() const {

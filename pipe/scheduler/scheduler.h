@@ -54,6 +54,7 @@ private:
         std::optional<std::uint32_t> cached_tokens;
         Phase phase = Phase::waiting;
         bool ended = false;
+        bool distrusted = false;  ///< Its queued cycles are behind a fault, and count for nothing.
 
         std::uint32_t slot = 0;
         std::vector<BlockId> blocks;
