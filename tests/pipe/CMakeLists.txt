@@ -1,0 +1,20 @@
+coild_tests(pipe
+    SOURCES
+        context_test.cpp
+        device_test.cpp
+        engine_test.cpp
+        memory_test.cpp
+        pipeline_test.cpp
+        rig.cpp
+        same_bits_test.cpp
+    LIBRARIES coild_pipe test_fixtures)
+
+# These need no device.
+coild_tests(scheduler
+    SOURCES
+        kv_blocks_test.cpp
+        scheduler_property_test.cpp
+        scheduler_test.cpp
+        simulated_device.cpp
+        simulation.cpp
+    LIBRARIES coild_pipe)

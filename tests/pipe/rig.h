@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <boost/asio/io_context.hpp>
+
+#include "pipe/pipeline.h"
+#include "pipe/run_tasks.h"
+#include "tests/fixtures/temporary_folder.h"
+
+namespace coild::tests {
+
+/// One shape serves every test, since each shape has its kernels compiled anew. The embedding of
+/// `nan_token` is NaN. It has no text, so it is never generated.
+struct RigModel {
+    static constexpr std::uint32_t context = 96;
+    static constexpr pipe::Token nan_token = 280;
+
+    RigModel();
+
+    TemporaryFolder folder;
+    model::Model model;
+};
+
+/// The least --kv-memory for a RigModel: 2 layers of keys and values, 48 wide, in f32 or f16.
+inline std::uint64_t context_bytes(const std::string& weights) {
+    return std::uint64_t{RigModel::context} * 2 * 2 * 48 * (weights == "f32" ? 4 : 2);
+}
+
+std::vector<pipe::Token> random_tokens(std::size_t count, std::uint32_t seed);
+
+/// Every bit of the results that `task` asked for.
+std::vector<std::uint32_t> bits_of(const pipe::Task& task,
+                                   std::span<const pipe::TokenResult> results);
+
+/// A running pipeline that moves only when the test lets it.
+class Rig {
+public:
+    explicit Rig(pipe::Engine& engine);
+    ~Rig();
+
+    /// The result fills in as the pipeline runs.
+    const pipe::FinishedTask& submit(pipe::Task task);
+
+    /// Does what can be done without waiting for the device.
+    void poll() { io_.poll(); }
+
+    /// Throws if a minute passes in which nothing happens.
+    void run_until(const std::function<bool()>& done);
+    void run_until_idle();
+    const pipe::FinishedTask& run(pipe::Task task);
+
+    pipe::Pipeline& pipeline() { return pipeline_; }
+
+private:
+    boost::asio::io_context io_;
+    pipe::Pipeline pipeline_;
+    std::deque<pipe::FinishedTask> tasks_;
+};
+
+}  // namespace coild::tests

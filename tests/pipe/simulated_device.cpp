@@ -1,0 +1,121 @@
+#include "tests/pipe/simulated_device.h"
+
+#include <algorithm>
+
+namespace coild::tests {
+namespace {
+
+using namespace pipe;
+
+constexpr std::uint64_t not_a_number = UINT64_MAX;
+
+std::uint64_t mix(std::uint64_t before, std::uint64_t value) {
+    if (before == not_a_number || value == not_a_number) return not_a_number;
+    const std::uint64_t product = (before * 31 + value + 1) * 0x9e3779b97f4a7c15;
+    return (product ^ product >> 29) >> 1;
+}
+
+std::uint64_t key_of(const Task& task, std::uint64_t seen, Token token) {
+    return token == poison_token ? not_a_number : mix(mix(seen, task.cache_salt.size()), token);
+}
+
+Token choose_token(const Task& task, std::uint64_t seen) {
+    return static_cast<Token>(mix(seen, task.sampling.choice) % simulated_vocabulary);
+}
+
+bool stops_at(const Task& task, Token token) {
+    return !task.stops.empty() && task.stops[0][0] == token;
+}
+
+}  // namespace
+
+Outcome expected_outcome(const Task& task) {
+    Outcome outcome{.finish = Finish::length};
+    const std::size_t prompt_length = task.prompt.size();
+    std::uint64_t seen = 0;
+    Token token = task.prompt[0];
+    for (std::size_t next = 1; next < prompt_length + task.max_tokens; next++) {
+        seen = mix(seen, key_of(task, seen, token));
+        token = next < prompt_length ? task.prompt[next] : choose_token(task, seen);
+        if (next < prompt_length && next < task.score_from.value_or(prompt_length)) continue;
+        if (seen == not_a_number) {
+            outcome.finish = Finish::non_finite;
+            break;
+        }
+        outcome.tokens.push_back(token);
+        outcome.contexts.push_back(static_cast<int>(seen));
+        if (next >= prompt_length && stops_at(task, token)) {
+            outcome.finish = Finish::stop;
+            break;
+        }
+    }
+    return outcome;
+}
+
+SimulatedCycle::SimulatedCycle(const Batch& granted) : batch(granted) {
+    sent.reserve(batch.size());
+    for (const Grant& grant : batch) {
+        SentGrant& copy = sent.emplace_back(grant);
+        copy.blocks.assign(grant.blocks.begin(), grant.blocks.end());
+        if (grant.arriving == nullptr) continue;
+        copy.arriving = *grant.arriving;
+        copy.tokens.assign(grant.tokens.begin(), grant.tokens.end());
+    }
+}
+
+SimulatedDevice::SimulatedDevice(const SchedulerLimits& limits)
+    : slots_(limits.max_tasks),
+      cache_(std::size_t{limits.kv_blocks} * kernels::kv_block_tokens, not_a_number) {}
+
+void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
+    cycle.results.resize(cycle.batch.back().result + cycle.batch.back().logit_rows);
+    for (const auto& [grant, arriving, tokens, blocks] : cycle.sent) {
+        Slot& slot = slots_.at(grant.slot);
+        if (arriving && !pages_lost) {
+            slot.task = *arriving;
+            slot.tokens = tokens;
+            slot.state = {grant.reach - grant.rows, static_cast<std::uint32_t>(tokens.size()), 0};
+        }
+        for (std::size_t i = grant.blocks_sent; i < blocks.size() && !pages_lost; i++)
+            slot.table.at(i) = blocks[i];
+
+        const bool live =
+            slot.state.finish == 0 && slot.state.position + grant.rows <= slot.state.length;
+        const std::uint32_t count =
+            live ? run_rows(slot, grant, cycle.results.data() + grant.result) : 0;
+        cycle.control_pages.push_back(
+            {kernels::control_magic, 0, grant.slot, slot.state.position, count, slot.state.finish});
+    }
+}
+
+std::uint32_t SimulatedDevice::run_rows(Slot& slot, const Grant& grant, TokenResult* results) {
+    kernels::TaskState& state = slot.state;
+    const std::uint32_t end = state.position + grant.rows;
+    std::uint32_t count = 0;
+    std::uint64_t seen = 0;
+    for (std::uint32_t position = 0; position < end; position++) {
+        std::uint64_t& key = cache_.at(slot.table.at(position / kernels::kv_block_tokens) *
+                                           kernels::kv_block_tokens +
+                                       position % kernels::kv_block_tokens);
+        if (position >= state.position) key = key_of(slot.task, seen, slot.tokens[position]);
+        seen = mix(seen, key);
+        if (position < end - grant.logit_rows) continue;
+        if (seen == not_a_number) {
+            state.finish = kernels::finish_non_finite;
+            continue;
+        }
+        if (position + 1 == state.length) {
+            slot.tokens.push_back(choose_token(slot.task, seen));
+            state.length++;
+            if (stops_at(slot.task, slot.tokens.back())) state.finish = kernels::finish_stop;
+        }
+        results[count++] = {.token = slot.tokens[position + 1],
+                            .likeliest = static_cast<int>(seen)};
+    }
+    state.position = end;
+    if (state.finish == 0 && end + 1 >= slot.task.prompt.size() + slot.task.max_tokens)
+        state.finish = kernels::finish_length;
+    return state.finish == kernels::finish_non_finite ? 0 : count;
+}
+
+}  // namespace coild::tests

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "pipe/scheduler/scheduler.h"
+
+namespace coild::tests {
+
+/// The simulated model has the tokens below `simulated_vocabulary`, and one whose keys are NaN.
+inline constexpr pipe::Token simulated_vocabulary = 12;
+inline constexpr pipe::Token poison_token = simulated_vocabulary;
+inline constexpr std::uint32_t simulated_context = 80;
+
+struct Outcome {
+    std::vector<pipe::Token> tokens;
+    std::vector<int> contexts;  ///< For each token, a hash of all that its row attended to.
+    pipe::Finish finish = pipe::Finish::none;
+};
+
+/// What the simulated model makes of a task, by a plain loop with no cache.
+Outcome expected_outcome(const pipe::Task& task);
+
+/// A grant, with copies of what it points to.
+struct SentGrant {
+    pipe::Grant grant;
+    std::optional<pipe::Task> arriving;
+    std::vector<pipe::Token> tokens;
+    std::vector<pipe::BlockId> blocks;
+};
+
+struct SimulatedCycle {
+    explicit SimulatedCycle(const pipe::Batch& granted);
+
+    pipe::Batch batch;
+    std::vector<SentGrant> sent;
+    std::vector<kernels::ControlPage> control_pages;
+    std::vector<pipe::TokenResult> results;
+};
+
+/// Keeps what the kernels keep, and trusts its pages as they do. Its keys and values are hashes of
+/// a task's salt and tokens, so a row that sees anything but its own gives another result.
+class SimulatedDevice {
+public:
+    explicit SimulatedDevice(const pipe::SchedulerLimits& limits);
+
+    /// With `pages_lost`, the rows run on what earlier tasks left in their slots.
+    void run(SimulatedCycle& cycle, bool pages_lost);
+
+private:
+    struct Slot {
+        pipe::Task task;
+        kernels::TaskState state{};
+        std::vector<pipe::Token> tokens;
+        std::array<pipe::BlockId, simulated_context / kernels::kv_block_tokens> table{};
+    };
+
+    std::uint32_t run_rows(Slot& slot, const pipe::Grant& grant, pipe::TokenResult* results);
+
+    std::vector<Slot> slots_;
+    std::vector<std::uint64_t> cache_;
+};
+
+}  // namespace coild::tests

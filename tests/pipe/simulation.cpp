@@ -1,0 +1,174 @@
+#include "tests/pipe/simulation.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace coild::tests {
+namespace {
+
+using namespace pipe;
+
+void promise(bool kept, const char* what) {
+    if (!kept) throw std::logic_error(std::string("Broken promise: ") + what + ".");
+}
+
+/// Whether `writer` may write to a block that `other` names.
+bool writes_into(const SentGrant& writer, const SentGrant& other) {
+    const std::size_t first = (writer.grant.reach - writer.grant.rows) / kernels::kv_block_tokens;
+    const BlockId *begin = writer.blocks.data() + first,
+                  *end = begin - first + writer.blocks.size();
+    const BlockId* theirs = other.blocks.data();
+    return std::find_first_of(begin, end, theirs, theirs + other.blocks.size()) != end;
+}
+
+}  // namespace
+
+Simulation::Simulation(const SchedulerLimits& limits, std::size_t depth)
+    : limits_(limits), depth_(depth), scheduler_(limits), device_(limits) {}
+
+TaskId Simulation::submit(Task task) {
+    Record record{task.client, expected_outcome(task)};
+    const TaskId id = scheduler_.submit(std::move(task));
+    promise(records_.emplace(id, std::move(record)).second, "each task has an id of its own");
+    return id;
+}
+
+void Simulation::cancel(TaskId id) {
+    records_.at(id).cancelled = true;
+    scheduler_.cancel(id);
+}
+
+void Simulation::set_paused(ClientId client, bool paused) {
+    if (paused)
+        paused_.insert(client);
+    else
+        paused_.erase(client);
+    scheduler_.set_paused(client, paused);
+}
+
+bool Simulation::enqueue() {
+    if (queue_.size() == depth_) return false;
+    Batch batch;
+    if (scheduler_.next_batch(batch)) {
+        check_batch(queue_.emplace_back(batch));
+        return true;
+    }
+    if (!queue_.empty()) return false;
+    for (const auto& [id, record] : records_)
+        promise(record.ended() || paused_.contains(record.client), "work that can run does");
+    promise(stats().kv_blocks_used == 0, "ended and paused tasks hold no blocks");
+    return false;
+}
+
+void Simulation::check_batch(const SimulatedCycle& cycle) {
+    std::uint32_t rows = 0, logit_rows = 0;
+    for (const SentGrant& sent : cycle.sent) {
+        const Grant& grant = sent.grant;
+        Record& record = records_.at(grant.id);
+        promise(!record.ended(), "a task that has ended gets no rows");
+        promise(!paused_.contains(record.client), "a paused client gets no rows");
+        promise(grant.rows != 0 && grant.logit_rows <= grant.rows, "a grant has rows");
+        promise(grant.result == logit_rows, "a cycle's results lie end to end");
+        promise(grant.reach < simulated_context, "the context's last position gets no row");
+        promise(grant.reach <= sent.blocks.size() * kernels::kv_block_tokens, "rows have blocks");
+        rows += grant.rows;
+        logit_rows += grant.logit_rows;
+        record.rows += grant.rows;
+        record.logit_rows += grant.logit_rows;
+
+        for (const SimulatedCycle& queued : queue_) {
+            for (const SentGrant& other : queued.sent) {
+                if (&other == &sent) continue;
+                if (other.grant.id == grant.id) {
+                    promise(&queued != &cycle, "a task has one grant in a cycle");
+                    promise(!sent.arriving, "a task's pages are not rewritten under its cycles");
+                    continue;
+                }
+                promise(other.grant.slot != grant.slot, "a slot that is named is not reused");
+                promise(!writes_into(sent, other) && !writes_into(other, sent),
+                        "a block that is named is not reused");
+            }
+        }
+    }
+    promise(rows <= limits_.max_rows && logit_rows <= limits_.max_logit_rows, "budgets hold");
+}
+
+void Simulation::retire(Fault fault) {
+    if (queue_.empty()) return;
+    SimulatedCycle& cycle = queue_.front();
+    if (fault != Fault::not_run) device_.run(cycle, fault == Fault::pages_lost);
+    bool in_step = true;
+    for (std::size_t i = 0; i < cycle.control_pages.size(); i++) {
+        const kernels::ControlPage& page = cycle.control_pages[i];
+        const Grant& grant = cycle.batch[i];
+        in_step &= page.finish != kernels::finish_none
+                       ? page.position <= grant.reach
+                       : page.position == grant.reach && page.result_count == grant.logit_rows;
+    }
+    promise(in_step || fault != Fault::none || behind_fault_ != 0, "the device keeps in step");
+
+    std::vector<TaskOutput> outputs;
+    const bool failed = fault != Fault::none || !in_step;
+    if (failed)
+        scheduler_.fail(cycle.batch, "injected", outputs);
+    else
+        scheduler_.retire(cycle.batch, {cycle.control_pages, cycle.results}, outputs);
+    for (const TaskOutput& output : outputs) check_output(output, failed ? &cycle.batch : nullptr);
+    queue_.pop_front();
+    behind_fault_ = failed ? queue_.size() : std::max<std::size_t>(behind_fault_, 1) - 1;
+}
+
+void Simulation::check_output(const TaskOutput& output, const Batch* failed) {
+    Record& record = records_.at(output.id);
+    const Outcome& expected = record.expected;
+    promise(!record.ended(), "a task that has ended has no more output");
+    for (const TokenResult& result : output.results) {
+        const std::size_t i = record.results++;
+        promise(i < expected.tokens.size(), "a task gets only the results that it asked for");
+        promise(result.token == expected.tokens[i] && result.likeliest == expected.contexts[i],
+                "results come in order, from rows that saw their own task's tokens");
+    }
+    record.finish = output.finish;
+    record.cached_tokens = output.cached_tokens;
+    if (failed != nullptr) {
+        promise(output.finish == Finish::device_fault && output.results.empty() &&
+                    std::ranges::count(*failed, output.id, &Grant::id) == 1,
+                "a fault ends the tasks of its cycle and no others");
+    } else if (output.finish != Finish::none) {
+        promise(output.finish == expected.finish, "a task ends for its own reason");
+        promise(record.results == expected.tokens.size() || output.finish == Finish::non_finite,
+                "results are complete");
+    }
+}
+
+std::size_t Simulation::run_until_end_of(TaskId id) {
+    std::size_t cycles = 0;
+    for (; !record(id).ended(); cycles++) {
+        promise(cycles < 20'000, "every task ends");
+        while (enqueue()) continue;
+        retire();
+    }
+    return cycles;
+}
+
+const Simulation::Record& Simulation::run(Task task) {
+    const TaskId id = submit(std::move(task));
+    run_until_end_of(id);
+    while (!queue_.empty()) retire();
+    return record(id);
+}
+
+void Simulation::finish() {
+    while (!paused_.empty()) set_paused(*paused_.begin(), false);
+    for (const auto& [id, record] : records_) run_until_end_of(id);
+    while (!queue_.empty()) retire();
+    promise(!enqueue() && stats().tasks_running == 0 && stats().tasks_waiting == 0,
+            "no task is left behind");
+
+    // Each of these is admitted with one block and room for another.
+    const std::uint32_t probes = std::min(limits_.max_tasks, limits_.kv_blocks / 2);
+    for (std::uint32_t i = 0; i < probes; i++) submit({.prompt = {1}, .max_tokens = 1});
+    promise(enqueue() && stats().tasks_running == probes, "no slot leaks");
+}
+
+}  // namespace coild::tests
