@@ -27,6 +27,7 @@ set(plain_sources
     cli/status.cpp
     cli/stop_signals.cpp
     cli/text_reader.cpp
+    cli/tune.cpp
     config.cpp
     input/field.cpp
     input/types.cpp

@@ -9,8 +9,8 @@ coild_library(pipe
     device/cpu_share.cpp device/device.cpp device/discovery.cpp device/memory.cpp
     device/transfer.cpp
     plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/load_weights.cpp plan/plan.cpp
-    plan/program.cpp
-    bench/bench.cpp bench/limits.cpp bench/profile.cpp bench/workload.cpp)
+    plan/program.cpp plan/tuning.cpp
+    bench/bench.cpp bench/limits.cpp bench/profile.cpp bench/tune.cpp bench/workload.cpp)
 target_link_libraries(coild_pipe
     PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
     PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)

@@ -44,6 +44,7 @@ Command perplexity_command();
 Command status_command();
 Command devices_command();
 Command bench_command();
+Command tune_command();
 
 std::vector<Command> commands();
 

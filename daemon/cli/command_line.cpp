@@ -170,8 +170,8 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> commands() {
-    return {serve_command(),  generate_command(), perplexity_command(),
-            status_command(), devices_command(),  bench_command()};
+    return {serve_command(),   generate_command(), perplexity_command(), status_command(),
+            devices_command(), bench_command(),    tune_command()};
 }
 
 int run_command_line(int argc, char** argv) {

@@ -22,10 +22,11 @@ INLINE int16 dot_finish(int format, int16 sums, int activation_sum) {
 #elif DOT_SIMD && defined(__AVX2__)
 
 typedef char Bytes __attribute__((vector_size(32)));
+#define as_bytes(x) __builtin_astype(x, Bytes)
 
 // Sums neighbouring products of unsigned and signed bytes into 16 bits, where they must fit.
 INLINE short16 pair_products(uint8 unsigned_bytes, int8 signed_bytes) {
-    return __builtin_ia32_pmaddubsw256((Bytes)unsigned_bytes, (Bytes)signed_bytes);
+    return __builtin_ia32_pmaddubsw256(as_bytes(unsigned_bytes), as_bytes(signed_bytes));
 }
 
 INLINE int8 widen_pairs(short16 pairs) {
@@ -37,10 +38,11 @@ INLINE int8 dot_add8(int format, int8 sums, uint8 weights, int8 activations) {
     if (format == format_q4) return as_int8(as_short16(sums) + pair_products(weights, activations));
     if (format == format_q6) return sums + widen_pairs(pair_products(weights, activations));
     // Two 8-bit products could overflow, so the weights hand their signs to the activations.
-    const Bytes signed_weights = (Bytes)(weights ^ 0x80808080u);
+    const Bytes signed_weights = as_bytes(weights ^ 0x80808080u);
     const Bytes sizes = __builtin_ia32_psignb256(signed_weights, signed_weights);
-    const Bytes flipped = __builtin_ia32_psignb256((Bytes)activations, signed_weights);
-    return sums + widen_pairs(pair_products((uint8)sizes, (int8)flipped));
+    const Bytes flipped = __builtin_ia32_psignb256(as_bytes(activations), signed_weights);
+    return sums + widen_pairs(pair_products(__builtin_astype(sizes, uint8),
+                                            __builtin_astype(flipped, int8)));
 }
 
 INLINE int16 dot_start(int format, int activation_sum) {
@@ -48,8 +50,11 @@ INLINE int16 dot_start(int format, int activation_sum) {
 }
 
 INLINE int16 dot_add(int format, int16 sums, uint16 weights, int activations) {
-    return (int16)(dot_add8(format, sums.lo, weights.lo, (int8)(activations)),
-                   dot_add8(format, sums.hi, weights.hi, (int8)(activations)));
+    int8 low = dot_add8(format, sums.lo, weights.lo, (int8)(activations));
+    int8 high = dot_add8(format, sums.hi, weights.hi, (int8)(activations));
+    // This pins the order. Left free, the compiler finishes one sum at a time and spills the rest.
+    __asm__ volatile("" : "+x"(low), "+x"(high));
+    return (int16)(low, high);
 }
 
 INLINE int16 dot_finish(int format, int16 sums, int activation_sum) {

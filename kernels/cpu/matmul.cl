@@ -17,10 +17,12 @@ typedef struct {
 } Chunk;
 
 // Memory works while the registers do. One row fetches all that lies PREFETCH_BYTES ahead of it.
-// More rows pass over a chunk several times, and each pass fetches a quarter of the next chunk.
-// A pass goes over each block in `parts` parts, and this is the share of its part number `part`.
+// More rows pass over a chunk several times, and the first four each fetch a quarter of the next
+// chunk. A pass goes over each block in `parts` parts, and this is the share of its part number
+// `part`.
 INLINE void prefetch_part(int format, uint rows, global const char* ahead, uint part, uint parts) {
     const uint bytes = block_bytes(format) / (rows == 1 ? 1 : 4) / parts;
+    if (rows > 1 && ahead == 0) return;
     UNROLL for (uint line = 0; line < 5; line++) {
         if (line * 64 < bytes) PREFETCH(ahead + (size_t)part * bytes + line * 64);
     }
@@ -74,9 +76,10 @@ INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* pas
                      float16 sums[][PANEL_VECTORS]) {
     const uint chunk_bytes = chunk.blocks * block_bytes(format);
     _Pragma("nounroll") for (uint first = 0; first < PANEL_VECTORS; first += vectors) {
-        global const char* ahead =
-            chunk.weights +
-            (rows == 1 ? PREFETCH_BYTES : chunk_bytes + chunk_bytes / 4 * min((*passes)++, 3u));
+        const uint pass = (*passes)++;
+        global const char* ahead = rows == 1  ? chunk.weights + PREFETCH_BYTES
+                                   : pass < 4 ? chunk.weights + chunk_bytes + chunk_bytes / 4 * pass
+                                              : (global const char*)0;
         float16 tile[MAX_TILE_ROWS][PANEL_VECTORS];
         FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) tile[r][v] = sums[r][first + v];
         if (is_quantized(format))

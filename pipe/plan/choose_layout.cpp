@@ -6,6 +6,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "pipe/plan/tuning.h"
+
 namespace coild::pipe {
 namespace {
 
@@ -48,20 +50,26 @@ std::uint32_t choose_kv_blocks(const Layout& layout, std::uint64_t bytes, const 
         std::min({blocks, std::max(most, least), std::uint64_t{1} << 24}));
 }
 
-void choose_kernels(Layout& layout, const EngineOptions& options, const Device& device) {
+std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
+    if (!is_second("--kernels", options.kernels, "cpu", "gpu", !device.is_cpu())) return 1;
+    const std::size_t lanes = device.handle().getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>();
+    if (lanes < 32) {
+        throw std::invalid_argument(
+            fmt::format("The GPU kernels need work-groups of 32 and {} has {}; use --kernels cpu.",
+                        device.name(), lanes));
+    }
+    return static_cast<std::uint32_t>(std::bit_floor(std::min<std::size_t>(lanes, 256)));
+}
+
+void choose_tiles(Layout& layout, const EngineOptions& options, const Device& device) {
     layout.tuning = options.tuning;
+    if (!options.cache_folder.empty())
+        layout.tuning.merge(read_tuning(tuning_file(options.cache_folder, device, layout), layout));
     const auto take = [&](const std::string& name, int by_default) {
         const auto given = layout.tuning.extract(name);
         return given ? given.mapped() : by_default;
     };
-    if (is_second("--kernels", options.kernels, "cpu", "gpu", !device.is_cpu())) {
-        const std::size_t lanes = device.handle().getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>();
-        if (lanes < 32) {
-            throw std::invalid_argument(fmt::format(
-                "The GPU kernels need work-groups of 32 and {} has {}; use --kernels cpu.",
-                device.name(), lanes));
-        }
-        layout.team = static_cast<std::uint32_t>(std::bit_floor(std::min<std::size_t>(lanes, 256)));
+    if (layout.team != 1) {
         layout.matmul_rows = in_range("MATMUL_ROWS", take("MATMUL_ROWS", 8), 8);
         layout.attention_rows = 1;
         return;
@@ -92,7 +100,8 @@ Layout choose_layout(const model::Model& model, const EngineOptions& options,
     layout.max_rows = in_range("--max-rows", options.max_rows, 4096);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
     layout.kv_blocks = choose_kv_blocks(layout, options.kv_memory_bytes, device);
-    choose_kernels(layout, options, device);
+    layout.team = choose_team(options, device);
+    choose_tiles(layout, options, device);
     return layout;
 }
 

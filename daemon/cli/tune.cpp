@@ -1,0 +1,28 @@
+#include "pipe/bench/tune.h"
+
+#include <iostream>
+
+#include "daemon/cli/command.h"
+#include "daemon/cli/progress_bar.h"
+#include "daemon/input/types.h"
+#include "daemon/instance.h"
+
+namespace coild::daemon {
+
+Command tune_command() {
+    using namespace types;
+    const auto options = std::make_shared<pipe::TuneOptions>();
+    return {.name = "tune",
+            .help = "Try tile shapes on this device and store the fastest",
+            .source = Command::Source::local,
+            .options = {field("rounds", options->rounds, integer(1, 1000),
+                              "Timed rounds for each shape"),
+                        field("candidates", options->candidates, integer(1, 1000),
+                              "The most shapes to try")},
+            .run = [options](const Invocation& invocation) {
+                const model::Model model = open_model(invocation.config, ProgressBar().callback());
+                pipe::run_tune(model, invocation.config.engine, *options, std::cout);
+            }};
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,95 @@
+#include "pipe/bench/tune.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <spdlog/fmt/fmt.h>
+
+#include "pipe/bench/workload.h"
+#include "pipe/machine.h"
+#include "pipe/plan/tuning.h"
+
+namespace coild::pipe {
+namespace {
+
+/// A gain smaller than this is more likely noise.
+constexpr double least_gain = 1.03;
+
+bool same_bits(const FinishedTasks& a, const FinishedTasks& b) {
+    return std::ranges::equal(
+        a.tasks[0].results, b.tasks[0].results, [](const auto& x, const auto& y) {
+            return x.token == y.token && x.logprob == y.logprob && x.entropy == y.entropy;
+        });
+}
+
+/// Each round's speed of `rival` over that of `best`, as a geometric mean over the workloads, in
+/// rising order. Empty if their results differ.
+std::vector<double> race(Engine& best, Engine& rival, std::uint32_t rounds) {
+    const std::vector<Workload> workloads =
+        make_workloads(best, {.prompt_tokens = 256, .decode_tokens = 16});
+    std::vector<double> gains(rounds + 1, 1.0);
+    for (double& gain : gains) {
+        for (const Workload& workload : workloads) {
+            const FinishedTasks before = run_tasks(best, workload.tasks),
+                                after = run_tasks(rival, workload.tasks);
+            if (!same_bits(before, after)) return {};
+            gain *= std::pow(workload.tokens_per_second(after) / workload.tokens_per_second(before),
+                             1.0 / static_cast<double>(workloads.size()));
+        }
+    }
+    gains.erase(gains.begin());  // The first round pays for touching the cache's pages.
+    std::ranges::sort(gains);
+    return gains;
+}
+
+std::string spell(const Defines& defines) {
+    std::string text;
+    for (const auto& [name, value] : defines)
+        text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, value);
+    return text.empty() ? "the defaults" : text;
+}
+
+}  // namespace
+
+void run_tune(const model::Model& model, const EngineOptions& engine_options,
+              const TuneOptions& options, std::ostream& out) {
+    const auto make_engine = [&](const Defines& tuning) {
+        EngineOptions trial = engine_options;
+        trial.cache_folder.clear();  // Start from the defaults, not from an earlier result.
+        trial.max_tasks = 1;
+        trial.tuning = tuning;
+        return std::make_unique<Engine>(model, trial, model::Progress());
+    };
+    Defines winners;
+    std::unique_ptr<Engine> best = make_engine(winners);
+    const std::filesystem::path file =
+        tuning_file(engine_options.cache_folder, best->machine().device, best->machine().layout);
+    write_tuning(file,
+                 read_tuning(file, best->machine().layout));  // Fail now rather than at the end.
+
+    std::vector<Defines> candidates = tuning_candidates(best->machine().layout);
+    candidates.resize(std::min<std::size_t>(candidates.size(), options.candidates));
+    for (const Defines& candidate : candidates) {
+        Defines tuning = candidate;
+        tuning.insert(winners.begin(), winners.end());
+        std::unique_ptr<Engine> rival = make_engine(tuning);
+        const std::vector<double> gains = race(*best, *rival, options.rounds);
+        if (gains.empty()) {
+            out << fmt::format("{:<32} refused: it changes the results\n", spell(candidate))
+                << std::flush;
+            continue;
+        }
+        const bool wins = gains[gains.size() / 2] >= least_gain && gains[gains.size() / 4] > 1;
+        out << fmt::format("{:<32} {:.2f}x ({:.2f} to {:.2f}){}\n", spell(candidate),
+                           gains[gains.size() / 2], gains.front(), gains.back(),
+                           wins ? ", kept" : "")
+            << std::flush;
+        if (!wins) continue;
+        winners = std::move(tuning);
+        best = std::move(rival);
+    }
+    write_tuning(file, winners);
+    out << fmt::format("Stored {} in {}\n", spell(winners), file.string());
+}
+
+}  // namespace coild::pipe

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <ostream>
+
+#include "model/model.h"
+#include "pipe/engine_options.h"
+
+namespace coild::pipe {
+
+struct TuneOptions {
+    std::uint32_t rounds = 7;
+    std::uint32_t candidates = 100;  ///< Stop after trying this many.
+};
+
+/// Tries tile shapes against the best so far, reports each to `out`, and stores the winners where
+/// later engines with the same options find them. One that changes any bit of a result cannot win.
+void run_tune(const model::Model& model, const EngineOptions& engine_options,
+              const TuneOptions& options, std::ostream& out);
+
+}  // namespace coild::pipe
