@@ -70,7 +70,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
         real(queue, kernel, dimensions, offset, global, local, waits, wait_list, event);
     if (status == CL_SUCCESS && event && take_fault("failed_command")) {
         clRetainEvent(*event);  // So that no later event gets the same address.
-        failed_event = *event;
+        if (cl_event earlier = failed_event.exchange(*event)) clReleaseEvent(earlier);
     }
     return status;
 }
