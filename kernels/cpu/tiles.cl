@@ -17,12 +17,12 @@
 
 // How many blocks of a panel all tiles pass over before going on to the next.
 #ifndef CHUNK_BLOCKS
-#define CHUNK_BLOCKS 8
+#define CHUNK_BLOCKS (WIDE_REGISTERS ? 8 : 4)
 #endif
 
 // How far ahead of itself a single row fetches weights.
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 4096
+#define PREFETCH_BYTES 2048
 #endif
 
 // How much of its next matrix a worker fetches while it waits for the others.

@@ -19,13 +19,13 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
     std::vector<Defines> candidates;
     for (const auto& [rows, vectors] : {std::pair(3, 1), {6, 1}, {4, 2}, {8, 2}, {3, 4}, {5, 4}})
         candidates.push_back({{"TILE_ROWS", rows}, {"TILE_VECTORS", vectors}});
-    for (const auto& [name, value] : {std::pair("CHUNK_BLOCKS", 4),
+    for (const auto& [name, value] : {std::pair("CHUNK_BLOCKS", 2),
                                       {"CHUNK_BLOCKS", 24},
                                       {"MATMUL_ROWS", 24},
                                       {"MATMUL_ROWS", 64},
                                       {"ATTENTION_ROWS", 4},
                                       {"PREFETCH_BYTES", 1024},
-                                      {"PREFETCH_BYTES", 8192},
+                                      {"PREFETCH_BYTES", 4096},
                                       {"FUSE", 0}})
         candidates.push_back({{name, value}});
     return candidates;

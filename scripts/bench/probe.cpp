@@ -71,18 +71,23 @@ std::uint64_t read_chunk(const char* chunk) {
     return total;
 }
 
+// The ways of reading take short turns, and the best total wins. On a shared host the bandwidth
+// changes from second to second: timed one after another, the winner would be the luckiest moment,
+// which an engine that runs for seconds cannot be held against.
 double bandwidth(int threads, const char* buffer) {
-    double best = 0;
-    for (const auto read :
-         {read_chunk<1, 0>, read_chunk<2, 0>, read_chunk<4, 0>, read_chunk<8, 0>, read_chunk<16, 0>,
-          read_chunk<1, 2048>, read_chunk<2, 1024>, read_chunk<4, 512>, read_chunk<8, 512>}) {
-        constexpr std::size_t jobs = 2 * chunk_count;
-        const double seconds = time_jobs(threads, jobs, [&](std::size_t job) {
-            return read(buffer + job % chunk_count * chunk_bytes);
+    constexpr std::array reads{read_chunk<1, 0>,    read_chunk<2, 0>,   read_chunk<4, 0>,
+                               read_chunk<8, 0>,    read_chunk<16, 0>,  read_chunk<1, 2048>,
+                               read_chunk<2, 1024>, read_chunk<4, 512>, read_chunk<8, 512>};
+    constexpr std::size_t turns = 5;
+    const std::size_t jobs = std::size_t{64} * threads;
+    std::array<double, reads.size()> seconds{};
+    for (std::size_t turn = 0; turn < turns * reads.size(); ++turn) {
+        seconds[turn % reads.size()] += time_jobs(threads, jobs, [&](std::size_t job) {
+            const std::size_t chunk = (turn * jobs + job) % chunk_count;
+            return reads[turn % reads.size()](buffer + chunk * chunk_bytes);
         });
-        best = std::max(best, double{jobs * chunk_bytes} / seconds);
     }
-    return best;
+    return double(turns * jobs * chunk_bytes) / std::ranges::min(seconds);
 }
 
 double fma_peak(int threads) {
