@@ -66,16 +66,17 @@ DeviceMemory::DeviceMemory(const Device& device, std::span<std::byte> range) {
         Allocation{&device, std::move(buffer), range.size(), range.data()});
 }
 
-PinnedMemory::PinnedMemory(const Device& device, std::size_t bytes) : bytes_(bytes) {
-    if (bytes == 0) return;
-    const cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes);
-    mapping_ = {
-        device.queue().enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes),
-        Unmap{device.queue(), buffer}};
-}
+PinnedMemory::PinnedMemory(const Device& device, std::size_t bytes)
+    : mapping_(bytes != 0 ? std::make_unique<Mapping>(device, bytes) : nullptr) {}
 
-void PinnedMemory::Unmap::operator()(void* mapping) const {
-    clEnqueueUnmapMemObject(queue(), buffer(), mapping, 0, nullptr, nullptr);
+PinnedMemory::Mapping::Mapping(const Device& device, std::size_t size)
+    : queue(device.queue()),
+      buffer(device.context(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size),
+      bytes(size),
+      data(queue.enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size)) {}
+
+PinnedMemory::Mapping::~Mapping() {
+    clEnqueueUnmapMemObject(queue(), buffer(), data, 0, nullptr, nullptr);
     clFlush(queue());
 }
 

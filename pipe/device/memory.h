@@ -47,17 +47,23 @@ public:
 
     template <typename T>
     std::span<T> as() const {
-        return {static_cast<T*>(mapping_.get()), mapping_ ? bytes_ / sizeof(T) : 0};
+        if (!mapping_) return {};
+        return {static_cast<T*>(mapping_->data), mapping_->bytes / sizeof(T)};
     }
 
 private:
-    struct Unmap {
+    struct Mapping {
+        Mapping(const Device& device, std::size_t size);
+        Mapping(const Mapping&) = delete;
+        Mapping& operator=(const Mapping&) = delete;
+        ~Mapping();
+
         cl::CommandQueue queue;
         cl::Buffer buffer;
-        void operator()(void* mapping) const;
+        std::size_t bytes;
+        void* data;
     };
-    std::unique_ptr<void, Unmap> mapping_;
-    std::size_t bytes_ = 0;
+    std::unique_ptr<Mapping> mapping_;
 };
 
 /// `size()` elements somewhere in a DeviceMemory. Leaving that range throws std::out_of_range.

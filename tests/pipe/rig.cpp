@@ -49,7 +49,7 @@ Rig::Rig(pipe::Engine& engine) : pipeline_(engine, io_.get_executor()) {
     pipe::spawn(io_.get_executor(), [this](const pipe::Yield& yield) { pipeline_.run(yield); });
 }
 
-Rig::~Rig() {
+Rig::~Rig() {  // NOLINT(bugprone-exception-escape)
     pipeline_.stop();
     io_.run();
 }

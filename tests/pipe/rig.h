@@ -40,7 +40,7 @@ std::vector<std::uint32_t> bits_of(const pipe::Task& task,
 class Rig {
 public:
     explicit Rig(pipe::Engine& engine);
-    ~Rig();
+    ~Rig();  // NOLINT(bugprone-exception-escape): a lost device may end the tests.
 
     /// The result fills in as the pipeline runs.
     const pipe::FinishedTask& submit(pipe::Task task);

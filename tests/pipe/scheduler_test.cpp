@@ -66,7 +66,7 @@ TEST_CASE("The choices of a request compute their prompt once") {
     TaskId last = 0;
     for (; task.sampling.choice < 6; task.sampling.choice++) last = simulation.submit(task);
     simulation.run_until_end_of(last);
-    CHECK(simulation.stats().cached_tokens == 5 * 64);
+    CHECK(simulation.stats().cached_tokens == 5 * 64UL);
     CHECK(simulation.stats().rows == 64 + 6 * (3 + task.max_tokens - 1));
 }
 
@@ -178,7 +178,7 @@ TEST_CASE("Tasks that outgrow the cache are set aside, and all end") {
     for (Token token = 0; token < 4; token++) simulation.submit(run_of(token, 5, 75));
     simulation.finish();
     CHECK(simulation.stats().set_aside != 0);
-    CHECK(simulation.stats().generated_tokens == 4 * 75);
+    CHECK(simulation.stats().generated_tokens == 4 * 75UL);
 }
 
 TEST_CASE("A task with no prompt, no result or no room in the whole cache is refused") {

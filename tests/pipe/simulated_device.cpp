@@ -55,7 +55,7 @@ Outcome expected_outcome(const Task& task) {
 SimulatedCycle::SimulatedCycle(const Batch& granted) : batch(granted) {
     sent.reserve(batch.size());
     for (const Grant& grant : batch) {
-        SentGrant& copy = sent.emplace_back(grant);
+        SentGrant& copy = sent.emplace_back(SentGrant{grant});
         copy.blocks.assign(grant.blocks.begin(), grant.blocks.end());
         if (grant.arriving == nullptr) continue;
         copy.arriving = *grant.arriving;
