@@ -18,34 +18,40 @@ typedef struct {
 
 // Memory works while the registers do. One row fetches all that lies PREFETCH_BYTES ahead of it.
 // More rows pass over a chunk several times, and the first four passes each fetch a quarter of the
-// next chunk. A pass goes in rounds of eight steps and `round_bytes`; this is one step's share.
-INLINE void prefetch_step(uint round_bytes, uint rows, global const char* ahead, size_t round,
-                          uint step) {
-    if (rows > 1 && ahead == 0) return;
-    const uint bytes = round_bytes / (rows == 1 ? 1 : 4), lines = (bytes + 63) / 64;
-    UNROLL for (uint i = 0; i < 5; i++) {
-        const uint line = lines * step / 8 + i;
-        if (line < lines * (step + 1) / 8) PREFETCH(ahead + round * bytes + line * 64);
-    }
+// next chunk; `ahead` is null for the others. So this is what a pass fetches for `bytes` that it
+// reads.
+INLINE uint fetched_bytes(uint rows, uint bytes) {
+    return rows == 1 ? bytes : bytes / 4;
 }
 
 INLINE void add_float_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
                            global const char* ahead, float16 tile[][PANEL_VECTORS]) {
-    global const char* in[MAX_TILE_ROWS];
-    FOR_TILE_ROWS(r) in[r] = chunk.in + r * chunk.in_bytes;
     const uint input_bytes = block_bytes(format) / block_inputs;
-    for (size_t round = 0; round < chunk.blocks * block_inputs / 8; round++) {
-        UNROLL for (uint step = 0; step < 8; step++) {
-            prefetch_step(8 * input_bytes, rows, ahead, round, step);
-            const size_t k = round * 8 + step;
-            global const char* row = chunk.weights + k * input_bytes;
-            float16 weights[PANEL_VECTORS];
-            FOR_TILE_VECTORS(v) weights[v] = read_weights(format, row, first_vector + v);
-            FOR_TILE_ROWS(r) {
-                const float16 input = ((global const float*)in[r])[k];
-                FOR_TILE_VECTORS(v) tile[r][v] = fma(input, weights[v], tile[r][v]);
-            }
+    const uint bytes = fetched_bytes(rows, input_bytes);
+    for (size_t k = 0; k < chunk.blocks * block_inputs; k++) {
+        UNROLL for (uint line = 0; line < 4; line++) {
+            if (line * 64 < bytes && (rows == 1 || ahead != 0))
+                PREFETCH(ahead + k * bytes + line * 64);
         }
+        float16 weights[PANEL_VECTORS];
+        FOR_TILE_VECTORS(v) {
+            weights[v] = read_weights(format, chunk.weights + k * input_bytes, first_vector + v);
+        }
+        FOR_TILE_ROWS(r) {
+            const float16 input = ((global const float*)(chunk.in + r * chunk.in_bytes))[k];
+            FOR_TILE_VECTORS(v) tile[r][v] = fma(input, weights[v], tile[r][v]);
+        }
+    }
+}
+
+// Fetches quad `quad`'s share of block `block`, so that the fetches are spread out.
+INLINE void prefetch_quad(int format, uint rows, global const char* ahead, size_t block,
+                          uint quad) {
+    if (rows > 1 && ahead == 0) return;
+    const uint bytes = fetched_bytes(rows, block_bytes(format)), lines = (bytes + 63) / 64;
+    UNROLL for (uint i = 0; i < 5; i++) {
+        const uint line = lines * quad / 8 + i;
+        if (line < lines * (quad + 1) / 8) PREFETCH(ahead + block * bytes + line * 64);
     }
 }
 
@@ -60,7 +66,7 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
             FOR_TILE_VECTORS(v) dots[r][v] = dot_start(format, in[r]->sum);
         }
         UNROLL for (uint quad = 0; quad < block_inputs / 4; quad++) {
-            prefetch_step(block_bytes(format), rows, ahead, b, quad);
+            prefetch_quad(format, rows, ahead, b, quad);
             FOR_TILE_VECTORS(v) {
                 const uint16 weights = read_quads(format, block, quad, first_vector + v);
                 FOR_TILE_ROWS(r)
