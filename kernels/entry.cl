@@ -37,6 +37,7 @@ INLINE Work work_of(struct StepShape shape, uint size, uint item, local float* s
 
 // step_<name> runs one step, a team to each work item; operand i is in buffer i. The host launches
 // enough teams for all the rows that it granted, and those of finished tasks find nothing to do.
+// Without the last barrier, PoCL 3.1 sends every lane down lane 0's branches at the end of a step.
 #define OWN_BUFFER(i) (global void*)(b##i + step->offsets[i])
 #define DEFINE_STEP(name, operands)                                            \
     kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void step_##name( \
@@ -47,5 +48,6 @@ INLINE Work work_of(struct StepShape shape, uint size, uint item, local float* s
         if (get_group_id(0) >= item_count(step->shape, size)) return;          \
         name##_item(work_of(step->shape, size, get_group_id(0), shared),       \
                     OPERANDS_##operands(OWN_BUFFER));                          \
+        team_sync();                                                           \
     }
 COILD_KERNELS(DEFINE_STEP)
