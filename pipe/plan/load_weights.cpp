@@ -13,14 +13,25 @@
 namespace coild::pipe {
 namespace {
 
-/// Has `make` write a buffer's bytes, in place where the host can see it, and returns their digest.
+/// A buffer's bytes, ready to go to the device.
+struct Contents {
+    std::vector<std::byte> own;  ///< Empty if they were written in place.
+    std::string digest;
+};
+
+/// Has `make` write a buffer's bytes, in place where the host can see it. Any thread may do this.
 template <typename Make>
-std::string produce(DeviceBytes place, const Make& make) {
+Contents produce(DeviceBytes place, const Make& make) {
     std::vector<std::byte> own(place.host().empty() ? place.size() : 0);
     const std::span<std::byte> bytes = own.empty() ? place.host() : std::span(own);
     make(bytes);
-    copy(place, bytes);
-    return digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    return {std::move(own), digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()})};
+}
+
+/// Returns the digest. Only one thread sends, since Oclgrind crashes on calls from a second.
+std::string send(DeviceBytes place, Contents contents) {
+    copy(place, contents.own.empty() ? place.host() : std::span(contents.own));
+    return std::move(contents.digest);
 }
 
 }  // namespace
@@ -34,7 +45,7 @@ std::string load_weights(const model::Model& model, const Plan& plan, const Aren
     std::string digests;
     std::size_t done = 0;
     for (const VectorSource& source : plan.vectors) {
-        digests += produce(arena[source.buffer], [&](std::span<std::byte> bytes) {
+        const auto make = [&](std::span<std::byte> bytes) {
             std::vector<float> values(bytes.size() / sizeof(float));
             std::fill_n(values.begin(), source.size, source.constant);
             if (!source.tensor.empty())
@@ -42,7 +53,8 @@ std::string load_weights(const model::Model& model, const Plan& plan, const Aren
             if (source.balance == Balance::divide)
                 for (std::size_t i = 0; i < source.size; i++) values[i] /= factors[i];
             copy(bytes, std::as_bytes(std::span(values)));
-        });
+        };
+        digests += send(arena[source.buffer], produce(arena[source.buffer], make));
         done += plan.buffers[source.buffer].bytes;
     }
 
@@ -54,12 +66,12 @@ std::string load_weights(const model::Model& model, const Plan& plan, const Aren
         });
     };
     const std::size_t workers = std::min(usable_cpus(), 8U);
-    std::deque<std::future<std::string>> loading;
+    std::deque<std::future<Contents>> loading;
     auto next = plan.matrices.begin();
     for (const MatrixSource& source : plan.matrices) {
         for (; next != plan.matrices.end() && loading.size() < 2 * workers; ++next)
             loading.push_back(std::async(std::launch::async, load_matrix, std::cref(*next)));
-        digests += loading.front().get();
+        digests += send(arena[source.buffer], loading.front().get());
         loading.pop_front();
         done += plan.buffers[source.buffer].bytes;
         if (progress) progress("Loading weights", done, plan.bytes(Role::weights));
