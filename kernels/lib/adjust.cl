@@ -30,8 +30,10 @@ INLINE bool needs_adjusting(global const struct OptionsPage* options, History hi
 INLINE void adjust(global const struct OptionsPage* options, History history,
                    global const float* logits, global float* scores, volatile global uint* marks) {
     const uint penalised = has_penalties(options) ? history.length : 0;
-    FOR_VECTORS(i, TOKENS)((global floatv*)scores)[i] = ((global const floatv*)logits)[i];
-    for (uint i = LANE; i < penalised; i += TEAM) atomic_xchg(marks + history.tokens[i], 0);
+    FOR_VECTORS(i, TOKENS) {
+        ((global floatv*)scores)[i] = ((global const floatv*)logits)[i];
+        if (penalised != 0) ((global intv*)marks)[i] = 0;
+    }
     team_sync();
 
     for (uint i = LANE; i < options->bias_count; i += TEAM)

@@ -33,15 +33,20 @@ typedef union {
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define PLUS(a, b) ((a) + (b))
 
-// Defines name4 and name16, which fold a vector into a scalar in a fixed order.
-#define DEFINE_FOLD(name, type, OP)             \
-    INLINE type name##4(type##4 x) {            \
-        const type##2 pair = OP(x.lo, x.hi);    \
-        return OP(pair.x, pair.y);              \
-    }                                           \
-    INLINE type name##16(type##16 x) {          \
-        const type##8 eight = OP(x.lo, x.hi);   \
-        return name##4(OP(eight.lo, eight.hi)); \
+// Defines name4 and name16, which fold a vector into a scalar in a fixed order. They avoid `.hi`,
+// which Oclgrind takes for a value that was never written.
+#define DEFINE_FOLD(name, type, OP)                                                            \
+    INLINE type name##4(type##4 x) {                                                           \
+        const type even = OP(x.x, x.z), odd = OP(x.y, x.w);                                    \
+        return OP(even, odd);                                                                  \
+    }                                                                                          \
+    INLINE type name##16(type##16 x) {                                                         \
+        const union {                                                                          \
+            type##16 all;                                                                      \
+            type##4 at[4];                                                                     \
+        } parts = {x};                                                                         \
+        const type##4 even = OP(parts.at[0], parts.at[2]), odd = OP(parts.at[1], parts.at[3]); \
+        return name##4(OP(even, odd));                                                         \
     }
 DEFINE_FOLD(fold_sum, float, PLUS)
 DEFINE_FOLD(fold_max, float, LARGER)
