@@ -11,4 +11,5 @@ coild_tests(model
         tokenizer_reference_test.cpp
         tokenizer_test.cpp
         utf8_test.cpp
-    LIBRARIES test_fixtures OpenSSL::Crypto Threads::Threads)
+        weights_test.cpp
+    LIBRARIES test_fixtures test_oracle OpenSSL::Crypto Threads::Threads)

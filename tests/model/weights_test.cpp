@@ -1,0 +1,190 @@
+// Matrices on their way to the device, read back by the oracle's decoder.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "model/weights/encode.h"
+#include "model/weights/panels.h"
+#include "tests/catch.h"
+#include "tests/fixtures/safetensors_writer.h"
+#include "tests/fixtures/temporary_folder.h"
+#include "tests/oracle/formats.h"
+
+namespace coild::tests {
+namespace {
+
+using model::block_inputs;
+using model::panel_columns;
+
+model::MatrixFormat matrix_format(const std::string& name) {
+    return name == "q6" ? model::MatrixFormat{"q6", 6, true} : model::weight_format(name).coil;
+}
+
+/// Encodes a block whose columns start with `columns`, and gives what the device would read.
+oracle::Rows round_trip(const oracle::Rows& columns, const model::MatrixFormat& format) {
+    model::Block block{};
+    for (std::size_t c = 0; c < columns.size(); c++) {
+        for (std::size_t k = 0; k < columns[c].size(); k++)
+            block[k][c] = static_cast<float>(columns[c][k]);
+    }
+    std::vector<std::byte> bytes(model::block_bytes(format));
+    model::encode_block(block, format, bytes);
+    return oracle::decode_panels(bytes, format, block_inputs);
+}
+
+/// The same for any number of values in a format without scales.
+oracle::Vector narrowed(const oracle::Vector& values, const std::string& format) {
+    oracle::Vector all;
+    while (all.size() < values.size()) {
+        oracle::Rows columns(panel_columns);
+        for (std::size_t i = 0; i < panel_columns * block_inputs; i++)
+            columns[i / block_inputs].push_back(
+                values[std::min(all.size() + i, values.size() - 1)]);
+        for (const oracle::Vector& column : round_trip(columns, matrix_format(format)))
+            all.insert(all.end(), column.begin(), column.end());
+    }
+    all.resize(values.size());
+    return all;
+}
+
+/// GGUF's rounding. Q8_0 puts the largest size at level 127; Q4_0 puts that weight at level -8.
+oracle::Vector plainly_rounded(oracle::Vector weights, std::uint32_t bits) {
+    const double extreme = std::ranges::max(weights, {}, [](double w) { return std::abs(w); });
+    const double zero = 1 << (bits - 1);
+    const double scale = bits == 8 ? std::abs(extreme) / 127 : extreme / -zero;
+    for (double& w : weights)
+        w = std::min(std::round(w / scale), zero - 1) * oracle::round_to_f16(scale);
+    return weights;
+}
+
+double squared_error(const oracle::Vector& left, const oracle::Vector& right) {
+    double sum = 0;
+    for (std::size_t i = 0; i < left.size(); i++) sum += std::pow(left[i] - right[i], 2);
+    return sum;
+}
+
+}  // namespace
+
+TEST_CASE("Weights narrow to the f16 and bf16 that IEEE 754's rounding gives") {
+    CHECK(
+        narrowed({0.1, -1.0 / 3, 65504, 65519, 65520, -1e9, 0x1p-24, 0x1p-25, 1e-40}, "f16") ==
+        oracle::Vector{0x1.998p-4, -0x1.554p-2, 65504, 65504, INFINITY, -INFINITY, 0x1p-24, 0, 0});
+    CHECK(narrowed({0.1, -1.0 / 3, 257, 259, 0x1.fep127, 0x1.ffp127, 0x1p-133}, "bf16") ==
+          oracle::Vector{0x1.9ap-4, -0x1.56p-2, 256, 260, 0x1.fep127, INFINITY, 0x1p-133});
+    CHECK(std::signbit(narrowed({-0.0}, "f16")[0]));
+}
+
+TEST_CASE("Every 16-bit float is kept, and what lies between two goes to the nearer or the even") {
+    const std::string format = GENERATE("f16", "bf16");
+    const auto value = format == "f16" ? oracle::f16_value : oracle::bf16_value;
+    oracle::Vector in, expected;
+    for (std::uint16_t bits = 0; std::isfinite(value(bits + 1)); bits++) {
+        const double sign = bits % 3 == 0 ? -1 : 1;
+        const double low = sign * value(bits), high = sign * value(bits + 1);
+        const auto middle = static_cast<float>((low + high) / 2);
+        in.insert(in.end(), {low, std::nextafter(middle, static_cast<float>(low)), middle,
+                             std::nextafter(middle, static_cast<float>(high))});
+        expected.insert(expected.end(), {low, low, bits % 2 == 0 ? low : high, high});
+    }
+    const oracle::Vector out = narrowed(in, format);
+    const std::size_t agreeing = std::ranges::mismatch(out, expected).in1 - out.begin();
+    CAPTURE(format);
+    CHECK(agreeing == in.size());
+}
+
+TEST_CASE("Quantised weights are no further off than GGUF's plain rounding leaves them") {
+    const model::MatrixFormat format = matrix_format(GENERATE("q8", "q6", "q4"));
+    const double size = GENERATE(0.02, 1.0, 300.0), outlier = GENERATE(1.0, 10.0);
+    CAPTURE(format.name, size, outlier);
+    std::mt19937 random(1);
+    std::normal_distribution<float> normal;
+    oracle::Rows columns(panel_columns, oracle::Vector(block_inputs));
+    for (oracle::Vector& column : columns) {
+        for (double& weight : column) weight = normal(random) * size;
+        column[random() % block_inputs] *= outlier;
+    }
+    const oracle::Rows decoded = round_trip(columns, format);
+    double error = 0, plain_error = 0;
+    for (std::size_t c = 0; c < panel_columns; c++) {
+        error += squared_error(decoded[c], columns[c]);
+        plain_error += squared_error(plainly_rounded(columns[c], format.bits), columns[c]);
+    }
+    CHECK(error <= plain_error);
+}
+
+TEST_CASE("Weights that are already Q8_0's or Q4_0's levels lose nothing") {
+    const model::MatrixFormat format = matrix_format(GENERATE("q8", "q4"));
+    CAPTURE(format.name);
+    // GGUF's quantisers give every block the level -8, or one of -127 and 127.
+    const int lowest = format.bits == 8 ? -127 : -8, levels = format.bits == 8 ? 255 : 16;
+    std::mt19937 random(2);
+    oracle::Rows columns(panel_columns, oracle::Vector(block_inputs));
+    for (std::size_t c = 0; c < panel_columns; c++) {
+        const double scale = oracle::f16_value(0x1000 + random() % 0x2000) * (c % 2 == 0 ? 1 : -1);
+        for (double& weight : columns[c])
+            weight = scale * (lowest + static_cast<int>(random() % levels));
+        columns[c][c % block_inputs] = scale * lowest;
+    }
+    CHECK(round_trip(columns, format) == columns);
+}
+
+TEST_CASE("A weight that is not finite stays so, and spoils no other column") {
+    const model::MatrixFormat format =
+        matrix_format(GENERATE("f32", "f16", "bf16", "q8", "q6", "q4"));
+    const double bad = GENERATE(NAN, INFINITY, -INFINITY), others = GENERATE(0.0, 1.0);
+    CAPTURE(format.name, bad, others);
+    const oracle::Rows decoded = round_trip({{others, bad, others}, {1, -1}}, format);
+    CHECK_FALSE(std::isfinite(decoded[0][1]));
+    CHECK(std::abs(decoded[1][0] - 1) < 0.1);
+    CHECK(decoded[2] == oracle::Vector(block_inputs));
+}
+
+TEST_CASE("A matrix is packed alike from either order in the file, scaled and padded with zeros") {
+    const auto [inputs, outputs] =
+        GENERATE(table<std::uint32_t, std::uint32_t>({{1, 1}, {20, 130}, {64, 64}, {97, 33}}));
+    const model::MatrixFormat format = matrix_format(GENERATE("f32", "f16", "q8", "q6", "q4"));
+    CAPTURE(inputs, outputs, format.name);
+    const auto weight = [](std::size_t in, std::size_t out) {
+        return static_cast<float>((in * 37 + out * 101) % 257) / 128 - 1;
+    };
+    std::vector<NamedTensor> tensors{{"by_input", {inputs, outputs}, {}},
+                                     {"by_output", {outputs, inputs}, {}}};
+    for (std::size_t i = 0; i < std::size_t{inputs} * outputs; i++) {
+        tensors[0].values.push_back(weight(i / outputs, i % outputs));
+        tensors[1].values.push_back(weight(i % inputs, i / inputs));
+    }
+    const TemporaryFolder folder;
+    write_file(folder.path() / "model.safetensors",
+               safetensors_bytes(tensors, model::Element::f32));
+    const model::Checkpoint checkpoint(folder.path());
+    std::vector<float> scales(inputs);
+    for (std::size_t in = 0; in < inputs; in++) scales[in] = in % 3 == 0 ? 0.5F : 1;
+
+    const auto pack = [&](const model::Linear& matrix) {
+        std::vector<std::byte> bytes(model::matrix_bytes(format, matrix), std::byte{0xff});
+        model::pack_matrix(checkpoint, matrix, format, scales, bytes);
+        return oracle::decode_panels(bytes, format, model::padded(matrix.inputs));
+    };
+    const oracle::Rows packed = pack({"by_input", "", inputs, outputs, true});
+    CHECK(packed == pack({"by_output", "", inputs, outputs, false}));
+    REQUIRE(packed.size() == (outputs + 63) / 64 * 64);
+
+    double worst = 0, padding = 0;
+    for (std::size_t out = 0; out < packed.size(); out++) {
+        for (std::size_t in = 0; in < packed[out].size(); in++) {
+            if (in < inputs && out < outputs)
+                worst = std::max(std::abs(packed[out][in] - weight(in, out) * scales[in]), worst);
+            else
+                padding += std::abs(packed[out][in]);
+        }
+    }
+    CHECK(worst <= (format.quantized ? 4.0 / (1 << format.bits) : 0));
+    CHECK(padding == 0);
+}
+
+TEST_CASE("An unknown weight format is refused with the names of the known ones") {
+    CHECK_THROWS_WITH(model::weight_format("q5"), mentions("\"q5\"") && mentions("bf16, q8, q4"));
+}
+
+}  // namespace coild::tests

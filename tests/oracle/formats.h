@@ -1,0 +1,23 @@
+// What stored bits stand for: 16-bit floats, and matrices in the layout of model/weights/panels.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "model/weights/format.h"
+#include "tests/oracle/gpt2.h"
+
+namespace coild::tests::oracle {
+
+double f16_value(std::uint16_t bits);
+double bf16_value(std::uint16_t bits);
+
+/// The nearest number that an f16 holds, and the even one in a tie. `value` must be within range.
+double round_to_f16(double value);
+
+/// A matrix as [outputs][inputs], padding included. `inputs` counts the padding too.
+Rows decode_panels(std::span<const std::byte> bytes, const model::MatrixFormat& format,
+                   std::size_t inputs);
+
+}  // namespace coild::tests::oracle
