@@ -1,0 +1,25 @@
+coild_tests(kernels
+    SOURCES
+        attention_test.cpp
+        checks.cpp
+        matmul_test.cpp
+        oclgrind_test.cpp
+        plan_test.cpp
+        rig.cpp
+        row_steps_test.cpp
+        sampling_test.cpp
+        setups.cpp
+    LIBRARIES coild_pipe test_fixtures test_oracle)
+
+# The sanitizers do not look into kernels, and cannot share a process with Oclgrind's preloading.
+if(NOT COILD_SANITIZERS)
+    find_program(OCLGRIND oclgrind REQUIRED)
+    foreach(tag races unwritten planted)
+        add_test(NAME oclgrind_${tag}
+                 COMMAND ${CMAKE_COMMAND} -DOCLGRIND=${OCLGRIND} -DTAG=${tag}
+                         -DPROGRAM=$<TARGET_FILE:kernels_tests>
+                         -P ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.cmake)
+    endforeach()
+    set_tests_properties(oclgrind_planted PROPERTIES
+                         PASS_REGULAR_EXPRESSION "Invalid read.*Oclgrind has something to report")
+endif()

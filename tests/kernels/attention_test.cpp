@@ -1,0 +1,117 @@
+// The two steps that use the KV cache. It starts as NaN, so reading an unwritten position shows.
+#include <algorithm>
+#include <cmath>
+
+#include "tests/catch.h"
+#include "tests/kernels/checks.h"
+#include "tests/oracle/formats.h"
+
+namespace coild::tests {
+namespace {
+
+/// Gives slot 0 blocks that are neither neighbours nor in order.
+void write_scattered_table(Rig& rig) {
+    std::vector<std::uint32_t> table(rig.layout().context_blocks());
+    for (std::uint32_t i = 0; i < table.size(); i++) table[i] = rig.layout().kv_blocks - 1 - 3 * i;
+    rig.write(pipe::page::tables, table);
+}
+
+/// A row as attention sees it, with the keys and values rounded as the cache stores them.
+oracle::Vector as_cached(const pipe::Layout& layout, oracle::Vector qkv) {
+    for (std::size_t i = layout.shape.width; i < qkv.size() && layout.kv_f16; i++)
+        qkv[i] = oracle::round_to_f16(qkv[i]);
+    return qkv;
+}
+
+oracle::Vector read_cache(const Rig& rig) {
+    const pipe::BufferId cache = rig.buffer("layer0.cache");
+    if (!rig.layout().kv_f16) {
+        const auto floats = rig.read<float>(cache);
+        return {floats.begin(), floats.end()};
+    }
+    oracle::Vector values;
+    for (const std::uint16_t bits : rig.read<std::uint16_t>(cache))
+        values.push_back(oracle::f16_value(bits));
+    return values;
+}
+
+}  // namespace
+
+TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothing else") {
+    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "f16", "q4");
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    const pipe::Layout& layout = rig.layout();
+    const std::size_t width = layout.shape.width, head_width = layout.shape.head_width;
+    const std::uint32_t first = 27, count = 13;
+    write_scattered_table(rig);
+    std::mt19937 random(4);
+    oracle::Rows qkv;
+    for (std::size_t r = 0; r < count; r++) qkv.push_back(random_floats(random, 3 * width, 5));
+    rig.write_rows(rig.buffer("qkv"), qkv);
+    rig.gather(count, first);
+    rig.run("layer0.store_kv");
+
+    // A block's layout is described in kernels/lib/kv.cl. Each is found by its first value.
+    const oracle::Vector cache = read_cache(rig);
+    const std::size_t stride = (head_width + 15) / 16 * 16, tokens = kernels::kv_block_tokens;
+    for (std::size_t r = 0; r < count; r++) {
+        const std::size_t place = (first + r) % tokens;
+        const oracle::Vector row = as_cached(layout, qkv[r]);
+        for (std::size_t head = 0; head < layout.shape.heads; head++) {
+            const double* source = &row[width + head * head_width];
+            std::size_t block = 0;
+            while (cache.at(block + (tokens + place) * stride) != source[width])
+                block += 2 * tokens * stride;
+            const double* values = &cache[block + (tokens + place) * stride];
+            oracle::Vector key(stride);
+            for (std::size_t d = 0; d < stride; d++) key[d] = cache[block + d * tokens + place];
+            CAPTURE(r, head);
+            require_close(key, {source, source + head_width}, 0);
+            require_close({values, values + stride}, {source + width, source + width + head_width},
+                          0);
+        }
+    }
+    const std::size_t written =
+        std::ranges::count_if(cache, [](double x) { return !std::isnan(x); });
+    CHECK(written == stride * 2 * count * layout.shape.heads);
+}
+
+TEST_CASE("attention mixes the values up to each row's position, through a whole context") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    const model::Shape& sizes = rig.layout().shape;
+    const double scale = rig.model().network.layers[0].attention_scale;
+    write_scattered_table(rig);
+
+    std::mt19937 random(5);
+    oracle::Rows cached;
+    for (std::uint32_t chunk = 0; cached.size() < sizes.context; chunk++) {
+        const auto first = static_cast<std::uint32_t>(cached.size());
+        const std::uint32_t count = std::min(1 + chunk * 5 % 13, sizes.context - first);
+        // Every third chunk has scores whose exponentials no float holds.
+        const double query_size = chunk % 3 == 2 ? 128 : 4;
+        oracle::Rows qkv;
+        for (std::size_t r = 0; r < count; r++) {
+            qkv.push_back(random_floats(random, std::size_t{3} * sizes.width, 1));
+            for (std::size_t i = 0; i < sizes.width; i++) qkv[r][i] *= query_size;
+            cached.push_back(as_cached(rig.layout(), qkv[r]));
+        }
+        rig.write_rows(rig.buffer("qkv"), qkv);
+        rig.gather(count, first);
+        rig.run("layer0.store_kv");
+        rig.run("layer0.attention");
+
+        // An error in a score is a relative error in its weight, and the values are below 1.
+        const double tolerance = float_rounding * (16 + scale * query_size * sizes.head_width);
+        const oracle::Rows out = rig.read_rows(rig.buffer("attended"), count, sizes.width);
+        for (std::size_t r = 0; r < count; r++) {
+            CAPTURE(first, count, r);
+            require_close(out[r], oracle::attend(sizes, scale, {cached.data(), first + r + 1}),
+                          tolerance);
+        }
+    }
+}
+
+}  // namespace coild::tests

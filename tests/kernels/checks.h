@@ -1,0 +1,37 @@
+// Seeded inputs for the kernels, and the ways in which their results are judged.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "pipe/run_tasks.h"
+#include "tests/kernels/rig.h"
+#include "tests/oracle/gpt2.h"
+
+namespace coild::tests {
+
+/// The most that rounding to a float changes a number, relative to its size.
+inline constexpr double float_rounding = 0x1p-24;
+
+/// Floats that are spread evenly between -size and size.
+oracle::Vector random_floats(std::mt19937& random, std::size_t count, double size);
+std::vector<model::Token> random_tokens(std::mt19937& random, std::size_t count,
+                                        std::uint32_t limit);
+
+/// Requires each expected value within its tolerance, and zeros in what `actual` has beyond them.
+void require_close(const oracle::Vector& actual, const oracle::Vector& expected,
+                   const oracle::Vector& tolerances);
+void require_close(const oracle::Vector& actual, const oracle::Vector& expected, double tolerance);
+
+/// A task that scores a random prompt and then samples, with every kind of result asked for.
+pipe::Task scoring_task(const Rig& rig, std::uint32_t prompt_tokens, std::uint32_t new_tokens);
+
+/// Requires the results of a scoring_task() to be as near to the oracle's as the formats allow.
+void require_like_oracle(const Rig& rig, const pipe::Task& task, const pipe::FinishedTask& done);
+
+/// Requires two runs of a scoring_task() to agree in every bit.
+void require_same_bits(const pipe::FinishedTask& left, const pipe::FinishedTask& right);
+
+}  // namespace coild::tests

@@ -1,0 +1,115 @@
+// The matrix products, against the weights as the device holds them.
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "tests/catch.h"
+#include "tests/kernels/checks.h"
+#include "tests/oracle/formats.h"
+
+namespace coild::tests {
+namespace {
+
+constexpr std::uint32_t most_rows = 13;
+
+oracle::Vector sizes_of(oracle::Vector values) {
+    for (double& value : values) value = std::abs(value);
+    return values;
+}
+
+/// Writes random quantised rows and returns their values. The first two are at the ends of the
+/// range, where a dot product with narrow sums would overflow.
+oracle::Rows write_quantized_rows(Rig& rig, pipe::BufferId buffer, std::size_t inputs,
+                                  std::mt19937& random) {
+    oracle::Rows rows(most_rows);
+    std::vector<kernels::QuantBlock> blocks;
+    for (std::size_t r = 0; r < most_rows; r++) {
+        while (rows[r].size() < inputs) {
+            kernels::QuantBlock& block = blocks.emplace_back();
+            block.scale = static_cast<float>(1 + random() % 1000) * 3e-5F;
+            std::array<std::int8_t, kernels::block_inputs> quants{};
+            for (std::int8_t& quant : quants) {
+                quant = static_cast<std::int8_t>((r < 2 ? 254 * r : random() % 255) - 127);
+                rows[r].push_back(quant * double{block.scale});
+                block.sum += quant;
+            }
+            std::memcpy(block.quants, quants.data(), sizeof quants);
+        }
+    }
+    rig.write(buffer, blocks);
+    return rows;
+}
+
+oracle::Rows write_float_rows(Rig& rig, pipe::BufferId buffer, std::size_t inputs,
+                              std::mt19937& random) {
+    oracle::Rows rows;
+    for (std::size_t r = 0; r < most_rows; r++)
+        rows.push_back(random_floats(random, inputs, r == 1 ? 100 : 3));
+    rig.write_rows(buffer, rows);
+    return rows;
+}
+
+void check_product(Rig& rig, const std::string& name, const model::MatrixFormat& format) {
+    const pipe::Step& step = rig.step(name);
+    const std::size_t inputs = step.shape.inputs, outputs = step.shape.outputs;
+    const auto operand = [&](std::size_t i) { return step.operands.at(i).buffer; };
+    const pipe::BufferId out = step.operands.back().buffer;
+
+    std::mt19937 random(3);
+    const oracle::Rows in = (format.quantized ? write_quantized_rows : write_float_rows)(
+        rig, operand(1), inputs, random);
+    const oracle::Rows matrix =
+        oracle::decode_panels(rig.read<std::byte>(operand(2)), format, inputs);
+    oracle::Rows matrix_sizes;
+    for (const oracle::Vector& row : matrix) matrix_sizes.push_back(sizes_of(row));
+    const oracle::Vector bias = rig.read_rows(operand(3), 1, outputs)[0];
+
+    oracle::Rows before, expected, tolerances;
+    for (const oracle::Vector& row : in) {
+        before.push_back(random_floats(random, outputs, 1));
+        oracle::Vector sums = oracle::add(oracle::multiply(matrix, row), bias);
+        if (step.shape.output == kernels::output_gelu) sums = oracle::gelu(sums);
+        if (step.shape.output == kernels::output_add) sums = oracle::add(sums, before.back());
+        expected.push_back(sums);
+
+        // Each addition rounds a partial sum, which the sum of the terms' sizes bounds. The errors
+        // have either sign, so they grow with the root of their number.
+        tolerances.push_back(
+            oracle::add(oracle::multiply(matrix_sizes, sizes_of(row)), sizes_of(bias)));
+        for (double& size : tolerances.back())
+            size = (size + 1) * float_rounding * (8 + std::sqrt(inputs));
+    }
+
+    for (std::uint32_t rows = 1; rows <= most_rows; rows++) {
+        rig.write_rows(out, before);
+        rig.gather(rows);
+        rig.run(name);
+        const oracle::Rows actual = rig.read_rows(out, most_rows, outputs);
+        for (std::size_t r = 0; r < most_rows; r++) {
+            CAPTURE(name, rows, r);
+            if (r < rows)
+                require_close(actual[r], expected[r], tolerances[r]);
+            else
+                require_close(actual[r], before[r], 0);
+        }
+    }
+}
+
+}  // namespace
+
+TEST_CASE("matmul stores, adds or applies GELU to the products of its rows, and of no others") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    for (const char* name : {"layer0.qkv", "layer0.up", "layer0.down"})
+        check_product(rig, name, rig.layout().weights.coil);
+}
+
+TEST_CASE("logit multiplies its rows by the head") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    check_product(rig, "logit", rig.layout().weights.head);
+}
+
+}  // namespace coild::tests

@@ -1,0 +1,104 @@
+// These tests are hidden from a plain run: oclgrind.cmake runs them on Oclgrind's simulated device,
+// which watches every access for races, wrong addresses and values that were never written.
+#include "pipe/device/discovery.h"
+#include "pipe/machine.h"
+#include "pipe/plan/choose_layout.h"
+#include "pipe/plan/load_weights.h"
+#include "pipe/plan/program.h"
+#include "tests/catch.h"
+#include "tests/kernels/checks.h"
+
+namespace coild::tests {
+namespace {
+
+Setup simulated_setup(const std::string& kernels, const std::string& weights) {
+    return {
+        .model =
+            {.layers = 1, .width = 20, .heads = 2, .inner = 70, .context = 20, .vocabulary = 272},
+        .options = {.device = "Oclgrind",
+                    .weights = weights,
+                    .storage = kernels == "gpu" ? "private" : "shared",
+                    .kernels = kernels,
+                    .max_tasks = 2,
+                    .max_rows = 9,
+                    .allocation_bytes = 0}};
+}
+
+/// Takes every branch of `select` that an option can switch on.
+pipe::Task with_every_option(pipe::Task task) {
+    task.stops = {{7}, {8, 9}};
+    task.min_tokens = task.max_tokens;
+    task.sampling.bad_words = {{1}, {2, 3}};
+    task.sampling.logit_bias = {{4, 1.0F}, {5, -1.0F}};
+    return task;
+}
+
+}  // namespace
+
+TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
+    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "q4");
+    CAPTURE(shape, format);
+    Rig rig(simulated_setup(shape, format));
+    std::vector tasks{scoring_task(rig, 17, 1), with_every_option(scoring_task(rig, 2, 2))};
+    tasks[0].score_from = 16;
+    const auto together = run_tasks(rig.engine(), tasks).tasks;
+    for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], together[i]);
+    require_same_bits(run_tasks(rig.engine(), {tasks[1]}).tasks[0], together[1]);
+}
+
+// Oclgrind 21.10 forgets what it knew of a buffer when the host fills it or writes a part of it.
+// An engine does both, so this test runs a cycle by hand and sends each buffer whole.
+TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
+    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "q4");
+    CAPTURE(shape, format);
+    const Setup setup = simulated_setup(shape, format);
+    const model::Model model = make_model(setup);
+    const pipe::Device device(pipe::find_device(setup.options.device, 0), pipe::Storage::shared);
+    const pipe::Layout layout = choose_layout(model, setup.options, device);
+    const pipe::Plan plan = make_plan(model.network, layout);
+    pipe::Pages pages(device, layout);
+    const pipe::Arena arena(device, plan, pages.buffers(), 0);
+    load_weights(model, plan, arena, {});
+    const pipe::Launches launches(device, build_program(device, layout), plan, arena, layout.team,
+                                  false);
+
+    const pipe::Task task =
+        with_every_option({.prompt = {10, 11, 12},
+                           .max_tokens = 1,
+                           .sampling = {.repetition_penalty = 2, .top_k = 9, .top_p = 0.5F},
+                           .top_logprobs = 1,
+                           .labels = {6}});
+    const std::vector<pipe::BlockId> blocks{1};
+    pipe::Batch batch(1);
+    batch[0].arriving = &task;
+    batch[0].tokens = task.prompt;
+    batch[0].blocks = blocks;
+    batch[0].rows = batch[0].reach = 3;
+    batch[0].logit_rows = 1;
+
+    pipe::Events events;
+    pages.send(batch, 0, events);
+    for (pipe::BufferId id = 0; id < plan.buffers.size(); id++) {
+        const pipe::Role role = plan.buffers[id].role;
+        // The CPU shape scores whole blocks of keys, and then drops those past a row's position.
+        const bool read_ahead = role == pipe::Role::cache && shape == "cpu";
+        if (role == pipe::Role::pages || role == pipe::Role::activations || read_ahead)
+            copy(arena[id], arena[id].host());
+    }
+    launches.enqueue({1, 1, 3, 1, 3, 1}, events);
+    const pipe::CycleResults fetched = pages.fetch(batch, 0, events);
+    cl::Event::waitForEvents(events);
+    REQUIRE(fetched.control_pages[0].result_count == 1);
+    const oracle::Vector logprobs = oracle::log_softmax(oracle::logits(model, task.prompt).back());
+    CHECK(std::abs(fetched.results[0].logprob - logprobs.at(fetched.results[0].token)) < 0.5);
+}
+
+// This shows that the tests above can fail: CTest requires Oclgrind to report the read.
+TEST_CASE("A row past the context makes embed read past its buffer", "[.planted]") {
+    Rig rig(simulated_setup("cpu", "f32"));
+    rig.gather(1);
+    rig.write<kernels::Row>(rig.buffer("rows"), {{.position = rig.layout().shape.context + 2}});
+    REQUIRE_NOTHROW(rig.run("embed"));
+}
+
+}  // namespace coild::tests

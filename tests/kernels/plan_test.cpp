@@ -1,0 +1,80 @@
+// The whole plan, run by the pipeline.
+#include <map>
+
+#include "tests/catch.h"
+#include "tests/kernels/checks.h"
+
+namespace coild::tests {
+namespace {
+
+/// One task that fills the context, and short ones that share its cycles.
+std::vector<pipe::Task> mixed_tasks(const Rig& rig) {
+    std::vector<pipe::Task> tasks{scoring_task(rig, rig.layout().shape.context - 5, 5),
+                                  scoring_task(rig, 1, 4), scoring_task(rig, 13, 6),
+                                  scoring_task(rig, 31, 3)};
+    tasks.back().score_from.reset();  // Most of its rows then skip the end of the plan.
+    return tasks;
+}
+
+void require_same_runs(Rig& usual, const Setup& other_setup) {
+    Rig other(other_setup);
+    const auto expected = run_tasks(usual.engine(), mixed_tasks(usual)).tasks;
+    const auto actual = run_tasks(other.engine(), mixed_tasks(usual)).tasks;
+    for (std::size_t i = 0; i < expected.size(); i++) require_same_bits(actual[i], expected[i]);
+}
+
+}  // namespace
+
+TEST_CASE("The plan gives the oracle's log-probabilities for prompts and new tokens") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    const std::vector<pipe::Task> tasks = mixed_tasks(rig);
+    const auto done = run_tasks(rig.engine(), tasks).tasks;
+    for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], done[i]);
+}
+
+TEST_CASE("The GPU shape gives a task the same bits alone as among others") {
+    const std::string format = EACH_FORMAT;
+    CAPTURE(format);
+    Rig& rig = Rig::shared("gpu", format);
+    const std::vector<pipe::Task> tasks = mixed_tasks(rig);
+    const auto together = run_tasks(rig.engine(), tasks).tasks;
+    for (std::size_t i = 0; i < tasks.size(); i++)
+        require_same_bits(run_tasks(rig.engine(), {tasks[i]}).tasks[0], together[i]);
+}
+
+TEST_CASE("The GPU shape gives the same bits at any row budget and depth") {
+    const auto [format, rows] =
+        GENERATE(table<std::string, std::uint32_t>({{"f32", 7}, {"q4", 1}}));
+    CAPTURE(format);
+    Setup setup = setup_for("gpu", format);
+    setup.options.max_rows = rows;
+    setup.options.depth = 5;
+    require_same_runs(Rig::shared("gpu", format), setup);
+}
+
+TEST_CASE("No tile shape, dot product or way of launching changes a bit") {
+    using Tuning = std::map<std::string, int>;
+    const Tuning no_vnni{{"DOT_VNNI", 0}}, portable{{"DOT_VNNI", 0}, {"DOT_SIMD", 0}};
+    const Tuning tiles{{"TILE_ROWS", 3},      {"TILE_VECTORS", 2},      {"MATMUL_ROWS", 5},
+                       {"ATTENTION_ROWS", 2}, {"ATTENTION_VECTORS", 2}, {"CHUNK_BLOCKS", 3}};
+    const auto both = [](Tuning one, const Tuning& other) {
+        one.insert(other.begin(), other.end());
+        return one;
+    };
+    const auto [shape, format, tuning] = GENERATE_COPY(table<std::string, std::string, Tuning>({
+        {"cpu", "f32", both(tiles, {{"FUSE", 0}})},
+        {"cpu", "q8", no_vnni},
+        {"cpu", "q8", both(tiles, portable)},
+        {"cpu", "q4", both(tiles, no_vnni)},
+        {"cpu", "q4", both(tiles, portable)},
+        {"gpu", "q8", Tuning{{"MATMUL_ROWS", 3}}},
+    }));
+    CAPTURE(shape, format, tuning.size());
+    Setup setup = setup_for(shape, format);
+    setup.options.tuning = tuning;
+    require_same_runs(Rig::shared(shape, format), setup);
+}
+
+}  // namespace coild::tests

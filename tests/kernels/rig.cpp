@@ -1,0 +1,105 @@
+#include "tests/kernels/rig.h"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "model/weights/panels.h"
+#include "pipe/machine.h"
+
+namespace coild::tests {
+namespace {
+
+template <typename Named>
+std::size_t index_named(const std::vector<Named>& all, const std::string& name) {
+    const auto found = std::ranges::find(all, name, &Named::name);
+    if (found == all.end()) throw std::out_of_range("The plan has no " + name + ".");
+    return found - all.begin();
+}
+
+}  // namespace
+
+Rig::Rig(const Setup& setup) : model_(make_model(setup)), engine_(model_, setup.options, {}) {}
+
+Rig& Rig::shared(const std::string& kernels, const std::string& weights) {
+    // They are never destroyed, since at exit the driver may be gone before them.
+    static auto& rigs = *new std::map<std::string, Rig>;
+    Rig& rig = rigs.try_emplace(kernels + weights, setup_for(kernels, weights)).first->second;
+    const pipe::Machine& machine = rig.engine_.machine();
+    for (pipe::BufferId id = 0; id < machine.plan.buffers.size(); id++) {
+        const pipe::Role role = machine.plan.buffers[id].role;
+        if (role == pipe::Role::weights) continue;
+        const bool undefined = role == pipe::Role::scratch || role == pipe::Role::cache;
+        fill(machine.arena[id], undefined ? std::byte{0xff} : std::byte{});
+    }
+    return rig;
+}
+
+const pipe::Layout& Rig::layout() const {
+    return engine_.machine().layout;
+}
+
+const pipe::Step& Rig::step(const std::string& name) const {
+    const std::vector<pipe::Step>& steps = engine_.machine().plan.steps;
+    return steps[index_named(steps, name)];
+}
+
+pipe::BufferId Rig::buffer(const std::string& name) const {
+    return static_cast<pipe::BufferId>(index_named(engine_.machine().plan.buffers, name));
+}
+
+void Rig::write_rows(pipe::BufferId buffer, const oracle::Rows& rows) {
+    std::vector<float> values;
+    for (const oracle::Vector& row : rows) {
+        values.insert(values.end(), row.begin(), row.end());
+        values.resize(model::padded(values.size()));
+    }
+    write(buffer, values);
+}
+
+oracle::Rows Rig::read_rows(pipe::BufferId buffer, std::size_t count, std::size_t size) const {
+    const std::size_t stride = model::padded(size);
+    std::vector<float> values(count * stride);
+    read_bytes(buffer, std::as_writable_bytes(std::span(values)));
+    oracle::Rows rows(count);
+    for (std::size_t r = 0; r < count; r++)
+        rows[r].assign(values.data() + r * stride, values.data() + (r + 1) * stride);
+    return rows;
+}
+
+void Rig::gather(std::vector<kernels::Span> spans, const std::vector<kernels::TaskState>& states) {
+    spans.emplace_back();
+    write(pipe::page::spans, spans);
+    write(pipe::page::states, states);
+    run("gather");
+}
+
+void Rig::gather(std::uint32_t rows, std::uint32_t position) {
+    gather({{.rows = rows, .logit_rows = rows}}, {{position, position + rows}});
+}
+
+void Rig::run(const std::string& step_name) {
+    const pipe::Machine& machine = engine_.machine();
+    const pipe::Launches launches(machine.device, machine.program, {.steps = {step(step_name)}},
+                                  machine.arena, layout().team, layout().fused);
+    pipe::DomainSizes sizes{};
+    sizes.fill(layout().max_rows);
+    sizes[kernels::domain_once] = 1;
+    pipe::Events events;
+    launches.enqueue(sizes, events);
+    cl::Event::waitForEvents(events);
+}
+
+std::size_t Rig::bytes(pipe::BufferId buffer) const {
+    return engine_.machine().arena[buffer].size();
+}
+
+void Rig::read_bytes(pipe::BufferId buffer, std::span<std::byte> to) const {
+    copy(to, engine_.machine().arena[buffer].first(to.size()));
+}
+
+void Rig::write_bytes(pipe::BufferId buffer, std::span<const std::byte> from) {
+    copy(engine_.machine().arena[buffer], from);
+}
+
+}  // namespace coild::tests

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipe/engine.h"
+#include "pipe/plan/plan.h"
+#include "tests/kernels/setups.h"
+#include "tests/oracle/gpt2.h"
+
+namespace coild::tests {
+
+/// An engine whose steps can be run one at a time, with its buffers open to the test.
+class Rig {
+public:
+    explicit Rig(const Setup& setup);
+
+    /// The rig for setup_for(), which all tests share. It comes with zeros in its activations, and
+    /// NaN in every buffer that must be written before it is read.
+    static Rig& shared(const std::string& kernels, const std::string& weights);
+
+    const model::Model& model() const { return model_; }
+    pipe::Engine& engine() { return engine_; }
+    const pipe::Layout& layout() const;
+    const pipe::Step& step(const std::string& name) const;
+    pipe::BufferId buffer(const std::string& name) const;
+
+    template <typename T>
+    std::vector<T> read(pipe::BufferId buffer) const {
+        std::vector<T> values(bytes(buffer) / sizeof(T));
+        read_bytes(buffer, std::as_writable_bytes(std::span(values)));
+        return values;
+    }
+
+    template <typename T>
+    void write(pipe::BufferId buffer, const std::vector<T>& values) {
+        write_bytes(buffer, std::as_bytes(std::span(values)));
+    }
+
+    /// Rows of floats, each padded with zeros as the kernels need. They are read with the padding.
+    void write_rows(pipe::BufferId buffer, const oracle::Rows& rows);
+    oracle::Rows read_rows(pipe::BufferId buffer, std::size_t count, std::size_t size) const;
+
+    /// Starts a cycle by running `gather`. Task i has slot i and `states[i]`.
+    void gather(std::vector<kernels::Span> spans, const std::vector<kernels::TaskState>& states);
+
+    /// Starts a cycle in which task 0 has `rows` rows from `position` on, all with logits.
+    void gather(std::uint32_t rows, std::uint32_t position = 0);
+
+    /// Runs a step on the rows that were gathered last.
+    void run(const std::string& step_name);
+
+private:
+    std::size_t bytes(pipe::BufferId buffer) const;
+    void read_bytes(pipe::BufferId buffer, std::span<std::byte> to) const;
+    void write_bytes(pipe::BufferId buffer, std::span<const std::byte> from);
+
+    model::Model model_;
+    pipe::Engine engine_;
+};
+
+}  // namespace coild::tests

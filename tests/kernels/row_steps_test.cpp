@@ -1,0 +1,157 @@
+// The steps that prepare rows: gather, embed, norm and quantize.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "tests/catch.h"
+#include "tests/kernels/checks.h"
+
+namespace coild::tests {
+namespace {
+
+/// Gives every slot a history in which a token tells its slot and position.
+void write_telling_tokens(Rig& rig) {
+    std::vector<model::Token> tokens = rig.read<model::Token>(pipe::page::tokens);
+    std::iota(tokens.begin(), tokens.end(), 0);
+    rig.write(pipe::page::tokens, tokens);
+}
+
+double largest_size(std::span<const double> values) {
+    return std::max(std::ranges::max(values), -std::ranges::min(values));
+}
+
+}  // namespace
+
+TEST_CASE("gather puts the rows that need logits first, and gives a finished task none") {
+    Rig& rig = Rig::shared(EACH_SHAPE, "f32");
+    write_telling_tokens(rig);
+    rig.gather({{.slot = 2, .rows = 9, .logit_rows = 1, .result = 0},
+                {.slot = 1, .rows = 1, .logit_rows = 1, .result = 1},
+                {.slot = 3, .rows = 2, .logit_rows = 0, .result = 2},
+                {.slot = 0, .rows = 2, .logit_rows = 2, .result = 2}},
+               {{5, 30}, {7, 8, kernels::finish_stop}, {10, 19}, {0, 40}});
+
+    const std::vector<std::pair<int, int>> places{{2, 18}, {0, 5},  {0, 6},  {2, 10}, {2, 11},
+                                                  {2, 12}, {2, 13}, {2, 14}, {2, 15}, {2, 16},
+                                                  {2, 17}, {3, 0},  {3, 1}};
+    const auto rows = rig.read<kernels::Row>(rig.buffer("rows"));
+    for (std::size_t r = 0; r < places.size(); r++) {
+        const auto [slot, position] = places[r];
+        CHECK(std::pair<int, int>(rows[r].slot, rows[r].position) == places[r]);
+        CHECK(rows[r].token == slot * static_cast<int>(rig.layout().shape.context) + position);
+        CHECK(rows[r].next_token == (r == 0 ? -1 : rows[r].token + 1));
+    }
+    CHECK(std::vector{rows[0].result, rows[1].result, rows[2].result} == std::vector{0U, 2U, 3U});
+    const auto firsts = rig.read<int>(rig.buffer("first_logit_rows"));
+    CHECK(std::vector{firsts[0], firsts[1], firsts[3]} == std::vector{0, -1, 1});
+
+    const kernels::Batch batch = rig.read<kernels::Batch>(rig.buffer("batch"))[0];
+    CHECK(batch.sizes[kernels::domain_spans] == 4);
+    CHECK(batch.sizes[kernels::domain_logit_rows] == 3);
+    CHECK(batch.sizes[kernels::domain_rows] == places.size());
+
+    // The tiles cover the rows in order, and none mixes tasks or the two kinds of row.
+    const auto tiles = rig.read<kernels::Tile>(rig.buffer("tiles"));
+    std::uint32_t covered = 0;
+    for (std::uint32_t t = 0; t < batch.sizes[kernels::domain_tiles]; t++) {
+        REQUIRE(tiles[t].first == covered);
+        REQUIRE(tiles[t].rows - 1 < rig.layout().attention_rows);
+        covered += tiles[t].rows;
+        CHECK(rows.at(covered - 1).slot == rows[tiles[t].first].slot);
+        CHECK((covered <= 3) == (t < batch.sizes[kernels::domain_logit_tiles]));
+    }
+    CHECK(covered == places.size());
+}
+
+TEST_CASE("embed adds a token's vector to its position's") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    const model::Shape& sizes = rig.layout().shape;
+    const auto last = static_cast<model::Token>(sizes.vocabulary - 1);
+    const std::vector<model::Token> tokens{0, 1, 15, 16, 63, 64, 65, 127, 200, 200, 256, 269, last};
+    const auto first = static_cast<std::uint32_t>(sizes.context - tokens.size());
+    std::vector<model::Token> history(first);
+    history.insert(history.end(), tokens.begin(), tokens.end());
+    rig.write(pipe::page::tokens, history);
+    rig.gather(tokens.size(), first);
+    rig.run("embed");
+
+    // A quantised weight may be off by a few of the steps that cover the largest.
+    const model::MatrixFormat& head = rig.layout().weights.head;
+    const oracle::Rows table =
+        oracle::read_matrix(rig.model().checkpoint, rig.model().network.token_embedding);
+    const oracle::Rows out = rig.read_rows(rig.buffer("residual"), tokens.size(), sizes.width);
+    for (std::size_t r = 0; r < tokens.size(); r++) {
+        CAPTURE(r);
+        const oracle::Vector expected = oracle::embed(rig.model(), tokens[r], first + r);
+        const double step =
+            head.quantized ? largest_size(table[tokens[r]]) / (1 << (head.bits - 1)) : 0;
+        require_close(out[r], expected, 3 * step + float_rounding * largest_size(expected));
+    }
+}
+
+TEST_CASE("norm centres and scales rows, whatever their mean and spread") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    const std::uint32_t width = rig.layout().shape.width;
+    std::mt19937 random(1);
+    oracle::Rows in;
+    for (const double size : {1.0, 1e-4, 1e-2, 3000.0, 0.0, 1.0, 1.0})
+        in.push_back(random_floats(random, width, size));
+    in[5][width - 1] = 3000;  // An outlier, as GPT-2 has.
+    for (double& x : in[6]) x = static_cast<float>(x + 100);
+    rig.write_rows(rig.buffer("residual"), in);
+    rig.gather(in.size());
+    rig.run("layer0.attention_norm");
+
+    const oracle::Rows out = rig.read_rows(rig.buffer("normed"), in.size(), width);
+    for (std::size_t r = 0; r < in.size(); r++) {
+        CAPTURE(r);
+        const oracle::Vector expected =
+            oracle::norm(rig.model(), rig.model().network.layers[0].attention_norm, in[r]);
+        // The rounding of a large mean stays when the mean is taken away.
+        const double size = largest_size(expected) + (r == 6 ? 100 : 0);
+        require_close(out[r], expected, 16 * float_rounding * size);
+    }
+}
+
+TEST_CASE("quantize rounds each block to the nearest of 255 levels, and keeps a NaN") {
+    const std::string shape = EACH_SHAPE;
+    CAPTURE(shape);
+    Rig& rig = Rig::shared(shape, "q8");
+    const std::uint32_t size = rig.layout().shape.inner;
+    std::mt19937 random(2);
+    oracle::Rows in;
+    for (const double spread : {1.0, 1e-20, 1e20, 0.0, 1.0})
+        in.push_back(random_floats(random, size, spread));
+    in[4][40] = -500;
+    in[4][70] = NAN;
+    rig.write_rows(rig.buffer("inner"), in);
+    rig.gather(in.size());
+    rig.run("layer0.down_quantize");
+
+    const auto blocks = rig.read<kernels::QuantBlock>(rig.buffer("quantized"));
+    std::size_t index = 0;
+    for (const oracle::Vector& row : rig.read_rows(rig.buffer("inner"), in.size(), size)) {
+        for (std::size_t first = 0; first < row.size(); first += kernels::block_inputs) {
+            CAPTURE(index);
+            const kernels::QuantBlock& block = blocks[index++];
+            const oracle::Vector values(&row[first], &row[first] + kernels::block_inputs);
+            if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) {
+                REQUIRE(std::isnan(block.scale));
+                continue;
+            }
+            std::array<std::int8_t, kernels::block_inputs> quants{};
+            std::memcpy(quants.data(), block.quants, sizeof quants);
+            oracle::Vector decoded(quants.begin(), quants.end());
+            for (double& x : decoded) x *= block.scale;
+            require_close(decoded, values, 0.5001 * largest_size(values) / 127);
+            REQUIRE(block.sum == std::accumulate(quants.begin(), quants.end(), 0));
+        }
+    }
+}
+
+}  // namespace coild::tests

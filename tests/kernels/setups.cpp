@@ -1,0 +1,58 @@
+#include "tests/kernels/setups.h"
+
+#include "tests/fixtures/temporary_folder.h"
+
+namespace coild::tests {
+namespace {
+
+/// Gives the final norm a few large gains, as GPT-2's has. A quantised head is balanced for them.
+void raise_some_gains(const std::string& name, std::span<float> values) {
+    if (name != "ln_f.weight") return;
+    for (std::size_t i = 3; i < values.size(); i += 29) values[i] *= 4;
+}
+
+}  // namespace
+
+Setup setup_for(const std::string& kernels, const std::string& weights) {
+    Setup setup;
+    setup.options = {.weights = weights,
+                     .kv_type = weights == "f16" || weights == "q8" ? "f16" : "f32",
+                     .storage = kernels == "gpu" ? "private" : "",
+                     .kernels = kernels,
+                     .max_tasks = 24,
+                     .max_rows = 24,
+                     .kv_memory_bytes = 3 << 20};
+    if (weights == "f32") {
+        // More keys and more tokens than a work-group takes at once, and rows without a token.
+        setup.model = {.width = 50, .heads = 5, .inner = 100, .context = 300, .vocabulary = 1130};
+        setup.tokens = 1101;
+    } else if (weights == "f16") {
+        setup.model = {.width = 72, .heads = 3, .inner = 70, .context = 277, .tied = false};
+        setup.model.element = model::Element::f16;
+    } else if (weights == "bf16") {
+        // A head that is wider than four vectors, and no spare row in the vocabulary.
+        setup.model = {.layers = 1, .width = 160, .heads = 2, .context = 70, .vocabulary = 270};
+        setup.model.element = model::Element::bf16;
+    } else if (weights == "q8") {
+        // More blocks of inputs than a work-group has slices, or a chunk of a panel has blocks.
+        setup.model = {.width = 90, .heads = 2, .inner = 600, .edit = raise_some_gains};
+    } else {
+        setup.model = {.width = 128, .heads = 2, .inner = 530, .context = 80, .tied = false};
+        setup.model.edit = raise_some_gains;
+    }
+    return setup;
+}
+
+model::Model make_model(const Setup& setup) {
+    const TemporaryFolder folder;
+    write_tiny_model(folder.path(), setup.model);
+    std::string more;
+    for (std::uint32_t id = tiny_tokenizer_size; id < setup.tokens; id++)
+        more.append("\"#").append(std::to_string(id)).append("\":" + std::to_string(id) + ",");
+    std::string tokenizer = read_file(folder.path() / "tokenizer.json");
+    write_file(folder.path() / "tokenizer.json",
+               tokenizer.insert(tokenizer.find(R"("<|endoftext|>":)"), more));
+    return model::open_model(folder.path());
+}
+
+}  // namespace coild::tests

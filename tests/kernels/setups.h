@@ -1,0 +1,30 @@
+// The models and options that the kernels are tested on. Each is a compilation of its own, so there
+// are few, and each differs from the others in as many ways as it can.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "model/model.h"
+#include "pipe/engine_options.h"
+#include "tests/fixtures/tiny_model.h"
+
+namespace coild::tests {
+
+struct Setup {
+    TinyModel model;
+    std::uint32_t tokens = tiny_tokenizer_size;  ///< The tokenizer is padded to this many.
+    pipe::EngineOptions options;
+};
+
+/// The setup for a shape of the kernels ("cpu" or "gpu") and a weight format.
+Setup setup_for(const std::string& kernels, const std::string& weights);
+
+/// The model's folder is gone on return; the model holds its weights' file open.
+model::Model make_model(const Setup& setup);
+
+}  // namespace coild::tests
+
+/// Each of these runs the rest of a test once for each value.
+#define EACH_SHAPE GENERATE(as<std::string>{}, "cpu", "gpu")
+#define EACH_FORMAT GENERATE(as<std::string>{}, "f32", "f16", "bf16", "q8", "q4")
