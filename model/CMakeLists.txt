@@ -8,6 +8,8 @@ coild_library(model
     model.cpp
     architectures/architecture.cpp
     architectures/gpt2.cpp
+    architectures/llama.cpp
+    architectures/rotary.cpp
     formats/checkpoint.cpp
     formats/file.cpp
     formats/json_file.cpp

@@ -9,46 +9,6 @@
 namespace coild::model {
 namespace {
 
-std::string show_shape(const std::vector<std::uint64_t>& shape) {
-    std::string text;
-    for (const auto length : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", length);
-    return "[" + printable(text) + "]";
-}
-
-void check_tensors(const Network& network, const Checkpoint& checkpoint,
-                   const std::filesystem::path& folder) {
-    const auto tensor = [&](const std::string& name, const std::vector<std::uint64_t>& expected) {
-        if (name.empty()) return;
-        const std::vector<std::uint64_t> shape = checkpoint.info(name).shape;
-        if (shape == expected) return;
-        fail(
-            "{}: {} has the shape {} but config.json makes it {}. Check that they belong together.",
-            folder.string(), name, show_shape(shape), show_shape(expected));
-    };
-    const auto linear = [&](const Linear& step) {
-        tensor(step.weights, {step.inputs_first ? step.inputs : step.outputs,
-                              step.inputs_first ? step.outputs : step.inputs});
-        tensor(step.bias, {step.outputs});
-    };
-    const auto norm = [&](const Norm& step) {
-        tensor(step.gain, {network.shape.width});
-        tensor(step.bias, {network.shape.width});
-    };
-
-    linear(network.token_embedding);
-    tensor(network.position_embedding, {network.shape.context, network.shape.width});
-    for (const Layer& layer : network.layers) {
-        norm(layer.attention_norm);
-        linear(layer.qkv);
-        linear(layer.attention_out);
-        norm(layer.feed_forward_norm);
-        linear(layer.up);
-        linear(layer.down);
-    }
-    norm(network.final_norm);
-    if (network.output) linear(*network.output);
-}
-
 std::vector<Token> read_boundary_tokens(JsonValue ids, const Architecture& architecture,
                                         const Model& model) {
     const std::int64_t vocabulary = model.network.shape.vocabulary;
@@ -103,7 +63,7 @@ Model open_model(const std::filesystem::path& folder) {
     const Architecture& architecture = find_architecture(config.root());
     Checkpoint checkpoint(folder);
     Network network = architecture.read_network(config.root(), checkpoint);
-    check_tensors(network, checkpoint, folder);
+    check_tensors(network, checkpoint, folder.string());
 
     Model model{.architecture = std::string(architecture.model_type),
                 .network = std::move(network),

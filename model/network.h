@@ -18,6 +18,7 @@ struct Shape {
     std::uint32_t context = 0;
     std::uint32_t vocabulary = 0;  ///< Rows of the embedding; the tokenizer may have fewer tokens.
     float norm_epsilon = 0;
+    bool rms_norm = false;  ///< Norms divide by the root mean square, and subtract no mean.
 };
 
 /// out = in * weights + bias. Strings are tensor names in the checkpoint.
@@ -31,23 +32,29 @@ struct Linear {
 
 struct Norm {
     std::string gain;
-    std::string bias;
+    std::string bias;  ///< Empty when there is none.
 };
 
 struct Layer {
     Norm attention_norm;
-    Linear qkv;  ///< Its outputs are all queries, then all keys, then all values.
+    std::vector<Linear> qkv;  ///< Joined, their outputs are the queries, the keys and the values.
+    std::string query_gain;   ///< If set, each head's query gets an RMS norm, and so does its key.
+    std::string key_gain;
     float attention_scale = 1;
     Linear attention_out;
     Norm feed_forward_norm;
-    Linear up;  ///< Followed by GELU in its tanh form.
+    std::optional<Linear> gate;
+    Linear up;  ///< Multiplied by the SiLU of the gate, or else followed by GELU in its tanh form.
     Linear down;
 };
 
 struct Network {
     Shape shape;
     Linear token_embedding;          ///< [vocabulary, width], described as the head that it can be.
-    std::string position_embedding;  ///< [context, width]
+    std::string position_embedding;  ///< [context, width], or empty.
+    /// If not empty, elements i and i + head_width / 2 of every query and key are turned together
+    /// by this many radians for each position.
+    std::vector<float> rotary_frequencies;
     std::vector<Layer> layers;
     Norm final_norm;
     std::optional<Linear> output;  ///< Absent when the logits come from the token embedding.

@@ -11,6 +11,9 @@ coild_library(pipe
     plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/load_weights.cpp plan/plan.cpp
     plan/program.cpp plan/tuning.cpp
     bench/bench.cpp bench/limits.cpp bench/profile.cpp bench/tune.cpp bench/workload.cpp)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/pack/CMakeLists.txt)
+    add_subdirectory(pack)
+endif()
 target_link_libraries(coild_pipe
     PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
     PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)

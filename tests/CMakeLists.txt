@@ -15,7 +15,7 @@ function(coild_tests name)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
-foreach(folder fixtures oracle model kernels pipe daemon quality)
+foreach(folder fixtures oracle model kernels pipe pack daemon http service quality)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
         add_subdirectory(${folder})
     endif()

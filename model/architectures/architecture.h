@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/formats/checkpoint.h"
 #include "model/formats/json_file.h"
@@ -31,7 +34,7 @@ struct Architecture {
 
     Network (*read_network)(JsonValue config, const Checkpoint& checkpoint);
 
-    /// The start and end token of a model whose files name none.
+    /// The start and end token of a model whose files name none. Empty if there is no such.
     std::string_view default_boundary_text;
 
     /// The id that `transformers` writes for both unless told otherwise, whatever the vocabulary.
@@ -40,5 +43,11 @@ struct Architecture {
 
 /// Throws if config.json is of a family that coild does not serve.
 const Architecture& find_architecture(JsonValue config);
+
+/// The name and shape of every tensor that the network reads.
+std::map<std::string, std::vector<std::uint64_t>> tensor_shapes(const Network& network);
+
+/// Throws, naming `origin`, unless the checkpoint has all of those.
+void check_tensors(const Network& network, const Checkpoint& checkpoint, const std::string& origin);
 
 }  // namespace coild::model

@@ -1,60 +1,34 @@
 // An option that config.json leaves out has the default of GPT2Config in `transformers`.
 #include "model/architectures/gpt2.h"
 
-#include <algorithm>
 #include <cmath>
 
+#include "model/architectures/options.h"
 #include "model/error.h"
 
 namespace coild::model {
 namespace {
 
-void require_one_of(JsonValue value, std::initializer_list<std::string_view> names) {
-    if (!value || std::ranges::count(names, value.text()) > 0) return;
-    std::string list;
-    for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
-    value.refuse("coild implements only " + list);
-}
-
-void refuse_unimplemented_gpt2_options(JsonValue config) {
-    constexpr std::string_view reason = "coild does not implement this option";
-    if (const JsonValue classes = config["architectures"]) {
-        for (const JsonValue& name : classes.items()) {
-            require_one_of(name, {"GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"});
-        }
-    }
+Shape read_gpt2_shape(JsonValue config) {
+    require_plain_decoder(config, {"GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"});
     // These all name the tanh form. Plain "gelu" is the erf form, which gives other numbers.
     require_one_of(config["activation_function"], {"gelu_new", "gelu_fast", "gelu_accurate",
                                                    "gelu_pytorch_tanh", "gelu_python_tanh"});
-    for (const char* key : {"add_cross_attention", "is_encoder_decoder"}) {
-        if (config[key].flag(false)) config[key].refuse(reason);
-    }
-    for (const char* key : {"auto_map", "pruned_heads", "quantization_config"}) {
-        if (config[key] && !config[key].members().empty()) config[key].refuse(reason);
-    }
-    if (!config["is_causal"].flag(true)) config["is_causal"].refuse(reason);
-}
-
-Shape read_gpt2_shape(JsonValue config) {
-    refuse_unimplemented_gpt2_options(config);
     const auto either = [&](const char* alias, const char* key) {
         return config[alias] ? config[alias] : config[key];
-    };
-    const auto length = [](JsonValue value, std::uint32_t if_left_out, std::uint32_t max) {
-        return value ? static_cast<std::uint32_t>(value.integer(1, max)) : if_left_out;
     };
     const JsonValue heads = either("num_attention_heads", "n_head");
     const JsonValue epsilon = config["layer_norm_epsilon"];
 
     Shape shape;
-    shape.layers = length(either("num_hidden_layers", "n_layer"), 12, max_shape.layers);
-    shape.width = length(either("hidden_size", "n_embd"), 768, max_shape.width);
-    shape.heads = shape.kv_heads = length(heads, 12, max_shape.heads);
+    shape.layers = read_length(either("num_hidden_layers", "n_layer"), 12, max_shape.layers);
+    shape.width = read_length(either("hidden_size", "n_embd"), 768, max_shape.width);
+    shape.heads = shape.kv_heads = read_length(heads, 12, max_shape.heads);
     shape.head_width = shape.width / shape.heads;
-    shape.inner = length(config["n_inner"], 4 * shape.width, max_shape.inner);
+    shape.inner = read_length(config["n_inner"], 4 * shape.width, max_shape.inner);
     shape.context =
-        length(either("max_position_embeddings", "n_positions"), 1024, max_shape.context);
-    shape.vocabulary = length(config["vocab_size"], 50257, max_shape.vocabulary);
+        read_length(either("max_position_embeddings", "n_positions"), 1024, max_shape.context);
+    shape.vocabulary = read_length(config["vocab_size"], 50257, max_shape.vocabulary);
     shape.norm_epsilon = epsilon ? static_cast<float>(epsilon.number(0, 1)) : 1e-5F;
 
     if (shape.width % shape.heads != 0) {
@@ -73,8 +47,10 @@ Network read_gpt2_network(JsonValue config, const Checkpoint& checkpoint) {
     const auto norm = [](const std::string& name) {
         return Norm{name + ".weight", name + ".bias"};
     };
-    const auto linear = [](const std::string& name, std::uint32_t inputs, std::uint32_t outputs) {
-        return Linear{name + ".weight", name + ".bias", inputs, outputs, true};
+    const auto linear = [&](const std::string& name, std::uint32_t inputs, std::uint32_t outputs) {
+        const std::string weights = name + ".weight";
+        return Linear{weights, name + ".bias", inputs, outputs,
+                      !checkpoint.info(weights).transposed};
     };
     const auto per_token = [&](const std::string& name) {
         return Linear{name + ".weight", "", shape.width, shape.vocabulary, false};
@@ -100,7 +76,7 @@ Network read_gpt2_network(JsonValue config, const Checkpoint& checkpoint) {
             (by_width ? std::sqrt(shape.head_width) : 1) * (by_layer ? index + 1 : 1);
         network.layers.push_back({
             .attention_norm = norm(name + "ln_1"),
-            .qkv = linear(name + "attn.c_attn", shape.width, 3 * shape.width),
+            .qkv = {linear(name + "attn.c_attn", shape.width, 3 * shape.width)},
             .attention_scale = static_cast<float>(1 / divisor),
             .attention_out = linear(name + "attn.c_proj", shape.width, shape.width),
             .feed_forward_norm = norm(name + "ln_2"),

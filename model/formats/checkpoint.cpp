@@ -30,9 +30,7 @@ float widen_f16(std::uint32_t bits) {
     return std::bit_cast<float>(sign | ((magnitude << 13) + (rebias << 23)));
 }
 
-}  // namespace
-
-struct Checkpoint::Files {
+struct SafetensorsFiles final : TensorSource {
     struct Entry {
         std::size_t file;
         Element element;
@@ -42,6 +40,11 @@ struct Checkpoint::Files {
     std::filesystem::path folder;
     std::vector<File> files;
     std::unordered_map<std::string, std::pair<std::size_t, StoredTensor>> tensors;
+
+    explicit SafetensorsFiles(std::filesystem::path from);
+    bool contains(const std::string& name) const override { return tensors.contains(name); }
+    TensorInfo info(const std::string& name) const override;
+    void read(const std::string& name, std::uint64_t first, std::span<float> out) const override;
 
     void add(const std::string& file_name) {
         const File& file = files.emplace_back(folder / file_name);
@@ -70,10 +73,9 @@ struct Checkpoint::Files {
     }
 };
 
-Checkpoint::Checkpoint(const std::filesystem::path& folder) : files_(std::make_unique<Files>()) {
-    files_->folder = folder;
+SafetensorsFiles::SafetensorsFiles(std::filesystem::path from) : folder(std::move(from)) {
     if (std::filesystem::exists(folder / safetensors_file)) {
-        files_->add(safetensors_file);
+        add(safetensors_file);
         return;
     }
     const std::filesystem::path index = folder / safetensors_index_file;
@@ -83,10 +85,10 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder) : files_(std::make_u
             folder.string(), safetensors_file, safetensors_index_file);
     }
     for (const auto& [shard, names] : read_safetensors_index(index)) {
-        files_->add(shard);
+        add(shard);
         for (const std::string& name : names) {
-            const auto found = files_->tensors.find(name);
-            if (found == files_->tensors.end() || found->second.first + 1 != files_->files.size()) {
+            const auto found = tensors.find(name);
+            if (found == tensors.end() || found->second.first + 1 != files.size()) {
                 fail("{} puts {} in {}, which does not have it. They may be of different models.",
                      index.string(), printable(name), shard);
             }
@@ -94,22 +96,15 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder) : files_(std::make_u
     }
 }
 
-Checkpoint::Checkpoint(Checkpoint&&) noexcept = default;
-Checkpoint& Checkpoint::operator=(Checkpoint&&) noexcept = default;
-Checkpoint::~Checkpoint() = default;
-
-bool Checkpoint::contains(const std::string& name) const {
-    return files_->tensors.contains(name);
-}
-
-TensorInfo Checkpoint::info(const std::string& name) const {
-    const Files::Entry entry = files_->find(name);
+TensorInfo SafetensorsFiles::info(const std::string& name) const {
+    const Entry entry = find(name);
     return {entry.element, entry.tensor.shape};
 }
 
-void Checkpoint::read(const std::string& name, std::uint64_t first, std::span<float> out) const {
-    const Files::Entry entry = files_->find(name);
-    const File& file = files_->files[entry.file];
+void SafetensorsFiles::read(const std::string& name, std::uint64_t first,
+                            std::span<float> out) const {
+    const Entry entry = find(name);
+    const File& file = files[entry.file];
     const std::uint64_t stride = element_bytes(entry.element);
     const std::uint64_t count = (entry.tensor.end - entry.tensor.begin) / stride;
     if (first > count || out.size() > count - first) {
@@ -131,5 +126,15 @@ void Checkpoint::read(const std::string& name, std::uint64_t first, std::span<fl
         }
     }
 }
+
+}  // namespace
+
+void TensorSource::read_scales(const std::string& name, std::uint64_t /*first*/,
+                               std::span<float> /*out*/) const {
+    throw std::logic_error(name + " has no scales.");
+}
+
+Checkpoint::Checkpoint(const std::filesystem::path& folder)
+    : source_(std::make_shared<SafetensorsFiles>(folder)) {}
 
 }  // namespace coild::model

@@ -5,12 +5,25 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace coild::model {
 
-enum class Element { f32, f16, bf16 };
+enum class Element {
+    f32,
+    f16,
+    bf16,
+    q8,       ///< Each run of 32 is an f16 scale times integers from -128 to 127.
+    q4,       ///< The same, from -8 to 7.
+    widened,  ///< Quantised in some other way, and so held as q8, which rounds it once more.
+};
 
+constexpr bool is_quantized(Element element) {
+    return element >= Element::q8;
+}
+
+/// For the elements that are not quantised.
 constexpr std::uint64_t element_bytes(Element element) {
     return element == Element::f32 ? 4 : 2;
 }
@@ -18,29 +31,46 @@ constexpr std::uint64_t element_bytes(Element element) {
 struct TensorInfo {
     Element element = Element::f32;
     std::vector<std::uint64_t> shape;
+    bool transposed = false;  ///< It is the transpose of what `transformers` has under this name.
 };
 
-/// The tensors of a model folder. Data is read on demand and never mapped, so it adds nothing to
-/// resident memory. All const members are safe to call from several threads.
+/// Somewhere that tensors come from. Every member is safe to call from several threads.
+class TensorSource {
+public:
+    virtual ~TensorSource() = default;
+
+    virtual bool contains(const std::string& name) const = 0;
+
+    /// Throws if the tensor is missing or its elements are of no type that coild reads.
+    virtual TensorInfo info(const std::string& name) const = 0;
+
+    /// Reads `out.size()` elements, starting at element `first`, and widens them to float.
+    virtual void read(const std::string& name, std::uint64_t first, std::span<float> out) const = 0;
+
+    /// Reads the scales of a q8 or q4 tensor, starting with that of run number `first`.
+    virtual void read_scales(const std::string& name, std::uint64_t first,
+                             std::span<float> out) const;
+};
+
+/// A model's tensors; copies share their source. Data is read on demand and never mapped, so it
+/// adds nothing to resident memory.
 class Checkpoint {
 public:
     /// Opens model.safetensors or its shards, and checks every header against its file's size.
     explicit Checkpoint(const std::filesystem::path& folder);
-    Checkpoint(Checkpoint&&) noexcept;
-    Checkpoint& operator=(Checkpoint&&) noexcept;
-    ~Checkpoint();
+    explicit Checkpoint(std::shared_ptr<const TensorSource> source) : source_(std::move(source)) {}
 
-    bool contains(const std::string& name) const;
-
-    /// Throws if the tensor is missing or its elements are of no type that coild reads.
-    TensorInfo info(const std::string& name) const;
-
-    /// Reads `out.size()` elements, starting at element `first`, and widens them to float.
-    void read(const std::string& name, std::uint64_t first, std::span<float> out) const;
+    bool contains(const std::string& name) const { return source_->contains(name); }
+    TensorInfo info(const std::string& name) const { return source_->info(name); }
+    void read(const std::string& name, std::uint64_t first, std::span<float> out) const {
+        source_->read(name, first, out);
+    }
+    void read_scales(const std::string& name, std::uint64_t first, std::span<float> out) const {
+        source_->read_scales(name, first, out);
+    }
 
 private:
-    struct Files;
-    std::unique_ptr<Files> files_;
+    std::shared_ptr<const TensorSource> source_;
 };
 
 }  // namespace coild::model

@@ -91,7 +91,7 @@ Layout choose_layout(const model::Model& model, const EngineOptions& options,
     layout.tokens = static_cast<std::uint32_t>(model.tokenizer.size());
     layout.weights = options.weights.empty()
                          ? model::weight_format(
-                               model.checkpoint.info(model.network.layers[0].qkv.weights).element)
+                               model.checkpoint.info(model.network.layers[0].up.weights).element)
                          : model::weight_format(options.weights);
     layout.kv_f16 =
         is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.name() != "f32");

@@ -36,7 +36,7 @@ public:
         tiles_ = add_buffer("tiles", Role::scratch, rows * sizeof(kernels::Tile));
         residual_ = add_rows("residual", Role::activations, rows, shape_.width);
         normed_ = add_rows("normed", Role::activations, rows, shape_.width);
-        qkv_ = add_rows("qkv", Role::activations, rows, network.layers[0].qkv.outputs);
+        qkv_ = add_rows("qkv", Role::activations, rows, network.layers[0].qkv[0].outputs);
         attended_ =
             add_rows("attended", Role::activations, rows, network.layers[0].attention_out.inputs);
         inner_ = add_rows("inner", Role::activations, rows, shape_.inner);
@@ -103,10 +103,10 @@ private:
         const std::string name = "layer" + std::to_string(index) + ".";
         const BufferId cache =
             add_buffer(name + "cache", Role::cache, layout_.kv_blocks * layout_.kv_block_bytes());
-        const std::uint32_t qkv_stride = stride_of(layer.qkv.outputs);
+        const std::uint32_t qkv_stride = stride_of(layer.qkv[0].outputs);
 
         add_norm(name + "attention_norm", layer.attention_norm);
-        add_linear(name + "qkv", layer.qkv, normed_, qkv_, output_store);
+        add_linear(name + "qkv", layer.qkv[0], normed_, qkv_, output_store);
         add_step(
             name + "store_kv",
             {kernel_store_kv, domain_, 64, shape_.kv_heads, qkv_stride, 0, 0, layout_.kv_blocks},

@@ -28,7 +28,7 @@ Rows project(const model::Model& model, const model::Linear& linear, Rows rows) 
 }
 
 Rows attention_half(const model::Model& model, const model::Layer& layer, const Rows& in) {
-    const Rows qkv = project(model, layer.qkv, norm_rows(model, layer.attention_norm, in));
+    const Rows qkv = project(model, layer.qkv[0], norm_rows(model, layer.attention_norm, in));
     Rows attended(qkv.size());
     for (std::size_t i = 0; i < qkv.size(); i++)
         attended[i] = attend(model.network.shape, layer.attention_scale, {qkv.data(), i + 1});

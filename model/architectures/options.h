@@ -1,0 +1,42 @@
+// Checks that every architecture makes on its config.json.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "model/formats/json_file.h"
+
+namespace coild::model {
+
+inline constexpr std::string_view not_implemented = "coild does not implement this option";
+
+inline void require_one_of(JsonValue value, std::initializer_list<std::string_view> names) {
+    if (!value || std::ranges::count(names, value.text()) > 0) return;
+    std::string list;
+    for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
+    value.refuse("coild implements only " + list);
+}
+
+inline std::uint32_t read_length(JsonValue value, std::uint32_t if_left_out, std::uint32_t max) {
+    return value ? static_cast<std::uint32_t>(value.integer(1, max)) : if_left_out;
+}
+
+/// Refuses all that makes a model something other than a plain decoder of one of these classes.
+inline void require_plain_decoder(JsonValue config,
+                                  std::initializer_list<std::string_view> classes) {
+    if (const JsonValue names = config["architectures"]) {
+        for (const JsonValue& name : names.items()) require_one_of(name, classes);
+    }
+    for (const char* key : {"add_cross_attention", "is_encoder_decoder"}) {
+        if (config[key].flag(false)) config[key].refuse(not_implemented);
+    }
+    for (const char* key : {"auto_map", "pruned_heads", "quantization_config"}) {
+        if (config[key] && !config[key].members().empty()) config[key].refuse(not_implemented);
+    }
+    if (!config["is_causal"].flag(true)) config["is_causal"].refuse(not_implemented);
+}
+
+}  // namespace coild::model

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "model/formats/json_file.h"
+#include "model/network.h"
+
+namespace coild::model {
+
+/// What config.json makes of Network::rotary_frequencies. Other kinds of scaling than linear and
+/// Llama 3's are refused by name.
+std::vector<float> read_rotary_frequencies(JsonValue config, const Shape& shape);
+
+}  // namespace coild::model
