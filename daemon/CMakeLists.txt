@@ -1,5 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 set(asio_sources
     cli/backend.cpp
@@ -9,15 +12,18 @@ set(asio_sources
     net/listener.cpp
     net/outbox.cpp
     net/socket.cpp
+    server.cpp
     service/call.cpp
     service/generation.cpp
+    service/metrics.cpp
+    service/request_log.cpp
     service/service.cpp
     service/worker.cpp
     socket/client.cpp
     socket/connection.cpp
     socket/replies.cpp
-    socket/server.cpp
-    socket/session.cpp)
+    socket/session.cpp
+    wire/status.cpp)
 set(plain_sources
     cli/command_line.cpp
     cli/devices.cpp
@@ -32,7 +38,9 @@ set(plain_sources
     input/field.cpp
     input/types.cpp
     input/wording.cpp
+    log.cpp
     net/address.cpp
+    service/keys.cpp
     service/limits.cpp
     service/output_text.cpp
     service/queue.cpp
@@ -52,7 +60,10 @@ set_source_files_properties(${plain_sources} PROPERTIES UNITY_GROUP plain)
 target_compile_definitions(coild_daemon PRIVATE COILD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(coild_daemon
     PUBLIC coild_pipe coild_model nlohmann_json::nlohmann_json
-    PRIVATE CLI11::CLI11 fmt::fmt spdlog::spdlog Threads::Threads)
+    PRIVATE CLI11::CLI11 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus PkgConfig::systemd
+            spdlog::spdlog Threads::Threads)
+
+include(http/CMakeLists.txt OPTIONAL)
 
 add_executable(coild main.cpp)
 target_link_libraries(coild PRIVATE coild_daemon)

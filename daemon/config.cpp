@@ -17,6 +17,8 @@ namespace coild::daemon {
 namespace {
 
 constexpr std::size_t max_listeners = 16;
+constexpr std::size_t max_origins = 64;
+constexpr std::size_t max_origin_bytes = 256;
 constexpr std::size_t max_config_bytes = 1 << 20;
 
 std::string environment(const std::string& name) {
@@ -33,7 +35,37 @@ Address read_address(const Json& value) {
 Type<Address> one_address() {
     return {fmt::format("unix:PATH, with a path of at most {} bytes, or tcp:HOST:PORT",
                         Address::max_path_bytes),
-            Notation::text, read_address};
+            Notation::text, read_address,
+            R"({"type":"string","pattern":"^(unix:.+|tcp:.+:[0-9]+)$"})"};
+}
+
+Type<Address> host_and_port() {
+    return {"HOST:PORT, such as 127.0.0.1:8080", Notation::text,
+            [](const Json& value) {
+                const auto address = Address::parse("tcp:" + types::text().read(value));
+                if (!address || address->host.find('/') != std::string::npos) reject(value);
+                return *address;
+            },
+            R"({"type":"string","pattern":"^[^/]+:[0-9]+$"})"};
+}
+
+/// Browsers send an origin in exactly this form, so any other would never match.
+Type<std::vector<std::string>> origin_list() {
+    return {fmt::format("up to {} origins such as https://example.org, without a path, or *",
+                        max_origins),
+            Notation::texts,
+            [](const Json& value) {
+                auto origins = types::texts(max_origins, max_origin_bytes).read(value);
+                for (const std::string& origin : origins) {
+                    const std::size_t scheme = origin.find("://");
+                    if (origin != "*" &&
+                        (scheme == std::string::npos ||
+                         origin.find_first_of("/ \r\n", scheme + 3) != std::string::npos))
+                        reject(origin);
+                }
+                return origins;
+            },
+            types::texts(max_origins, max_origin_bytes).schema};
 }
 
 Type<std::vector<Address>> address_list() {
@@ -43,32 +75,39 @@ Type<std::vector<Address>> address_list() {
                 types::for_each_item(value, max_listeners,
                                      [&](const Json& item) { list.push_back(read_address(item)); });
                 return list;
-            }};
+            },
+            types::list_schema(one_address().schema, max_listeners)};
 }
 
 Type<std::string> text_or_index() {
-    return {"a string or an index", Notation::text, [](const Json& value) {
+    return {"a string or an index", Notation::text,
+            [](const Json& value) {
                 return value.is_number_unsigned() ? value.dump() : types::text().read(value);
-            }};
+            },
+            R"({"type":["string","integer"],"minimum":0})"};
 }
 
 Type<mode_t> file_mode() {
-    return {"a string of octal digits such as \"0660\"", Notation::text, [](const Json& value) {
+    return {"a string of octal digits such as \"0660\"", Notation::text,
+            [](const Json& value) {
                 const std::string digits = types::text().read(value);
                 const char* digits_end = digits.data() + digits.size();
                 mode_t mode = 0;
                 const auto [end, error] = std::from_chars(digits.data(), digits_end, mode, 8);
                 if (error != std::errc{} || end != digits_end || mode > 0777) reject(value);
                 return mode;
-            }};
+            },
+            R"({"type":"string","pattern":"^0*[0-7]{1,3}$"})"};
 }
 
 Type<gid_t> group_name() {
-    return {"the name of a group on this machine", Notation::text, [](const Json& value) {
+    return {"the name of a group on this machine", Notation::text,
+            [](const Json& value) {
                 const group* entry = getgrnam(types::text().read(value).c_str());
                 if (!entry) reject(value);
                 return entry->gr_gid;
-            }};
+            },
+            types::text().schema};
 }
 
 std::filesystem::path default_cache_folder() {
@@ -111,6 +150,13 @@ void read_variables(const Fields& fields) {
     }
 }
 
+Keys read_keys(const std::string& file, const char* credential) {
+    if (!file.empty()) return Keys(file);
+    const std::filesystem::path credentials = environment("CREDENTIALS_DIRECTORY");
+    if (credentials.empty() || !exists(credentials / credential)) return {};
+    return Keys(credentials / credential);
+}
+
 }  // namespace
 
 Fields engine_fields(Config& config) {
@@ -144,24 +190,39 @@ Fields server_fields(Config& config) {
     Fields fields{
         field("listen", config.listen, address_list(),
               "unix:PATH or tcp:HOST:PORT; by default, coild.sock in the runtime directory"),
+        field("http", config.http, host_and_port(), "Also serve HTTP at HOST:PORT"),
         field("served_name", config.served_name, types::text(),
               "The model's name as clients see it"),
         field("socket_mode", access.mode, file_mode(),
               "A Unix socket's permissions; 0600 if unset"),
         field("socket_group", access.group, group_name(), "A Unix socket's group"),
+        field("api_key_file", config.api_key_file, types::text(),
+              "A file of keys, one of which HTTP and TCP clients must give"),
+        field("admin_key_file", config.admin_key_file, types::text(),
+              "A file of keys that also allow administration"),
+        field("allow_keyless", config.allow_keyless, types::boolean(),
+              "Listen beyond loopback even without API keys"),
+        field("cors_origins", config.cors_origins, origin_list(),
+              "Web pages of these origins may call the HTTP API"),
+        field("log_prompts", config.log_prompts, types::boolean(),
+              "Put each prompt's text in its request's log line"),
     };
     return std::move(fields) + fields_of(config.limits);
 }
 
 Fields client_fields(Config& config) {
     return {field("connect", config.connect, one_address(),
-                  "Ask the daemon at unix:PATH or tcp:HOST:PORT")};
+                  "Ask the daemon at unix:PATH or tcp:HOST:PORT"),
+            field("api_key", config.api_key, types::text(),
+                  "The key to give that daemon; COILD_API_KEY keeps it out of `ps`")};
 }
 
 Fields log_fields(Config& config) {
-    return {field("log_level", config.log_level,
-                  types::one_of({"debug", "info", "warning", "error"}),
-                  "debug, info, warning or error")};
+    return {
+        field("log_level", config.log_level, types::one_of({"debug", "info", "warning", "error"}),
+              "debug, info, warning or error"),
+        field("log_format", config.log_format, types::one_of({"text", "journal", "json"}),
+              "text, journal or json; by default, journal under systemd and else text")};
 }
 
 Fields fields_of(Config& config) {
@@ -175,6 +236,12 @@ void load_config(Config& config, std::filesystem::path file) {
     if (file.empty()) file = environment("COILD_CONFIG");
     if (!file.empty()) read_config_file(fields, file);
     read_variables(fields);
+}
+
+Policy read_policy(const Config& config) {
+    return {config.limits, read_keys(config.api_key_file, "api-keys"),
+            read_keys(config.admin_key_file, "admin-keys"), config.cors_origins,
+            config.log_prompts};
 }
 
 }  // namespace coild::daemon

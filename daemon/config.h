@@ -8,7 +8,7 @@
 
 #include "daemon/input/field.h"
 #include "daemon/net/address.h"
-#include "daemon/service/limits.h"
+#include "daemon/service/policy.h"
 #include "pipe/engine_options.h"
 
 namespace coild::daemon {
@@ -20,11 +20,20 @@ struct Config {
 
     std::string served_name;
     std::vector<Address> listen;
+    std::optional<Address> http;
     SocketAccess socket_access;
     Limits limits;
+    std::string api_key_file;
+    std::string admin_key_file;
+    bool allow_keyless = false;
+    std::vector<std::string> cors_origins;
 
     std::optional<Address> connect;
+    std::string api_key;
+
     std::string log_level;  ///< Empty leaves it to the command.
+    std::string log_format;
+    bool log_prompts = false;
 };
 
 /// For every command that loads a model.
@@ -40,5 +49,9 @@ Fields fields_of(Config& config);
 /// Applies the config file and then the variables. An empty `file` means COILD_CONFIG's, if that is
 /// set. Throws std::invalid_argument for a bad key or value.
 void load_config(Config& config, std::filesystem::path file);
+
+/// Reads the keys, from their files or else from systemd's credentials. Throws
+/// std::invalid_argument.
+Policy read_policy(const Config& config);
 
 }  // namespace coild::daemon

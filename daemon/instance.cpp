@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <boost/asio/post.hpp>
 #include <cstdio>
 #include <cstdlib>
 
@@ -23,12 +22,12 @@ model::Model open_model(const Config& config, const model::Progress& progress) {
     return model::open_model(model::locate(config.model, config.revision, progress));
 }
 
-Instance::Instance(const Config& config, const model::Progress& progress)
+Instance::Instance(const Config& config, Policy policy, const model::Progress& progress)
     : model_(open_model(config, progress)),
       engine_(model_, config.engine, progress),
       pipeline_(engine_, executor()),
       service_(config.served_name.empty() ? config.model : config.served_name, model_,
-               engine_.info(), pipeline_, config.limits, executor()),
+               engine_.info(), pipeline_, std::move(policy), executor()),
       server_(service_, executor()) {}
 
 void Instance::run() {
@@ -45,10 +44,6 @@ void Instance::run() {
         spdlog::critical("Cannot go on: {}", error.what());
         abandon_process();
     }
-}
-
-void Instance::stop() {
-    boost::asio::post(io_, [this] { server_.stop(); });
 }
 
 void Instance::run_pipeline(const pipe::Yield& yield) {

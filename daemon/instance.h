@@ -3,8 +3,8 @@
 #include <boost/asio/io_context.hpp>
 
 #include "daemon/config.h"
+#include "daemon/server.h"
 #include "daemon/service/service.h"
-#include "daemon/socket/server.h"
 #include "model/model.h"
 #include "model/progress.h"
 #include "pipe/engine.h"
@@ -19,18 +19,15 @@ model::Model open_model(const Config& config, const model::Progress& progress);
 class Instance {
 public:
     /// Blocks while the model is loaded and the kernels are compiled.
-    Instance(const Config& config, const model::Progress& progress);
+    Instance(const Config& config, Policy policy, const model::Progress& progress);
 
     pipe::Executor executor() { return io_.get_executor(); }
     Server& server() { return server_; }
-    const Service& service() const { return service_; }
+    Service& service() { return service_; }
 
     /// Returns when the server has ended and the device is quiet. If the device is lost, this tells
     /// the clients and ends the process with status 1, for its supervisor to start another.
     void run();
-
-    /// May be called from any thread.
-    void stop();
 
 private:
     void run_pipeline(const pipe::Yield& yield);

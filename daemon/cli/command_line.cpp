@@ -1,7 +1,6 @@
 #include "daemon/cli/command_line.h"
 
 #include <fmt/core.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
@@ -12,6 +11,7 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/input/wording.h"
+#include "daemon/log.h"
 
 namespace coild::daemon {
 namespace {
@@ -100,6 +100,7 @@ private:
         const Json other = other_flags_.apply();
         if (config_.log_level.empty())
             config_.log_level = command_.source == Source::served ? "info" : "warning";
+        start_log(log_format_named(config_.log_format));
         spdlog::set_level(spdlog::level::from_str(config_.log_level));
 
         if (command_.source != Source::local_or_daemon) {
@@ -176,8 +177,7 @@ std::vector<Command> commands() {
 
 int run_command_line(int argc, char** argv) {
     try {
-        spdlog::set_default_logger(spdlog::stderr_color_mt("coild"));
-        spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
+        start_log(LogFormat::text);
         return parse_and_run(argc, argv);
     } catch (const std::invalid_argument& error) {
         std::cerr << "coild: " << error.what() << '\n';

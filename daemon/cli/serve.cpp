@@ -5,6 +5,10 @@
 #include "daemon/cli/progress_bar.h"
 #include "daemon/cli/stop_signals.h"
 #include "daemon/instance.h"
+#include "daemon/socket/connection.h"
+#if __has_include("daemon/http/protocol.h")
+#include "daemon/http/protocol.h"
+#endif
 
 namespace coild::daemon {
 namespace {
@@ -26,7 +30,7 @@ void serve(const Invocation& invocation) {
     if (addresses.empty()) addresses.push_back(default_listen_address());
     for (const Address& address : addresses) Listener::check(address);
 
-    Instance instance(config, ProgressBar().callback());
+    Instance instance(config, read_policy(config), ProgressBar().callback());
     const pipe::EngineOptions& engine = instance.service().engine().options;
     spdlog::info("Serving {} on {}: {} weights, depth {}, up to {} tasks.",
                  instance.service().name(), engine.device, engine.weights, engine.depth,
@@ -34,11 +38,22 @@ void serve(const Invocation& invocation) {
 
     const StopSignals::Handler on_signal(signals, [&] {
         spdlog::info("Stopping.");
-        instance.stop();
+        boost::asio::post(instance.executor(), [&] { instance.server().drain(); });
     });
-    for (Address& address : addresses)
-        address = instance.server().listen(address, config.socket_access);
+    const auto listen = [&](const Address& address, Protocol protocol) {
+        auto listener =
+            std::make_unique<Listener>(address, config.socket_access, instance.executor());
+        Address bound = listener->address();
+        instance.server().listen(std::move(listener), protocol);
+        return bound;
+    };
+    for (Address& address : addresses) address = listen(address, socket_protocol());
     for (const Address& address : addresses) spdlog::info("Listening on {}", address.text());
+#if __has_include("daemon/http/protocol.h")
+    if (config.http)
+        spdlog::info("Listening on http://{}",
+                     listen(*config.http, http_protocol()).host_and_port());
+#endif
     instance.run();
 }
 

@@ -30,6 +30,7 @@ struct Type {
     std::string expects;  ///< Completes "It must be".
     Notation notation;
     std::function<T(const Json&)> read;  ///< Calls reject() on a value that does not fit.
+    std::string schema = "{}";           ///< The same values in JSON Schema, as far as it can say.
 };
 
 struct Field {
@@ -39,6 +40,7 @@ struct Field {
     Notation notation;
     std::function<void(const Json&)> assign;
     std::string number;  ///< The variable's value when it was bound, if that is a whole number.
+    std::string schema;
     bool required = false;
 };
 
@@ -48,6 +50,7 @@ using Fields = std::vector<Field>;
 template <class Target, class T>
 Field field(std::string_view name, Target& target, Type<T> type, std::string_view help) {
     Field result{name, help, std::move(type.expects), type.notation};
+    result.schema = std::move(type.schema);
     result.assign = [&target, read = std::move(type.read)](const Json& value) {
         target = static_cast<Target>(read(value));
     };

@@ -53,10 +53,12 @@ std::string string_within(const Json& value, std::size_t max_bytes) {
 }  // namespace
 
 Type<bool> boolean() {
-    return {"true or false", Notation::flag, [](const Json& value) {
+    return {"true or false", Notation::flag,
+            [](const Json& value) {
                 if (!value.is_boolean()) reject(value);
                 return value.get<bool>();
-            }};
+            },
+            R"({"type":"boolean"})"};
 }
 
 Type<std::int64_t> integer(std::int64_t min, std::int64_t max) {
@@ -65,40 +67,49 @@ Type<std::int64_t> integer(std::int64_t min, std::int64_t max) {
                 const auto whole = whole_number(value);
                 if (!whole || *whole < min || *whole > max) reject(value);
                 return *whole;
-            }};
+            },
+            fmt::format(R"({{"type":"integer","minimum":{},"maximum":{}}})", min, max)};
 }
 
 Type<double> number(double min, double max) {
     return {std::isinf(max) ? fmt::format("a number of at least {}", min)
                             : fmt::format("a number from {} to {}", min, max),
-            Notation::json, [=](const Json& value) {
+            Notation::json,
+            [=](const Json& value) {
                 if (!value.is_number()) reject(value);
                 const auto real = value.get<double>();
                 if (real < min || real > max) reject(value);
                 return real;
-            }};
+            },
+            fmt::format(R"({{"type":"number","minimum":{}{}}})", min,
+                        std::isinf(max) ? "" : fmt::format(R"(,"maximum":{})", max))};
 }
 
 Type<std::uint64_t> size(std::uint64_t min) {
     return {fmt::format("a size such as 65536, 512M or 2G, of at least {} bytes", min),
-            Notation::json, [=](const Json& value) {
+            Notation::json,
+            [=](const Json& value) {
                 std::optional<double> bytes;
                 if (value.is_string()) bytes = bytes_in(value.get<std::string>());
                 if (value.is_number()) bytes = value.get<double>();
                 if (!bytes || std::isnan(*bytes)) reject(value);
                 if (*bytes < static_cast<double>(min) || *bytes > max_exact) reject(value);
                 return static_cast<std::uint64_t>(*bytes);
-            }};
+            },
+            fmt::format(R"({{"type":["number","string"],"minimum":{},"pattern":"{}"}})", min,
+                        "^ *[0-9.][0-9.eE+-]* *([kKmMgGtT][iI]?)?[bB]? *$")};
 }
 
 Type<std::string> text() {
     return {"a string", Notation::text,
-            [](const Json& value) { return string_within(value, std::string::npos); }};
+            [](const Json& value) { return string_within(value, std::string::npos); },
+            R"({"type":"string"})"};
 }
 
 Type<std::string> text(std::size_t max_bytes) {
     return {fmt::format("a string of at most {} bytes", max_bytes), Notation::text,
-            [=](const Json& value) { return string_within(value, max_bytes); }};
+            [=](const Json& value) { return string_within(value, max_bytes); },
+            fmt::format(R"({{"type":"string","maxLength":{}}})", max_bytes)};
 }
 
 Type<std::string> one_of(const std::vector<std::string>& names) {
@@ -107,19 +118,29 @@ Type<std::string> one_of(const std::vector<std::string>& names) {
                 std::string name = string_within(value, std::string::npos);
                 if (std::find(names.begin(), names.end(), name) == names.end()) reject(value);
                 return name;
-            }};
+            },
+            fmt::format(R"({{"enum":["{}"]}})", fmt::join(names, R"(",")"))};
 }
 
 Type<std::vector<std::string>> texts(std::size_t max_items, std::size_t max_bytes) {
-    return {fmt::format("up to {} strings of 1 to {} bytes each", max_items, max_bytes),
-            Notation::texts, [=](const Json& value) {
-                std::vector<std::string> list;
-                for_each_item(value, max_items, [&](const Json& item) {
-                    list.push_back(string_within(item, max_bytes));
-                    if (list.back().empty()) reject(item);
-                });
-                return list;
-            }};
+    return {
+        fmt::format("up to {} strings of 1 to {} bytes each", max_items, max_bytes),
+        Notation::texts,
+        [=](const Json& value) {
+            std::vector<std::string> list;
+            for_each_item(value, max_items, [&](const Json& item) {
+                list.push_back(string_within(item, max_bytes));
+                if (list.back().empty()) reject(item);
+            });
+            return list;
+        },
+        list_schema(fmt::format(R"({{"type":"string","minLength":1,"maxLength":{}}})", max_bytes),
+                    max_items)};
+}
+
+std::string list_schema(std::string_view item, std::size_t max_items) {
+    return fmt::format(R"({{"anyOf":[{0},{{"type":"array","items":{0},"maxItems":{1}}}]}})", item,
+                       max_items);
 }
 
 void for_each_item(const Json& value, std::size_t max_items,

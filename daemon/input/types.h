@@ -34,4 +34,7 @@ Type<std::vector<std::string>> texts(std::size_t max_items, std::size_t max_byte
 void for_each_item(const Json& value, std::size_t max_items,
                    const std::function<void(const Json&)>& read);
 
+/// The schema of what for_each_item() takes, given that of an item.
+std::string list_schema(std::string_view item, std::size_t max_items);
+
 }  // namespace coild::daemon::types

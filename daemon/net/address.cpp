@@ -54,9 +54,12 @@ std::optional<Address> Address::parse(std::string_view text) {
 }
 
 std::string Address::text() const {
-    if (is_unix()) return "unix:" + path;
-    if (host.find(':') != std::string::npos) return fmt::format("tcp:[{}]:{}", host, port);
-    return fmt::format("tcp:{}:{}", host, port);
+    return is_unix() ? "unix:" + path : "tcp:" + host_and_port();
+}
+
+std::string Address::host_and_port() const {
+    if (host.find(':') != std::string::npos) return fmt::format("[{}]:{}", host, port);
+    return fmt::format("{}:{}", host, port);
 }
 
 Address default_listen_address() {

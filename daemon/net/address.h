@@ -22,6 +22,8 @@ struct Address {
 
     bool is_unix() const { return !path.empty(); }
     std::string text() const;
+    std::string host_and_port() const;
+    bool operator==(const Address&) const = default;
 };
 
 /// Who may use a Unix socket.

@@ -17,9 +17,7 @@ using Acceptor = boost::asio::basic_socket_acceptor<boost::asio::generic::stream
 
 [[noreturn]] void throw_cannot_listen(const Address& address, std::string_view reason) {
     throw std::runtime_error(
-        fmt::format("Cannot listen on {}: {}. Choose another address with "
-                    "--listen.",
-                    address.text(), reason));
+        fmt::format("Cannot listen on {}: {}. Choose another address.", address.text(), reason));
 }
 
 std::optional<struct stat> status_of(const std::string& path) {
@@ -72,6 +70,12 @@ Listener::Listener(Address address, const SocketAccess& access, const pipe::Exec
     }
 }
 
+Listener::Listener(int descriptor, const Endpoint& endpoint, const pipe::Executor& executor)
+    : address_(address_of(endpoint)),
+      acceptor_(executor, endpoint.protocol(), descriptor),
+      closed_(executor),
+      inherited_(true) {}
+
 void Listener::check(const Address& address) {
     boost::asio::io_context io;
     try {
@@ -88,7 +92,8 @@ std::optional<Socket> Listener::accept(const pipe::Yield& yield) {
         boost::system::error_code error;
         Socket socket(acceptor_.get_executor());
         acceptor_.async_accept(socket, yield[error]);
-        if (!acceptor_.is_open()) break;
+        // A client that was accepted just as the listener closed is still ours to serve.
+        if (error && !acceptor_.is_open()) break;
         if (error) {
             // Out of descriptors, say. The client is still waiting, so trying at once would spin.
             spdlog::warn("Cannot accept on {}: {}.", address_.text(), error.message());
@@ -132,12 +137,7 @@ void Listener::listen_unix(const SocketAccess& access) {
 void Listener::listen_tcp() {
     bind_tcp(acceptor_, address_);
     acceptor_.listen();
-    const Endpoint bound = acceptor_.local_endpoint();
-    boost::asio::ip::tcp::endpoint tcp;
-    std::memcpy(tcp.data(), bound.data(), bound.size());
-    address_.port = tcp.port();
-    if (!tcp.address().is_loopback())
-        spdlog::warn("{} is open to other machines, and asks nobody for a key.", address_.text());
+    address_.port = address_of(acceptor_.local_endpoint()).port;
 }
 
 }  // namespace coild::daemon

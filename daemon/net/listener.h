@@ -16,6 +16,11 @@ class Listener {
 public:
     /// Throws std::runtime_error if the address cannot be had.
     Listener(Address address, const SocketAccess& access, const pipe::Executor& executor);
+
+    /// Takes over a socket that is listening already. It is its giver's too, so it is only ever
+    /// closed: never shut down or unlinked.
+    Listener(int descriptor, const Endpoint& endpoint, const pipe::Executor& executor);
+
     Listener(const Listener&) = delete;
     Listener& operator=(const Listener&) = delete;
     ~Listener() { close(); }
@@ -31,6 +36,7 @@ public:
 
     /// With the port that the system chose, if 0 was asked for.
     const Address& address() const { return address_; }
+    bool inherited() const { return inherited_; }
 
 private:
     void listen_unix(const SocketAccess& access);
@@ -40,6 +46,7 @@ private:
     boost::asio::basic_socket_acceptor<boost::asio::generic::stream_protocol> acceptor_;
     pipe::Signal closed_;
     std::optional<ino_t> inode_;  ///< Of the socket file that this made.
+    bool inherited_ = false;
 };
 
 }  // namespace coild::daemon

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "daemon/net/address.h"
+#include "daemon/net/peer.h"
 
 namespace coild::daemon {
 
@@ -16,5 +17,12 @@ std::vector<Endpoint> resolve(const Address& address, const boost::asio::any_io_
 
 /// Blocks until one of the address's endpoints answers. Throws boost::system::system_error.
 Socket connect_to(const Address& address, const boost::asio::any_io_executor& executor);
+
+Address address_of(const Endpoint& endpoint);
+
+/// Whether only this machine can reach it.
+bool is_local(const Endpoint& endpoint);
+
+Peer peer_of(Socket& socket);
 
 }  // namespace coild::daemon

@@ -2,12 +2,22 @@
 
 #include <chrono>
 #include <optional>
+#include <string>
 
 #include "daemon/service/error.h"
 #include "pipe/context.h"
 #include "pipe/task.h"
 
 namespace coild::daemon {
+
+/// What all the tasks of a request have taken so far, for its line in the log.
+struct Usage {
+    std::uint64_t prompt_tokens = 0;
+    std::uint64_t cached_tokens = 0;
+    std::uint64_t completion_tokens = 0;
+    std::optional<std::chrono::steady_clock::duration> first_token;
+    std::string prompt;  ///< The start of the last one, if prompts are logged.
+};
 
 /// One request in flight. Its context sleeps here, and its protocol, its tasks or its deadline wake
 /// it. The protocol makes one when the request arrives and keeps it until the last reply.
@@ -19,6 +29,8 @@ public:
 
     pipe::ClientId client() const { return client_; }
     Clock::duration age() const { return Clock::now() - arrival_; }
+    Usage& usage() { return usage_; }
+    const Usage& usage() const { return usage_; }
 
     /// Sets the deadline, counted from arrival, unless an earlier one is set. Zero does nothing.
     void limit_time(std::chrono::milliseconds timeout);
@@ -42,6 +54,7 @@ private:
     Clock::time_point arrival_ = Clock::now();
     std::optional<std::chrono::milliseconds> timeout_;
     std::optional<RequestError> error_;
+    Usage usage_;
     bool cancelled_ = false;
 };
 

@@ -21,6 +21,8 @@ struct ErrorCode {
     CODE(unknown_op)            \
     CODE(unknown_field)         \
     CODE(duplicate_id)          \
+    CODE(unauthorized)          \
+    CODE(forbidden)             \
     CODE(context_exceeded)      \
     CODE(too_large)             \
     CODE(too_many_requests)     \
@@ -54,5 +56,9 @@ public:
     ErrorCode code;
     std::string field;  ///< The option at fault, if there is one.
 };
+
+inline RequestError shutting_down() {
+    return {errors::shutting_down, "The daemon is stopping. Try again later."};
+}
 
 }  // namespace coild::daemon

@@ -8,9 +8,11 @@
 
 namespace coild::daemon {
 
-Generation::Generation(pipe::Pipeline& pipeline, const model::Model& model, Call& call, Order order)
+Generation::Generation(pipe::Pipeline& pipeline, const model::Model& model, Metrics& metrics,
+                       Call& call, Order order)
     : pipeline_(pipeline),
       model_(model),
+      metrics_(metrics),
       call_(call),
       places_(std::move(order.places)),
       stops_{Patterns(order.stop_strings), Patterns(order.task.stops), order.task.min_tokens},
@@ -20,6 +22,9 @@ Generation::Generation(pipe::Pipeline& pipeline, const model::Model& model, Call
     pipe::Task& task = order.task;
     summary_.seed = static_cast<std::int64_t>(task.sampling.seed);
     summary_.prompt_tokens = static_cast<std::uint32_t>(task.prompt.size());
+    summary_.weights_version = std::move(order.weights_version);
+    summary_.fingerprint = std::move(order.fingerprint);
+    call.usage().prompt_tokens += summary_.prompt_tokens;
     if (task.score_from) {
         summary_.scores = PromptScores{task.prompt, *task.score_from};
         if (summary_.scores->complete()) task.score_from.reset();
@@ -64,7 +69,10 @@ void Generation::submit(pipe::Task task) {
 void Generation::receive(Choice& choice, const pipe::TaskOutput& output) {
     if (output.finish != pipe::Finish::none) choice.task.reset();
     const bool is_first = choice.news.choice == 0;
-    if (is_first) summary_.cached_tokens = output.cached_tokens;
+    if (is_first) {
+        call_.usage().cached_tokens -= summary_.cached_tokens;
+        call_.usage().cached_tokens += summary_.cached_tokens = output.cached_tokens;
+    }
     for (const TokenResult& result : output.results) {
         if (is_first && summary_.scores && !summary_.scores->complete()) {
             summary_.scores->results.push_back(result);
@@ -98,8 +106,7 @@ void Generation::receive(Choice& choice, const pipe::TaskOutput& output) {
 }
 
 void Generation::add_token(Choice& choice, const TokenResult& result) {
-    if (!summary_.first_token) summary_.first_token = call_.age();
-    ++summary_.completion_tokens;
+    count_token(choice);
     choice.news.results.push_back(result);
     has_news_ = true;
 
@@ -107,6 +114,17 @@ void Generation::add_token(Choice& choice, const TokenResult& result) {
     const bool is_end = std::find(ends.begin(), ends.end(), result.token) != ends.end();
     if (choice.text.add(result.token, is_end ? "" : model_.tokenizer.bytes(result.token)))
         end(choice, FinishReason::stop);
+}
+
+void Generation::count_token(Choice& choice) {
+    const auto age = call_.age();
+    Usage& usage = call_.usage();
+    if (!summary_.first_token) summary_.first_token = age;
+    if (!usage.first_token) metrics_.add_first_token(usage.first_token.emplace(age));
+    if (choice.last_token) metrics_.add_token_gap(age - *choice.last_token);
+    choice.last_token = age;
+    ++summary_.completion_tokens;
+    ++usage.completion_tokens;
 }
 
 void Generation::end(Choice& choice, FinishReason reason) {

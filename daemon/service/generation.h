@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "daemon/service/call.h"
+#include "daemon/service/metrics.h"
 #include "daemon/service/output_text.h"
 #include "daemon/service/queue.h"
 #include "daemon/service/result.h"
@@ -25,12 +26,15 @@ struct Order {
     std::uint32_t choices = 1;
     std::vector<std::string> stop_strings;
     bool stream = false;
+    std::string weights_version;
+    std::string fingerprint;
 };
 
 /// A request's tasks while they run. Destroying it cancels those that have not ended.
 class Generation {
 public:
-    Generation(pipe::Pipeline& pipeline, const model::Model& model, Call& call, Order order);
+    Generation(pipe::Pipeline& pipeline, const model::Model& model, Metrics& metrics, Call& call,
+               Order order);
     Generation(const Generation&) = delete;
     Generation& operator=(const Generation&) = delete;
     ~Generation();
@@ -49,13 +53,15 @@ private:
     struct Choice {
         OutputText text;
         Piece news;
-        std::optional<pipe::TaskId> task;  ///< Set while the pipeline has it.
+        std::optional<pipe::TaskId> task;                 ///< Set while the pipeline has it.
+        std::optional<Call::Clock::duration> last_token;  ///< The call's age then.
         bool ended = false;
     };
 
     void submit(pipe::Task task);
     void receive(Choice& choice, const pipe::TaskOutput& output);
     void add_token(Choice& choice, const TokenResult& result);
+    void count_token(Choice& choice);
     void end(Choice& choice, FinishReason reason);
     void cancel_choices();
     bool ready() const;
@@ -63,6 +69,7 @@ private:
 
     pipe::Pipeline& pipeline_;
     const model::Model& model_;
+    Metrics& metrics_;
     Call& call_;
     Queue::Places places_;
     StopRules stops_;

@@ -22,6 +22,16 @@ Fields fields_of(Limits& limits) {
               "Replies held for a connection before it is paused"),
         field("request_timeout_ms", limits.request_timeout, integer(0),
               "The longest that a request may take; 0 is no limit"),
+        field("drain_timeout_ms", limits.drain_timeout, integer(0),
+              "How long a stop waits for running requests"),
+        field("http_max_header_bytes", limits.http_max_header_bytes, integer(1024, 1 << 20),
+              "The size of an HTTP request's first line and headers"),
+        field("http_header_timeout_ms", limits.http_header_timeout, integer(1),
+              "How long an HTTP request's headers may take to arrive"),
+        field("http_body_timeout_ms", limits.http_body_timeout, integer(1),
+              "How long an HTTP request's body may take to arrive"),
+        field("http_idle_timeout_ms", limits.http_idle_timeout, integer(1),
+              "How long an HTTP connection may wait between requests"),
     };
 }
 

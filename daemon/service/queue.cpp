@@ -14,7 +14,7 @@ Queue::Places Queue::admit(std::uint32_t tasks) {
                                        tasks, capacity_),
                            "n");
     }
-    if (tasks > capacity_ - taken_) {
+    if (taken_ + tasks > capacity_) {
         throw RequestError(errors::overloaded,
                            fmt::format("The daemon has {} tasks and room for {} (max_tasks and "
                                        "max_queue). Try again later.",

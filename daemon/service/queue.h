@@ -26,13 +26,14 @@ public:
         std::uint32_t count_;
     };
 
-    explicit Queue(std::uint32_t capacity) : capacity_(capacity) {}
+    /// Tasks beyond a lowered capacity keep their places.
+    void set_capacity(std::uint32_t capacity) { capacity_ = capacity; }
 
     /// Throws RequestError if there is no room.
     Places admit(std::uint32_t tasks);
 
 private:
-    std::uint32_t capacity_;
+    std::uint32_t capacity_ = 0;
     std::uint32_t taken_ = 0;
 };
 

@@ -16,6 +16,8 @@ namespace {
 constexpr std::size_t max_word_bytes = 256;
 constexpr std::size_t max_sequences = kernels::max_sequence_words / 2;
 
+constexpr const char* tokens_schema = R"({"type":"array","items":{"type":"integer"}})";
+
 Token read_token(const Json& value) {
     // The service checks the id against the vocabulary, and can then name the valid range.
     static const auto id = types::integer(std::numeric_limits<Token>::min());
@@ -38,14 +40,16 @@ std::vector<Token> read_sequence(const Json& value) {
 }
 
 Type<std::vector<Token>> token_list() {
-    return {"a list of token ids", Notation::json, read_tokens};
+    return {"a list of token ids", Notation::json, read_tokens, tokens_schema};
 }
 
 Type<Phrase> text_or_tokens() {
-    return {"a string or a list of token ids", Notation::text, [](const Json& value) -> Phrase {
+    return {"a string or a list of token ids", Notation::text,
+            [](const Json& value) -> Phrase {
                 if (value.is_string()) return value.get<std::string>();
                 return read_tokens(value);
-            }};
+            },
+            R"({"type":["string","array"],"items":{"type":"integer"}})"};
 }
 
 Type<std::vector<std::vector<Token>>> sequence_list() {
@@ -56,13 +60,16 @@ Type<std::vector<std::vector<Token>>> sequence_list() {
                     list.push_back(read_sequence(item));
                 });
                 return list;
-            }};
+            },
+            types::list_schema(R"({"type":["integer","array"],"items":{"type":"integer"}})",
+                               max_sequences)};
 }
 
 Type<std::vector<Phrase>> word_list(std::size_t max_items) {
     return {fmt::format("up to {} strings of 1 to {} bytes, or token ids in their place", max_items,
                         max_word_bytes),
-            Notation::texts, [=](const Json& value) {
+            Notation::texts,
+            [=](const Json& value) {
                 std::vector<Phrase> list;
                 types::for_each_item(value, max_items, [&](const Json& item) {
                     if (item.is_string()) {
@@ -74,7 +81,9 @@ Type<std::vector<Phrase>> word_list(std::size_t max_items) {
                     }
                 });
                 return list;
-            }};
+            },
+            types::list_schema(
+                R"({"type":["string","integer","array"],"items":{"type":"integer"}})", max_items)};
 }
 
 std::map<Token, float> read_biases(const Json& value) {
@@ -94,7 +103,9 @@ std::map<Token, float> read_biases(const Json& value) {
 Type<std::map<Token, float>> bias_map() {
     return {fmt::format("an object that maps up to {} token ids to numbers from -100 to 100",
                         int{kernels::max_logit_biases}),
-            Notation::json, read_biases};
+            Notation::json, read_biases,
+            fmt::format(R"({{"type":"object","additionalProperties":{}}})",
+                        types::number(-100, 100).schema)};
 }
 
 Fields prompt_fields(PromptRequest& request) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -43,6 +44,14 @@ struct Summary {
     std::optional<Duration> first_token;  ///< Counted, like `total`, from the request's arrival.
     Duration total{};
     std::optional<PromptScores> scores;  ///< Present if they were asked for.
+    std::string
+        weights_version;  ///< Of the weights that computed it, which may since have changed.
+    std::string fingerprint;
 };
+
+/// Milliseconds, without the digits that no clock could vouch for.
+inline double to_microsecond(Summary::Duration time) {
+    return std::round(time.count() * 1000) / 1000;
+}
 
 }  // namespace coild::daemon

@@ -1,11 +1,16 @@
 #include "daemon/service/service.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <random>
 
+#include "daemon/service/request_log.h"
+
 namespace coild::daemon {
 namespace {
+
+constexpr std::size_t max_logged_tokens = 1024;
 
 /// Below 2^53, so that it survives a client that reads every number as a double.
 std::int64_t random_seed() {
@@ -16,45 +21,76 @@ std::int64_t random_seed() {
 }  // namespace
 
 Service::Service(const std::string& name, const model::Model& model, const pipe::EngineInfo& engine,
-                 pipe::Pipeline& pipeline, const Limits& limits, const pipe::Executor& executor)
+                 pipe::Pipeline& pipeline, Policy policy, const pipe::Executor& executor)
     : name_(model::Utf8Stream().push(name)),  // A folder's name need not be UTF-8.
       model_(model),
       engine_(engine),
       pipeline_(pipeline),
-      limits_(limits),
       tasks_(model, engine.context),
-      queue_(engine.options.max_tasks + limits.max_queue),
-      worker_(executor) {}
+      worker_(executor) {
+    set_policy(std::move(policy));
+}
 
-pipe::ClientId Service::add_client() {
-    if (clients_ >= limits_.max_connections) {
+void Service::set_policy(Policy policy) {
+    policy_ = std::move(policy);
+    queue_.set_capacity(engine_.options.max_tasks + limits().max_queue);
+}
+
+pipe::ClientId Service::add_client(Peer peer) {
+    if (clients() >= limits().max_connections) {
+        metrics_.add_error(errors::too_many_connections);
         throw RequestError(errors::too_many_connections,
                            fmt::format("The daemon has its {} connections (max_connections). Send "
                                        "several requests on one, or try again later.",
-                                       limits_.max_connections));
+                                       limits().max_connections));
     }
-    ++clients_;
-    return ++last_client_;
+    peers_.emplace(++last_client_, std::move(peer));
+    return last_client_;
 }
 
 void Service::remove_client(pipe::ClientId client) {
-    --clients_;
+    peers_.erase(client);
     pipeline_.set_paused(client, false);
+}
+
+void Service::authorise(std::string_view key) const {
+    if (policy_.api_keys.empty()) return;
+    const bool is_api_key = policy_.api_keys.contain(key);
+    const bool is_admin_key = policy_.admin_keys.contain(key);
+    if (is_api_key || is_admin_key) return;
+    throw RequestError(errors::unauthorized, key.empty()
+                                                 ? "This daemon needs an API key."
+                                                 : "This daemon does not know that API key.");
+}
+
+void Service::authorise_admin(pipe::ClientId client, std::string_view key) const {
+    const std::optional<uid_t> user = peer(client).user;
+    if (user == geteuid() || user == uid_t{0} || policy_.admin_keys.contain(key)) return;
+    throw RequestError(errors::forbidden,
+                       "Administration is only for root or the daemon's own user on its Unix "
+                       "socket, or for a client with an admin key (admin_key_file).");
+}
+
+void Service::report(std::string_view protocol, std::string_view op, const Call& call,
+                     const RequestError* error) {
+    metrics_.add_request(protocol, op, call.age());
+    if (error) metrics_.add_error(error->code);
+    log_request(protocol, op, peer(call.client()).name, call, error, policy_.log_prompts);
 }
 
 Generation Service::generate(const GenerateRequest& request, Call& call, const pipe::Yield& yield) {
     Queue::Places places = queue_.admit(request.n);
     std::vector<Token> prompt = prepare(request, call, yield);
     const std::int64_t seed = request.seed ? *request.seed : random_seed();
-    return {pipeline_, model_, call,
-            Order{tasks_.build(request, std::move(prompt), seed), std::move(places), request.n,
-                  request.stop, request.stream}};
+    return start({tasks_.build(request, std::move(prompt), seed), std::move(places), request.n,
+                  request.stop, request.stream},
+                 call);
 }
 
 Summary Service::score(const ScoreRequest& request, Call& call, const pipe::Yield& yield) {
     Queue::Places places = queue_.admit(1);
     pipe::Task task = tasks_.build(request, prepare(request, call, yield));
-    Generation scoring(pipeline_, model_, call, Order{std::move(task), std::move(places)});
+    Generation scoring = start({std::move(task), std::move(places)}, call);
     if (scoring.next(yield).front().finish == FinishReason::cancelled)
         throw RequestError(errors::cancelled, "The request was cancelled.");
     return scoring.summary();
@@ -69,16 +105,17 @@ std::vector<Token> Service::tokenize(const std::string& text, const pipe::Yield&
 
 std::string Service::detokenize(const std::vector<Token>& tokens, const pipe::Yield& yield) {
     std::string text;
+    const std::uint64_t max_bytes = limits().max_line_bytes;  // The worker must not race a reload.
     const auto decode = [&] {
         tasks_.check_tokens(tokens, "tokens");
         // A token may stand for a hundred bytes, so a short request can ask for a huge reply.
         std::size_t bytes = 0;
         for (const Token token : tokens) bytes += model_.tokenizer.bytes(token).size();
-        if (bytes > limits_.max_line_bytes) {
+        if (bytes > max_bytes) {
             throw RequestError(errors::too_large,
                                fmt::format("The text would have {} bytes; the limit is {} "
                                            "(max_line_bytes). Send fewer tokens at a time.",
-                                           bytes, limits_.max_line_bytes),
+                                           bytes, max_bytes),
                                "tokens");
         }
         text = model_.tokenizer.decode(tokens);
@@ -87,9 +124,20 @@ std::string Service::detokenize(const std::vector<Token>& tokens, const pipe::Yi
     return text;
 }
 
+Generation Service::start(Order order, Call& call) {
+    if (policy_.log_prompts) {
+        const std::span prompt(order.task.prompt);
+        call.usage().prompt =
+            model_.tokenizer.decode(prompt.first(std::min(prompt.size(), max_logged_tokens)));
+    }
+    order.weights_version = engine_.weights_version;
+    order.fingerprint = engine_.fingerprint;
+    return {pipeline_, model_, metrics_, call, std::move(order)};
+}
+
 std::vector<Token> Service::prepare(const PromptRequest& request, Call& call,
                                     const pipe::Yield& yield) {
-    call.limit_time(limits_.request_timeout);
+    call.limit_time(limits().request_timeout);
     call.limit_time(request.timeout);
     const auto* text = std::get_if<std::string>(&request.prompt);
     std::vector<Token> prompt =

@@ -28,7 +28,8 @@ struct Client::Link {
     }
 };
 
-Client::Client(const Address& address) : link_(std::make_unique<Link>()) {
+Client::Client(const Address& address, std::string api_key)
+    : link_(std::make_unique<Link>()), api_key_(std::move(api_key)) {
     try {
         link_->socket = connect_to(address, link_->io.get_executor());
     } catch (const boost::system::system_error& error) {
@@ -45,7 +46,8 @@ Client::Client(int descriptor) : link_(std::make_unique<Link>()) {
 
 Client::~Client() = default;
 
-Json Client::request(const Json& request, const ReplyHandler& on_reply) {
+Json Client::request(Json request, const ReplyHandler& on_reply) {
+    if (!api_key_.empty()) request["api_key"] = api_key_;
     std::string text;
     try {
         text = request.dump() + '\n';

@@ -16,18 +16,20 @@ class Client {
 public:
     using ReplyHandler = std::function<void(const Json& reply, const std::string& line)>;
 
-    explicit Client(const Address& address);
+    /// `api_key` goes with every request, unless it is empty.
+    Client(const Address& address, std::string api_key);
 
     /// Takes over the descriptor of a connected Unix socket.
     explicit Client(int descriptor);
     ~Client();
 
     /// Shows each reply to `on_reply`, if given, and returns the last.
-    Json request(const Json& request, const ReplyHandler& on_reply = {});
+    Json request(Json request, const ReplyHandler& on_reply = {});
 
 private:
     struct Link;
     std::unique_ptr<Link> link_;
+    std::string api_key_;
 };
 
 }  // namespace coild::daemon

@@ -4,9 +4,11 @@
 
 #include <array>
 
+#include "daemon/socket/replies.h"
+
 namespace coild::daemon {
 
-Connection::Connection(Service& service, pipe::ClientId client, Socket socket)
+SocketConnection::SocketConnection(Service& service, pipe::ClientId client, Socket socket)
     : service_(service),
       socket_(std::move(socket)),
       changed_(socket_.get_executor()),
@@ -18,9 +20,12 @@ Connection::Connection(Service& service, pipe::ClientId client, Socket socket)
       session_(
           service, client, socket_.get_executor(),
           [this](std::string reply) { outbox_.add(reply += '\n'); },
-          [this] { changed_.notify(); }) {}
+          [this] {
+              if (draining_) stop(shutting_down());
+              changed_.notify();
+          }) {}
 
-void Connection::run(const pipe::Yield& yield) {
+void SocketConnection::run(const pipe::Yield& yield) {
     start_writer();
     watch_for_hang_up();
     read_requests(yield);
@@ -31,7 +36,13 @@ void Connection::run(const pipe::Yield& yield) {
     while (watching_) changed_.wait(yield);
 }
 
-void Connection::stop(const RequestError& reason) {
+// Reading goes on meanwhile, so that the client can still cancel.
+void SocketConnection::drain() {
+    draining_ = true;
+    if (session_.idle()) stop(shutting_down());
+}
+
+void SocketConnection::stop(const RequestError& reason) {
     if (stopped_) return;
     stopped_ = reason;
     session_.fail_all(reason);
@@ -41,13 +52,13 @@ void Connection::stop(const RequestError& reason) {
     changed_.notify();
 }
 
-void Connection::hang_up() {
+void SocketConnection::hang_up() {
     stop({errors::cancelled, "The client is gone."});
     boost::system::error_code ignored;
     socket_.close(ignored);
 }
 
-void Connection::start_writer() {
+void SocketConnection::start_writer() {
     pipe::spawn(socket_.get_executor(), [this](const pipe::Yield& yield) {
         if (!outbox_.run(yield)) hang_up();
         writing_ = false;
@@ -57,7 +68,7 @@ void Connection::start_writer() {
 
 // The end of input does not say whether the client still wants its replies. POLLHUP does, on a Unix
 // socket, and it comes even while nothing is being read or written.
-void Connection::watch_for_hang_up() {
+void SocketConnection::watch_for_hang_up() {
     socket_.async_wait(Socket::wait_error, [this](const boost::system::error_code& /*error*/) {
         hang_up();
         watching_ = false;
@@ -65,7 +76,7 @@ void Connection::watch_for_hang_up() {
     });
 }
 
-void Connection::read_requests(const pipe::Yield& yield) {
+void SocketConnection::read_requests(const pipe::Yield& yield) {
     LineSplitter splitter(service_.limits().max_line_bytes);
     std::array<char, 16 << 10> buffer;
     boost::system::error_code error;
@@ -81,9 +92,9 @@ void Connection::read_requests(const pipe::Yield& yield) {
     }
 }
 
-void Connection::handle(const LineSplitter::Line& line, const pipe::Yield& yield) {
+void SocketConnection::handle(const LineSplitter::Line& line, const pipe::Yield& yield) {
     while (outbox_.full() && !stopped_) changed_.wait(yield);
-    const Limits& limits = service_.limits();
+    const Limits limits = service_.limits();
     Message message;
     if (line.too_long) {
         message.request = RequestError(
@@ -97,6 +108,14 @@ void Connection::handle(const LineSplitter::Line& line, const pipe::Yield& yield
     }
     if (stopped_) message.request = *stopped_;
     session_.start(std::move(message));
+}
+
+Protocol socket_protocol() {
+    return {
+        [](Service& service, pipe::ClientId client, Socket socket) -> std::unique_ptr<Connection> {
+            return std::make_unique<SocketConnection>(service, client, std::move(socket));
+        },
+        [](const RequestError& error) { return error_reply(no_id, error) + '\n'; }};
 }
 
 }  // namespace coild::daemon

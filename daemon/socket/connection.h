@@ -3,26 +3,22 @@
 #include <optional>
 
 #include "daemon/net/outbox.h"
-#include "daemon/net/socket.h"
+#include "daemon/protocol.h"
 #include "daemon/socket/line_splitter.h"
 #include "daemon/socket/session.h"
 
 namespace coild::daemon {
 
 /// Carries one session over one socket: lines in, replies out, and back-pressure between them.
-class Connection {
+class SocketConnection final : public Connection {
 public:
-    Connection(Service& service, pipe::ClientId client, Socket socket);
+    SocketConnection(Service& service, pipe::ClientId client, Socket socket);
 
-    /// Returns when the client has ended its input and has all its replies, or is gone. Nothing
-    /// refers to the connection after that.
-    void run(const pipe::Yield& yield);
-
-    /// Reads no more, and ends the requests in flight with this error.
-    void stop(const RequestError& reason);
-
-    /// Like stop(), but gives up on the replies too.
-    void hang_up();
+    /// Returns when the client has ended its input and has all its replies, or is gone.
+    void run(const pipe::Yield& yield) override;
+    void drain() override;
+    void stop(const RequestError& reason) override;
+    void hang_up() override;
 
 private:
     void start_writer();
@@ -36,8 +32,11 @@ private:
     Outbox outbox_;
     Session session_;
     std::optional<RequestError> stopped_;
+    bool draining_ = false;
     bool writing_ = true;
     bool watching_ = true;
 };
+
+Protocol socket_protocol();
 
 }  // namespace coild::daemon

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/input/types.h"
 #include "daemon/input/wording.h"
 #include "daemon/wire/json_reader.h"
 #include "daemon/wire/json_writer.h"
@@ -23,7 +24,7 @@ Type<std::string> request_id() {
 }
 
 /// Removes a member of the envelope, so that only the op's own fields are left.
-Json take_member(Json& object, const char* name) {
+Json take_member(Json& object, std::string_view name) {
     Json value = std::move(object[name]);
     object.erase(name);
     return value;
@@ -62,14 +63,24 @@ std::span<const Op> ops() {
     return table;
 }
 
+Fields fields_of(Message& message) {
+    return {field("id", message.id, request_id(), "Echoed in the replies"),
+            field("api_key", message.api_key, types::text(), "An API key or an admin key")};
+}
+
 Message parse_message(std::string_view line, std::uint32_t max_depth) {
     Message message;
     try {
         Json object = parse_request(line, max_depth);
-        Json envelope;
-        envelope["id"] = take_member(object, "id");
-        read_request({field("id", message.id, request_id(), "Echoed in the replies")}, envelope);
-        message.request = find_op(take_member(object, "op")).blank;
+        // The id goes first, so that any other error can name it.
+        for (const Field& part : fields_of(message)) {
+            Json envelope;
+            envelope[part.name] = take_member(object, part.name);
+            read_request({part}, envelope);
+        }
+        const Op& op = find_op(take_member(object, "op"));
+        message.op = op.name;
+        message.request = op.blank;
         std::visit(
             [&](auto& request) {
                 if constexpr (requires { fields_of(request); })

@@ -29,6 +29,8 @@ struct Message {
                                  TokenizeRequest, DetokenizeRequest, RequestError>;
 
     std::string id{no_id};
+    std::string_view op = "unknown";  ///< A name from ops(), never the client's text.
+    std::string api_key;
     Request request;  ///< The error, if the line is not a valid request.
 };
 
@@ -38,6 +40,9 @@ struct Op {
 };
 
 std::span<const Op> ops();
+
+/// What any request may have, besides its op.
+Fields fields_of(Message& message);
 
 /// Safe to call from any thread.
 Message parse_message(std::string_view line, std::uint32_t max_depth);

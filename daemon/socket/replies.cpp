@@ -4,6 +4,7 @@
 
 #include "daemon/service/service.h"
 #include "daemon/wire/json_writer.h"
+#include "daemon/wire/status.h"
 
 namespace coild::daemon {
 namespace {
@@ -87,11 +88,7 @@ void write_scores(JsonWriter& json, const PromptScores& scores, const Detail& de
     json.member("loss", loss).member("perplexity", std::exp(loss));
 }
 
-double to_microsecond(Summary::Duration time) {
-    return std::round(time.count() * 1000) / 1000;
-}
-
-void write_summary(JsonWriter& json, const Summary& summary, const pipe::EngineInfo& engine) {
+void write_summary(JsonWriter& json, const Summary& summary) {
     json.key("usage").open('{');
     json.member("prompt_tokens", summary.prompt_tokens);
     json.member("cached_tokens", summary.cached_tokens);
@@ -99,42 +96,8 @@ void write_summary(JsonWriter& json, const Summary& summary, const pipe::EngineI
     json.key("timings").open('{');
     if (summary.first_token) json.member("first_token_ms", to_microsecond(*summary.first_token));
     json.member("total_ms", to_microsecond(summary.total)).close('}');
-    json.member("weights_version", engine.weights_version);
-    json.member("fingerprint", engine.fingerprint);
-}
-
-void write_engine(JsonWriter& json, const pipe::EngineInfo& engine) {
-    const pipe::EngineOptions& options = engine.options;
-    json.member("context", engine.context).member("weight_bytes", engine.weight_bytes);
-    json.member("weights_version", engine.weights_version);
-    json.member("fingerprint", engine.fingerprint);
-    json.member("device", options.device).member("threads", options.threads);
-    json.member("weights", options.weights).member("kv_type", options.kv_type);
-    json.member("storage", options.storage).member("kernels", options.kernels);
-    json.member("depth", options.depth);
-}
-
-void write_stats(JsonWriter& json, const pipe::PipelineStats& stats) {
-    json.member("cycles_queued", stats.cycles_queued);
-    json.key("tasks").open('{');
-    json.member("running", stats.tasks_running).member("waiting", stats.tasks_waiting).close('}');
-    json.key("cache").open('{').member("block_tokens", int{kernels::kv_block_tokens});
-    json.member("blocks", stats.kv_blocks).member("blocks_used", stats.kv_blocks_used);
-    json.member("blocks_cached", stats.kv_blocks_cached).close('}');
-    json.key("totals").open('{').member("cycles", stats.cycles).member("rows", stats.rows);
-    json.member("prompt_tokens", stats.prompt_tokens).member("cached_tokens", stats.cached_tokens);
-    json.member("generated_tokens", stats.generated_tokens).member("set_aside", stats.set_aside);
-    json.member("device_faults", stats.device_faults).member("busy_seconds", stats.busy_seconds);
-    json.member("idle_seconds", stats.idle_seconds).close('}');
-}
-
-void write_limits(JsonWriter& json, Limits limits, const pipe::EngineOptions& options) {
-    json.key("limits").open('{');
-    json.member("max_tasks", options.max_tasks).member("max_rows", options.max_rows);
-    json.member("kv_memory", options.kv_memory_bytes);
-    json.member("cycle_timeout_ms", options.cycle_timeout.count());
-    for (const Field& limit : fields_of(limits)) json.key(limit.name).raw(limit.number);
-    json.close('}');
+    json.member("weights_version", summary.weights_version);
+    json.member("fingerprint", summary.fingerprint);
 }
 
 }  // namespace
@@ -157,7 +120,7 @@ std::string piece_reply(std::string_view id, const Service& service, const Gener
             json.close('}');
         }
         json.member("seed", last->seed);
-        write_summary(json, *last, service.engine());
+        write_summary(json, *last);
     }
     return json.close('}').take();
 }
@@ -166,7 +129,7 @@ std::string score_reply(std::string_view id, const Service& service, const Score
                         const Summary& summary) {
     JsonWriter json = begin_reply(id);
     write_scores(json, summary.scores.value(), request.detail, service.model().tokenizer);
-    write_summary(json, summary, service.engine());
+    write_summary(json, summary);
     return json.close('}').take();
 }
 
@@ -186,14 +149,7 @@ std::string cancel_reply(std::string_view id, bool was_in_flight) {
 
 std::string status_reply(std::string_view id, const Service& service) {
     JsonWriter json = begin_reply(id);
-    json.member("version", COILD_VERSION).member("model", service.name());
-    json.member("architecture", service.model().architecture);
-    json.member("vocabulary", service.model().tokenizer.size());
-    write_engine(json, service.engine());
-    json.member("uptime_seconds", service.uptime().count());
-    json.member("connections", service.clients());
-    write_stats(json, service.stats());
-    write_limits(json, service.limits(), service.engine().options);
+    write_status(json, service);
     return json.close('}').take();
 }
 

@@ -16,46 +16,71 @@ Session::Session(Service& service, pipe::ClientId client, pipe::Executor executo
       on_idle_(std::move(on_idle)) {}
 
 void Session::start(Message message) {
-    const std::string& id = message.id;
     // These need no context, so they are answered even when no more requests are taken.
-    if (const auto* error = std::get_if<RequestError>(&message.request))
-        return send_(error_reply(id, *error));
-    if (id != no_id && calls_.contains(id)) {
-        const std::string complaint =
-            fmt::format("The id {} is already in flight on this connection. Use another.", id);
-        return send_(error_reply(id, {errors::duplicate_id, complaint, "id"}));
+    const Call brief(executor_, client_);
+    try {
+        check(message);
+        if (std::holds_alternative<StatusRequest>(message.request)) {
+            send_(status_reply(message.id, service_));
+        } else if (const auto* request = std::get_if<CancelRequest>(&message.request)) {
+            send_(cancel_reply(message.id, cancel(request->target)));
+        } else {
+            return launch(std::move(message));
+        }
+        service_.report(protocol_name, message.op, brief);
+    } catch (const RequestError& error) {
+        refuse(message, brief, error);
     }
-    if (std::holds_alternative<StatusRequest>(message.request))
-        return send_(status_reply(id, service_));
-    if (const auto* request = std::get_if<CancelRequest>(&message.request))
-        return send_(cancel_reply(id, cancel(request->target)));
+}
 
+void Session::check(const Message& message) const {
+    if (const auto* error = std::get_if<RequestError>(&message.request)) throw RequestError(*error);
+    // A Unix socket has its file's permissions instead.
+    if (!service_.peer(client_).user) service_.authorise(message.api_key);
+    if (message.id != no_id && calls_.contains(message.id)) {
+        throw RequestError(
+            errors::duplicate_id,
+            fmt::format("The id {} is already in flight on this connection. Use another.",
+                        message.id),
+            "id");
+    }
+}
+
+void Session::launch(Message&& message) {
+    if (service_.draining()) throw shutting_down();
     const auto* generation = std::get_if<GenerateRequest>(&message.request);
     const std::uint32_t weight = generation ? generation->n : 1;
     if (const std::uint32_t limit = service_.limits().max_in_flight; in_flight_ + weight > limit) {
-        const std::string complaint = fmt::format(
-            "This would put {} requests or choices in flight on one connection; the limit is {} "
-            "(max_in_flight). Wait for some to end.",
-            in_flight_ + weight, limit);
-        return send_(error_reply(id, {errors::too_many_requests, complaint}));
+        throw RequestError(errors::too_many_requests,
+                           fmt::format("This would put {} requests or choices in flight on one "
+                                       "connection; the limit is {} "
+                                       "(max_in_flight). Wait for some to end.",
+                                       in_flight_ + weight, limit));
     }
     in_flight_ += weight;
-    const auto call = calls_.emplace(std::piecewise_construct, std::forward_as_tuple(id),
-                                     std::forward_as_tuple(executor_, client_));
-    pipe::spawn(executor_, [this, call, weight,
-                            message = std::move(message)](const pipe::Yield& yield) {
-        try {
-            answer(message, call->second, yield);
-        } catch (const RequestError& error) {
-            send_(error_reply(message.id, error));
-        } catch (const std::exception& error) {
-            spdlog::error("A request failed unexpectedly: {}", error.what());
-            send_(error_reply(message.id, {errors::internal, "The daemon failed; see its log."}));
-        }
-        in_flight_ -= weight;
-        calls_.erase(call);
-        if (idle()) on_idle_();
-    });
+    const auto entry = calls_.emplace(std::piecewise_construct, std::forward_as_tuple(message.id),
+                                      std::forward_as_tuple(executor_, client_));
+    pipe::spawn(
+        executor_, [this, entry, weight, message = std::move(message)](const pipe::Yield& yield) {
+            Call& call = entry->second;
+            try {
+                answer(message, call, yield);
+                service_.report(protocol_name, message.op, call);
+            } catch (const RequestError& error) {
+                refuse(message, call, error);
+            } catch (const std::exception& error) {
+                spdlog::error("A request failed unexpectedly: {}", error.what());
+                refuse(message, call, {errors::internal, "The daemon failed; see its log."});
+            }
+            in_flight_ -= weight;
+            calls_.erase(entry);
+            if (idle()) on_idle_();
+        });
+}
+
+void Session::refuse(const Message& message, const Call& call, const RequestError& error) {
+    send_(error_reply(message.id, error));
+    service_.report(protocol_name, message.op, call, &error);
 }
 
 void Session::fail_all(const RequestError& error) {
@@ -70,7 +95,8 @@ bool Session::cancel(const std::string& target) {
 }
 
 void Session::answer(const Message& message, Call& call, const pipe::Yield& yield) {
-    const auto& [id, request] = message;
+    const std::string& id = message.id;
+    const Message::Request& request = message.request;
     if (const auto* generation = std::get_if<GenerateRequest>(&request)) {
         generate(id, *generation, call, yield);
     } else if (const auto* score = std::get_if<ScoreRequest>(&request)) {

@@ -26,6 +26,12 @@ public:
     bool idle() const { return calls_.empty(); }
 
 private:
+    static constexpr std::string_view protocol_name = "socket";
+
+    void check(const Message& message) const;
+    /// Leaves the message alone if it throws.
+    void launch(Message&& message);
+    void refuse(const Message& message, const Call& call, const RequestError& error);
     bool cancel(const std::string& target);
     void answer(const Message& message, Call& call, const pipe::Yield& yield);
     void generate(const std::string& id, const GenerateRequest& request, Call& call,

@@ -13,7 +13,7 @@ from harness import ENDLESS, PATIENCE_SECONDS, run
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=["TERM", "INT"])
 def test_a_signal_ends_every_request_and_removes_the_socket(serve, stop):
-    daemon = serve()
+    daemon = serve("--drain-timeout-ms", 0)
     client, idle = daemon.connect(), daemon.connect()
     client.send(stream=True, **ENDLESS)
     client.read()
@@ -26,7 +26,7 @@ def test_a_signal_ends_every_request_and_removes_the_socket(serve, stop):
 
 
 def test_a_client_that_does_not_read_cannot_hold_up_a_stop(serve):
-    daemon = serve("--max-unsent-bytes", "1K")
+    daemon = serve("--max-unsent-bytes", "1K", "--drain-timeout-ms", 100)
     slow, watcher = daemon.connect(), daemon.connect()
     slow.send(stream=True, logprobs=20, **ENDLESS)
     slow.read()

@@ -1,0 +1,65 @@
+#include "daemon/service/keys.h"
+
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <sstream>
+#include <stdexcept>
+
+#include "model/formats/file.h"
+
+namespace coild::daemon {
+namespace {
+
+constexpr std::size_t max_key_file_bytes = 1 << 20;
+
+std::array<unsigned char, SHA256_DIGEST_LENGTH> hash_key(std::string_view key) {
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+    if (!SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), hash.data()))
+        throw std::runtime_error("OpenSSL cannot compute SHA-256.");
+    return hash;
+}
+
+/// A key must be able to travel in an HTTP header.
+bool is_fit_key(std::string_view key) {
+    return key.size() <= Keys::max_key_bytes &&
+           std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; });
+}
+
+}  // namespace
+
+Keys::Keys(const std::filesystem::path& file) {
+    std::istringstream lines;
+    try {
+        lines.str(model::read_text_file(file, max_key_file_bytes));
+    } catch (const std::runtime_error& error) {
+        throw std::invalid_argument(error.what());
+    }
+    std::size_t number = 0;
+    for (std::string line; std::getline(lines, line);) {
+        ++number;
+        const std::string_view key = model::trimmed(line);
+        if (key.empty() || key.starts_with('#')) continue;
+        if (!is_fit_key(key)) {
+            throw std::invalid_argument(
+                fmt::format("{}, line {}: a key is up to {} ASCII characters, without spaces.",
+                            file.string(), number, max_key_bytes));
+        }
+        hashes_.push_back(hash_key(key));
+    }
+    // Taking an emptied file for "no keys needed" would let everyone in.
+    if (empty())
+        throw std::invalid_argument(file.string() + " has no keys. Write one on each line.");
+}
+
+bool Keys::contain(std::string_view key) const {
+    const auto presented = hash_key(key);
+    bool found = false;
+    for (const auto& hash : hashes_)
+        found |= CRYPTO_memcmp(hash.data(), presented.data(), hash.size()) == 0;
+    return found;
+}
+
+}  // namespace coild::daemon

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace coild::daemon {
+
+/// Secrets that clients present. Only their hashes are kept.
+class Keys {
+public:
+    Keys() = default;
+
+    /// Reads one key from each line, less blank lines and those that start with #. Throws
+    /// std::invalid_argument, which never quotes a key, for a bad file or one without keys.
+    explicit Keys(const std::filesystem::path& file);
+
+    bool empty() const { return hashes_.empty(); }
+
+    /// Its time says nothing about how near `key` is to any of these, or which of them it is.
+    bool contain(std::string_view key) const;
+
+    static constexpr std::size_t max_key_bytes = 1024;
+
+private:
+    std::vector<std::array<unsigned char, 32>> hashes_;
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,149 @@
+#include "daemon/service/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include "daemon/service/service.h"
+
+namespace coild::daemon {
+namespace {
+
+using prometheus::Counter;
+using prometheus::Family;
+using prometheus::Histogram;
+using prometheus::MetricType;
+using MetricLabels = std::vector<prometheus::ClientMetric::Label>;
+
+/// From a token on a GPU to a long answer on a CPU.
+Histogram::BucketBoundaries time_buckets() {
+    return {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
+            0.5,    1,     2.5,    5,     10,   25,    50,   100, 250};
+}
+
+/// Figures that are counted elsewhere, and only read at a scrape.
+struct Readings {
+    std::vector<prometheus::MetricFamily> families;
+
+    prometheus::ClientMetric& add(const std::string& name, const char* help, MetricType type) {
+        if (families.empty() || families.back().name != name)
+            families.push_back({name, help, type});
+        return families.back().metric.emplace_back();
+    }
+
+    void gauge(const std::string& name, const char* help, auto value, MetricLabels labels = {}) {
+        prometheus::ClientMetric& metric = add(name, help, MetricType::Gauge);
+        metric.gauge.value = static_cast<double>(value);
+        metric.label = std::move(labels);
+    }
+
+    void counter(const std::string& name, const char* help, auto value) {
+        add(name, help, MetricType::Counter).counter.value = static_cast<double>(value);
+    }
+};
+
+void read_daemon(Readings& out, const Service& service) {
+    const pipe::EngineInfo& engine = service.engine();
+    out.gauge("coild_info", "What is being served.", 1,
+              {{"version", COILD_VERSION},
+               {"model", service.name()},
+               {"device", engine.options.device},
+               {"weights", engine.options.weights},
+               {"weights_version", engine.weights_version},
+               {"fingerprint", engine.fingerprint}});
+    out.gauge("coild_uptime_seconds", "Time since the model was ready.", service.uptime().count());
+    out.gauge("coild_draining", "1 while the daemon is stopping.", service.draining());
+    out.gauge("coild_connections", "Open connections.", service.clients());
+    out.gauge("coild_task_slots", "Tasks that may run at once.", engine.options.max_tasks);
+    out.gauge("coild_queue_places", "Tasks that may wait.", service.limits().max_queue);
+}
+
+void read_pipeline(Readings& out, const pipe::PipelineStats& stats) {
+    out.gauge("coild_tasks_running", "Tasks that hold a slot.", stats.tasks_running);
+    out.gauge("coild_tasks_waiting", "Tasks in the queue.", stats.tasks_waiting);
+    out.counter("coild_tasks_set_aside_total", "Tasks that gave up their slot, to be recomputed.",
+                stats.set_aside);
+    out.counter("coild_prompt_tokens_total", "Tokens of prompts.", stats.prompt_tokens);
+    out.counter("coild_cached_tokens_total", "Tokens of prompts that hit the prefix cache.",
+                stats.cached_tokens);
+    out.counter("coild_generated_tokens_total", "Tokens generated.", stats.generated_tokens);
+
+    const char* blocks = "Blocks of the KV cache: used by tasks, cached as prefixes, or free.";
+    const std::uint64_t free = stats.kv_blocks - stats.kv_blocks_used - stats.kv_blocks_cached;
+    out.gauge("coild_kv_blocks", blocks, stats.kv_blocks_used, {{"state", "used"}});
+    out.gauge("coild_kv_blocks", blocks, stats.kv_blocks_cached, {{"state", "cached"}});
+    out.gauge("coild_kv_blocks", blocks, free, {{"state", "free"}});
+
+    out.gauge("coild_cycles_queued", "Cycles in the pipeline.", stats.cycles_queued);
+    auto& rows = out.add("coild_cycle_rows", "Rows in each cycle.", MetricType::Summary).summary;
+    rows.sample_count = stats.cycles;
+    rows.sample_sum = static_cast<double>(stats.rows);
+    out.counter("coild_device_busy_seconds_total", "The device's time in cycles.",
+                stats.busy_seconds);
+    out.counter("coild_device_idle_seconds_total",
+                "The device's time between cycles while there was work.", stats.idle_seconds);
+    const double seconds = stats.busy_seconds + stats.idle_seconds;
+    out.gauge("coild_device_idle_ratio", "The idle share of those two times, since the start.",
+              seconds > 0 ? stats.idle_seconds / seconds : 0);
+    out.counter("coild_device_faults_total", "Cycles that failed.", stats.device_faults);
+}
+
+}  // namespace
+
+struct Metrics::Series {
+    Family<Counter>& counters(const char* name, const char* help) {
+        return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
+    }
+
+    Family<Histogram>& histograms(const char* name, const char* help) {
+        return prometheus::BuildHistogram().Name(name).Help(help).Register(registry);
+    }
+
+    prometheus::Registry registry;
+    Family<Counter>& requests = counters("coild_requests_total", "Requests that have ended.");
+    Family<Counter>& errors = counters("coild_errors_total", "Errors given to clients, by code.");
+    Family<Histogram>& durations =
+        histograms("coild_request_duration_seconds", "From a request's arrival to its end.");
+    Histogram& first_tokens =
+        histograms("coild_first_token_seconds", "From a request's arrival to its first token.")
+            .Add({}, time_buckets());
+    Histogram& token_gaps =
+        histograms("coild_token_gap_seconds", "From one token of a task to its next.")
+            .Add({}, time_buckets());
+};
+
+Metrics::Metrics() : series_(std::make_unique<Series>()) {
+    // rate() misses the first step of a series that did not start at zero.
+    for (const ErrorCode code : error_codes)
+        series_->errors.Add({{"code", std::string(code.name)}});
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::add_request(std::string_view protocol, std::string_view op, Seconds time) {
+    const std::string name(op);
+    series_->requests.Add({{"protocol", std::string(protocol)}, {"op", name}}).Increment();
+    series_->durations.Add({{"op", name}}, time_buckets()).Observe(time.count());
+}
+
+void Metrics::add_error(ErrorCode code) {
+    series_->errors.Add({{"code", std::string(code.name)}}).Increment();
+}
+
+void Metrics::add_first_token(Seconds wait) {
+    series_->first_tokens.Observe(wait.count());
+}
+
+void Metrics::add_token_gap(Seconds gap) {
+    series_->token_gaps.Observe(gap.count());
+}
+
+std::string Metrics::text(const Service& service) const {
+    Readings readings{series_->registry.Collect()};
+    read_daemon(readings, service);
+    read_pipeline(readings, service.stats());
+    return prometheus::TextSerializer().Serialize(readings.families);
+}
+
+}  // namespace coild::daemon
