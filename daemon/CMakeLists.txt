@@ -8,6 +8,7 @@ set(asio_sources
     cli/backend.cpp
     cli/bench.cpp
     cli/serve.cpp
+    entrances.cpp
     instance.cpp
     net/listener.cpp
     net/outbox.cpp
@@ -23,15 +24,18 @@ set(asio_sources
     socket/connection.cpp
     socket/replies.cpp
     socket/session.cpp
+    systemd/activation.cpp
+    systemd/watchdog.cpp
     wire/status.cpp)
 set(plain_sources
     cli/command_line.cpp
+    cli/describe.cpp
     cli/devices.cpp
     cli/generate.cpp
     cli/perplexity.cpp
     cli/progress_bar.cpp
+    cli/signals.cpp
     cli/status.cpp
-    cli/stop_signals.cpp
     cli/text_reader.cpp
     cli/tune.cpp
     config.cpp
@@ -48,6 +52,7 @@ set(plain_sources
     service/task_builder.cpp
     socket/line_splitter.cpp
     socket/message.cpp
+    systemd/notify.cpp
     wire/json_reader.cpp
     wire/json_writer.cpp)
 coild_library(daemon ${asio_sources} ${plain_sources})

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <grp.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,7 @@
 #include "daemon/input/wording.h"
 #include "model/formats/file.h"
 #include "model/formats/json_file.h"
+#include "model/weights/format.h"
 
 namespace coild::daemon {
 namespace {
@@ -119,13 +121,17 @@ std::filesystem::path default_cache_folder() {
     return {};
 }
 
-void read_config_file(const Fields& fields, const std::filesystem::path& file) {
+void read_config_file(Config& config, const std::filesystem::path& file) {
     const std::string name = file.string();
     try {
-        const Json object = model::parse_json(model::read_text_file(file, max_config_bytes), name);
+        Json object = model::parse_json(model::read_text_file(file, max_config_bytes), name);
         if (!object.is_object())
             throw std::invalid_argument("It must hold an object; found " + describe(object) + '.');
-        read_fields(fields, object);
+        object.erase("$schema");  // It is for editors.
+        read_fields(fields_of(config), object);
+        for (const auto& [key, value] : object.items()) {
+            if (!value.is_null()) config.file_values[key] = value.dump();
+        }
     } catch (const std::invalid_argument& error) {
         throw std::invalid_argument(fmt::format("{}: {}", name, error.what()));
     } catch (const std::runtime_error& error) {
@@ -157,6 +163,22 @@ Keys read_keys(const std::string& file, const char* credential) {
     return Keys(credentials / credential);
 }
 
+Fields policy_fields(Config& config) {
+    Fields fields{
+        field("api_key_file", config.api_key_file, types::text(),
+              "A file of keys, one of which HTTP and TCP clients must give"),
+        field("admin_key_file", config.admin_key_file, types::text(),
+              "A file of keys that also allow administration"),
+        field("allow_keyless", config.allow_keyless, types::boolean(),
+              "Listen beyond loopback even without API keys"),
+        field("cors_origins", config.cors_origins, origin_list(),
+              "Web pages of these origins may call the HTTP API"),
+        field("log_prompts", config.log_prompts, types::boolean(),
+              "Put each prompt's text in its request's log line"),
+    };
+    return std::move(fields) + fields_of(config.limits);
+}
+
 }  // namespace
 
 Fields engine_fields(Config& config) {
@@ -170,10 +192,13 @@ Fields engine_fields(Config& config) {
               "An index from `coild devices`, cpu, gpu, or part of a name"),
         field("threads", engine.threads, integer(0, 4096),
               "Threads of a CPU device; 0 follows the affinity and the CPU quota"),
-        field("weights", engine.weights, text(), "The weights' format; by default, as published"),
-        field("kv_type", engine.kv_type, text(), "The KV cache's type: f32 or f16"),
-        field("storage", engine.storage, text(), "Force shared, private or managed device memory"),
-        field("kernels", engine.kernels, text(), "Force the kernels' shape: cpu or gpu"),
+        field("weights", engine.weights, one_of(model::weight_format_names()),
+              "The weights' format; by default, as published"),
+        field("kv_type", engine.kv_type, one_of({"f32", "f16"}), "The KV cache's type: f32 or f16"),
+        field("storage", engine.storage, one_of({"shared", "private", "managed"}),
+              "Force shared, private or managed device memory"),
+        field("kernels", engine.kernels, one_of({"cpu", "gpu"}),
+              "Force the kernels' shape: cpu or gpu"),
         field("depth", engine.depth, integer(1, 64), "Cycles queued on the device"),
         field("max_tasks", engine.max_tasks, integer(1, 1024), "Tasks that run at once"),
         field("max_rows", engine.max_rows, integer(1, 8192), "Rows in one cycle"),
@@ -196,18 +221,8 @@ Fields server_fields(Config& config) {
         field("socket_mode", access.mode, file_mode(),
               "A Unix socket's permissions; 0600 if unset"),
         field("socket_group", access.group, group_name(), "A Unix socket's group"),
-        field("api_key_file", config.api_key_file, types::text(),
-              "A file of keys, one of which HTTP and TCP clients must give"),
-        field("admin_key_file", config.admin_key_file, types::text(),
-              "A file of keys that also allow administration"),
-        field("allow_keyless", config.allow_keyless, types::boolean(),
-              "Listen beyond loopback even without API keys"),
-        field("cors_origins", config.cors_origins, origin_list(),
-              "Web pages of these origins may call the HTTP API"),
-        field("log_prompts", config.log_prompts, types::boolean(),
-              "Put each prompt's text in its request's log line"),
     };
-    return std::move(fields) + fields_of(config.limits);
+    return std::move(fields) + policy_fields(config);
 }
 
 Fields client_fields(Config& config) {
@@ -232,10 +247,21 @@ Fields fields_of(Config& config) {
 
 void load_config(Config& config, std::filesystem::path file) {
     config.engine.cache_folder = default_cache_folder();
-    const Fields fields = fields_of(config);
     if (file.empty()) file = environment("COILD_CONFIG");
-    if (!file.empty()) read_config_file(fields, file);
-    read_variables(fields);
+    if (!file.empty()) read_config_file(config, file);
+    read_variables(fields_of(config));
+}
+
+std::vector<std::string> changes_for_restart(Config before, Config after) {
+    const Fields reloadable = policy_fields(before);
+    std::vector<std::string> changed;
+    for (const Field& key : fields_of(before)) {
+        const std::string name(key.name);
+        if (name == "log_level" || std::ranges::count(reloadable, key.name, &Field::name) > 0)
+            continue;
+        if (before.file_values[name] != after.file_values[name]) changed.push_back(name);
+    }
+    return changed;
 }
 
 Policy read_policy(const Config& config) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,8 @@ struct Config {
     std::string log_level;  ///< Empty leaves it to the command.
     std::string log_format;
     bool log_prompts = false;
+
+    std::map<std::string, std::string> file_values;  ///< What the config file said, as JSON.
 };
 
 /// For every command that loads a model.
@@ -49,6 +52,9 @@ Fields fields_of(Config& config);
 /// Applies the config file and then the variables. An empty `file` means COILD_CONFIG's, if that is
 /// set. Throws std::invalid_argument for a bad key or value.
 void load_config(Config& config, std::filesystem::path file);
+
+/// The keys that differ between two readings of the config file, and that a reload cannot apply.
+std::vector<std::string> changes_for_restart(Config before, Config after);
 
 /// Reads the keys, from their files or else from systemd's credentials. Throws
 /// std::invalid_argument.

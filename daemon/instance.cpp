@@ -30,13 +30,14 @@ Instance::Instance(const Config& config, Policy policy, const model::Progress& p
                engine_.info(), pipeline_, std::move(policy), executor()),
       server_(service_, executor()) {}
 
-void Instance::run() {
+void Instance::run(const std::function<void()>& on_end) {
     pipe::spawn(executor(), [this](const pipe::Yield& yield) { run_pipeline(yield); });
-    pipe::spawn(executor(), [this](const pipe::Yield& yield) {
+    pipe::spawn(executor(), [&](const pipe::Yield& yield) {
         server_.run(yield);
         if (device_lost_) abandon_process();
         server_ended_ = true;
         pipeline_.stop();
+        if (on_end) on_end();
     });
     try {
         io_.run();

@@ -27,7 +27,8 @@ public:
 
     /// Returns when the server has ended and the device is quiet. If the device is lost, this tells
     /// the clients and ends the process with status 1, for its supervisor to start another.
-    void run();
+    /// `on_end` must end any context that the caller has spawned.
+    void run(const std::function<void()>& on_end = {});
 
 private:
     void run_pipeline(const pipe::Yield& yield);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,12 +15,14 @@ namespace coild::daemon {
 struct Invocation {
     const Config& config;
     const Json& options;  ///< The command's own flags that were given, by field name.
-    std::optional<std::string> argument;
+    std::vector<std::string> arguments;  ///< Those that were given.
+    /// Reads the file and the variables anew, and applies the same flags.
+    std::function<Config()> read_config;
 };
 
 struct Command {
     /// Where the command gets a model from, which decides the config keys that are its flags.
-    enum class Source { none, local, served, local_or_daemon };
+    enum class Source { none, local, served, local_or_daemon, daemon };
 
     struct Argument {
         std::string_view name;
@@ -32,7 +33,7 @@ struct Command {
     std::string_view name;
     std::string_view help;
     Source source = Source::none;
-    std::optional<Argument> argument;
+    std::vector<Argument> arguments;
     Fields options;  ///< Bound to variables that `run` keeps alive.
     /// Throws std::invalid_argument for bad usage, and any other exception for a failure.
     std::function<void(const Invocation&)> run;
@@ -45,7 +46,13 @@ Command status_command();
 Command devices_command();
 Command bench_command();
 Command tune_command();
+Command describe_command();
 
 std::vector<Command> commands();
+
+/// The config keys that are flags of such a command.
+Fields settings_of(Command::Source source, Config& config);
+
+std::string flag_of(const Field& field);
 
 }  // namespace coild::daemon

@@ -24,8 +24,7 @@ class Flags {
 public:
     void add(CLI::App& app, const Fields& fields, const std::string& group) {
         for (const Field& field : fields) {
-            std::string name = fmt::format("--{}", field.name);
-            std::replace(name.begin(), name.end(), '_', '-');
+            const std::string name = flag_of(field);
             std::string help(field.help);
             if (!field.number.empty() && field.number != "0") help += " [" + field.number + ']';
             CLI::Option* option = nullptr;
@@ -65,69 +64,76 @@ public:
     Subcommand(CLI::App& parent, Command command)
         : command_(std::move(command)),
           app_(*parent.add_subcommand(std::string(command_.name), std::string(command_.help))) {
-        if (const auto& argument = command_.argument) {
-            app_.add_option(std::string(argument->name), argument_, std::string(argument->help))
-                ->required(argument->required);
+        for (const Command::Argument& argument : command_.arguments) {
+            arguments_.push_back(app_.add_option(std::string(argument.name))
+                                     ->description(std::string(argument.help))
+                                     ->required(argument.required));
         }
         own_flags_.add(app_, command_.options, "Options");
         if (command_.source == Source::none) return;
         app_.add_option("--config", config_file_, "A JSON file of settings")->type_name("FILE");
-        other_flags_.add(app_, log_fields(config_), "Options");
-        if (command_.source == Source::served)
-            other_flags_.add(app_, server_fields(config_), "Serving");
-        if (command_.source == Source::local_or_daemon)
-            other_flags_.add(app_, client_fields(config_), "Options");
-        engine_flags_.add(app_, engine_fields(config_), "Engine");
+        setting_flags_.add(app_, settings_of(command_.source, config_), "Settings");
     }
 
     bool chosen() const { return app_.parsed(); }
 
     void run() {
         const Json options = own_flags_.apply();
-        if (command_.source != Source::none) configure();
-        Invocation invocation{config_, options};
-        if (command_.argument && app_.count(std::string(command_.argument->name)) > 0)
-            invocation.argument = argument_;
+        const Config config = command_.source == Source::none ? Config() : read_config();
+        if (command_.source != Source::none) {
+            start_log(log_format_named(config.log_format));
+            spdlog::set_level(spdlog::level::from_str(config.log_level));
+        }
+        Invocation invocation{config, options, {}, [this] { return read_config(); }};
+        for (const CLI::Option* argument : arguments_) {
+            if (argument->count() > 0) invocation.arguments.push_back(argument->results().front());
+        }
         command_.run(invocation);
     }
 
 private:
     using Source = Command::Source;
 
-    void configure() {
+    Config read_config() {
+        config_ = {};
         load_config(config_, config_file_);
-        const Json engine = engine_flags_.apply();
-        const Json other = other_flags_.apply();
+        const Json flags = setting_flags_.apply();
         if (config_.log_level.empty())
             config_.log_level = command_.source == Source::served ? "info" : "warning";
-        start_log(log_format_named(config_.log_format));
-        spdlog::set_level(spdlog::level::from_str(config_.log_level));
-
-        if (command_.source != Source::local_or_daemon) {
-            if (!config_.model.empty()) return;
+        if (command_.source == Source::local_or_daemon) {
+            choose_source(flags);
+        } else if (command_.source == Source::daemon) {
+            config_.model.clear();
+        } else if (config_.model.empty()) {
             throw std::invalid_argument(
-                "No model is named. Give --model, such as --model openai-community/gpt2.");
+                "No model is named. Give --model, such as --model openai-community/gpt2, or "
+                "\"model\" in the config file.");
         }
-        if (engine.contains("model")) {
-            if (other.contains("connect"))
+        return config_;
+    }
+
+    void choose_source(const Json& flags) {
+        if (flags.contains("model")) {
+            if (flags.contains("connect"))
                 throw std::invalid_argument("Give either --model or --connect, not both.");
             config_.connect.reset();
         }
-        if (!engine.empty() && (config_.connect || config_.model.empty())) {
+        if (!config_.connect && !config_.model.empty()) return;
+        for (const Field& key : engine_fields(config_)) {
+            if (!flags.contains(key.name)) continue;
             throw std::invalid_argument(fmt::format(
                 "A running daemon has its own \"{}\". Give --model to run a model here.",
-                engine.begin().key()));
+                key.name));
         }
     }
 
     Command command_;
     CLI::App& app_;
-    Config config_;
+    Config config_;  ///< What the settings' flags are bound to.
     std::string config_file_;
-    std::string argument_;
+    std::vector<const CLI::Option*> arguments_;
     Flags own_flags_;
-    Flags engine_flags_;
-    Flags other_flags_;
+    Flags setting_flags_;
 };
 
 /// Names the first word that fitted nowhere, and the command or flag that was probably meant.
@@ -141,6 +147,14 @@ std::string explain_extras(const CLI::App& root) {
     const std::vector<std::string_view> names(known.begin(), known.end());
     return fmt::format("Unexpected {}.{} See --help.", quote(word),
                        suggest(word.substr(0, word.find('=')), names));
+}
+
+void complain(const std::exception& error) {
+    if (log_format() == LogFormat::text) {
+        std::cerr << "coild: " << error.what() << '\n';
+    } else {
+        spdlog::critical("{}", error.what());
+    }
 }
 
 int parse_and_run(int argc, char** argv) {
@@ -172,18 +186,35 @@ int parse_and_run(int argc, char** argv) {
 
 std::vector<Command> commands() {
     return {serve_command(),   generate_command(), perplexity_command(), status_command(),
-            devices_command(), bench_command(),    tune_command()};
+            devices_command(), bench_command(),    tune_command(),       describe_command()};
+}
+
+Fields settings_of(Command::Source source, Config& config) {
+    using Source = Command::Source;
+    Fields fields;
+    if (source == Source::none) return fields;
+    if (source != Source::daemon) fields = engine_fields(config);
+    if (source == Source::served) fields = fields + server_fields(config);
+    if (source == Source::daemon || source == Source::local_or_daemon)
+        fields = fields + client_fields(config);
+    return fields + log_fields(config);
+}
+
+std::string flag_of(const Field& field) {
+    std::string name = fmt::format("--{}", field.name);
+    std::replace(name.begin(), name.end(), '_', '-');
+    return name;
 }
 
 int run_command_line(int argc, char** argv) {
     try {
-        start_log(LogFormat::text);
+        start_log(log_format_named(""));
         return parse_and_run(argc, argv);
     } catch (const std::invalid_argument& error) {
-        std::cerr << "coild: " << error.what() << '\n';
+        complain(error);
         return exit_usage;
     } catch (const std::exception& error) {
-        std::cerr << "coild: " << error.what() << '\n';
+        complain(error);
         return exit_failure;
     }
 }

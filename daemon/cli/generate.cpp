@@ -18,8 +18,9 @@ struct GenerateOptions {
     bool json = false;
 };
 
-std::string read_prompt(const std::optional<std::string>& argument, std::uint64_t max_bytes) {
-    if (argument ? *argument != "-" : isatty(STDIN_FILENO) == 1) return argument.value_or("");
+std::string read_prompt(const std::vector<std::string>& arguments, std::uint64_t max_bytes) {
+    if (arguments.empty() && isatty(STDIN_FILENO) == 1) return "";
+    if (!arguments.empty() && arguments.front() != "-") return arguments.front();
     TextReader input("-");
     std::string prompt;
     for (std::string piece = input.next(); !piece.empty(); piece = input.next()) {
@@ -47,7 +48,7 @@ void generate_text(const GenerateOptions& options, const Invocation& invocation)
     Json request = invocation.options;
     request.erase("json");
     request["op"] = "generate";
-    request["prompt"] = read_prompt(invocation.argument, invocation.config.limits.max_line_bytes);
+    request["prompt"] = read_prompt(invocation.arguments, invocation.config.limits.max_line_bytes);
     // Several choices cannot share a terminal as they grow.
     if (!options.json) request["stream"] = options.request.n == 1;
     Backend(invocation.config).client().request(request, options.json ? print_line : print_text);
@@ -64,7 +65,7 @@ Command generate_command() {
         .name = "generate",
         .help = "Continue a prompt",
         .source = Command::Source::local_or_daemon,
-        .argument = Command::Argument{"PROMPT", "The text, or - for standard input"},
+        .arguments = {{"PROMPT", "The text, or - for standard input"}},
         .options = std::move(fields),
         .run = [options](const Invocation& invocation) { generate_text(*options, invocation); }};
 }

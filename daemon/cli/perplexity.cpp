@@ -128,7 +128,7 @@ void print_tally(const Tally& tally, const PerplexityOptions& options) {
 }
 
 void measure_perplexity(PerplexityOptions options, const Invocation& invocation) {
-    const std::string& file = invocation.argument.value();
+    const std::string& file = invocation.arguments.front();
     TextReader text(file);
     Backend backend(invocation.config);
     Client& client = backend.client();
@@ -151,7 +151,7 @@ Command perplexity_command() {
         .name = "perplexity",
         .help = "Measure how well the model predicts a text file",
         .source = Command::Source::local_or_daemon,
-        .argument = Command::Argument{"FILE", "UTF-8 text, or - for standard input", true},
+        .arguments = {{"FILE", "UTF-8 text, or - for standard input", true}},
         .options = {field("window", options->window, integer(2),
                           "Tokens in a window; by default, the model's context"),
                     field("stride", options->stride, integer(1),

@@ -1,11 +1,14 @@
 #include "daemon/cli/progress_bar.h"
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
+
+#include "daemon/log.h"
 
 namespace coild::daemon {
 namespace {
@@ -21,7 +24,8 @@ std::size_t terminal_columns() {
 
 }  // namespace
 
-ProgressBar::ProgressBar() : terminal_(isatty(STDERR_FILENO) == 1) {}
+ProgressBar::ProgressBar()
+    : terminal_(isatty(STDERR_FILENO) == 1 && log_format() == LogFormat::text) {}
 
 void ProgressBar::show(std::string_view what, std::uint64_t done, std::uint64_t total) {
     const auto now = Clock::now();
@@ -34,6 +38,8 @@ void ProgressBar::show(std::string_view what, std::uint64_t done, std::uint64_t 
     if (total > 0 && done >= total) return clear();
     if (now < next_draw_) return;
     next_draw_ = now + (terminal_ ? terminal_interval : log_interval);
+    if (log_format() != LogFormat::text)
+        return spdlog::info("{} {}", what, figures(done, total, now));
     if (!terminal_) {
         std::cerr << fmt::format("{} {}\n", what, figures(done, total, now));
         return;

@@ -1,14 +1,17 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include <boost/asio/post.hpp>
+#include <iostream>
+
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
-#include "daemon/cli/stop_signals.h"
+#include "daemon/cli/signals.h"
+#include "daemon/entrances.h"
+#include "daemon/input/types.h"
 #include "daemon/instance.h"
-#include "daemon/socket/connection.h"
-#if __has_include("daemon/http/protocol.h")
-#include "daemon/http/protocol.h"
-#endif
+#include "daemon/systemd/notify.h"
+#include "daemon/systemd/watchdog.h"
 
 namespace coild::daemon {
 namespace {
@@ -21,49 +24,95 @@ void raise_descriptor_limit() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+Policy checked_policy(const Config& config, const Entrances& entrances) {
+    Policy policy = read_policy(config);
+    entrances.check_guarded(config, policy);
+    return policy;
+}
+
+Instance start_instance(const Config& config, Policy policy) {
+    ProgressBar bar;
+    systemd::StartProgress status;
+    return {config, std::move(policy),
+            [&](std::string_view what, std::uint64_t done, std::uint64_t total) {
+                bar.show(what, done, total);
+                status.show(what, done, total);
+            }};
+}
+
+std::string status_line(const Service& service) {
+    const pipe::EngineOptions& engine = service.engine().options;
+    return fmt::format("Serving {} on {}: {} weights, depth {}, up to {} tasks.", service.name(),
+                       engine.device, engine.weights, engine.depth, engine.max_tasks);
+}
+
+/// Reads and checks everything before it changes anything.
+void reload(const Invocation& invocation, const Entrances& entrances, Service& service) {
+    systemd::notify_reloading();
+    std::string status = status_line(service);
+    try {
+        const Config config = invocation.read_config();
+        service.set_policy(checked_policy(config, entrances));
+        for (const std::string& key : changes_for_restart(invocation.config, config))
+            spdlog::warn("\"{}\" has changed, which takes a restart.", key);
+        spdlog::set_level(spdlog::level::from_str(config.log_level));
+        spdlog::info("Reloaded the keys, the limits and the log level.");
+    } catch (const std::exception& error) {
+        spdlog::error("The reload is refused, and the old settings stay. {}", error.what());
+        status += " The last reload was refused.";
+    }
+    systemd::notify_ready(status);
+}
+
+void drain(Instance& instance) {
+    const auto timeout = instance.service().limits().drain_timeout;
+    systemd::notify_stopping(timeout);
+    instance.server().drain();
+    spdlog::info("Stopping; running requests have {} ms to end.", timeout.count());
+}
+
 void serve(const Invocation& invocation) {
     const Config& config = invocation.config;
-    StopSignals signals;
+    const auto passed = systemd::take_sockets();
+    Signals signals;
     std::signal(SIGPIPE, SIG_IGN);  // A log that nobody reads any more must not end the daemon.
     raise_descriptor_limit();
-    std::vector<Address> addresses = config.listen;
-    if (addresses.empty()) addresses.push_back(default_listen_address());
-    for (const Address& address : addresses) Listener::check(address);
+    const Entrances entrances(config, passed);
+    Policy policy = checked_policy(config, entrances);
+    entrances.check_free();
 
-    Instance instance(config, read_policy(config), ProgressBar().callback());
-    const pipe::EngineOptions& engine = instance.service().engine().options;
-    spdlog::info("Serving {} on {}: {} weights, depth {}, up to {} tasks.",
-                 instance.service().name(), engine.device, engine.weights, engine.depth,
-                 engine.max_tasks);
+    Instance instance = start_instance(config, std::move(policy));
+    Service& service = instance.service();
+    const pipe::Executor executor = instance.executor();
+    spdlog::info("{}", status_line(service));
 
-    const StopSignals::Handler on_signal(signals, [&] {
-        spdlog::info("Stopping.");
-        boost::asio::post(instance.executor(), [&] { instance.server().drain(); });
-    });
-    const auto listen = [&](const Address& address, Protocol protocol) {
-        auto listener =
-            std::make_unique<Listener>(address, config.socket_access, instance.executor());
-        Address bound = listener->address();
-        instance.server().listen(std::move(listener), protocol);
-        return bound;
-    };
-    for (Address& address : addresses) address = listen(address, socket_protocol());
-    for (const Address& address : addresses) spdlog::info("Listening on {}", address.text());
-#if __has_include("daemon/http/protocol.h")
-    if (config.http)
-        spdlog::info("Listening on http://{}",
-                     listen(*config.http, http_protocol()).host_and_port());
-#endif
-    instance.run();
+    const Signals::Handler handler(
+        signals,
+        {.stop = [&] { post(executor, [&] { drain(instance); }); },
+         .reload = [&] { post(executor, [&] { reload(invocation, entrances, service); }); }});
+    entrances.open(instance.server(), executor);
+    systemd::Watchdog watchdog(service, executor);
+    systemd::notify_ready(status_line(service));
+    instance.run([&] { watchdog.stop(); });
+}
+
+void check_config(const Config& config) {
+    checked_policy(config, Entrances(config, {}));
+    std::cout << "The settings are valid.\n";
 }
 
 }  // namespace
 
 Command serve_command() {
+    const auto only_check = std::make_shared<bool>(false);
     return {.name = "serve",
-            .help = "Load a model and answer requests on sockets",
+            .help = "Load a model and answer requests on sockets and over HTTP",
             .source = Command::Source::served,
-            .run = serve};
+            .options = {field("check_config", *only_check, types::boolean(),
+                              "Check the settings and the key files, and exit")},
+            .run = [only_check](const Invocation& invocation) {
+                *only_check ? check_config(invocation.config) : serve(invocation);
+            }};
 }
 
 }  // namespace coild::daemon

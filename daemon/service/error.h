@@ -23,6 +23,9 @@ struct ErrorCode {
     CODE(duplicate_id)          \
     CODE(unauthorized)          \
     CODE(forbidden)             \
+    CODE(not_found)             \
+    CODE(method_not_allowed)    \
+    CODE(request_timeout)       \
     CODE(context_exceeded)      \
     CODE(too_large)             \
     CODE(too_many_requests)     \

@@ -44,12 +44,17 @@ Generation::~Generation() {
 
 std::vector<Piece> Generation::next(const pipe::Yield& yield) {
     for (;;) {
-        // A result that is already whole is delivered, whatever has happened since.
-        if (running_ > 0) call_.check();
-        if (call_.cancelled()) cancel_choices();
-        if (ready()) return take_pieces();
+        if (auto pieces = poll()) return std::move(*pieces);
         call_.wait(yield);
     }
+}
+
+std::optional<std::vector<Piece>> Generation::poll() {
+    // A result that is already whole is delivered, whatever has happened since.
+    if (running_ > 0) call_.check();
+    if (call_.cancelled()) cancel_choices();
+    if (!ready()) return std::nullopt;
+    return take_pieces();
 }
 
 void Generation::submit(pipe::Task task) {

@@ -43,6 +43,9 @@ public:
     /// streamed, that is once, at its end. Throws RequestError if the request fails.
     std::vector<Piece> next(const pipe::Yield& yield);
 
+    /// The same without waiting, for a context that has several generations on one call.
+    std::optional<std::vector<Piece>> poll();
+
     /// Whether next() has returned the last pieces.
     bool done() const { return done_; }
 

@@ -32,6 +32,8 @@ Fields fields_of(Limits& limits) {
               "How long an HTTP request's body may take to arrive"),
         field("http_idle_timeout_ms", limits.http_idle_timeout, integer(1),
               "How long an HTTP connection may wait between requests"),
+        field("http_ping_ms", limits.http_ping, integer(1),
+              "How long an HTTP stream may be silent before it gets a comment line"),
     };
 }
 

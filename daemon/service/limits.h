@@ -21,6 +21,7 @@ struct Limits {
     std::chrono::milliseconds http_header_timeout{10'000};
     std::chrono::milliseconds http_body_timeout{60'000};
     std::chrono::milliseconds http_idle_timeout{120'000};
+    std::chrono::milliseconds http_ping{15'000};
 };
 
 Fields fields_of(Limits& limits);

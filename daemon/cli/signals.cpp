@@ -1,4 +1,4 @@
-#include "daemon/cli/stop_signals.h"
+#include "daemon/cli/signals.h"
 
 #include <pthread.h>
 
@@ -7,15 +7,16 @@
 
 namespace coild::daemon {
 
-StopSignals::StopSignals() {
+Signals::Signals() {
     sigemptyset(&signals_);
     sigaddset(&signals_, SIGTERM);
     sigaddset(&signals_, SIGINT);
+    sigaddset(&signals_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
     thread_ = std::thread([this] { watch(); });
 }
 
-StopSignals::~StopSignals() {
+Signals::~Signals() {
     {
         const std::lock_guard lock(mutex_);
         closing_ = true;
@@ -24,17 +25,25 @@ StopSignals::~StopSignals() {
     thread_.join();
 }
 
-void StopSignals::set_handler(std::function<void()> handler) {
+void Signals::set_actions(Actions actions) {
     const std::lock_guard lock(mutex_);
-    handler_ = std::move(handler);
+    actions_ = std::move(actions);
+    if (actions_.reload && std::exchange(reload_missed_, false))
+        pthread_kill(thread_.native_handle(), SIGHUP);
 }
 
-void StopSignals::watch() {
+void Signals::watch() {
     for (int signal = 0; sigwait(&signals_, &signal) == 0;) {
         const std::lock_guard lock(mutex_);
         if (closing_) return;
-        if (!handler_) std::_Exit(EXIT_SUCCESS);
-        std::exchange(handler_, nullptr)();
+        if (signal != SIGHUP) {
+            if (!actions_.stop) std::_Exit(EXIT_SUCCESS);
+            std::exchange(actions_, {}).stop();
+        } else if (actions_.reload) {
+            actions_.reload();
+        } else {
+            reload_missed_ = true;
+        }
     }
 }
 
