@@ -26,6 +26,8 @@ struct ErrorCode {
     CODE(not_found)             \
     CODE(method_not_allowed)    \
     CODE(request_timeout)       \
+    CODE(headers_too_large)     \
+    CODE(bad_update)            \
     CODE(context_exceeded)      \
     CODE(too_large)             \
     CODE(too_many_requests)     \

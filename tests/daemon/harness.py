@@ -1,5 +1,6 @@
 """Runs the real binary and talks to it over real sockets."""
 
+import http.client
 import json
 import os
 import re
@@ -8,8 +9,8 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,18 @@ def join(replies: list[Reply]) -> Reply:
     if "text" in whole:
         whole["text"] = "".join(reply["text"] for reply in replies)
     return whole
+
+
+def fetch(url: str, path: str, body: Reply | None = None, key: str = "") -> tuple[int, str]:
+    """One HTTP request, a POST if there is a body; gives the status and the answer."""
+    link = http.client.HTTPConnection(url.removeprefix("http://"), timeout=PATIENCE_SECONDS)
+    headers = {"Content-Type": "application/json"}
+    if key:
+        headers["Authorization"] = f"Bearer {key}"
+    with closing(link):
+        link.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+        response = link.getresponse()
+        return response.status, response.read().decode()
 
 
 class Client:
@@ -136,14 +149,22 @@ class Client:
 class Daemon:
     """`coild serve`. Its default socket lies in a folder of its own, with a short path."""
 
-    def __init__(self, *flags: object, **variables: str) -> None:
+    def __init__(
+        self,
+        *flags: object,
+        launcher: Sequence[str] = (),
+        descriptors: Sequence[int] = (),
+        **variables: str,
+    ) -> None:
+        """`launcher` is a command that becomes the daemon, and inherits `descriptors`."""
         self.folder = Path(tempfile.mkdtemp(prefix="coild-"))
         self.clients: list[Client] = []
         with open(self.folder / "log", "wb") as log:
             self.process = subprocess.Popen(
-                [BINARY, "serve", *map(str, flags)],
+                [*launcher, BINARY, "serve", *map(str, flags)],
                 stdin=subprocess.DEVNULL,
                 stderr=log,
+                pass_fds=descriptors,
                 env=environment(XDG_RUNTIME_DIR=str(self.folder), **variables),
             )
 
@@ -155,7 +176,7 @@ class Daemon:
 
         def found() -> list[str]:
             assert self.process.poll() is None, self.log()
-            return re.findall(r"Listening on (\S+)\n", self.log())
+            return re.findall(r'Listening on ([^\s"]+)(?:"})?\n', self.log())
 
         wait_until(lambda: len(found()) >= count)
         return found()
@@ -163,6 +184,15 @@ class Daemon:
     def connect(self, index: int = 0) -> Client:
         self.clients.append(Client(self.addresses(index + 1)[index]))
         return self.clients[-1]
+
+    def wait_for_log(self, words: str, count: int = 1) -> None:
+        def logged() -> bool:
+            ended = self.process.poll() is not None
+            found = self.log().count(words) >= count
+            assert found or not ended, self.log()
+            return found
+
+        wait_until(logged)
 
     def wait(self) -> int:
         return self.process.wait(PATIENCE_SECONDS)

@@ -42,11 +42,13 @@ TEST_CASE("The protocol's page lists every op, and every option with its default
     }
 }
 
-TEST_CASE("The protocol's page lists every error code") {
+TEST_CASE("The protocol's page and the operator's list every error code") {
+    const std::string remedies = manual_page("operating.md");
     const std::string page = manual_page("protocol.md");
     for (const ErrorCode code : error_codes) {
         INFO(code.name);
         CHECK_FALSE(row_of(page, code.name).empty());
+        CHECK_THAT(remedies, mentions('`' + std::string(code.name) + '`'));
     }
 }
 
