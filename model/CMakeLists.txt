@@ -2,6 +2,7 @@ find_package(CURL 7.84 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 coild_library(model
     error.cpp
@@ -13,7 +14,14 @@ coild_library(model
     formats/checkpoint.cpp
     formats/file.cpp
     formats/json_file.cpp
+    formats/json_text.cpp
+    formats/model_files.cpp
     formats/safetensors.cpp
+    gguf/blocks.cpp
+    gguf/gguf_config.cpp
+    gguf/gguf_file.cpp
+    gguf/gguf_model.cpp
+    gguf/gguf_tokenizer.cpp
     hub/cache.cpp
     hub/hash.cpp
     hub/http.cpp
@@ -23,11 +31,18 @@ coild_library(model
     tokenizer/added_tokens.cpp
     tokenizer/bpe.cpp
     tokenizer/byte_level.cpp
+    tokenizer/normalizer.cpp
     tokenizer/pattern.cpp
     tokenizer/tokenizer.cpp
     tokenizer/tokenizer_json.cpp
     tokenizer/utf8.cpp
     tokenizer/vocab_files.cpp
+    tokenizer/vocabulary.cpp
+    update/adapter.cpp
+    update/low_rank_delta.cpp
+    update/replacement.cpp
+    update/revision.cpp
+    update/slots.cpp
     weights/balance.cpp
     weights/encode.cpp
     weights/format.cpp
@@ -35,8 +50,9 @@ coild_library(model
 )
 target_link_libraries(coild_model
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2)
+    PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 
 # Converting weights is the slow part of a start, and its loops are written to vectorise.
-set_source_files_properties(weights/encode.cpp weights/panels.cpp PROPERTIES
+set_source_files_properties(gguf/blocks.cpp update/low_rank_delta.cpp weights/encode.cpp weights/panels.cpp
+    PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -5,6 +5,7 @@
 #include "model/architectures/architecture.h"
 #include "model/error.h"
 #include "model/formats/json_file.h"
+#include "model/gguf/gguf_model.h"
 
 namespace coild::model {
 namespace {
@@ -52,29 +53,45 @@ GenerationConfig read_generation(JsonValue config, JsonValue generation,
     return result;
 }
 
+JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
+    if (!files.contains("config.json")) {
+        fail("{} has no config.json. A model's folder holds that, the weights and the tokenizer.",
+             origin);
+    }
+    return parse_model_file(origin, files, "config.json");
+}
+
 }  // namespace
 
-Model open_model(const std::filesystem::path& folder) {
-    if (!std::filesystem::exists(folder / "config.json")) {
-        fail("{} has no config.json. A model's folder holds that, the weights and the tokenizer.",
-             folder.string());
+Model open_model(const std::filesystem::path& path) {
+    if (is_regular_file(path)) {
+        GgufModel gguf = open_gguf(path);
+        return open_model(path.string(), std::move(gguf.files), std::move(gguf.checkpoint));
     }
-    const JsonFile config(folder / "config.json");
+    ModelFiles files = read_model_files(path);
+    // A model of another family is refused as that, and not for the format of its weights.
+    find_architecture(parse_config(path.string(), files).root());
+    return open_model(path.string(), std::move(files), Checkpoint(path));
+}
+
+Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpoint) {
+    const JsonFile config = parse_config(origin, files);
     const Architecture& architecture = find_architecture(config.root());
-    Checkpoint checkpoint(folder);
     Network network = architecture.read_network(config.root(), checkpoint);
-    check_tensors(network, checkpoint, folder.string());
+    check_tensors(network, checkpoint, origin);
 
     Model model{.architecture = std::string(architecture.model_type),
                 .network = std::move(network),
                 .checkpoint = std::move(checkpoint),
-                .tokenizer = Tokenizer(folder)};
+                .tokenizer = Tokenizer(origin, files),
+                .origin = origin,
+                .files = std::move(files)};
     if (model.tokenizer.size() > model.network.shape.vocabulary) {
         config["vocab_size"].refuse(
             fmt::format("the tokenizer has {} tokens, and each needs a row in the embedding",
                         with_commas(model.tokenizer.size())));
     }
-    const JsonFile generation = JsonFile::if_present(folder / "generation_config.json");
+    const JsonFile generation = parse_model_file(origin, model.files, "generation_config.json");
     model.generation = read_generation(config.root(), generation.root(), architecture, model);
     return model;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/formats/checkpoint.h"
+#include "model/formats/model_files.h"
 #include "model/network.h"
 #include "model/token.h"
 #include "model/tokenizer/tokenizer.h"
@@ -24,7 +25,7 @@ struct GenerationConfig {
     std::optional<double> repetition_penalty;
 };
 
-/// A model folder, opened and checked: every tensor that the network names exists in the checkpoint
+/// A model, opened and checked: every tensor that the network names exists in the checkpoint
 /// with the right shape, and every token of the tokenizer has a row in the embedding.
 struct Model {
     std::string architecture;
@@ -32,9 +33,15 @@ struct Model {
     GenerationConfig generation;
     Checkpoint checkpoint;
     Tokenizer tokenizer;
+    std::string origin;  ///< The folder or file to name in errors.
+    ModelFiles files;    ///< With the checkpoint, all that it takes to open the model again.
 };
 
-/// Throws std::runtime_error with a message for the user if the folder cannot be served.
-Model open_model(const std::filesystem::path& folder);
+/// Opens a folder or a GGUF file. Throws std::runtime_error with a message for the user if it
+/// cannot be served.
+Model open_model(const std::filesystem::path& path);
+
+/// The same without the disk. Of the checkpoint's values it reads only those of rope_freqs.weight.
+Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpoint);
 
 }  // namespace coild::model

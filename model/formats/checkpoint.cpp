@@ -10,7 +10,6 @@
 #include "model/formats/safetensors.h"
 
 namespace coild::model {
-namespace {
 
 static_assert(std::endian::native == std::endian::little, "Tensors are read without swapping.");
 
@@ -29,6 +28,15 @@ float widen_f16(std::uint32_t bits) {
     const std::uint32_t rebias = magnitude >= 0x7C00 ? 255 - 31 : 127 - 15;
     return std::bit_cast<float>(sign | ((magnitude << 13) + (rebias << 23)));
 }
+
+void check_element_range(const std::string& name, std::uint64_t count, std::uint64_t first,
+                         std::uint64_t wanted) {
+    if (first <= count && wanted <= count - first) return;
+    throw std::out_of_range(fmt::format("{} has {} elements; {} were asked for from element {}.",
+                                        name, count, wanted, first));
+}
+
+namespace {
 
 struct SafetensorsFiles final : TensorSource {
     struct Entry {
@@ -74,6 +82,12 @@ struct SafetensorsFiles final : TensorSource {
 };
 
 SafetensorsFiles::SafetensorsFiles(std::filesystem::path from) : folder(std::move(from)) {
+    if (std::filesystem::exists(folder) && !std::filesystem::is_directory(folder)) {
+        const std::string name = folder.filename();
+        folder = folder.parent_path();
+        add(name);
+        return;
+    }
     if (std::filesystem::exists(folder / safetensors_file)) {
         add(safetensors_file);
         return;
@@ -107,11 +121,7 @@ void SafetensorsFiles::read(const std::string& name, std::uint64_t first,
     const File& file = files[entry.file];
     const std::uint64_t stride = element_bytes(entry.element);
     const std::uint64_t count = (entry.tensor.end - entry.tensor.begin) / stride;
-    if (first > count || out.size() > count - first) {
-        throw std::out_of_range(
-            fmt::format("{} has {} elements; {} were asked for from element {}.", name, count,
-                        out.size(), first));
-    }
+    check_element_range(name, count, first, out.size());
     const std::uint64_t offset = entry.tensor.begin + first * stride;
     if (entry.element == Element::f32) return file.read(offset, std::as_writable_bytes(out));
 
@@ -136,5 +146,12 @@ void TensorSource::read_scales(const std::string& name, std::uint64_t /*first*/,
 
 Checkpoint::Checkpoint(const std::filesystem::path& folder)
     : source_(std::make_shared<SafetensorsFiles>(folder)) {}
+
+NamedTensors open_safetensors(const std::filesystem::path& path) {
+    const auto files = std::make_shared<SafetensorsFiles>(path);
+    NamedTensors result{Checkpoint(files)};
+    for (const auto& [name, tensor] : files->tensors) result.names.insert(name);
+    return result;
+}
 
 }  // namespace coild::model

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -27,6 +28,13 @@ constexpr bool is_quantized(Element element) {
 constexpr std::uint64_t element_bytes(Element element) {
     return element == Element::f32 ? 4 : 2;
 }
+
+float widen_f16(std::uint32_t bits);
+float widen_bf16(std::uint32_t bits);
+
+/// Throws std::out_of_range unless a tensor of `count` elements has `wanted` from `first` on.
+void check_element_range(const std::string& name, std::uint64_t count, std::uint64_t first,
+                         std::uint64_t wanted);
 
 struct TensorInfo {
     Element element = Element::f32;
@@ -72,5 +80,13 @@ public:
 private:
     std::shared_ptr<const TensorSource> source_;
 };
+
+struct NamedTensors {
+    Checkpoint checkpoint;
+    std::set<std::string> names;
+};
+
+/// Opens one safetensors file, or those of a model's folder.
+NamedTensors open_safetensors(const std::filesystem::path& path);
 
 }  // namespace coild::model

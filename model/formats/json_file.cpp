@@ -39,9 +39,108 @@ std::optional<std::string> place_of(const nlohmann::json* value, const nlohmann:
     return std::nullopt;
 }
 
+[[noreturn]] void fail_to_parse(const std::string& name, const std::exception& error) {
+    const std::string_view what = error.what();  // It starts with "[json.exception.NAME] ".
+    fail("{} is not valid JSON: {}.", name, printable(what.substr(what.find(' ') + 1)));
+}
+
 }  // namespace
 
-nlohmann::json parse_json(std::string_view text, const std::string& name, JsonLimits limits) {
+/// Builds a file's tree from the parser's events, all but the entries of its streams.
+class JsonFile::Builder final : public nlohmann::json::json_sax_t {
+public:
+    using Json = nlohmann::json;
+
+    Builder(JsonFile& file, std::span<const JsonStream> streams) : file_(file), streams_(streams) {}
+
+    /// Where a value is within the entry that a stream is visiting.
+    std::string place_in_entry(const Json* value) const {
+        const Level& level = levels_.back();
+        return level.place +
+               (level.value->is_array() ? fmt::format("[{}]", level.entries) : "." + level.key) +
+               place_of(value, entry_).value_or("");
+    }
+
+    bool null() override { return add(nullptr); }
+    bool boolean(bool value) override { return add(value); }
+    bool number_integer(std::int64_t value) override { return add(value); }
+    bool number_unsigned(std::uint64_t value) override { return add(value); }
+    bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+    bool string(std::string& value) override { return add(value); }
+    bool binary(Json::binary_t& /*value*/) override { return false; }
+    bool start_object(std::size_t /*size*/) override { return open(Json::value_t::object); }
+    bool start_array(std::size_t /*size*/) override { return open(Json::value_t::array); }
+    bool end_object() override { return close(); }
+    bool end_array() override { return close(); }
+    bool key(std::string& text) override {
+        levels_.back().key = text;
+        return true;
+    }
+    bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
+                     const Json::exception& error) override {
+        fail_to_parse(file_.name_, error);
+    }
+
+private:
+    struct Level {
+        Json* value;
+        std::string place;
+        const JsonStream* stream = nullptr;
+        std::string key;
+        std::size_t entries = 0;
+    };
+
+    Json& next_slot() {
+        if (levels_.empty()) return *file_.root_;
+        const Level& level = levels_.back();
+        if (level.stream != nullptr) return entry_;
+        return level.value->is_array() ? level.value->emplace_back() : (*level.value)[level.key];
+    }
+
+    bool add(Json value) {
+        next_slot() = std::move(value);
+        return finish_value();
+    }
+
+    bool open(Json::value_t type) {
+        Level level{.value = &(next_slot() = type)};
+        if (!levels_.empty()) {
+            const Level& outer = levels_.back();
+            const bool named = outer.value->is_object() && outer.stream == nullptr;
+            const bool reachable = named && outer.place != no_place;
+            level.place = !reachable            ? no_place
+                          : levels_.size() == 1 ? outer.key
+                                                : outer.place + "." + outer.key;
+        }
+        for (const JsonStream& stream : streams_) {
+            if (stream.place == level.place) level.stream = &stream;
+        }
+        levels_.push_back(std::move(level));
+        return true;
+    }
+
+    bool close() {
+        levels_.pop_back();
+        return finish_value();
+    }
+
+    bool finish_value() {
+        if (levels_.empty() || levels_.back().stream == nullptr) return true;
+        Level& level = levels_.back();
+        level.stream->visit(level.key, file_.value_at(entry_));
+        ++level.entries;
+        return true;
+    }
+
+    static constexpr const char* no_place = "[]";
+
+    JsonFile& file_;
+    std::span<const JsonStream> streams_;
+    std::vector<Level> levels_;
+    Json entry_;
+};
+
+void check_json_limits(std::string_view text, const std::string& name, JsonLimits limits) {
     if (text.size() > limits.max_bytes) {
         fail("{} has {} bytes; the limit is {}.", name, with_commas(text.size()),
              with_commas(limits.max_bytes));
@@ -53,11 +152,14 @@ nlohmann::json parse_json(std::string_view text, const std::string& name, JsonLi
     if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos) {
         fail("{} is not valid JSON: byte {} is zero.", name, with_commas(zero));
     }
+}
+
+nlohmann::json parse_json(std::string_view text, const std::string& name, JsonLimits limits) {
+    check_json_limits(text, name, limits);
     try {
         return nlohmann::json::parse(without_bom(text));
     } catch (const nlohmann::json::exception& error) {
-        const std::string_view what = error.what();  // It starts with "[json.exception.NAME] ".
-        fail("{} is not valid JSON: {}.", name, printable(what.substr(what.find(' ') + 1)));
+        fail_to_parse(name, error);
     }
 }
 
@@ -78,6 +180,10 @@ bool JsonValue::is_text() const {
 
 bool JsonValue::is_list() const {
     return *this && value_->is_array();
+}
+
+bool JsonValue::is_off() const {
+    return !*this || value_->empty() || (value_->is_boolean() && !value_->get<bool>());
 }
 
 const std::string& JsonValue::text() const {
@@ -129,7 +235,8 @@ std::vector<std::pair<std::string_view, JsonValue>> JsonValue::members() const {
 }
 
 void JsonValue::refuse(std::string_view reason) const {
-    std::string place = place_of(value_, *file_->root_).value_or("");
+    std::string place = file_->builder_ != nullptr ? file_->builder_->place_in_entry(value_)
+                                                   : place_of(value_, *file_->root_).value_or("");
     if (missing_key_ != nullptr) place += fmt::format(".{}", missing_key_);
     if (place.starts_with('.')) place.erase(0, 1);
     fail("{}: {} is {}; {}.", file_->name_, place.empty() ? "the content" : printable(place),
@@ -139,15 +246,16 @@ void JsonValue::refuse(std::string_view reason) const {
 JsonFile::JsonFile(const std::filesystem::path& path, JsonLimits limits)
     : JsonFile(read_text_file(path, limits.max_bytes), path.string(), limits) {}
 
-JsonFile::JsonFile(std::string_view text, std::string name, JsonLimits limits)
-    : name_(std::move(name)),
-      root_(std::make_unique<nlohmann::json>(parse_json(text, name_, limits))) {}
+JsonFile::JsonFile(std::string_view text, std::string name, JsonLimits limits,
+                   std::span<const JsonStream> streams)
+    : name_(std::move(name)), root_(std::make_unique<nlohmann::json>()) {
+    check_json_limits(text, name_, limits);
+    Builder builder(*this, streams);
+    builder_ = &builder;
+    nlohmann::json::sax_parse(without_bom(text), &builder);
+    builder_ = nullptr;
+}
 
 JsonFile::~JsonFile() = default;
-
-JsonFile JsonFile::if_present(const std::filesystem::path& path) {
-    if (std::filesystem::exists(path)) return JsonFile(path);
-    return {"{}", path.string()};
-}
 
 }  // namespace coild::model

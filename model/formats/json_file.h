@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,6 +18,9 @@ struct JsonLimits {
     std::uint64_t max_bytes = 16 << 20;
     std::uint32_t max_depth = 64;
 };
+
+/// Throws std::runtime_error, with a message that starts with `name`, if `text` passes a limit.
+void check_json_limits(std::string_view text, const std::string& name, JsonLimits limits = {});
 
 /// Checks the limits, then parses. Throws std::runtime_error with a message that starts with
 /// `name`.
@@ -35,6 +40,9 @@ public:
 
     bool is_text() const;
     bool is_list() const;
+
+    /// Whether it is left out, false, or an empty list or object.
+    bool is_off() const;
 
     const std::string& text() const;
     std::int64_t integer(std::int64_t min, std::int64_t max) const;
@@ -56,24 +64,34 @@ private:
     const char* missing_key_;
 };
 
+/// A list or object too long to keep as a tree. Its entries are handed over one at a time while the
+/// file is parsed, and it is left empty. An entry of a list has no key.
+struct JsonStream {
+    std::string_view place;  ///< Such as "model.vocab", or empty for the root.
+    std::function<void(std::string_view key, JsonValue entry)> visit;
+};
+
 class JsonFile {
 public:
     explicit JsonFile(const std::filesystem::path& path, JsonLimits limits = {});
-    JsonFile(std::string_view text, std::string name, JsonLimits limits = {});
+    JsonFile(std::string_view text, std::string name, JsonLimits limits = {},
+             std::span<const JsonStream> streams = {});
     JsonFile(const JsonFile&) = delete;
     JsonFile& operator=(const JsonFile&) = delete;
     ~JsonFile();
 
-    /// A file that does not exist reads as an empty object.
-    static JsonFile if_present(const std::filesystem::path& path);
-
-    JsonValue root() const { return {this, root_.get()}; }
+    JsonValue root() const { return value_at(*root_); }
     JsonValue operator[](const char* key) const { return root()[key]; }
 
 private:
     friend class JsonValue;
+    class Builder;
+
+    JsonValue value_at(const nlohmann::json& value) const { return {this, &value}; }
+
     std::string name_;
     std::unique_ptr<nlohmann::json> root_;
+    const Builder* builder_ = nullptr;  ///< Set while the file is being parsed.
 };
 
 }  // namespace coild::model

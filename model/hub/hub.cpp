@@ -5,10 +5,11 @@
 
 #include "model/architectures/architecture.h"
 #include "model/error.h"
+#include "model/formats/model_files.h"
 #include "model/formats/safetensors.h"
+#include "model/gguf/gguf_model.h"
 #include "model/hub/cache.h"
 #include "model/hub/repository.h"
-#include "model/tokenizer/definition.h"
 #include "model/tokenizer/tokenizer.h"
 
 namespace coild::model {
@@ -68,24 +69,21 @@ std::filesystem::path download_model(const std::string& model, const std::string
             fail("{} answered for commit {} of {} when asked for {}. Try again.", repository.hub(),
                  file->commit, model, config->commit);
         }
-        if (!name.ends_with(".safetensors") && file->size > tokenizer_file_limits.max_bytes) {
+        if (!name.ends_with(".safetensors") && file->size > model_file_limits.max_bytes) {
             fail("{} of {} has {} bytes; the limit is {}.", name, model, with_commas(file->size),
-                 with_commas(tokenizer_file_limits.max_bytes));
+                 with_commas(model_file_limits.max_bytes));
         }
         cache.add(*file, repository, progress);
         return true;
     };
 
-    fetch("generation_config.json");
+    for (const char* name : optional_files) fetch(name);
     fetch("config.json");
     const JsonFile config_file(snapshot / "config.json");
     find_architecture(config_file.root()).read_shape(config_file.root());
 
     if (!fetch("tokenizer.json")) {
-        for (const char* name : {"tokenizer_config.json", "special_tokens_map.json",
-                                 "added_tokens.json", "vocab.json", "merges.txt"}) {
-            fetch(name);
-        }
+        for (const char* name : vocab_files) fetch(name);
     }
     const Tokenizer usable(snapshot);
 
@@ -109,9 +107,12 @@ std::filesystem::path locate(const std::string& name, const std::string& revisio
                              const Progress& progress) {
     // A folder must work even where the settings for the hub cannot be made out.
     std::error_code unreadable;
-    if (std::filesystem::is_directory(name, unreadable)) return name;
+    if (std::filesystem::is_directory(name, unreadable) || is_gguf(name)) return name;
     if (std::filesystem::exists(name, unreadable)) {
-        fail("{} is a file. Give the folder that holds the model's config.json.", printable(name));
+        fail(
+            "{} is a file, but not a GGUF file. Give the folder that holds the model's "
+            "config.json.",
+            printable(name));
     }
     return fetch_model(name, revision, progress, HubSettings::from_environment());
 }

@@ -8,8 +8,8 @@
 
 namespace coild::model {
 
-/// Returns the folder that holds a model's files. `name` is a folder, or a hub name whose files are
-/// taken from the Hugging Face cache and downloaded into it when they are missing.
+/// Returns the path to open a model from. `name` is a folder, a GGUF file, or a hub name whose
+/// files are taken from the Hugging Face cache and downloaded into it when they are missing.
 std::filesystem::path locate(const std::string& name, const std::string& revision,
                              const Progress& progress);
 

@@ -2,27 +2,9 @@
 
 #include <algorithm>
 
+#include "model/tokenizer/utf8.h"
+
 namespace coild::model {
-namespace {
-
-bool continues_character(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
-}
-
-std::string_view character_before(std::string_view text, std::size_t end) {
-    if (end == 0) return {};
-    std::size_t begin = end - 1;
-    while (continues_character(text[begin])) --begin;
-    return text.substr(begin, end - begin);
-}
-
-std::string_view character_at(std::string_view text, std::size_t begin) {
-    std::size_t end = begin + 1;
-    while (end < text.size() && continues_character(text[end])) ++end;
-    return text.substr(begin, end - begin);
-}
-
-}  // namespace
 
 void AddedTokens::add(const AddedToken& token, Token id) {
     std::uint64_t node = 0;
@@ -34,26 +16,33 @@ void AddedTokens::add(const AddedToken& token, Token id) {
     first_bytes_.set(static_cast<unsigned char>(token.text[0]));
 }
 
-const AddedTokens::Entry* AddedTokens::longest_at_start(std::string_view text) const {
-    if (!first_bytes_[static_cast<unsigned char>(text[0])]) return nullptr;
+const AddedTokens::Entry* AddedTokens::longest_at(const MarkedText& text, std::size_t at,
+                                                  const TokenSet& guarded) const {
+    if (!first_bytes_[static_cast<unsigned char>(text.view()[at])]) return nullptr;
     const Entry* longest = nullptr;
     std::uint64_t node = 0;
-    for (const char byte : text) {
-        const auto edge = edges_.find(node << 8 | static_cast<unsigned char>(byte));
+    bool quoted = false;
+    for (; at < text.size(); ++at) {
+        const auto edge = edges_.find(node << 8 | static_cast<unsigned char>(text.view()[at]));
         if (edge == edges_.end()) break;
         node = edge->second;
-        if (const auto entry = entries_.find(node); entry != entries_.end())
+        quoted = quoted || text.is_quoted(at);
+        const auto entry = entries_.find(node);
+        if (entry != entries_.end() && !(quoted && guarded.contains(entry->second.id))) {
             longest = &entry->second;
+        }
     }
     return longest;
 }
 
-void AddedTokens::split(std::string_view text, std::vector<Token>& tokens,
-                        const std::function<void(std::string_view)>& visit_between) const {
+void AddedTokens::split(const MarkedText& marked, const TokenSet& guarded,
+                        std::vector<Token>& tokens,
+                        const std::function<void(std::size_t, std::size_t)>& visit_between) const {
+    const std::string_view text = marked.view();
     std::size_t done = 0;
     std::size_t space_end = 0;  // Remembered so that a run of white space is walked only once.
     for (std::size_t at = 0; at < text.size();) {
-        const Entry* entry = longest_at_start(text.substr(at));
+        const Entry* entry = longest_at(marked, at, guarded);
         if (entry == nullptr) {
             ++at;
             continue;
@@ -79,11 +68,11 @@ void AddedTokens::split(std::string_view text, std::vector<Token>& tokens,
             while (space_.found_in(character_at(text, end))) end += character_at(text, end).size();
             space_end = end;
         }
-        if (done < begin) visit_between(text.substr(done, begin - done));
+        if (done < begin) visit_between(done, begin);
         if (begin < end) tokens.push_back(entry->id);
         done = end;
     }
-    if (done < text.size()) visit_between(text.substr(done));
+    if (done < text.size()) visit_between(done, text.size());
 }
 
 }  // namespace coild::model

@@ -9,6 +9,7 @@
 
 #include "model/token.h"
 #include "model/tokenizer/definition.h"
+#include "model/tokenizer/marked_text.h"
 #include "model/tokenizer/pattern.h"
 
 namespace coild::model {
@@ -18,9 +19,10 @@ class AddedTokens {
 public:
     void add(const AddedToken& token, Token id);
 
-    /// In the text's order, appends each added token to `tokens` and visits what lies between them.
-    void split(std::string_view text, std::vector<Token>& tokens,
-               const std::function<void(std::string_view)>& visit_between) const;
+    /// In the text's order, appends each added token to `tokens` and visits the begin and end of
+    /// what lies between them. A token in `guarded` is not found where any of it is quoted.
+    void split(const MarkedText& marked, const TokenSet& guarded, std::vector<Token>& tokens,
+               const std::function<void(std::size_t, std::size_t)>& visit_between) const;
 
 private:
     struct Entry {
@@ -28,7 +30,7 @@ private:
         Token id;
     };
 
-    const Entry* longest_at_start(std::string_view text) const;
+    const Entry* longest_at(const MarkedText& text, std::size_t at, const TokenSet& guarded) const;
 
     // A trie. A node is a number, with 0 for the root, and an edge's key is node * 256 + byte.
     std::unordered_map<std::uint64_t, std::uint64_t> edges_;

@@ -1,71 +1,110 @@
 #include "model/tokenizer/bpe.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "model/error.h"
 #include "model/tokenizer/byte_level.h"
+#include "model/tokenizer/utf8.h"
 
 namespace coild::model {
 namespace {
 
-constexpr Token no_token = -1;
 constexpr std::int32_t no_symbol = -1;
-
-std::uint64_t pair_key(Token left, Token right) {
-    return static_cast<std::uint64_t>(left) << 32 | static_cast<std::uint32_t>(right);
-}
 
 }  // namespace
 
-Bpe::Bpe(const TokenizerDefinition& definition, const TokenIndex& index)
-    : unknown_(no_token), fuse_unknown_(definition.fuse_unknown) {
+Bpe::Bpe(TokenizerDefinition& definition)
+    : vocabulary_(std::move(definition.vocabulary)),
+      byte_level_(definition.byte_level),
+      fuse_unknown_(definition.fuse_unknown),
+      ignore_merges_(definition.ignore_merges),
+      merges_(std::bit_ceil(definition.merges.size() * 3 / 2 + 1)) {
     const auto require = [&](const std::string& spelling, std::string_view user) {
-        const auto found = index.find(spelling);
-        if (found == index.end()) {
-            fail("{}: {} needs the token \"{}\", which is not in the vocabulary.",
-                 definition.source, user, printable(spelling));
-        }
-        return found->second;
+        if (const auto token = vocabulary_.find(spelling)) return *token;
+        fail("{}: {} needs the token \"{}\", which is not in the vocabulary.", definition.source,
+             user, printable(spelling));
     };
     for (std::size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
-        const auto found = index.find(spell_byte(static_cast<std::uint8_t>(byte)));
-        byte_tokens_[byte] = found == index.end() ? no_token : found->second;
-        if (found == index.end() && definition.unknown_token) {
+        if (byte_level_) {
+            byte_tokens_[byte] = vocabulary_.find(spell_byte(static_cast<std::uint8_t>(byte)));
+        } else if (definition.byte_fallback) {
+            byte_tokens_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
+        }
+        if (!byte_tokens_[byte] && definition.unknown_token) {
             unknown_ = require(*definition.unknown_token, "unk_token");
         }
     }
-    merges_.reserve(definition.merges.size());
     std::uint32_t rank = 0;
-    for (const auto& [left, right] : definition.merges) {
-        const std::uint64_t key = pair_key(require(left, "a merge"), require(right, "a merge"));
-        merges_[key] = {rank++, require(left + right, "a merge")};
+    std::string joined;
+    for (const auto& [first, second] : definition.merges) {
+        const Token left = require(first, "a merge"), right = require(second, "a merge");
+        const Token result = require(joined.assign(first).append(second), "a merge");
+        merges_[slot_of(left, right)] = {left, right, result, rank++};
     }
+}
+
+std::size_t Bpe::slot_of(Token left, Token right) const {
+    const std::uint64_t pair = static_cast<std::uint64_t>(left) * max_vocabulary + right;
+    for (std::size_t slot = pair * 0x9E3779B97F4A7C15 >> 40;; ++slot) {
+        slot &= merges_.size() - 1;
+        const Merge& merge = merges_[slot];
+        if (merge.left < 0 || (merge.left == left && merge.right == right)) return slot;
+    }
+}
+
+std::optional<Token> Bpe::find_whole(std::string_view word) const {
+    if (!byte_level_) return vocabulary_.find(word);
+    std::string spelling;
+    for (const char byte : word) spelling += spell_byte(static_cast<std::uint8_t>(byte));
+    return vocabulary_.find(spelling);
 }
 
 void Bpe::spell(std::string_view word, std::vector<Scratch::Symbol>& symbols) const {
     symbols.clear();
-    bool after_unknown = false;
-    for (const char byte : word) {
-        const Token token = byte_tokens_[static_cast<unsigned char>(byte)];
-        const bool unknown = token == no_token;
-        if (!unknown || (unknown_ != no_token && !(fuse_unknown_ && after_unknown))) {
-            const auto at = static_cast<std::int32_t>(symbols.size());
-            symbols.push_back({unknown ? unknown_ : token, at - 1, at + 1});
+    const auto append = [&](Token token) {
+        const auto at = static_cast<std::int32_t>(symbols.size());
+        symbols.push_back({token, at - 1, at + 1});
+    };
+    const auto byte_token = [&](char byte) {
+        return byte_tokens_[static_cast<std::uint8_t>(byte)];
+    };
+    // As in `tokenizers`, the unknown token is written late, and bytes that fall back overtake it.
+    bool owes_unknown = false;
+    const auto settle = [&] {
+        if (std::exchange(owes_unknown, false)) append(*unknown_);
+    };
+    for (std::size_t at = 0; at < word.size();) {
+        const std::string_view unit = byte_level_ ? word.substr(at, 1) : character_at(word, at);
+        at += unit.size();
+        if (const auto token = byte_level_ ? byte_token(unit[0]) : vocabulary_.find(unit)) {
+            settle();
+            append(*token);
+        } else if (std::ranges::all_of(unit,
+                                       [&](char byte) { return byte_token(byte).has_value(); })) {
+            for (const char byte : unit) append(*byte_token(byte));
+        } else if (unknown_) {
+            if (!fuse_unknown_) settle();
+            owes_unknown = true;
         }
-        after_unknown = unknown;
     }
+    settle();
     if (!symbols.empty()) symbols.back().next = no_symbol;
 }
 
 const Bpe::Merge* Bpe::find_merge(const std::vector<Scratch::Symbol>& symbols,
                                   std::int32_t left) const {
     if (left == no_symbol || symbols[left].next == no_symbol) return nullptr;
-    const auto found =
-        merges_.find(pair_key(symbols[left].token, symbols[symbols[left].next].token));
-    return found == merges_.end() ? nullptr : &found->second;
+    const Merge& merge = merges_[slot_of(symbols[left].token, symbols[symbols[left].next].token)];
+    return merge.left < 0 ? nullptr : &merge;
 }
 
-void Bpe::encode(std::string_view word, Scratch& scratch, std::vector<Token>& tokens) const {
+void Bpe::encode(std::string_view word, const TokenSet& barred, Scratch& scratch,
+                 std::vector<Token>& tokens) const {
+    if (ignore_merges_) {
+        const std::optional<Token> whole = find_whole(word);
+        if (whole && !barred.contains(*whole)) return tokens.push_back(*whole);
+    }
     auto& symbols = scratch.symbols_;
     auto& heap = scratch.heap_;
     spell(word, symbols);
@@ -75,7 +114,8 @@ void Bpe::encode(std::string_view word, Scratch& scratch, std::vector<Token>& to
         return a.rank != b.rank ? a.rank > b.rank : a.left > b.left;
     };
     const auto propose = [&](std::int32_t left) {
-        if (const Merge* merge = find_merge(symbols, left)) {
+        const Merge* merge = find_merge(symbols, left);
+        if (merge != nullptr && !barred.contains(merge->result)) {
             heap.push_back({merge->rank, left, merge->result});
             std::push_heap(heap.begin(), heap.end(), later);
         }

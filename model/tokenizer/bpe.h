@@ -2,8 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "model/token.h"
@@ -11,11 +11,8 @@
 
 namespace coild::model {
 
-/// Finds tokens by their spelling. It points into a TokenizerDefinition.
-using TokenIndex = std::unordered_map<std::string_view, Token>;
-
-/// Byte-pair encoding: a word starts as one token a byte, and the neighbours whose merge has the
-/// lowest rank are joined, leftmost first, until no merge applies.
+/// Byte-pair encoding: a word starts as one token for each byte or character, and the neighbours
+/// whose merge has the lowest rank are joined, leftmost first, until no merge applies.
 class Bpe {
 public:
     /// Memory that one thread reuses from word to word.
@@ -37,24 +34,36 @@ public:
         std::vector<Candidate> heap_;
     };
 
-    Bpe(const TokenizerDefinition& definition, const TokenIndex& index);
+    /// Takes the definition's vocabulary for its own.
+    explicit Bpe(TokenizerDefinition& definition);
 
-    /// Appends the word's tokens, in O(n log n) time.
-    void encode(std::string_view word, Scratch& scratch, std::vector<Token>& tokens) const;
+    const Vocabulary& vocabulary() const { return vocabulary_; }
+
+    /// Appends the word's tokens, in O(n log n) time. No merge makes a token in `barred`.
+    void encode(std::string_view word, const TokenSet& barred, Scratch& scratch,
+                std::vector<Token>& tokens) const;
 
 private:
     struct Merge {
-        std::uint32_t rank;
-        Token result;
+        Token left = -1;  ///< Negative in a free slot.
+        Token right = 0;
+        Token result = 0;
+        std::uint32_t rank = 0;
     };
 
+    /// The slot that has this pair's merge, or else the free one where it belongs.
+    std::size_t slot_of(Token left, Token right) const;
+    std::optional<Token> find_whole(std::string_view word) const;
     void spell(std::string_view word, std::vector<Scratch::Symbol>& symbols) const;
     const Merge* find_merge(const std::vector<Scratch::Symbol>& symbols, std::int32_t left) const;
 
-    std::array<Token, 256> byte_tokens_{};
-    Token unknown_;
+    Vocabulary vocabulary_;
+    std::array<std::optional<Token>, 256> byte_tokens_{};
+    std::optional<Token> unknown_;
+    bool byte_level_;
     bool fuse_unknown_;
-    std::unordered_map<std::uint64_t, Merge> merges_;
+    bool ignore_merges_;
+    std::vector<Merge> merges_;  ///< A hash table with linear probing.
 };
 
 }  // namespace coild::model

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "model/tokenizer/utf8.h"
+
 namespace coild::model {
 namespace {
 
@@ -25,10 +27,7 @@ constexpr ByteAlphabet byte_alphabet = [] {
 }  // namespace
 
 std::string spell_byte(std::uint8_t byte) {
-    const int code_point = byte_alphabet.code_point_of[byte];
-    if (code_point < 0x80) return {static_cast<char>(code_point)};
-    return {static_cast<char>(0xC0 | code_point >> 6),
-            static_cast<char>(0x80 | (code_point & 0x3F))};
+    return utf8_of(byte_alphabet.code_point_of[byte]);
 }
 
 std::string spelt_bytes(std::string_view spelling) {

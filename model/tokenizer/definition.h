@@ -1,8 +1,6 @@
-// A tokenizer as plain data, whichever files it came from.
+// A tokenizer's parts, whichever files they came from.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,11 +8,12 @@
 #include <vector>
 
 #include "model/formats/json_file.h"
+#include "model/formats/model_files.h"
 #include "model/token.h"
+#include "model/tokenizer/normalizer.h"
+#include "model/tokenizer/vocabulary.h"
 
 namespace coild::model {
-
-inline constexpr JsonLimits tokenizer_file_limits{.max_bytes = 64 << 20};
 
 /// Text that becomes one token wherever it appears, before the rest is cut into words.
 struct AddedToken {
@@ -22,30 +21,56 @@ struct AddedToken {
     bool single_word = false;  ///< It does not count next to a letter, a digit or an underscore.
     bool lstrip = false;       ///< It swallows the white space before it.
     bool rstrip = false;       ///< It swallows the white space after it.
-    bool normalized = false;   ///< It is looked for only between the tokens that are not.
+    bool normalized = false;   ///< It is looked for after normalizing, between those that are not.
+    bool special = false;      ///< It gives a text structure, and is no part of what the text says.
 };
 
-/// The vocabulary, the merges and the unknown token are spelt in the byte-level alphabet.
+/// One step of cutting text into words. It is applied to each piece that the step before left.
+struct Cut {
+    enum class Prefix { never, first, always };
+
+    std::string space = " ";        ///< What each space is turned into.
+    Prefix prefix = Prefix::never;  ///< Which pieces are made to start with `space`.
+    std::string pattern;            ///< The piece is cut around each match. It may be empty.
+};
+
+/// How a token's spelling becomes the bytes that it stands for, unless it is byte-level.
+struct Decoder {
+    std::string space = " ";     ///< What stands for a space.
+    bool byte_fallback = false;  ///< "<0x0A>" stands for that byte.
+    bool strips_space = false;   ///< A space at the very start of a text is dropped.
+};
+
 struct TokenizerDefinition {
-    std::string source;  ///< The file to name in errors.
-    std::vector<std::pair<std::string, Token>> vocabulary;
-    std::vector<std::pair<std::string, std::string>> merges;  ///< The first is applied first.
-    std::optional<std::string> unknown_token;  ///< Without one, a byte with no token is dropped.
-    bool fuse_unknown = false;
+    std::string source;                    ///< The file to name in errors.
     std::vector<AddedToken> added_tokens;  ///< Those outside the vocabulary are numbered in order.
-    bool add_prefix_space = false;
-    bool split_words = true;
+    std::vector<Normalizer> normalizers;
+    std::vector<Cut> cuts;
+
+    bool byte_level = false;  ///< Tokens are spelt in the byte-level alphabet, not as they read.
+    Vocabulary vocabulary;
+    std::vector<std::pair<std::string, std::string>> merges;  ///< The first is applied first.
+    bool ignore_merges = false;  ///< A word that is in the vocabulary is that token.
+    bool byte_fallback = false;  ///< A character with no token is spelt in tokens such as "<0x0A>".
+    std::optional<std::string> unknown_token;  ///< Without one, what has no token is dropped.
+    bool fuse_unknown = false;
+
+    std::vector<Token> before_prompt;
+    std::vector<Token> after_prompt;
+    Decoder decoder;
 };
 
 /// Refuses by name any component that coild does not implement.
-TokenizerDefinition read_tokenizer_json(const std::filesystem::path& path);
+TokenizerDefinition read_tokenizer_json(std::string_view text, const std::string& name);
 
 /// Reads vocab.json and merges.txt, and the settings that `transformers` keeps beside them.
-TokenizerDefinition read_vocab_files(const std::filesystem::path& folder);
+TokenizerDefinition read_vocab_files(const std::string& origin, const ModelFiles& files);
 
 /// The parts that both kinds of file write alike.
-std::vector<std::pair<std::string, Token>> read_vocabulary(JsonValue vocabulary);
+Token read_token_id(JsonValue id);
+JsonStream vocabulary_stream(std::string_view place, Vocabulary& vocabulary);
 AddedToken read_added_token(JsonValue token, bool special);
+Cut byte_level_cut(bool add_prefix_space, bool use_regex);
 std::optional<std::pair<std::string, std::string>> split_merge(std::string_view line);
 
 }  // namespace coild::model

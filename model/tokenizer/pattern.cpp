@@ -92,14 +92,33 @@ Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
 
 void Pattern::split(std::string_view text,
                     const std::function<void(std::string_view)>& visit) const {
-    Search search;
-    for (std::size_t done = 0; done < text.size();) {
-        const auto [begin, end] =
-            search.find(code_.get(), text, done).value_or(std::pair(done, text.size()));
+    std::size_t done = 0;
+    find_all(text, [&](std::size_t begin, std::size_t end) {
         if (begin > done) visit(text.substr(done, begin - done));
         visit(text.substr(begin, end - begin));
         done = end;
+    });
+    if (done < text.size()) visit(text.substr(done));
+}
+
+void Pattern::find_all(std::string_view text,
+                       const std::function<void(std::size_t, std::size_t)>& visit) const {
+    Search search;
+    for (std::size_t done = 0; done < text.size();) {
+        const auto match = search.find(code_.get(), text, done);
+        if (!match) return;
+        visit(match->first, match->second);
+        done = match->second;
     }
+}
+
+std::string Pattern::escape(std::string_view text) {
+    std::string escaped;
+    for (const char byte : text) {
+        const auto code = static_cast<unsigned char>(byte);
+        escaped += code < 0x80 ? fmt::format("\\x{:02x}", code) : std::string(1, byte);
+    }
+    return escaped;
 }
 
 bool Pattern::found_in(std::string_view text) const {

@@ -21,7 +21,14 @@ public:
     /// Cuts `text` before and after each match, and visits the pieces in order.
     void split(std::string_view text, const std::function<void(std::string_view)>& visit) const;
 
+    /// Visits the offsets at which each match begins and ends.
+    void find_all(std::string_view text,
+                  const std::function<void(std::size_t, std::size_t)>& visit) const;
+
     bool found_in(std::string_view text) const;
+
+    /// A pattern that matches `text` and nothing else.
+    static std::string escape(std::string_view text);
 
 private:
     std::unique_ptr<pcre2_real_code_8, void (*)(pcre2_real_code_8*)> code_;

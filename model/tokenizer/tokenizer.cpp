@@ -1,6 +1,7 @@
 #include "model/tokenizer/tokenizer.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "model/error.h"
 #include "model/tokenizer/added_tokens.h"
@@ -13,86 +14,43 @@
 namespace coild::model {
 namespace {
 
-constexpr std::string_view byte_level_words =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-
-constexpr std::size_t max_text_bytes = 1 << 30;
+constexpr std::size_t max_text_bytes = 1 << 28;
 
 // The search for added tokens can take this many steps for each byte of text.
 constexpr std::size_t max_added_token_bytes = 1024;
 
-TokenizerDefinition read_definition(const std::filesystem::path& folder) {
-    if (exists(folder / "tokenizer.json")) return read_tokenizer_json(folder / "tokenizer.json");
-    if (exists(folder / "vocab.json") && exists(folder / "merges.txt")) {
-        return read_vocab_files(folder);
+TokenizerDefinition read_definition(const std::string& origin, const ModelFiles& files) {
+    if (const auto file = files.find("tokenizer.json"); file != files.end()) {
+        return read_tokenizer_json(file->second, std::filesystem::path(origin) / file->first);
+    }
+    if (files.contains("vocab.json") && files.contains("merges.txt")) {
+        return read_vocab_files(origin, files);
     }
     fail("{} has no tokenizer. Add the model's tokenizer.json, or its vocab.json and merges.txt.",
-         folder.string());
+         origin);
 }
 
-}  // namespace
+std::string with_replaced(std::string_view text, std::string_view from, std::string_view to) {
+    std::string result;
+    for (std::size_t at; (at = text.find(from)) != std::string_view::npos;) {
+        result.append(text.substr(0, at)).append(to);
+        text.remove_prefix(at + from.size());
+    }
+    return result.append(text);
+}
 
-struct Tokenizer::Parts {
-    Parts(const TokenizerDefinition& definition, TokenIndex index)
-        : bpe(definition, index),
-          add_prefix_space(definition.add_prefix_space),
-          split_words(definition.split_words) {
-        for (const auto& [spelling, id] : definition.vocabulary) set_bytes(id, spelling);
-        // `tokenizers` numbers the added tokens itself, whatever ids the file gives them.
-        auto next_id = static_cast<Token>(index.size());
-        for (const AddedToken& token : definition.added_tokens) {
-            if (token.text.empty()) continue;
-            if (token.text.size() > max_added_token_bytes) {
-                fail("{}: the added token \"{}\" has {} bytes; the limit is {}.", definition.source,
-                     printable(token.text), with_commas(token.text.size()),
-                     with_commas(max_added_token_bytes));
-            }
-            const Token id = index.try_emplace(token.text, next_id).first->second;
-            next_id = std::max(next_id, id + 1);
-            set_bytes(id, token.text);
-            (token.normalized ? added_second : added_first).add(token, id);
+std::string decoded_bytes(std::string_view spelling, const Decoder& decoder) {
+    if (decoder.byte_fallback && spelling.size() == 6 && spelling.starts_with("<0x") &&
+        spelling.ends_with('>')) {
+        std::uint8_t byte = 0;
+        if (std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr == &spelling[5]) {
+            return {static_cast<char>(byte)};
         }
     }
-
-    void set_bytes(std::size_t id, std::string_view spelling) {
-        if (id >= bytes.size()) bytes.resize(id + 1);
-        bytes[id] = spelt_bytes(spelling);
-    }
-
-    void encode_plain(std::string_view text, Bpe::Scratch& scratch,
-                      std::vector<Token>& tokens) const {
-        std::string spaced;
-        if (add_prefix_space && !text.starts_with(' ')) text = spaced.append(" ").append(text);
-        if (!split_words) return bpe.encode(text, scratch, tokens);
-        words.split(text, [&](std::string_view word) { bpe.encode(word, scratch, tokens); });
-    }
-
-    AddedTokens added_first;
-    AddedTokens added_second;
-    Pattern words{byte_level_words};
-    Bpe bpe;
-    bool add_prefix_space;
-    bool split_words;
-    std::vector<std::string> bytes;
-};
-
-Tokenizer::Tokenizer(const std::filesystem::path& folder) {
-    const TokenizerDefinition definition = read_definition(folder);
-    TokenIndex index(definition.vocabulary.size());
-    index.insert(definition.vocabulary.begin(), definition.vocabulary.end());
-    if (index.empty()) fail("The tokenizer in {} has an empty vocabulary.", folder.string());
-    parts_ = std::make_unique<Parts>(definition, std::move(index));
+    return with_replaced(spelling, decoder.space, " ");
 }
 
-Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
-Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
-Tokenizer::~Tokenizer() = default;
-
-std::size_t Tokenizer::size() const {
-    return parts_->bytes.size();
-}
-
-std::vector<Token> Tokenizer::encode(std::string_view text) const {
+void check_encodable(std::string_view text) {
     if (text.size() > max_text_bytes) {
         throw std::invalid_argument(fmt::format("The text has {} bytes; the limit is {}.",
                                                 with_commas(text.size()),
@@ -103,25 +61,168 @@ std::vector<Token> Tokenizer::encode(std::string_view text) const {
             "The text is not UTF-8: the byte 0x{:02X} at offset {} starts no character.",
             static_cast<unsigned char>(text[valid]), valid));
     }
-    std::vector<Token> tokens;
-    Bpe::Scratch scratch;
-    parts_->added_first.split(text, tokens, [&](std::string_view between) {
-        parts_->added_second.split(between, tokens, [&](std::string_view plain) {
-            parts_->encode_plain(plain, scratch, tokens);
+}
+
+}  // namespace
+
+struct Tokenizer::Parts {
+    /// The state of one call to `encode`.
+    struct Job {
+        const TokenSet& guarded;
+        Bpe::Scratch scratch;
+        std::vector<Token> tokens;
+    };
+    struct Range {
+        std::uint32_t begin = 0;
+        std::uint32_t length = 0;
+    };
+
+    explicit Parts(TokenizerDefinition from) : definition(std::move(from)), bpe(definition) {
+        definition.merges = decltype(definition.merges)();
+        const Vocabulary& vocabulary = bpe.vocabulary();
+        if (vocabulary.size() == 0) fail("{}: the vocabulary is empty.", definition.source);
+        for (std::size_t entry = 0; entry < vocabulary.size(); ++entry) {
+            set_bytes(vocabulary.id(entry), vocabulary.spelling(entry));
+        }
+        number_added_tokens();
+        for (const Cut& cut : definition.cuts) patterns.emplace_back(cut.pattern);
+        for (const auto* list : {&definition.before_prompt, &definition.after_prompt}) {
+            for (const Token token : *list) {
+                if (static_cast<std::size_t>(token) < ranges.size()) continue;
+                fail("{}: the post_processor adds the id {}, which is no token.", definition.source,
+                     token);
+            }
+        }
+    }
+
+    // `tokenizers` numbers the added tokens itself, whatever ids the file gives them.
+    void number_added_tokens() {
+        Vocabulary numbered;
+        auto next_id = static_cast<Token>(bpe.vocabulary().size());
+        for (AddedToken token : definition.added_tokens) {
+            if (token.text.size() > max_added_token_bytes) {
+                fail("{}: the added token \"{}\" has {} bytes; the limit is {}.", definition.source,
+                     printable(token.text), with_commas(token.text.size()),
+                     with_commas(max_added_token_bytes));
+            }
+            if (token.text.empty()) continue;
+            const Token id = bpe.vocabulary()
+                                 .find(token.text)
+                                 .value_or(numbered.find(token.text).value_or(next_id));
+            numbered.add(token.text, id);
+            next_id = std::max(next_id, id + 1);
+            added.insert(id);
+            if (token.special) special.insert(id);
+            if (token.normalized) token.text = normalized(MarkedText(token.text)).str();
+            set_bytes(id, token.text);
+            if (!token.text.empty()) (token.normalized ? added_second : added_first).add(token, id);
+        }
+    }
+
+    void set_bytes(std::size_t id, std::string_view spelling) {
+        const std::string own = definition.byte_level ? spelt_bytes(spelling)
+                                                      : decoded_bytes(spelling, definition.decoder);
+        if (id >= ranges.size()) ranges.resize(id + 1);
+        ranges[id] = {static_cast<std::uint32_t>(bytes.size()),
+                      static_cast<std::uint32_t>(own.size())};
+        bytes += own;
+    }
+
+    MarkedText normalized(MarkedText text) const {
+        for (const Normalizer& normalizer : definition.normalizers) text = normalizer.apply(text);
+        return text;
+    }
+
+    /// Applies the cuts from number `step` on, and encodes the words that they leave.
+    void cut_and_encode(std::string_view piece, std::size_t step, bool opens_text, Job& job) const {
+        if (step == patterns.size()) return bpe.encode(piece, job.guarded, job.scratch, job.tokens);
+        const Cut& cut = definition.cuts[step];
+        std::string changed;
+        if (cut.space != " ") piece = changed = with_replaced(piece, " ", cut.space);
+        const bool prefixed =
+            cut.prefix == Cut::Prefix::always || (cut.prefix == Cut::Prefix::first && opens_text);
+        if (prefixed && !piece.starts_with(cut.space))
+            piece = changed = cut.space + std::string(piece);
+        if (cut.pattern.empty()) return cut_and_encode(piece, step + 1, opens_text, job);
+        patterns[step].split(piece, [&](std::string_view part) {
+            cut_and_encode(part, step + 1, std::exchange(opens_text, false), job);
         });
-    });
+    }
+
+    TokenizerDefinition definition;  ///< Less its vocabulary and merges, which `bpe` has.
+    Bpe bpe;
+    std::vector<Pattern> patterns;  ///< One for each cut.
+    AddedTokens added_first;
+    AddedTokens added_second;
+    TokenSet added;
+    TokenSet special;
+    std::string bytes;
+    std::vector<Range> ranges;  ///< Each token's place in `bytes`.
+};
+
+Tokenizer::Tokenizer(const std::string& origin, const ModelFiles& files)
+    : parts_(std::make_shared<Parts>(read_definition(origin, files))) {}
+
+Tokenizer::Tokenizer(const std::filesystem::path& folder)
+    : Tokenizer(folder.string(), read_model_files(folder)) {}
+
+std::size_t Tokenizer::size() const {
+    return parts_->ranges.size();
+}
+
+std::vector<Token> Tokenizer::encode(std::string_view text) const {
+    return encode(MarkedText(text), {});
+}
+
+std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
+    const TokenizerDefinition& definition = parts_->definition;
+    std::vector<Token> tokens = encode(text);
+    tokens.insert(tokens.begin(), definition.before_prompt.begin(), definition.before_prompt.end());
+    tokens.insert(tokens.end(), definition.after_prompt.begin(), definition.after_prompt.end());
     return tokens;
+}
+
+std::vector<Token> Tokenizer::encode(const MarkedText& text, const TokenSet& guarded) const {
+    check_encodable(text.view());
+    Parts::Job job{guarded};
+    parts_->added_first.split(text, guarded, job.tokens, [&](std::size_t start, std::size_t stop) {
+        const MarkedText part = parts_->normalized(text.slice(start, stop));
+        parts_->added_second.split(
+            part, guarded, job.tokens, [&](std::size_t begin, std::size_t end) {
+                parts_->cut_and_encode(part.view().substr(begin, end - begin), 0,
+                                       start + begin == 0, job);
+            });
+    });
+    return std::move(job.tokens);
 }
 
 std::string_view Tokenizer::bytes(Token token) const {
     if (token < 0 || static_cast<std::size_t>(token) >= size()) return {};
-    return parts_->bytes[token];
+    const Parts::Range range = parts_->ranges[token];
+    return std::string_view(parts_->bytes).substr(range.begin, range.length);
+}
+
+std::string_view Tokenizer::opening_bytes(Token token) const {
+    const std::string_view all = bytes(token);
+    return all.substr(parts_->definition.decoder.strips_space && all.starts_with(' ') ? 1 : 0);
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens) const {
     std::string joined;
-    for (const Token token : tokens) joined += bytes(token);
+    bool opened = false;
+    for (const Token token : tokens) {
+        joined += opened ? bytes(token) : opening_bytes(token);
+        opened = opened || !bytes(token).empty();
+    }
     return repair_utf8(joined);
+}
+
+const TokenSet& Tokenizer::added_tokens() const {
+    return parts_->added;
+}
+
+const TokenSet& Tokenizer::special_tokens() const {
+    return parts_->special;
 }
 
 }  // namespace coild::model

@@ -1,32 +1,125 @@
+#include <array>
+
 #include "model/error.h"
 #include "model/tokenizer/definition.h"
 
 namespace coild::model {
 namespace {
 
-constexpr std::string_view not_implemented = "coild does not implement this part of a tokenizer";
+constexpr std::string_view unknown_part = "coild does not implement this part of a tokenizer";
 
-void require_type(JsonValue component, std::string_view type) {
-    const JsonValue actual = component["type"];
-    if (!actual || actual.text() != type) {
-        actual.refuse(fmt::format("coild implements only {} here", type));
+// Each step of a sequence costs a level of recursion for every text.
+constexpr std::size_t max_sequence_steps = 32;
+
+/// The steps of a component that is left out, single, or a Sequence of those under `key`.
+std::vector<JsonValue> steps_of(JsonValue component, const char* key) {
+    if (!component) return {};
+    if (component["type"].text() != "Sequence") return {component};
+    std::vector<JsonValue> steps;
+    for (const JsonValue& item : component[key].items()) {
+        for (const JsonValue& step : steps_of(item, key)) steps.push_back(step);
+    }
+    if (steps.size() > max_sequence_steps) {
+        component[key].refuse(fmt::format("the limit is {} steps", max_sequence_steps));
+    }
+    return steps;
+}
+
+std::string read_pattern(JsonValue pattern) {
+    if (pattern["String"]) return Pattern::escape(pattern["String"].text());
+    return pattern["Regex"].text();
+}
+
+Normalizer read_normalizer(JsonValue step) {
+    const std::string& type = step["type"].text();
+    if (type == "NFC") return Normalizer::compose();
+    if (type == "Prepend") return Normalizer::prepend(step["prepend"].text());
+    if (type != "Replace") step["type"].refuse(unknown_part);
+    return Normalizer::replace(read_pattern(step["pattern"]), step["content"].text());
+}
+
+Cut read_metaspace(JsonValue step) {
+    Cut cut{.space = step["replacement"].text(), .prefix = Cut::Prefix::always};
+    const std::string scheme = step["prepend_scheme"] ? step["prepend_scheme"].text() : "always";
+    if (scheme == "never" || !step["add_prefix_space"].flag(true)) {
+        cut.prefix = Cut::Prefix::never;
+    } else if (scheme == "first") {
+        cut.prefix = Cut::Prefix::first;
+    } else if (scheme != "always") {
+        step["prepend_scheme"].refuse(unknown_part);
+    }
+    if (step["split"].flag(true))
+        cut.pattern = fmt::format("{0}[^{0}]*", Pattern::escape(cut.space));
+    return cut;
+}
+
+void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
+    if (definition.byte_level) step["type"].refuse("coild implements nothing after ByteLevel");
+    const std::string& type = step["type"].text();
+    if (type == "ByteLevel") {
+        definition.byte_level = true;
+        definition.cuts.push_back(
+            byte_level_cut(step["add_prefix_space"].flag(true), step["use_regex"].flag(true)));
+    } else if (type == "Metaspace") {
+        definition.cuts.push_back(read_metaspace(step));
+    } else if (type == "Digits") {
+        definition.cuts.push_back(
+            {.pattern = step["individual_digits"].flag(false) ? R"(\p{N})" : R"(\p{N}+)"});
+    } else if (type == "Split") {
+        // With this behaviour, "invert" changes nothing.
+        if (step["behavior"].text() != "Isolated") step["behavior"].refuse(unknown_part);
+        definition.cuts.push_back({.pattern = read_pattern(step["pattern"])});
+    } else {
+        step["type"].refuse(unknown_part);
     }
 }
 
-// A post-processor is harmless if it leaves the ids alone. ByteLevel changes only offsets.
-void check_post_processor(JsonValue processor) {
-    if (!processor) return;
-    const std::string& type = processor["type"].text();
-    if (type == "Sequence") {
-        for (const JsonValue& step : processor["processors"].items()) check_post_processor(step);
-    } else if (type == "TemplateProcessing") {
-        const std::vector<JsonValue> pieces = processor["single"].items();
-        if (pieces.size() != 1 || !pieces[0]["Sequence"]) {
-            processor["single"].refuse("coild implements no TemplateProcessing that adds tokens");
+void read_post_processor(JsonValue step, TokenizerDefinition& definition) {
+    const std::string& type = step["type"].text();
+    if (type == "ByteLevel") return;  // It changes only offsets.
+    if (type != "TemplateProcessing") step["type"].refuse(unknown_part);
+    std::vector<Token> before;
+    int texts = 0;
+    for (const JsonValue& piece : step["single"].items()) {
+        if (piece["Sequence"]) {
+            ++texts;
+            continue;
         }
-    } else if (type != "ByteLevel") {
-        processor["type"].refuse(not_implemented);
+        const std::string& name = piece["SpecialToken"]["id"].text();
+        for (const JsonValue& id : step["special_tokens"][name.c_str()]["ids"].items()) {
+            (texts == 0 ? before : definition.after_prompt).push_back(read_token_id(id));
+        }
     }
+    if (texts != 1) step["single"].refuse("it must have the text once");
+    definition.before_prompt.insert(definition.before_prompt.begin(), before.begin(), before.end());
+}
+
+// These steps, in this order, are the ones that can be done a token at a time.
+Decoder read_decoder(JsonValue component, bool byte_level) {
+    const std::vector<JsonValue> steps = steps_of(component, "decoders");
+    auto next = steps.begin();
+    const auto take = [&](std::string_view type) -> const JsonValue* {
+        return next != steps.end() && (*next)["type"].text() == type ? &*next++ : nullptr;
+    };
+    Decoder decoder;
+    if (byte_level) {
+        take("ByteLevel");
+    } else {
+        if (const JsonValue* step = take("Replace")) {
+            decoder.space = (*step)["pattern"]["String"].text();
+            if (decoder.space.empty() || (*step)["content"].text() != " ")
+                step->refuse(unknown_part);
+        }
+        decoder.byte_fallback = take("ByteFallback") != nullptr;
+        if (const JsonValue* step = take("Fuse") ? take("Strip") : nullptr) {
+            if ((*step)["content"].text() != " ") (*step)["content"].refuse(unknown_part);
+            (*step)["stop"].integer(0, 0);
+            decoder.strips_space = (*step)["start"].integer(0, 1) == 1;
+        }
+    }
+    if (next != steps.end()) (*next)["type"].refuse("coild does not implement this decoder here");
+    if (steps.empty()) component.refuse("coild needs a decoder");
+    return decoder;
 }
 
 std::pair<std::string, std::string> read_merge(JsonValue merge) {
@@ -38,48 +131,53 @@ std::pair<std::string, std::string> read_merge(JsonValue merge) {
     merge.refuse("a merge must be two tokens");
 }
 
-void read_bpe_model(JsonValue model, TokenizerDefinition& definition) {
-    if (model["type"]) require_type(model, "BPE");
-    if (model["dropout"] && model["dropout"].number(0, 1) > 0) {
-        model["dropout"].refuse(not_implemented);
+void read_bpe_options(JsonValue model, TokenizerDefinition& definition) {
+    if (model["type"] && model["type"].text() != "BPE") {
+        model["type"].refuse("coild implements only BPE");
     }
+    if (model["dropout"] && model["dropout"].number(0, 1) > 0)
+        model["dropout"].refuse(unknown_part);
     for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-        if (model[key] && !model[key].text().empty()) model[key].refuse(not_implemented);
-    }
-    for (const char* key : {"byte_fallback", "ignore_merges"}) {
-        if (model[key].flag(false)) model[key].refuse(not_implemented);
+        if (model[key] && !model[key].text().empty()) model[key].refuse(unknown_part);
     }
     if (model["unk_token"]) definition.unknown_token = model["unk_token"].text();
     definition.fuse_unknown = model["fuse_unk"].flag(false);
-    definition.vocabulary = read_vocabulary(model["vocab"]);
-
-    const std::vector<JsonValue> merges = model["merges"].items();
-    definition.merges.reserve(merges.size());
-    for (const JsonValue& merge : merges) {
-        if (merge.is_text() && merge.text().starts_with("#version")) continue;
-        definition.merges.push_back(read_merge(merge));
-    }
+    definition.byte_fallback = model["byte_fallback"].flag(false);
+    definition.ignore_merges = model["ignore_merges"].flag(false);
+    // Their entries have been streamed away, but they must have been there, and of these types.
+    model["vocab"].members();
+    model["merges"].items();
 }
 
 }  // namespace
 
-std::vector<std::pair<std::string, Token>> read_vocabulary(JsonValue vocabulary) {
-    const auto members = vocabulary.members();
-    std::vector<std::pair<std::string, Token>> tokens;
-    tokens.reserve(members.size());
-    for (const auto& [spelling, id] : members) {
-        tokens.emplace_back(spelling, static_cast<Token>(id.integer(0, max_vocabulary - 1)));
-    }
-    return tokens;
+Token read_token_id(JsonValue id) {
+    return static_cast<Token>(id.integer(0, max_vocabulary - 1));
+}
+
+JsonStream vocabulary_stream(std::string_view place, Vocabulary& vocabulary) {
+    return {place, [&vocabulary](std::string_view spelling, JsonValue id) {
+                // Other kinds of model list their tokens. The caller refuses those by their type.
+                if (!spelling.empty()) vocabulary.add(spelling, read_token_id(id));
+            }};
 }
 
 AddedToken read_added_token(JsonValue token, bool special) {
-    if (token.is_text()) return {.text = token.text(), .normalized = !special};
+    if (token.is_text()) return {.text = token.text(), .normalized = !special, .special = special};
+    special = token["special"].flag(special);
     return {.text = token["content"].text(),
             .single_word = token["single_word"].flag(false),
             .lstrip = token["lstrip"].flag(false),
             .rstrip = token["rstrip"].flag(false),
-            .normalized = token["normalized"].flag(!token["special"].flag(special))};
+            .normalized = token["normalized"].flag(!special),
+            .special = special};
+}
+
+Cut byte_level_cut(bool add_prefix_space, bool use_regex) {
+    constexpr const char* words =
+        R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+    return {.prefix = add_prefix_space ? Cut::Prefix::always : Cut::Prefix::never,
+            .pattern = use_regex ? words : ""};
 }
 
 std::optional<std::pair<std::string, std::string>> split_merge(std::string_view line) {
@@ -90,18 +188,27 @@ std::optional<std::pair<std::string, std::string>> split_merge(std::string_view 
 
 // "truncation" and "padding" are left unread. They record how a training run shaped its batches,
 // and `transformers` too turns them off unless a call asks for them.
-TokenizerDefinition read_tokenizer_json(const std::filesystem::path& path) {
-    const JsonFile file(path, tokenizer_file_limits);
-    TokenizerDefinition definition{.source = path.string()};
+TokenizerDefinition read_tokenizer_json(std::string_view text, const std::string& name) {
+    TokenizerDefinition definition{.source = name};
+    const std::array streams{
+        vocabulary_stream("model.vocab", definition.vocabulary),
+        JsonStream{"model.merges", [&](std::string_view /*key*/, JsonValue merge) {
+                       if (merge.is_text() && merge.text().starts_with("#version")) return;
+                       definition.merges.push_back(read_merge(merge));
+                   }}};
+    const JsonFile file(text, name, model_file_limits, streams);
 
-    if (file["normalizer"]) file["normalizer"]["type"].refuse(not_implemented);
-    require_type(file["pre_tokenizer"], "ByteLevel");
-    definition.add_prefix_space = file["pre_tokenizer"]["add_prefix_space"].flag(true);
-    definition.split_words = file["pre_tokenizer"]["use_regex"].flag(true);
-    check_post_processor(file["post_processor"]);
-    require_type(file["decoder"], "ByteLevel");
-    read_bpe_model(file["model"], definition);
-
+    read_bpe_options(file["model"], definition);
+    for (const JsonValue& step : steps_of(file["normalizer"], "normalizers")) {
+        definition.normalizers.push_back(read_normalizer(step));
+    }
+    for (const JsonValue& step : steps_of(file["pre_tokenizer"], "pretokenizers")) {
+        read_pre_tokenizer(step, definition);
+    }
+    for (const JsonValue& step : steps_of(file["post_processor"], "processors")) {
+        read_post_processor(step, definition);
+    }
+    definition.decoder = read_decoder(file["decoder"], definition.byte_level);
     if (const JsonValue added = file["added_tokens"]) {
         for (const JsonValue& token : added.items()) {
             definition.added_tokens.push_back(read_added_token(token, false));

@@ -32,4 +32,13 @@ inline constexpr std::string_view added_word =
     R"(\x{1DF25}-\x{1DF2A}\x{1E030}-\x{1E06D}\x{1E08F}\x{1E4D0}-\x{1E4F9}\x{1E5D0}-\x{1E5FA})"
     R"(\x{2B739}\x{2EBF0}-\x{2EE5D}\x{31350}-\x{323AF})";
 
+// These are in Unicode 14, but the tables of its normalizers lack them.
+inline constexpr std::string_view unknown_to_nfc =
+    R"(\x{7FD}\x{898}-\x{89F}\x{8CA}-\x{8D3}\x{9FE}\x{C3C}\x{D3B}-\x{D3C}\x{EBA}\x{1715})"
+    R"(\x{1ABF}-\x{1ACE}\x{1DF6}-\x{1DFA}\x{A82C}\x{10D24}-\x{10D27}\x{10EAB}-\x{10EAC})"
+    R"(\x{10F46}-\x{10F50}\x{10F82}-\x{10F85}\x{11070}\x{1133B}\x{1145E}\x{11839}-\x{1183A})"
+    R"(\x{11938}\x{1193D}-\x{1193E}\x{11943}\x{119E0}\x{11A34}\x{11A47}\x{11A99}\x{11D42})"
+    R"(\x{11D44}-\x{11D45}\x{11D97}\x{16FF0}-\x{16FF1}\x{1E130}-\x{1E136}\x{1E2AE})"
+    R"(\x{1E2EC}-\x{1E2EF})";
+
 }  // namespace coild::model

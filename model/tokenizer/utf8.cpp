@@ -31,7 +31,41 @@ Sequence first_sequence(std::string_view bytes) {
     return sequence;
 }
 
+bool continues_character(char byte) {
+    return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
+}
+
 }  // namespace
+
+std::string_view character_at(std::string_view text, std::size_t begin) {
+    std::size_t end = begin + 1;
+    while (end < text.size() && continues_character(text[end])) ++end;
+    return text.substr(begin, end - begin);
+}
+
+std::string_view character_before(std::string_view text, std::size_t end) {
+    if (end == 0) return {};
+    std::size_t begin = end - 1;
+    while (begin > 0 && continues_character(text[begin])) --begin;
+    return text.substr(begin, end - begin);
+}
+
+char32_t code_point_of(std::string_view character) {
+    const auto lead = static_cast<unsigned char>(character[0]);
+    char32_t code_point = character.size() == 1 ? lead : lead & (0x7F >> character.size());
+    for (const char byte : character.substr(1)) code_point = code_point << 6 | (byte & 0x3F);
+    return code_point;
+}
+
+std::string utf8_of(char32_t code_point) {
+    if (code_point < 0x80) return {static_cast<char>(code_point)};
+    std::string bytes(code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4, '\0');
+    for (std::size_t at = bytes.size() - 1; at > 0; --at, code_point >>= 6) {
+        bytes[at] = static_cast<char>(0x80 | (code_point & 0x3F));
+    }
+    bytes[0] = static_cast<char>(0xFF00U >> bytes.size() | code_point);
+    return bytes;
+}
 
 std::size_t valid_utf8_length(std::string_view bytes) {
     std::size_t length = 0;

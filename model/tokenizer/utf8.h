@@ -23,6 +23,17 @@ private:
 /// The length of the longest prefix of `bytes` that is made of whole, valid characters.
 std::size_t valid_utf8_length(std::string_view bytes);
 
+/// In valid UTF-8, the character that starts at `begin`. At the end there is none.
+std::string_view character_at(std::string_view text, std::size_t begin);
+
+/// In valid UTF-8, the character that stops short of `end`. At the start there is none.
+std::string_view character_before(std::string_view text, std::size_t end);
+
+/// The number of a valid character.
+char32_t code_point_of(std::string_view character);
+
+std::string utf8_of(char32_t code_point);
+
 /// What a Utf8Stream makes of `bytes` from start to finish.
 std::string repair_utf8(std::string_view bytes);
 

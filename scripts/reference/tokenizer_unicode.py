@@ -12,7 +12,7 @@ import unicodedata
 from collections.abc import Callable
 
 import tokenizers
-from tokenizers import AddedToken, Regex, Tokenizer, models, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 
 def in_class(name: str) -> Callable[[str], bool]:
@@ -25,6 +25,17 @@ def in_word() -> Callable[[str], bool]:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.add_tokens([AddedToken("x", single_word=True)])
     return lambda character: not tokenizer.encode("x" + character).ids
+
+
+def unknown_to_nfc() -> list[int]:
+    """The normalizer has older tables, so it neither reorders nor composes some later marks."""
+    decompose = normalizers.NFD().normalize_str
+    samples = {
+        ord(c): f"\u0345{c}\u0334"
+        for c in map(chr, range(0x110000))
+        if unicodedata.combining(c) or not unicodedata.is_normalized("NFD", c)
+    }
+    return [c for c, s in samples.items() if decompose(s) != unicodedata.normalize("NFD", s)]
 
 
 def constant(name: str, code_points: list[int]) -> str:
@@ -57,6 +68,8 @@ def main() -> None:
         ("added_word", in_word()),
     ]:
         print(constant(name, [c for c in unassigned if belongs(chr(c))]))
+    print("// These are in Unicode 14, but the tables of its normalizers lack them.")
+    print(constant("unknown_to_nfc", unknown_to_nfc()))
     print("}  // namespace coild::model")
 
 

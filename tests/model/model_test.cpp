@@ -94,9 +94,8 @@ TEST_CASE("A config that coild cannot serve is refused by name") {
         {R"({"n_layer": 4294967298})", "from 1 to 1,024"},
         {R"({"layer_norm_epsilon": -1})", "layer_norm_epsilon is -1"},
         {R"({"n_layer": 1})", "the weights have more than 1 layers"},
-        {R"({"n_layer": 3})", "no tensor h.2.ln_1.weight"},
-        {R"({"n_inner": 33})",
-         "c_fc.weight has the shape [8, 32] but config.json makes it [8, 33]"},
+        {R"({"n_layer": 3})", "no tensor h.2."},
+        {R"({"n_inner": 33})", "c_fc.bias has the shape [32] but config.json makes it [33]"},
         {R"({"tie_word_embeddings": false})", "no tensor lm_head.weight"},
         {R"({"eos_token_id": 300})", "eos_token_id is 300; the model has only 300 tokens"},
     }));

@@ -1,0 +1,15 @@
+// The files of a Hugging Face folder, made from a GGUF file's header.
+#pragma once
+
+#include "model/formats/model_files.h"
+#include "model/gguf/gguf_file.h"
+
+namespace coild::model {
+
+/// Adds config.json.
+void add_gguf_config(const GgufHeader& header, ModelFiles& files);
+
+/// Adds tokenizer.json, tokenizer_config.json and generation_config.json.
+void add_gguf_tokenizer(const GgufMetadata& metadata, ModelFiles& files);
+
+}  // namespace coild::model

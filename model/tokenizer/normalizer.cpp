@@ -1,0 +1,91 @@
+#include "model/tokenizer/normalizer.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "model/error.h"
+#include "model/tokenizer/unicode_additions.h"
+#include "model/tokenizer/utf8.h"
+
+namespace coild::model {
+namespace {
+
+// utf8proc_NFC would do, but it puts marks in order in quadratic time, and users write the text.
+std::string composed(std::string_view text) {
+    std::vector<utf8proc_int32_t> points;
+    for (std::size_t at = 0; at < text.size();) {
+        const std::string_view character = character_at(text, at);
+        at += character.size();
+        std::array<utf8proc_int32_t, 4> parts{};  // No canonical decomposition is longer.
+        const auto count =
+            utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code_point_of(character)),
+                                    parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
+        points.insert(points.end(), parts.begin(), parts.begin() + count);
+    }
+    const auto order = [](utf8proc_int32_t point) {
+        return utf8proc_get_property(point)->combining_class;
+    };
+    for (auto begin = points.begin(); begin != points.end();) {
+        const auto end = std::find_if(begin, points.end(), [&](auto p) { return order(p) == 0; });
+        if (end - begin > 1) {
+            std::stable_sort(begin, end, [&](auto a, auto b) { return order(a) < order(b); });
+        }
+        begin = end == points.end() ? end : end + 1;
+    }
+    points.resize(utf8proc_normalize_utf32(
+        points.data(), std::ssize(points),
+        static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE)));
+    std::string result;
+    for (const utf8proc_int32_t point : points) result += utf8_of(point);
+    return result;
+}
+
+}  // namespace
+
+Normalizer::Normalizer(Kind kind, std::string_view pattern, std::string text)
+    : kind_(kind), pattern_(pattern), text_(std::move(text)) {}
+
+// The pattern finds the stretches that can change. Nothing joins the ASCII character after it, nor
+// one that `tokenizers` does not know, nor U+11A7, which utf8proc 2.8 would drop after a syllable.
+Normalizer Normalizer::compose() {
+    return {Kind::compose,
+            fmt::format(R"([\x00-\x7F]?[^\x00-\x7F\x{{11A7}}{}{}]+)", unknown_to_nfc, added_word),
+            ""};
+}
+
+Normalizer Normalizer::prepend(std::string prefix) {
+    return {Kind::prepend, "", std::move(prefix)};
+}
+
+Normalizer Normalizer::replace(std::string_view pattern, std::string replacement) {
+    return {Kind::replace, pattern, std::move(replacement)};
+}
+
+MarkedText Normalizer::apply(const MarkedText& text) const {
+    MarkedText result;
+    std::size_t done = 0;
+    if (kind_ == Kind::prepend) {
+        if (!text.empty()) result.append(text_);
+    } else {
+        pattern_.find_all(text.view(), [&](std::size_t begin, std::size_t end) {
+            const std::string_view before = text.view().substr(begin, end - begin);
+            const std::string after = kind_ == Kind::compose ? composed(before) : text_;
+            // The start that stays may be the end of a template's token, and must stay unquoted.
+            std::size_t same = 0;
+            while (same < before.size() &&
+                   std::string_view(after).substr(same).starts_with(character_at(before, same))) {
+                same += character_at(before, same).size();
+            }
+            result.append(text, done, begin + same);
+            result.append(std::string_view(after).substr(same), text.any_quoted(begin, end));
+            done = end;
+        });
+    }
+    result.append(text, done);
+    return result;
+}
+
+}  // namespace coild::model

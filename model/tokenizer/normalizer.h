@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "model/tokenizer/marked_text.h"
+#include "model/tokenizer/pattern.h"
+
+namespace coild::model {
+
+/// One change that is made to valid UTF-8 before it is cut into words.
+class Normalizer {
+public:
+    /// Unicode's composed form, NFC.
+    static Normalizer compose();
+
+    /// Puts `prefix` before any text that is not empty.
+    static Normalizer prepend(std::string prefix);
+
+    static Normalizer replace(std::string_view pattern, std::string replacement);
+
+    /// What takes the place of quoted bytes is quoted.
+    MarkedText apply(const MarkedText& text) const;
+
+private:
+    enum class Kind { compose, prepend, replace };
+
+    Normalizer(Kind kind, std::string_view pattern, std::string text);
+
+    Kind kind_;
+    Pattern pattern_;
+    std::string text_;
+};
+
+}  // namespace coild::model

@@ -1,0 +1,175 @@
+#include "model/update/adapter.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "model/architectures/options.h"
+#include "model/error.h"
+#include "model/formats/file.h"
+#include "model/formats/json_file.h"
+#include "model/tokenizer/pattern.h"
+
+namespace coild::model {
+namespace {
+
+constexpr std::int64_t max_rank = 4096;
+constexpr std::string_view peft_prefix = "base_model.model.";
+constexpr std::string_view a_suffix = ".lora_A.weight", b_suffix = ".lora_B.weight";
+
+/// A number that some modules have in place of the adapter's own. The first match counts.
+struct Override {
+    Pattern modules;
+    double value;
+};
+
+struct AdapterConfig {
+    double rank = 0;
+    double alpha = 0;
+    bool rank_stabilised = false;
+    std::vector<Override> ranks;
+    std::vector<Override> alphas;
+};
+
+// PEFT gains options with every release, so those that are harmless are listed, and any other must
+// be off. The tensors say which modules were targeted. PEFT itself corrects fan_in_fan_out to suit
+// each module, so the matrix's orientation decides.
+void refuse_unknown_adapter_options(JsonValue config) {
+    const std::set<std::string_view> understood{"alpha_pattern",
+                                                "auto_mapping",
+                                                "base_model_name_or_path",
+                                                "bias",
+                                                "eva_config",
+                                                "exclude_modules",
+                                                "fan_in_fan_out",
+                                                "inference_mode",
+                                                "init_lora_weights",
+                                                "layers_pattern",
+                                                "layers_to_transform",
+                                                "lora_alpha",
+                                                "lora_dropout",
+                                                "megatron_core",
+                                                "peft_type",
+                                                "peft_version",
+                                                "qalora_group_size",
+                                                "r",
+                                                "rank_pattern",
+                                                "revision",
+                                                "runtime_config",
+                                                "target_modules",
+                                                "task_type",
+                                                "use_rslora"};
+    config["peft_type"].text();
+    require_one_of(config["peft_type"], {"LORA"});
+    require_one_of(config["bias"], {"none"});
+    // The other ways to start, such as PiSSA, change the base weights too.
+    if (const JsonValue start = config["init_lora_weights"]; start.is_text()) {
+        require_one_of(start, {"gaussian", "eva", "orthogonal"});
+    }
+    for (const auto& [key, value] : config.members()) {
+        if (!understood.contains(key) && !value.is_off()) value.refuse(not_implemented);
+    }
+}
+
+AdapterConfig read_adapter_config(const std::filesystem::path& path) {
+    const auto rank = [](JsonValue value) {
+        return static_cast<double>(value.integer(1, max_rank));
+    };
+    const auto alpha = [](JsonValue value) { return value.number(-1e9, 1e9); };
+    const auto modules = [](std::string_view key) {
+        return Pattern(fmt::format(R"(^(.*\.)?({})$)", key));
+    };
+    AdapterConfig config;
+    // Unlike a tree, streams keep the order of the keys.
+    const std::array streams{
+        JsonStream{"rank_pattern",
+                   [&](std::string_view key, JsonValue value) {
+                       config.ranks.push_back({modules(key), rank(value)});
+                   }},
+        JsonStream{"alpha_pattern", [&](std::string_view key, JsonValue value) {
+                       config.alphas.push_back({modules(key), alpha(value)});
+                   }}};
+    const JsonFile file(read_text_file(path, JsonLimits().max_bytes), path.string(), {}, streams);
+    refuse_unknown_adapter_options(file.root());
+    config.rank = file["r"] ? rank(file["r"]) : 8;
+    config.alpha = file["lora_alpha"] ? alpha(file["lora_alpha"]) : 8;
+    config.rank_stabilised = file["use_rslora"].flag(false);
+    return config;
+}
+
+double value_for(std::string_view module, const std::vector<Override>& overrides, double usual) {
+    for (const Override& candidate : overrides) {
+        if (candidate.modules.found_in(module)) return candidate.value;
+    }
+    return usual;
+}
+
+std::vector<float> read_factor(const Checkpoint& file, const std::string& origin,
+                               const std::string& name, std::uint64_t rows, std::uint64_t columns,
+                               bool transpose) {
+    if (!file.contains(name))
+        fail("{} lacks {}, the other half of a pair.", origin, printable(name));
+    require_shape(origin, name, file.info(name).shape, {rows, columns});
+    std::vector<float> values(rows * columns);
+    file.read(name, 0, values);
+    if (!transpose) return values;
+    std::vector<float> turned(values.size());
+    for (std::size_t at = 0; at < values.size(); ++at) {
+        turned[at % columns * rows + at / columns] = values[at];
+    }
+    return turned;
+}
+
+}  // namespace
+
+std::map<std::string, LowRankDelta> read_adapter(const std::filesystem::path& folder,
+                                                 const Slots& slots) {
+    const AdapterConfig config = read_adapter_config(folder / adapter_config_file);
+    const std::string origin = folder / adapter_weights_file;
+    if (!exists(folder / adapter_weights_file)) {
+        fail("{} has no {}. Save the adapter as safetensors.", folder.string(),
+             adapter_weights_file);
+    }
+    const auto [file, names] = open_safetensors(origin);
+    std::set<std::string> stems;
+    for (const std::string& name : names) {
+        if (!name.ends_with(a_suffix) && !name.ends_with(b_suffix)) {
+            fail("{} has {}; coild merges only the lora_A and lora_B weights of linear layers.",
+                 origin, printable(name));
+        }
+        stems.insert(name.substr(0, name.size() - a_suffix.size()));
+    }
+
+    std::map<std::string, LowRankDelta> deltas;
+    for (const std::string& stem : stems) {
+        const std::string module =
+            stem.substr(stem.starts_with(peft_prefix) ? peft_prefix.size() : 0);
+        const Slot* slot = slots.find(module + ".weight");
+        if (slot == nullptr || !slot->is_product) {
+            fail(
+                "{} adapts {}, but the model being served has no linear layer with weights of its "
+                "own by that name.",
+                origin, printable(module));
+        }
+        const double rank = value_for(module, config.ranks, config.rank);
+        const double alpha = value_for(module, config.alphas, config.alpha);
+        const bool turn = slot->inputs_first;
+        LowRankDelta delta{
+            .rank = static_cast<std::size_t>(rank),
+            .columns = slot->shape[1],
+            .scale = static_cast<float>(alpha / (config.rank_stabilised ? std::sqrt(rank) : rank))};
+        // B * A is [outputs, inputs], and its transpose is the transpose of A times that of B.
+        delta.left = read_factor(file, origin, stem + std::string(b_suffix),
+                                 slot->shape[turn ? 1 : 0], delta.rank, turn);
+        delta.right = read_factor(file, origin, stem + std::string(a_suffix), delta.rank,
+                                  slot->shape[turn ? 0 : 1], turn);
+        if (turn) delta.left.swap(delta.right);
+        if (!deltas.try_emplace(slot->name, std::move(delta)).second) {
+            fail("{} adapts {} twice, under different names.", origin, slot->name);
+        }
+    }
+    return deltas;
+}
+
+}  // namespace coild::model
