@@ -1,0 +1,13 @@
+// Files of this folder that the build embeds in the binary.
+#pragma once
+
+#include <string_view>
+
+namespace coild::daemon::http::assets {
+
+extern const std::string_view index_html;
+extern const std::string_view page_css;
+extern const std::string_view page_js;
+extern const std::string_view openapi_json;
+
+}  // namespace coild::daemon::http::assets

@@ -1,0 +1,46 @@
+// What completions and chat share: everything but the prompt and the shape of a choice.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/http/options.h"
+#include "daemon/wire/json_writer.h"
+
+namespace coild::daemon::http {
+
+struct ChoicesBody : Body {
+    GenerateRequest options;
+    std::vector<Phrase> prompts;  ///< If there are any, each in turn is the prompt of `options`.
+    bool include_usage = false;
+};
+
+/// The model, the sampling options and those of streams; nothing about prompts or logprobs.
+Fields choices_fields(ChoicesBody& body);
+
+/// A choice's news, or the whole choice if the request is not streamed.
+struct ChoicePiece {
+    const Piece& piece;
+    const Summary& summary;
+    std::size_t prompt;  ///< Its index in the batch.
+    std::size_t index;   ///< The choice's, among those of all prompts.
+    bool is_first;
+};
+
+struct ChoiceFormat {
+    std::string_view id_prefix;
+    std::string_view object;
+    /// Adds a choice's members other than `index` and `finish_reason`. It may run on the worker.
+    std::function<void(JsonWriter&, const ChoicePiece&)> write;
+};
+
+/// Generates, and answers as a stream or whole. Throws RequestError.
+void answer_choices(const Exchange& exchange, const ChoicesBody& body, const ChoiceFormat& format);
+
+/// A token's text or, if that is not UTF-8 by itself, its bytes in OpenAI's form: bytes:\xf0\x9f.
+std::string spell(std::string_view bytes);
+
+}  // namespace coild::daemon::http

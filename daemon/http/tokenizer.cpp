@@ -1,0 +1,54 @@
+#include "daemon/http/tokenizer.h"
+
+#include <optional>
+
+#include "daemon/wire/json_writer.h"
+
+namespace coild::daemon::http {
+
+Fields tokenize_fields(TokenizeBody& body) {
+    return {model_field(body), renamed(pick(fields_of(body.request), "text"), "prompt")};
+}
+
+Fields detokenize_fields(DetokenizeBody& body) {
+    return Fields{model_field(body)} + fields_of(body.request);
+}
+
+void answer_tokenize(const Exchange& exchange) {
+    Service& service = exchange.service;
+    TokenizeBody body;
+    read_body(exchange, tokenize_fields(body), body);
+    const std::vector<Token> tokens = service.tokenize(body.request.text, exchange.yield);
+    JsonWriter json;
+    json.open('{').member("count", tokens.size());
+    json.member("max_model_len", service.engine().context).key("tokens").open('[');
+    const auto write = [&] {
+        for (const Token token : tokens) json.value(token);
+    };
+    service.worker().run(tokens.size(), write, exchange.yield);
+    exchange.response.send(json_type, json.close(']').close('}').take());
+}
+
+void answer_detokenize(const Exchange& exchange) {
+    DetokenizeBody body;
+    read_body(exchange, detokenize_fields(body), body);
+    const std::string text = exchange.service.detokenize(body.request.tokens, exchange.yield);
+    exchange.response.send(json_type,
+                           JsonWriter().open('{').member("prompt", text).close('}').take());
+}
+
+void answer_tokenizer_info(const Exchange& exchange) {
+    const model::Model& model = exchange.service.model();
+    const std::vector<Token>& ends = model.generation.end_tokens;
+    JsonWriter json;
+    const auto add_token = [&](std::string_view name, std::optional<Token> token) {
+        json.key(name);
+        token ? json.value(model.tokenizer.decode({&*token, 1})) : json.null();
+    };
+    json.open('{').member("model_max_length", exchange.service.engine().context);
+    add_token("bos_token", model.generation.start_token);
+    add_token("eos_token", ends.empty() ? std::nullopt : std::optional(ends.front()));
+    exchange.response.send(json_type, json.close('}').take());
+}
+
+}  // namespace coild::daemon::http
