@@ -22,7 +22,7 @@ def output(*command, **options):
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    output("cpack", "--config", BINARY.parent / "CPackConfig.cmake", "-B", folder)
+    subprocess.run(["cpack", "--config", BINARY.parent / "CPackConfig.cmake", "-B", folder], check=True)
     (deb,) = folder.glob("*.deb")
     output("dpkg-deb", "--raw-extract", deb, folder / "root")
     return folder / "root"
