@@ -68,7 +68,7 @@ target_link_libraries(coild_daemon
     PRIVATE CLI11::CLI11 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus PkgConfig::systemd
             spdlog::spdlog Threads::Threads)
 
-include(http/CMakeLists.txt OPTIONAL)
+include(http/CMakeLists.txt)
 
 add_executable(coild main.cpp)
 target_link_libraries(coild PRIVATE coild_daemon)

@@ -5,12 +5,8 @@
 #include <algorithm>
 #include <boost/asio/system_executor.hpp>
 
-#include "daemon/socket/connection.h"
-#if __has_include("daemon/http/protocol.h")
 #include "daemon/http/protocol.h"
-#else
-#define http_protocol socket_protocol
-#endif
+#include "daemon/socket/connection.h"
 
 namespace coild::daemon {
 namespace {

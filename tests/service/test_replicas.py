@@ -125,9 +125,9 @@ def test_draining_a_replica_under_load_loses_no_request(replicas, balancer, expe
         wait_until(lambda: len(answers) >= goal or any(each.done() for each in clients))
 
     with ThreadPoolExecutor(8) as pool:
-        clients = [pool.submit(keep_asking, i % 2 == 0) for i in range(8)]
         try:
             with leaving.device.held():
+                clients = [pool.submit(keep_asking, i % 2 == 0) for i in range(8)]
                 wait_until(leaving.tasks)
                 leaving.daemon.process.terminate()
                 wait_until(lambda: fetch(leaving.url(), "/health")[0] == 503)
