@@ -23,6 +23,7 @@ public:
     ~File();
 
     const std::filesystem::path& path() const { return path_; }
+    int descriptor() const { return descriptor_; }
     std::uint64_t size() const;
 
     /// Fills all of `out`. It keeps no position, so several threads may read at once.
