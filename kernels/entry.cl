@@ -8,10 +8,12 @@
         global char *b15
 
 #define OPERANDS_2(AT) AT(0), AT(1), AT(2)
-#define OPERANDS_4(AT) OPERANDS_2(AT), AT(3), AT(4)
+#define OPERANDS_3(AT) OPERANDS_2(AT), AT(3)
+#define OPERANDS_4(AT) OPERANDS_3(AT), AT(4)
 #define OPERANDS_5(AT) OPERANDS_4(AT), AT(5)
 #define OPERANDS_6(AT) OPERANDS_5(AT), AT(6)
-#define OPERANDS_11(AT) OPERANDS_6(AT), AT(7), AT(8), AT(9), AT(10), AT(11)
+#define OPERANDS_7(AT) OPERANDS_6(AT), AT(7)
+#define OPERANDS_11(AT) OPERANDS_7(AT), AT(8), AT(9), AT(10), AT(11)
 
 // How many members a step's domain has in this cycle.
 INLINE uint domain_size(struct StepShape shape, global const struct Batch* batch) {

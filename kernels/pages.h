@@ -27,6 +27,9 @@ enum {
     finish_no_token,    ///< The task's options banned every token.
 };
 
+/// Which final hidden states make up a task's embedding.
+enum { pooling_none, pooling_last, pooling_mean };
+
 /// Token sequences, each stored as its length followed by its tokens.
 struct Sequences {
     uint size;
@@ -43,6 +46,8 @@ struct OptionsPage {
     uint top_k;                 ///< 0 means no limit.
     float top_p, min_p;
     float repetition_penalty, presence_penalty, frequency_penalty;
+    uint pooling;
+    uint unit_length;  ///< Whether the embedding is scaled to that.
     uint top_logprobs;
     uint label_count;
     int labels[max_labels];
@@ -64,10 +69,11 @@ struct TaskState {
 struct Span {
     uint slot;
     uint rows;
-    uint logit_rows;  ///< How many of the rows, counted from the last, need logits.
-    uint result;      ///< Where the results of those rows go.
-    uint control;     ///< Where the task's control page goes.
-    uint cycle;       ///< The cycle's number, which `select` stamps on that page.
+    uint logit_rows;   ///< How many of the rows, counted from the last, need logits.
+    uint pooled_rows;  ///< How many, counted from the last, go into an embedding instead.
+    uint result;       ///< Where the results of the rows with logits go.
+    uint control;      ///< Where the task's control page goes.
+    uint cycle;        ///< The cycle's number, which `select` stamps on that page.
 };
 
 /// What one row of logits says about the token after it. Log-probabilities are the model's own.

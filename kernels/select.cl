@@ -26,16 +26,16 @@ INLINE bool reached_stop(global const struct OptionsPage* options, History histo
 }
 
 STEP select_item(Work work, global const struct Batch* batch, global const struct Span* spans,
-                 global const int* first_logit_rows, global const struct OptionsPage* all_options,
+                 global const int* first_final_rows, global const struct OptionsPage* all_options,
                  global const float* all_logits, global const struct Normalizer* normalizers,
                  global float* scores, global float* weights, global struct TaskState* states,
                  global int* all_tokens, global struct TokenResult* results,
                  global struct ControlPage* control_pages) {
     const struct Span span = spans[work.first];
-    const int first_row = first_logit_rows[work.first];
+    const int first_row = first_final_rows[work.first];
     const bool live = first_row >= 0;
     global const struct OptionsPage* options = all_options + span.slot;
-    global int* tokens = all_tokens + span.slot * CONTEXT;
+    global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;
     struct TaskState state = states[span.slot];
     team_sync();  // Every lane has read the state before one writes it.
 

@@ -14,14 +14,20 @@ using ulong = std::uint64_t;
 #define COILD_KERNELS(X) \
     X(gather, 6)         \
     X(embed, 5)          \
+    X(angles, 3)         \
     X(norm, 4)           \
     X(quantize, 2)       \
     X(matmul, 4)         \
+    X(rotate, 4)         \
     X(store_kv, 4)       \
     X(attention, 6)      \
+    X(pool, 7)           \
     X(logit, 4)          \
     X(softmax, 5)        \
-    X(select, 11)
+    X(select, 11)        \
+    X(audit_rows, 2)     \
+    X(audit_tensor, 2)   \
+    X(audit_cache, 4)
 // clang-format on
 
 #define COILD_KERNEL_ID(name, operands) kernel_##name,
@@ -36,19 +42,40 @@ enum {
     max_shares = 16,     ///< A fused step has a counter for each share of its items, and one more.
 };
 
-/// What a step ranges over. The rows that need logits come first, and so do their tiles.
+/// What a step ranges over. The rows that need logits come first, then the others that need the
+/// final norm, then the rest; tiles are in the same order.
 enum {
     domain_once,
     domain_spans,
     domain_rows,
+    domain_final_rows,
     domain_logit_rows,
     domain_tiles,
-    domain_logit_tiles,
+    domain_final_tiles,
     domain_count,
 };
 
-/// What a matrix product does with its sums.
-enum { output_store, output_gelu, output_add };
+/// The modes of a matrix product: what it does with its sums. A gated one has a gate in each even
+/// column, and stores the SiLU of that times the next column.
+enum { output_store, output_gelu, output_add, output_gated };
+
+/// The modes of `rotate`.
+enum { rotate_only, rotate_after_norm };
+
+/// The modes of `audit_cache`: which of a task's positions it covers for a row.
+enum { cover_own, cover_all };
+
+/// What a buffer holds, and the mode of the other audit kernels, which must find its floats.
+enum {
+    format_f32,
+    format_f16,
+    format_bf16,
+    format_q8,
+    format_q6,
+    format_q4,
+    format_quant_blocks,
+    format_integers,
+};
 
 /// A step is cut into work items, each `group` members of its domain by one of its columns.
 struct StepShape {
@@ -56,11 +83,13 @@ struct StepShape {
     uint domain;
     uint group;
     uint columns;
-    uint inputs;     ///< The padded length of a row that it reads.
-    uint outputs;    ///< The padded length of a row that it writes.
-    uint output;     ///< Matrix products only.
+    uint inputs;   ///< The padded length of a row that it reads.
+    uint outputs;  ///< The padded length of a row that it writes.
+    uint mode;
     uint kv_blocks;  ///< How many blocks the cache has.
-    float scale;     ///< The norm's epsilon, or the factor of attention's scores.
+    float scale;     ///< A norm's epsilon, or the factor of attention's scores.
+    uint entry;      ///< An audit step's first entry in the log.
+    uint log_rows;   ///< How many rows the log has room for.
     uint unused;
 };
 
@@ -102,6 +131,24 @@ struct QuantBlock {
     float scale;
     int sum;  ///< Of the quants.
 };
+
+/// Two sums over a buffer's words, each mixed with its index, so that parts can simply be added.
+struct Checksum {
+    uint low, high;
+    uint non_finite;  ///< How many of its floats are NaN or infinite.
+};
+
+// Adds a word, or a vector of words, to the two sums. Every line can be undone, so a change of one
+// word always shows; none is linear, so swapped and doubled words do too.
+#define COILD_ADD_WORD(type, low, high, word, index) \
+    {                                                \
+        type mixed = (word) ^ (index)*0x9e3779b1U;   \
+        mixed = (mixed ^ mixed >> 16) * 0x85ebca6bU; \
+        mixed ^= mixed >> 13;                        \
+        (low) += mixed;                              \
+        mixed = (mixed + (index)) * 0xc2b2ae35U;     \
+        (high) += mixed ^ mixed >> 16;               \
+    }
 
 #ifdef __cplusplus
 }  // namespace coild::kernels

@@ -3,13 +3,15 @@ find_package(OpenCL REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 coild_library(pipe
-    context.cpp cycle.cpp device/doorbell.cpp pipeline.cpp run_tasks.cpp
-    engine.cpp machine.cpp options_page.cpp pages.cpp
+    context.cpp cycle.cpp device/doorbell.cpp pipeline.cpp run_tasks.cpp weights/scrub.cpp
+    engine.cpp machine.cpp options_page.cpp pages.cpp warm_up.cpp
     scheduler/admission.cpp scheduler/kv_blocks.cpp scheduler/scheduler.cpp
     device/cpu_share.cpp device/device.cpp device/discovery.cpp device/memory.cpp
     device/transfer.cpp
-    plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/load_weights.cpp plan/plan.cpp
+    plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/plan.cpp
     plan/program.cpp plan/tuning.cpp
+    weights/load.cpp weights/recipes.cpp weights/weights.cpp weights/checksum.cpp
+    audit/auditor.cpp audit/diff.cpp audit/log_reader.cpp audit/log_writer.cpp audit/probes.cpp
     bench/bench.cpp bench/limits.cpp bench/profile.cpp bench/tune.cpp bench/workload.cpp)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/pack/CMakeLists.txt)
     add_subdirectory(pack)
@@ -18,6 +20,10 @@ target_link_libraries(coild_pipe
     PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
     PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)
 target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE)
+
+# Every weight passes through this loop at the start, and it is written to vectorise.
+set_source_files_properties(weights/checksum.cpp PROPERTIES
+    COMPILE_OPTIONS -O3 SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(COILD_SANITIZERS)
     target_sources(coild_pipe PRIVATE sanitizer_fibers.cpp)

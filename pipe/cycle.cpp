@@ -15,10 +15,11 @@ DomainSizes domain_sizes(const Batch& batch, std::uint32_t tile_rows) {
     for (const Grant& grant : batch) {
         sizes[kernels::domain_spans]++;
         sizes[kernels::domain_rows] += grant.rows;
+        const std::uint32_t final_rows = grant.logit_rows + grant.pooled_rows;
+        sizes[kernels::domain_final_rows] += final_rows;
         sizes[kernels::domain_logit_rows] += grant.logit_rows;
-        sizes[kernels::domain_tiles] +=
-            tiles(grant.logit_rows) + tiles(grant.rows - grant.logit_rows);
-        sizes[kernels::domain_logit_tiles] += tiles(grant.logit_rows);
+        sizes[kernels::domain_tiles] += tiles(final_rows) + tiles(grant.rows - final_rows);
+        sizes[kernels::domain_final_tiles] += tiles(final_rows);
     }
     return sizes;
 }
@@ -40,7 +41,8 @@ bool is_plausible(const TokenResult& result, std::uint32_t vocabulary) {
 
 }  // namespace
 
-Cycle::Cycle(Machine& machine, Doorbell& doorbell, CycleMemory memory)
+Cycle::Cycle(Machine& machine, Version& version, const std::shared_ptr<Auditor>& auditor,
+             Doorbell& doorbell, CycleMemory memory)
     : layout_(&machine.layout),
       doorbell_(&doorbell),
       memory_(std::move(memory)),
@@ -52,7 +54,10 @@ Cycle::Cycle(Machine& machine, Doorbell& doorbell, CycleMemory memory)
             if (fault_.empty()) fault_ = describe(error);
         }
     };
-    attempt([&] { enqueue(machine); });
+    attempt([&] {
+        binding_ = version.bind(machine, auditor);
+        enqueue(machine);
+    });
     // Even after a failure, what did get into the queue must end before its memory is used again.
     if (!memory_.events.empty())
         attempt([&] { ticket_ = doorbell.ring_after(memory_.events.back()); });
@@ -63,8 +68,11 @@ void Cycle::enqueue(Machine& machine) {
     Events& events = memory_.events;
     machine.pages.send(batch(), number_, events);
     first_launch_ = events.size();
-    machine.launches->enqueue(domain_sizes(batch(), layout_->attention_rows), events);
+    const DomainSizes sizes = domain_sizes(batch(), layout_->attention_rows);
+    binding_->launches.enqueue(sizes, events);
     launch_count_ = events.size() - first_launch_;
+    if (binding_->auditor)
+        binding_->auditor->fetch(sizes[kernels::domain_rows], memory_.audit, events);
     results_ = machine.pages.fetch(batch(), number_, events);
 }
 
@@ -105,6 +113,11 @@ std::string Cycle::find_fault() const {
             return fmt::format("a control page of cycle {} has impossible values", number_);
     }
     return {};
+}
+
+void Cycle::record_audit(const Scheduler& scheduler) const {
+    if (binding_->auditor)
+        binding_->auditor->record(memory_.audit, batch(), scheduler, binding_->weights->version());
 }
 
 CycleMemory Cycle::recycle() && {

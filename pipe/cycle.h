@@ -10,6 +10,7 @@
 #include "pipe/device/doorbell.h"
 #include "pipe/machine.h"
 #include "pipe/scheduler/batch.h"
+#include "pipe/version.h"
 
 namespace coild::pipe {
 
@@ -17,13 +18,15 @@ namespace coild::pipe {
 struct CycleMemory {
     Batch batch;
     Events events;
+    AuditPages audit;
 };
 
 /// One pass of a batch through the device.
 class Cycle {
 public:
     /// Enqueues all of the cycle's commands. It never blocks; a failure shows in fault().
-    Cycle(Machine& machine, Doorbell& doorbell, CycleMemory memory);
+    Cycle(Machine& machine, Version& version, const std::shared_ptr<Auditor>& auditor,
+          Doorbell& doorbell, CycleMemory memory);
 
     /// Yields until the control pages are back, and checks them. Returns false if the time ran out,
     /// in which case the device may still write to the cycle's pages.
@@ -41,6 +44,9 @@ public:
         return std::span(memory_.events).subspan(first_launch_, launch_count_);
     }
 
+    /// Hands a sound cycle's log to its auditor, if it has one.
+    void record_audit(const Scheduler& scheduler) const;
+
     CycleMemory recycle() &&;
 
 private:
@@ -50,6 +56,7 @@ private:
     const Layout* layout_;
     Doorbell* doorbell_;
     CycleMemory memory_;
+    std::shared_ptr<const Binding> binding_;
     std::uint32_t number_;
     std::size_t first_launch_ = 0, launch_count_ = 0;
     std::optional<Doorbell::Ticket> ticket_;

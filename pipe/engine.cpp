@@ -26,12 +26,16 @@ Engine::Engine(const model::Model& model, const EngineOptions& options,
     info_.options.kv_memory_bytes = machine_->plan.bytes(Role::cache);
     info_.context = layout.shape.context;
     info_.weight_bytes = machine_->plan.bytes(Role::weights);
-    info_.weights_version = machine_->weights_version;
+    info_.weights_version = machine_->weights->version();
 
     std::string scales;
     for (const Step& step : machine_->plan.steps) scales += fmt::format(" {}", step.shape.scale);
-    info_.fingerprint =
-        digest(device.identity() + program_identity(layout) + scales + info_.weights_version);
+    identity_ = digest(device.identity() + program_identity(layout) + scales);
+    info_.fingerprint = fingerprint(info_.weights_version);
+}
+
+std::string Engine::fingerprint(const std::string& weights_version) const {
+    return digest(identity_ + weights_version);
 }
 
 Engine::~Engine() = default;

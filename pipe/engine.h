@@ -20,12 +20,17 @@ public:
     ~Engine();
 
     const EngineInfo& info() const { return info_; }
+
+    /// A hash of everything that the bits of a result depend on, with these weights.
+    std::string fingerprint(const std::string& weights_version) const;
+
     Machine& machine() { return *machine_; }
     const Machine& machine() const { return *machine_; }
 
 private:
     std::unique_ptr<Machine> machine_;
     EngineInfo info_;
+    std::string identity_;
 };
 
 }  // namespace coild::pipe

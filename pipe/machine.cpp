@@ -2,8 +2,9 @@
 
 #include "pipe/device/discovery.h"
 #include "pipe/plan/choose_layout.h"
-#include "pipe/plan/load_weights.h"
 #include "pipe/plan/program.h"
+#include "pipe/warm_up.h"
+#include "pipe/weights/load.h"
 
 namespace coild::pipe {
 
@@ -15,29 +16,17 @@ Machine::Machine(const model::Model& model, const EngineOptions& options,
       pages(device, layout),
       arena(device, plan, pages.buffers(),
             options.allocation_bytes.value_or(device.max_buffer_bytes())),
-      weights_version(load_weights(model, plan, arena, progress)) {
+      weights(std::make_shared<const Weights>(
+          load_weights(device, plan, make_recipes(model.network, model.checkpoint, plan),
+                       options.allocation_bytes.value_or(device.max_buffer_bytes()), progress))) {
     if (progress) progress("Compiling kernels", 0, 1);
     program = build_program(device, layout);
-    bind(layout.fused);
+    warm_up(*this);
     if (progress) progress("Compiling kernels", 1, 1);
 }
 
 Machine::~Machine() {
     clFinish(device.queue()());  // A pipeline that was abandoned may have left cycles queued.
-}
-
-void Machine::bind(bool fused) {
-    launches.emplace(device, program, plan, arena, layout.team, fused);
-    // PoCL makes code for a small grid and for a large one separately.
-    for (const std::uint32_t size : {1U, layout.max_rows}) {
-        Events events;
-        DomainSizes sizes{};
-        sizes.fill(size);
-        sizes[kernels::domain_once] = 1;
-        pages.send({}, 0, events);
-        launches->enqueue(sizes, events);
-        cl::Event::waitForEvents(events);
-    }
 }
 
 }  // namespace coild::pipe

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include <memory>
+#include <span>
 
 #include "model/model.h"
 #include "model/progress.h"
@@ -12,6 +12,7 @@
 #include "pipe/plan/launches.h"
 #include "pipe/plan/layout.h"
 #include "pipe/plan/plan.h"
+#include "pipe/weights/weights.h"
 
 namespace coild::pipe {
 
@@ -23,18 +24,18 @@ struct Machine {
     Machine& operator=(const Machine&) = delete;
     ~Machine();
 
-    /// Chooses between one launch for each step and fused launches, and runs an empty cycle so that
-    /// no request waits for the driver to make machine code. No cycle may be queued.
-    void bind(bool fused);
+    /// Binds steps to this device and program.
+    Launches bind(std::span<const Step> steps, const Places& places) const {
+        return {device, program, steps, places, layout.team, layout.fused};
+    }
 
     Device device;
     Layout layout;
     Plan plan;
     Pages pages;
     Arena arena;
-    std::string weights_version;
+    std::shared_ptr<const Weights> weights;  ///< The version that it started with.
     cl::Program program;
-    std::optional<Launches> launches;
     std::uint32_t cycles = 0;  ///< The number of the last one.
 };
 

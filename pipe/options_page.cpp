@@ -35,7 +35,8 @@ void check_task(const Task& task, std::uint32_t context, std::uint32_t vocabular
         !fits(task.sampling.bad_words) || biases.size() > kernels::max_logit_biases ||
         !std::ranges::all_of(biases, known, &std::pair<Token, float>::first) ||
         task.labels.size() > kernels::max_labels || !std::ranges::all_of(task.labels, known) ||
-        task.top_logprobs > kernels::max_top_logprobs)
+        task.top_logprobs > kernels::max_top_logprobs ||
+        (task.pooling && (task.score_from || task.max_tokens != 0)))
         throw std::invalid_argument("A task has a token or a size that is out of range.");
 }
 
@@ -43,7 +44,12 @@ void write_options_page(const Task& task, kernels::OptionsPage& page) {
     const Sampling& sampling = task.sampling;
     page.prompt_length = static_cast<std::uint32_t>(task.prompt.size());
     page.min_length = page.prompt_length + std::min(task.min_tokens, task.max_tokens);
-    page.max_length = page.prompt_length + task.max_tokens;
+    // The last token gets no row, unless its hidden state is wanted.
+    page.max_length = page.prompt_length + (task.pooling ? 1 : task.max_tokens);
+    page.pooling = !task.pooling        ? kernels::pooling_none
+                   : task.pooling->mean ? kernels::pooling_mean
+                                        : kernels::pooling_last;
+    page.unit_length = task.pooling && task.pooling->unit_length ? 1 : 0;
     page.seed_low = static_cast<std::uint32_t>(sampling.seed);
     page.seed_high = static_cast<std::uint32_t>(sampling.seed >> 32);
     page.choice = sampling.choice;

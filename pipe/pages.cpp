@@ -17,7 +17,8 @@ Pages::Pages(const Device& device, const Layout& layout)
       spans_(device, (layout.max_tasks + 1) * sizeof(kernels::Span)),
       span_ring_(device, places_ * spans_.bytes()),
       control_pages_(device, places_ * layout.max_tasks),
-      results_(device, places_ * layout.max_logit_rows) {}
+      results_(device, places_ * layout.max_logit_rows),
+      embeddings_(device, layout.max_tasks * model::padded(layout.shape.width)) {}
 
 PageBuffers Pages::buffers() const {
     PageBuffers buffers;
@@ -28,6 +29,7 @@ PageBuffers Pages::buffers() const {
     buffers[page::tables] = bytes_of(tables_.device());
     buffers[page::control] = bytes_of(control_pages_.device());
     buffers[page::results] = bytes_of(results_.device());
+    buffers[page::embeddings] = bytes_of(embeddings_.device());
     return buffers;
 }
 
@@ -46,6 +48,7 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
         spans[i] = {grant.slot,
                     grant.rows,
                     grant.logit_rows,
+                    grant.pooled_rows,
                     place * layout_.max_logit_rows + grant.result,
                     place * layout_.max_tasks + i,
                     cycle};
@@ -73,7 +76,10 @@ void Pages::write_task(const Grant& grant) {
 
 CycleResults Pages::fetch(const Batch& batch, std::uint32_t cycle, Events& events) {
     const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().logit_rows;
-    CycleResults fetched;
+    const std::size_t width = layout_.shape.width, stride = model::padded(width);
+    CycleResults fetched{{}, {}, embeddings_.host(), width, stride};
+    for (const Grant& grant : batch)
+        if (grant.pooled_rows != 0) embeddings_.fetch(grant.slot * stride, width, &events);
     fetched.results = results_.fetch(place_of(cycle) * layout_.max_logit_rows, count, &events);
     fetched.control_pages =
         control_pages_.fetch(place_of(cycle) * layout_.max_tasks, batch.size(), &events);

@@ -39,6 +39,7 @@ private:
     PinnedMemory span_ring_;
     Pair<kernels::ControlPage> control_pages_;
     Pair<TokenResult> results_;
+    Pair<float> embeddings_;  // By slot: no cycle follows the one that finishes an embedding.
 };
 
 }  // namespace coild::pipe

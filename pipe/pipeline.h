@@ -2,8 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
+#include <string>
 
+#include "pipe/audit/options.h"
 #include "pipe/context.h"
 #include "pipe/engine.h"
 #include "pipe/stats.h"
@@ -12,6 +15,11 @@
 namespace coild::pipe {
 
 class Cycle;
+struct Weights;
+
+struct VersionInfo {
+    std::string weights_version, fingerprint;
+};
 
 /// The device hangs or keeps failing. It may still write to host memory, so the process must leave
 /// without destroying the engine.
@@ -32,7 +40,8 @@ public:
 
     /// Returns after stop(), once the queued cycles are back. A fault ends the tasks of its cycle,
     /// and the others are computed again. After a cycle that does not return, or three faults in a
-    /// row, every task ends and this throws DeviceLost.
+    /// row, or damage to weights that cannot be restored, every task ends and this throws
+    /// DeviceLost.
     void run(const Yield& yield);
     void stop();
 
@@ -48,6 +57,19 @@ public:
     void set_paused(ClientId client, bool paused);
 
     PipelineStats stats() const;
+
+    /// The version that a task submitted now will run on, to its end.
+    const VersionInfo& version() const;
+    std::shared_ptr<const Weights> weights() const;
+    void set_weights(std::shared_ptr<const Weights> weights);
+
+    /// Audits the cycles that are enqueued from now on. Throws std::invalid_argument for bad
+    /// options or if an audit is running, and std::runtime_error if the file cannot be made.
+    void start_audit(const AuditOptions& options);
+
+    /// Yields until the file is complete. Both give nothing if no audit is running.
+    std::optional<AuditStats> stop_audit(const Yield& yield);
+    std::optional<AuditStats> audit_stats() const;
 
     /// Shows `observer` each sound cycle as it comes back.
     void observe(std::function<void(const Cycle&)> observer);

@@ -22,6 +22,7 @@ FinishedTasks run_tasks(Engine& engine, std::vector<Task> tasks,
             task.last_output = std::chrono::steady_clock::now() - start;
             if (task.results.empty()) task.first_output = task.last_output;
             task.results.insert(task.results.end(), output.results.begin(), output.results.end());
+            task.embedding.assign(output.embedding.begin(), output.embedding.end());
             task.finish = output.finish;
             task.cached_tokens = output.cached_tokens;
             if (output.finish != Finish::none && --left == 0) pipeline.stop();

@@ -14,6 +14,7 @@ class Cycle;
 
 struct FinishedTask {
     std::vector<TokenResult> results;
+    std::vector<float> embedding;
     Finish finish = Finish::none;
     std::uint32_t cached_tokens = 0;
     std::chrono::steady_clock::duration first_output{}, last_output{};  ///< Since the start.

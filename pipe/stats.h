@@ -12,6 +12,7 @@ struct PipelineStats {
     std::uint64_t kv_blocks = 0;
     std::uint64_t kv_blocks_used = 0;    ///< Held by tasks.
     std::uint64_t kv_blocks_cached = 0;  ///< Held by the prefix cache alone.
+    std::uint32_t weight_versions = 0;   ///< The current one, and those that tasks still use.
 
     // Since the start.
     std::uint64_t cycles = 0;
@@ -21,6 +22,8 @@ struct PipelineStats {
     std::uint64_t generated_tokens = 0;
     std::uint64_t set_aside = 0;
     std::uint64_t device_faults = 0;
+    std::uint64_t scrubs = 0;
+    std::uint64_t restored_tensors = 0;
     double busy_seconds = 0;  ///< The device's time in cycles.
     double idle_seconds = 0;  ///< Its time between cycles while there was work.
 };

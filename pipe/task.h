@@ -17,7 +17,8 @@ namespace coild::pipe {
 using kernels::TokenResult;
 using model::Token;
 using TaskId = std::uint64_t;
-using ClientId = std::uint64_t;  ///< Tasks are scheduled fairly between clients.
+using ClientId = std::uint64_t;   ///< Tasks are scheduled fairly between clients.
+using VersionId = std::uint64_t;  ///< The hash of a version of the weights.
 using TokenSequences = std::vector<std::vector<Token>>;
 
 /// Applied in this order: bans and biases, penalties, temperature, min_p, top_k, top_p.
@@ -35,9 +36,15 @@ struct Sampling {
     std::uint32_t choice = 0;  ///< Tasks that differ only in this draw different random numbers.
 };
 
-/// One sequence to score, to continue, or both. The caller checks it first: tokens are in range,
-/// lists are within the limits of kernels/pages.h, the prompt is not empty, and the prompt and
-/// `max_tokens` together fit the context.
+/// Asks for the prompt's final hidden states as one vector.
+struct Pooling {
+    bool mean = false;  ///< Of all positions, rather than the last alone.
+    bool unit_length = true;
+};
+
+/// One sequence to score, to continue, or both, or else to embed. The caller checks it first:
+/// tokens are in range, lists are within the limits of kernels/pages.h, the prompt is not empty,
+/// and the prompt and `max_tokens` together fit the context.
 struct Task {
     ClientId client = 0;
     std::vector<Token> prompt;
@@ -49,13 +56,14 @@ struct Task {
     Sampling sampling;
     std::uint32_t top_logprobs = 0;
     std::vector<Token> labels;
-    std::string cache_salt;  ///< Only tasks with the same salt share cached blocks.
+    std::string cache_salt;          ///< Only tasks with the same salt share cached blocks.
+    std::optional<Pooling> pooling;  ///< Such a task has no `score_from` and no `max_tokens`.
 };
 
 enum class Finish {
     none,
     stop,
-    length,        ///< Also the end of a task that only scores.
+    length,        ///< Also the end of a task that only scores or embeds.
     non_finite,    ///< A logit was NaN or infinite.
     no_token,      ///< The task's options banned every token.
     device_fault,  ///< See TaskOutput::fault.
@@ -68,6 +76,7 @@ struct TaskOutput {
     Finish finish = Finish::none;          ///< Anything but `none` makes this the last output.
     std::uint32_t cached_tokens = 0;       ///< Prompt tokens that came from the prefix cache.
     std::string_view fault;
+    std::span<const float> embedding;  ///< In the last output of a task with `pooling`.
 };
 
 }  // namespace coild::pipe

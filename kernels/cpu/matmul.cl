@@ -102,6 +102,26 @@ INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* pas
     }
 }
 
+INLINE void write_panel_row(Work work, const float16* values, global float16* row) {
+    if (work.shape.mode == output_gated) {
+        UNROLL for (uint v = 0; v < PANEL_VECTORS; v += 2) {
+            const float16 gates = (float16)(values[v].even, values[v + 1].even);
+            const float16 gated = (float16)(values[v].odd, values[v + 1].odd);
+            row[(work.column * PANEL_VECTORS + v) / 2] = silu_vector(gates) * gated;
+        }
+        return;
+    }
+    row += work.column * PANEL_VECTORS;
+    UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) {
+        if (work.shape.mode == output_gelu)
+            row[v] = gelu_vector(values[v]);
+        else if (work.shape.mode == output_add)
+            row[v] += values[v];
+        else
+            row[v] = values[v];
+    }
+}
+
 INLINE void multiply(int format, Work work, global const char* in, global const char* matrix,
                      global const float* bias, global float* out) {
     const uint blocks = work.shape.inputs / block_inputs;
@@ -138,17 +158,9 @@ INLINE void multiply(int format, Work work, global const char* in, global const 
 
     global const float16* biases = (global const float16*)bias + work.column * PANEL_VECTORS;
     for (uint r = 0; r < work.count; r++) {
-        global float16* row =
-            (global float16*)(out + (size_t)(work.first + r) * work.shape.outputs) +
-            work.column * PANEL_VECTORS;
-        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) {
-            const float16 value = sums[r][v] + biases[v];
-            if (work.shape.output == output_gelu)
-                row[v] = gelu_vector(value);
-            else if (work.shape.output == output_add)
-                row[v] += value;
-            else
-                row[v] = value;
-        }
+        float16 values[PANEL_VECTORS];
+        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) values[v] = sums[r][v] + biases[v];
+        write_panel_row(work, values,
+                        (global float16*)(out + (size_t)(work.first + r) * work.shape.outputs));
     }
 }

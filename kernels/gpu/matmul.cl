@@ -32,6 +32,12 @@ INLINE void add_block(int format, Work work, global const char* block, uint colu
     }
 }
 
+INLINE float add_slices(local const float* parts) {
+    float sum = 0.0f;
+    for (uint s = 0; s < SLICES; s++) sum += parts[s * ITEM_COLUMNS];
+    return sum;
+}
+
 INLINE void multiply(int format, Work work, global const char* in, global const char* matrix,
                      global const float* bias, global float* out) {
     const uint blocks = work.shape.inputs / block_inputs;
@@ -62,12 +68,16 @@ INLINE void multiply(int format, Work work, global const char* in, global const 
     FOR_ITEM_ROWS(r) work.shared[r * TEAM + LANE] = sums[r];
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint r = slice; r < work.count; r += SLICES) {
-        float value = 0.0f;
-        for (uint s = 0; s < SLICES; s++)
-            value += work.shared[r * TEAM + s * ITEM_COLUMNS + LANE % ITEM_COLUMNS];
-        value += bias[column];
-        global float* at = out + (size_t)(work.first + r) * work.shape.outputs + column;
-        if (work.shape.output == output_gelu) value = gelu_scalar(value);
-        *at = work.shape.output == output_add ? *at + value : value;
+        local const float* parts = work.shared + r * TEAM + LANE % ITEM_COLUMNS;
+        const float value = add_slices(parts) + bias[column];
+        global float* row = out + (size_t)(work.first + r) * work.shape.outputs;
+        if (work.shape.mode == output_store)
+            row[column] = value;
+        else if (work.shape.mode == output_gelu)
+            row[column] = gelu_scalar(value);
+        else if (work.shape.mode == output_add)
+            row[column] += value;
+        else if (column % 2 == 0)
+            row[column / 2] = silu_scalar(value) * (add_slices(parts + 1) + bias[column + 1]);
     }
 }

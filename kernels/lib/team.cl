@@ -24,6 +24,9 @@ INLINE float team_sum(Work work, float value) {
 INLINE float team_max(Work work, float value) {
     return value;
 }
+INLINE uint team_total(Work work, uint value) {
+    return value;
+}
 
 #else
 
@@ -35,21 +38,23 @@ INLINE void team_sync() {
 }
 
 // Folds one value from each lane, in a fixed order and with no assumption about warps.
-#define DEFINE_TEAM_FOLD(name, OP)                                                         \
-    INLINE float name(Work work, float value) {                                            \
-        work.shared[LANE] = value;                                                         \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                      \
-        if (LANE < 16) {                                                                   \
-            for (uint i = LANE + 16; i < TEAM; i += 16) value = OP(value, work.shared[i]); \
-            work.shared[TEAM + LANE] = value;                                              \
-        }                                                                                  \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                      \
-        float all = work.shared[TEAM];                                                     \
-        for (uint i = 1; i < 16; i++) all = OP(all, work.shared[TEAM + i]);                \
-        return all;                                                                        \
+#define DEFINE_TEAM_FOLD(name, type, OP)                                              \
+    INLINE type name(Work work, type value) {                                         \
+        local type* shared = (local type*)work.shared;                                \
+        shared[LANE] = value;                                                         \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                 \
+        if (LANE < 16) {                                                              \
+            for (uint i = LANE + 16; i < TEAM; i += 16) value = OP(value, shared[i]); \
+            shared[TEAM + LANE] = value;                                              \
+        }                                                                             \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                 \
+        type all = shared[TEAM];                                                      \
+        for (uint i = 1; i < 16; i++) all = OP(all, shared[TEAM + i]);                \
+        return all;                                                                   \
     }
-DEFINE_TEAM_FOLD(team_sum, PLUS)
-DEFINE_TEAM_FOLD(team_max, LARGER)
+DEFINE_TEAM_FOLD(team_sum, float, PLUS)
+DEFINE_TEAM_FOLD(team_max, float, LARGER)
+DEFINE_TEAM_FOLD(team_total, uint, PLUS)
 
 #endif
 

@@ -52,6 +52,7 @@ DEFINE_FOLD(fold_sum, float, PLUS)
 DEFINE_FOLD(fold_max, float, LARGER)
 DEFINE_FOLD(fold_int_sum, int, PLUS)
 DEFINE_FOLD(fold_int_max, int, LARGER)
+DEFINE_FOLD(fold_word_sum, uint, PLUS)
 
 #if VECTOR == 16
 #define fold_sum fold_sum16
@@ -85,14 +86,19 @@ DEFINE_FOLD(fold_int_max, int, LARGER)
 DEFINE_EXP(exp_vector, floatv, as_floatv, as_intv)
 DEFINE_EXP(exp_scalar, float, as_float, as_uint)
 
-// Defines GELU in its tanh form, rewritten as x / (1 + e^(-2u)).
-#define DEFINE_GELU(name, type, exponential)                                         \
-    INLINE type name(type x) {                                                       \
-        const type u = x * fma(x * x, (type)(-0.0713548163f), (type)(-1.59576912f)); \
-        return x / (1.0f + exponential(u > 60.0f ? (type)(60.0f) : u));              \
+// Defines SiLU, x / (1 + e^-x), and GELU in its tanh form, rewritten in the same way.
+#define DEFINE_ACTIVATIONS(suffix, type)                                                       \
+    INLINE type damp_##suffix(type x, type u) {                                                \
+        return x / (1.0f + exp_##suffix(u > 60.0f ? (type)(60.0f) : u));                       \
+    }                                                                                          \
+    INLINE type silu_##suffix(type x) {                                                        \
+        return damp_##suffix(x, -x);                                                           \
+    }                                                                                          \
+    INLINE type gelu_##suffix(type x) {                                                        \
+        return damp_##suffix(x, x * fma(x * x, (type)(-0.0713548163f), (type)(-1.59576912f))); \
     }
-DEFINE_GELU(gelu_vector, floatv, exp_vector)
-DEFINE_GELU(gelu_scalar, float, exp_scalar)
+DEFINE_ACTIVATIONS(vector, floatv)
+DEFINE_ACTIVATIONS(scalar, float)
 
 // Asks for a cache line that will be needed soon, into the second-level cache: the first has too
 // few places for misses in flight. It never faults.

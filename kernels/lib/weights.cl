@@ -1,8 +1,6 @@
 // Reading matrices in the layout that model/weights/panels.h describes. `format` is always a
 // constant, so only one branch of each function survives.
 
-enum { format_f32, format_f16, format_bf16, format_q8, format_q6, format_q4 };
-
 #define SCALE_BYTES (panel_columns * 2)
 #define PLANE_BYTES (panel_columns * 4)
 

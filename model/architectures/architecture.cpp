@@ -20,7 +20,7 @@ std::string show_lengths(const std::vector<std::uint64_t>& shape) {
 const Architecture& find_architecture(JsonValue config) {
     const JsonValue model_type = config["model_type"];
     std::string known;
-    for (const Architecture* architecture : {&gpt2}) {
+    for (const Architecture* architecture : {&gpt2, &llama, &qwen2, &qwen3}) {
         if (model_type && model_type.text() == architecture->model_type) return *architecture;
         known.append(known.empty() ? "" : ", ").append(architecture->model_type);
     }

@@ -76,6 +76,7 @@ public:
     void read_scales(const std::string& name, std::uint64_t first, std::span<float> out) const {
         source_->read_scales(name, first, out);
     }
+    const TensorSource& source() const { return *source_; }
 
 private:
     std::shared_ptr<const TensorSource> source_;

@@ -5,9 +5,9 @@
 
 namespace coild::model {
 
-std::vector<float> head_balance(const Model& model) {
-    std::vector<float> factors(model.network.shape.width);
-    model.checkpoint.read(model.network.final_norm.gain, 0, factors);
+std::vector<float> head_balance(const Network& network, const Checkpoint& checkpoint) {
+    std::vector<float> factors(network.shape.width);
+    checkpoint.read(network.final_norm.gain, 0, factors);
     float mean = 0;
     for (const float gain : factors) mean += std::fabs(gain) / static_cast<float>(factors.size());
     for (float& factor : factors) {

@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "model/model.h"
+#include "model/formats/checkpoint.h"
+#include "model/network.h"
 
 namespace coild::model {
 
@@ -10,6 +11,6 @@ namespace coild::model {
 /// which would coarsen their blocks of activations and magnify their weights' errors. Dividing
 /// those inputs by a factor and multiplying their weights by it evens that out, and changes no
 /// product.
-std::vector<float> head_balance(const Model& model);
+std::vector<float> head_balance(const Network& network, const Checkpoint& checkpoint);
 
 }  // namespace coild::model

@@ -8,8 +8,6 @@
 namespace coild::model {
 namespace {
 
-using Columns = std::array<float, panel_columns>;
-
 std::uint16_t narrow_to_f16(float value) {
     const auto bits = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t size = bits & 0x7fffffff;
@@ -71,9 +69,9 @@ Columns choose_scales(const Block& block, std::uint32_t bits) {
     return scales;
 }
 
-void encode_quantized(const Block& block, std::uint32_t bits, std::byte* out) {
+void encode_quantized(const Block& block, const Columns& scales, std::uint32_t bits,
+                      std::byte* out) {
     const auto zero = static_cast<float>(1U << (bits - 1));
-    const Columns scales = choose_scales(block, bits);
     encode_halves<narrow_to_f16>(scales, out);
     Columns factors{};
     for (std::size_t c = 0; c < panel_columns; c++) factors[c] = scales[c] != 0 ? 1 / scales[c] : 0;
@@ -102,10 +100,12 @@ void encode_quantized(const Block& block, std::uint32_t bits, std::byte* out) {
 
 }  // namespace
 
-void encode_block(const Block& block, const MatrixFormat& format, std::span<std::byte> out) {
+void encode_block(const Block& block, const MatrixFormat& format, std::span<std::byte> out,
+                  const Columns* scales) {
     static_assert(std::endian::native == std::endian::little);
     if (format.quantized) {
-        encode_quantized(block, format.bits, out.data());
+        encode_quantized(block, scales != nullptr ? *scales : choose_scales(block, format.bits),
+                         format.bits, out.data());
     } else if (format.bits == 32) {
         std::memcpy(out.data(), block.data(), sizeof block);
     } else {
@@ -114,6 +114,23 @@ void encode_block(const Block& block, const MatrixFormat& format, std::span<std:
         for (std::size_t k = 0; k < block_inputs; k++)
             encode(block[k], &out[k * panel_columns * 2]);
     }
+}
+
+bool all_finite(const MatrixFormat& format, std::span<const std::byte> bytes) {
+    const std::uint32_t upper =
+        format.bits == 32 || format.name == "bf16" ? 0x7f800000 : 0x7c000000;
+    const std::uint32_t lower = format.bits == 32 ? upper : upper >> 16;
+    const std::size_t period = format.quantized ? block_bytes(format) : bytes.size();
+    const std::size_t float_bytes = format.quantized ? panel_columns * 2 : bytes.size();
+    std::uint32_t found = 0;
+    for (std::size_t start = 0; start < bytes.size(); start += period) {
+        for (std::size_t at = start; at < start + float_bytes; at += 4) {
+            std::uint32_t word = 0;
+            std::memcpy(&word, &bytes[at], sizeof word);
+            found |= (word & upper) == upper || (word & lower) == lower ? 1 : 0;
+        }
+    }
+    return found == 0;
 }
 
 }  // namespace coild::model

@@ -1,6 +1,7 @@
 #include "model/weights/format.h"
 
 #include <array>
+#include <set>
 #include <stdexcept>
 
 namespace coild::model {
@@ -36,10 +37,26 @@ WeightFormat weight_format(std::string_view name) {
                                 known + ".");
 }
 
-WeightFormat weight_format(Element element) {
-    return weight_format(element == Element::f16    ? "f16"
-                         : element == Element::bf16 ? "bf16"
-                                                    : "f32");
+WeightFormat published_format(const Network& network, const Checkpoint& checkpoint) {
+    std::set<Element> coil;
+    const auto add = [&](const Linear& part) {
+        coil.insert(checkpoint.info(part.weights).element);
+    };
+    for (const Layer& layer : network.layers) {
+        for (const Linear& part : layer.qkv) add(part);
+        if (layer.gate) add(*layer.gate);
+        for (const Linear* matrix : {&layer.attention_out, &layer.up, &layer.down}) add(*matrix);
+    }
+    if (coil == std::set{Element::f16}) return weight_format("f16");
+    if (coil == std::set{Element::bf16}) return weight_format("bf16");
+    if (!is_quantized(*coil.rbegin())) return weight_format("f32");
+    if (coil != std::set{Element::q4}) return weight_format("q8");
+    const auto is_q4 = [&](const Linear& matrix) {
+        return checkpoint.info(matrix.weights).element == Element::q4;
+    };
+    const bool narrow =
+        is_q4(network.token_embedding) && (!network.output || is_q4(*network.output));
+    return {q4_matrix, narrow ? q4_matrix : q8_matrix};
 }
 
 }  // namespace coild::model

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/formats/checkpoint.h"
+#include "model/network.h"
 
 namespace coild::model {
 
@@ -29,7 +30,8 @@ std::vector<std::string> weight_format_names();
 /// Throws std::invalid_argument, listing the names, if `name` is not one of them.
 WeightFormat weight_format(std::string_view name);
 
-/// The format that holds a checkpoint's elements without loss.
-WeightFormat weight_format(Element element);
+/// The format that holds a model's matrices as they were published. It is q8 if they mix ways of
+/// quantising, and a quantised coil always gets a quantised head.
+WeightFormat published_format(const Network& network, const Checkpoint& checkpoint);
 
 }  // namespace coild::model

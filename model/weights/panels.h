@@ -16,6 +16,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "model/formats/checkpoint.h"
 #include "model/network.h"
@@ -26,18 +27,35 @@ namespace coild::model {
 inline constexpr std::size_t panel_columns = 64;
 inline constexpr std::size_t block_inputs = 32;
 
-using Block = std::array<std::array<float, panel_columns>, block_inputs>;
+using Columns = std::array<float, panel_columns>;
+using Block = std::array<Columns, block_inputs>;
 
 constexpr std::size_t padded(std::size_t size) {
     return (size + panel_columns - 1) / panel_columns * panel_columns;
 }
 
+/// Tensors with the same inputs, multiplied as one. Only a lone part may be stored inputs first.
+struct Matrix {
+    std::vector<Linear> parts;
+    bool interleaved = false;  ///< The parts' outputs alternate, rather than follow each other.
+
+    std::uint32_t inputs() const { return parts.front().inputs; }
+    std::uint32_t outputs() const;
+
+    /// The column that a part's output goes to.
+    std::size_t column_of(std::size_t part, std::size_t output) const;
+};
+
 std::size_t block_bytes(const MatrixFormat& format);
-std::size_t matrix_bytes(const MatrixFormat& format, const Linear& matrix);
+std::size_t matrix_bytes(const MatrixFormat& format, const Matrix& matrix);
+
+/// Whether the matrix comes as q8 or q4, and the format has the bits to hold it exactly.
+bool keeps_scales(const Checkpoint& checkpoint, const Matrix& matrix, const MatrixFormat& format);
 
 /// Reads a matrix into `out`, which has matrix_bytes(), holding only a strip of it as floats at a
 /// time. Unless `input_scales` is empty, each weight is first multiplied by its input's entry.
-void pack_matrix(const Checkpoint& checkpoint, const Linear& matrix, const MatrixFormat& format,
+/// Otherwise a matrix that keeps_scales() is not rounded again.
+void pack_matrix(const Checkpoint& checkpoint, const Matrix& matrix, const MatrixFormat& format,
                  std::span<const float> input_scales, std::span<std::byte> out);
 
 }  // namespace coild::model

@@ -1,16 +1,19 @@
 #include "pipe/bench/profile.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pipe/cycle.h"
+#include "pipe/warm_up.h"
 
 namespace coild::pipe {
 namespace {
 
 void add_work(StepProfile& profile, const Step& step, const Machine& machine, const Batch& batch) {
     const kernels::StepShape& shape = step.shape;
-    const bool logit_rows_only =
-        shape.domain == kernels::domain_logit_rows || shape.domain == kernels::domain_logit_tiles;
+    const bool logit_rows_only = shape.domain == kernels::domain_logit_rows ||
+                                 shape.domain == kernels::domain_final_rows ||
+                                 shape.domain == kernels::domain_final_tiles;
     double rows = 0, keys = 0, row_keys = 0;
     for (const Grant& grant : batch) {
         const double count = logit_rows_only ? grant.logit_rows : grant.rows;
@@ -26,7 +29,8 @@ void add_work(StepProfile& profile, const Step& step, const Machine& machine, co
             const Buffer& buffer = machine.plan.buffers[operand.buffer];
             if (buffer.role == Role::weights) profile.bytes += static_cast<double>(buffer.bytes);
         }
-        profile.flops += 2 * rows * shape.inputs * shape.outputs;
+        profile.flops +=
+            (shape.mode == kernels::output_gated ? 4 : 2) * rows * shape.inputs * shape.outputs;
     } else if (shape.kernel_id == kernels::kernel_attention) {
         profile.bytes +=
             keys * static_cast<double>(layout.kv_block_bytes()) / int{kernels::kv_block_tokens};
@@ -48,7 +52,8 @@ std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
         profile_of_step.push_back(found - profiles.begin());
     }
 
-    machine.bind(false);
+    const bool fused = std::exchange(machine.layout.fused, false);
+    warm_up(machine);
     run_tasks(engine, workload.tasks, [&](const Cycle& cycle) {
         const auto in_prompt = [&](const Grant& grant) {
             return grant.reach <= workload.tasks[0].prompt.size();
@@ -66,7 +71,7 @@ std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
             add_work(profile, step, machine, cycle.batch());
         }
     });
-    machine.bind(machine.layout.fused);
+    machine.layout.fused = fused;
     return profiles;
 }
 

@@ -66,6 +66,15 @@ DeviceMemory::DeviceMemory(const Device& device, std::span<std::byte> range) {
         Allocation{&device, std::move(buffer), range.size(), range.data()});
 }
 
+DeviceMemory DeviceMemory::holding(const Device& device, std::span<const std::byte> content) {
+    cl::Buffer buffer(device.context(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, content.size(),
+                      const_cast<std::byte*>(content.data()));
+    DeviceMemory memory;
+    memory.allocation_ =
+        std::make_unique<Allocation>(Allocation{&device, std::move(buffer), content.size()});
+    return memory;
+}
+
 PinnedMemory::PinnedMemory(const Device& device, std::size_t bytes)
     : mapping_(bytes != 0 ? std::make_unique<Mapping>(device, bytes) : nullptr) {}
 

@@ -32,6 +32,9 @@ public:
     /// Wraps a page-aligned host range in place. It needs shared storage, and must outlive this.
     DeviceMemory(const Device& device, std::span<std::byte> range);
 
+    /// A copy of `content` for kernels alone to read. Making it takes no turn in the queue.
+    static DeviceMemory holding(const Device& device, std::span<const std::byte> content);
+
     const Allocation* allocation() const { return allocation_.get(); }
     std::size_t bytes() const { return allocation_ ? allocation_->bytes : 0; }
 

@@ -12,54 +12,63 @@ std::size_t aligned_bytes(const Buffer& buffer) {
     return (buffer.bytes + alignment - 1) / alignment * alignment;
 }
 
+}  // namespace
+
 void check_fit(const Device& device, const Plan& plan) {
     const std::size_t weights = plan.bytes(Role::weights), cache = plan.bytes(Role::cache);
     const std::size_t rest = plan.bytes(Role::activations) + plan.bytes(Role::scratch);
     if (weights + cache + rest > device.memory_bytes()) {
         throw std::runtime_error(fmt::format(
             "The weights ({} MiB), the KV cache ({} MiB) and the activations ({} MiB) do not fit "
-            "the {} MiB of {}. Lower --kv-memory or choose smaller --weights.",
+            "the {} MiB of {}. Lower --kv-memory or --context, or choose smaller --weights.",
             weights >> 20, cache >> 20, rest >> 20, device.memory_bytes() >> 20, device.name()));
     }
     for (const Buffer& buffer : plan.buffers) {
         if (aligned_bytes(buffer) <= device.max_buffer_bytes()) continue;
         throw std::runtime_error(fmt::format(
-            "{} takes {} MiB, but a buffer on {} holds {} MiB at most. Choose smaller --weights "
-            "or another device.",
+            "{} takes {} MiB, but a buffer on {} holds {} MiB at most. Choose smaller --weights, "
+            "a shorter --context or another device.",
             buffer.name, buffer.bytes >> 20, device.name(), device.max_buffer_bytes() >> 20));
     }
 }
 
-}  // namespace
+std::vector<Lot> allocate_lots(const Device& device, const Plan& plan,
+                               std::span<const BufferId> buffers, std::size_t allocation_bytes) {
+    std::vector<Lot> lots;
+    while (lots.size() < buffers.size()) {
+        const Buffer& first = plan.buffers[buffers[lots.size()]];
+        std::size_t end = lots.size() + 1, bytes = aligned_bytes(first);
+        for (; end < buffers.size(); end++) {
+            const std::size_t more = aligned_bytes(plan.buffers[buffers[end]]);
+            if (bytes + more > allocation_bytes) break;
+            bytes += more;
+        }
+        const auto memory = std::make_shared<const DeviceMemory>(
+            device, bytes,
+            first.role == Role::scratch ? DeviceMemory::Use::sparse : DeviceMemory::Use::dense);
+        DeviceBytes rest(*memory);
+        if (first.role == Role::activations) fill(rest, std::byte{});
+        while (lots.size() < end) {
+            const Buffer& buffer = plan.buffers[buffers[lots.size()]];
+            lots.push_back({memory, rest.first(buffer.bytes)});
+            rest = rest + aligned_bytes(buffer);
+        }
+    }
+    return lots;
+}
 
 Arena::Arena(const Device& device, const Plan& plan, const PageBuffers& pages,
              std::size_t allocation_bytes)
     : places_(pages.begin(), pages.end()) {
     check_fit(device, plan);
     places_.resize(plan.buffers.size());
-    for (const Role role : {Role::weights, Role::activations, Role::scratch, Role::cache}) {
+    for (const Role role : {Role::activations, Role::scratch, Role::cache}) {
         std::vector<BufferId> members;
-        std::size_t bytes = 0;
-        const auto allocate = [&] {
-            const bool dense = role != Role::scratch;
-            DeviceBytes rest(allocations_.emplace_back(
-                device, bytes, dense ? DeviceMemory::Use::dense : DeviceMemory::Use::sparse));
-            if (role == Role::activations) fill(rest, std::byte{});
-            for (const BufferId id : members) {
-                places_[id] = rest.first(plan.buffers[id].bytes);
-                rest = rest + aligned_bytes(plan.buffers[id]);
-            }
-            members.clear();
-            bytes = 0;
-        };
-        for (BufferId id = 0; id < plan.buffers.size(); id++) {
-            if (plan.buffers[id].role != role) continue;
-            if (bytes != 0 && bytes + aligned_bytes(plan.buffers[id]) > allocation_bytes)
-                allocate();
-            members.push_back(id);
-            bytes += aligned_bytes(plan.buffers[id]);
-        }
-        allocate();
+        for (BufferId id = 0; id < plan.buffers.size(); id++)
+            if (plan.buffers[id].role == role) members.push_back(id);
+        const std::vector<Lot> lots = allocate_lots(device, plan, members, allocation_bytes);
+        for (std::size_t i = 0; i < members.size(); i++) places_[members[i]] = lots[i].place;
+        lots_.insert(lots_.end(), lots.begin(), lots.end());
     }
 }
 

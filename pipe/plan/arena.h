@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "pipe/device/memory.h"
@@ -11,19 +13,36 @@ namespace coild::pipe {
 
 using PageBuffers = std::array<DeviceBytes, page::count>;
 
-/// A place for every buffer of a plan. Buffers of one role share allocations of up to
-/// `allocation_bytes`; a larger buffer gets one to itself.
+/// Where each of a plan's buffers is, by its id.
+using Places = std::vector<DeviceBytes>;
+
+/// A buffer's part of an allocation, which lasts as long as any part of it does.
+struct Lot {
+    std::shared_ptr<const DeviceMemory> memory;
+    DeviceBytes place;
+};
+
+/// A lot for each of `buffers`, in allocations of up to `allocation_bytes`; a larger buffer gets
+/// one to itself.
+std::vector<Lot> allocate_lots(const Device& device, const Plan& plan,
+                               std::span<const BufferId> buffers, std::size_t allocation_bytes);
+
+/// Throws std::runtime_error, with the sizes, if the plan does not fit the device.
+void check_fit(const Device& device, const Plan& plan);
+
+/// A place for every buffer of a plan but its weights, of which there may be several versions.
 class Arena {
 public:
-    /// Throws std::runtime_error, with the sizes, if the plan does not fit the device.
+    /// Calls check_fit() first.
     Arena(const Device& device, const Plan& plan, const PageBuffers& pages,
           std::size_t allocation_bytes);
 
-    DeviceBytes operator[](BufferId buffer) const { return places_.at(buffer); }
+    /// Those of the weights are empty.
+    const Places& places() const { return places_; }
 
 private:
-    std::vector<DeviceMemory> allocations_;
-    std::vector<DeviceBytes> places_;
+    std::vector<Lot> lots_;
+    Places places_;
 };
 
 }  // namespace coild::pipe

@@ -41,7 +41,7 @@ std::uint32_t choose_kv_blocks(const Layout& layout, std::uint64_t bytes, const 
     } else if (blocks < least) {
         throw std::invalid_argument(
             fmt::format("--kv-memory is {} bytes, but one context of {} tokens needs {}. Give it "
-                        "at least that.",
+                        "at least that, or lower --context.",
                         bytes, layout.shape.context, least * block_bytes));
     }
     // A layer's cache is one buffer.
@@ -89,10 +89,15 @@ Layout choose_layout(const model::Model& model, const EngineOptions& options,
     Layout layout;
     layout.shape = model.network.shape;
     layout.tokens = static_cast<std::uint32_t>(model.tokenizer.size());
+    if (options.context != 0)
+        layout.shape.context = std::min(layout.shape.context, options.context);
     layout.weights = options.weights.empty()
-                         ? model::weight_format(
-                               model.checkpoint.info(model.network.layers[0].up.weights).element)
+                         ? model::published_format(model.network, model.checkpoint)
                          : model::weight_format(options.weights);
+    // Balancing a head that comes quantised would only round it again.
+    const model::Linear& head = model.network.output.value_or(model.network.token_embedding);
+    layout.balanced_head =
+        layout.weights.head.quantized && !is_quantized(model.checkpoint.info(head.weights).element);
     layout.kv_f16 =
         is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.name() != "f32");
     layout.depth = in_range("--depth", options.depth, 64);

@@ -11,11 +11,11 @@ using BoundBuffers = std::vector<const DeviceMemory::Allocation*>;
 
 /// Describes a step, adding the buffers that it needs to `bound`. Unless they may be `shared`,
 /// operand i gets buffer i.
-kernels::StepEntry bind_step(const Step& step, const Arena& arena, BoundBuffers& bound,
+kernels::StepEntry bind_step(const Step& step, const Places& places, BoundBuffers& bound,
                              bool shared) {
     kernels::StepEntry entry{step.shape, {}, {}};
     for (std::size_t i = 0; i < step.operands.size(); i++) {
-        const DeviceBytes place = arena[step.operands[i].buffer];
+        const DeviceBytes place = places.at(step.operands[i].buffer);
         auto found = shared ? std::ranges::find(bound, place.allocation()) : bound.end();
         if (found == bound.end()) found = bound.insert(found, place.allocation());
         entry.buffers[i] = static_cast<std::uint32_t>(found - bound.begin());
@@ -26,35 +26,34 @@ kernels::StepEntry bind_step(const Step& step, const Arena& arena, BoundBuffers&
 
 }  // namespace
 
-Launches::Launches(const Device& device, const cl::Program& program, const Plan& plan,
-                   const Arena& arena, std::uint32_t team, bool fused)
+Launches::Launches(const Device& device, const cl::Program& program, std::span<const Step> steps,
+                   const Places& places, std::uint32_t team, bool fused)
     : device_(&device),
       team_(team),
       // A driver may hand one thread several work-groups at once. With spare ones, every thread
       // gets some; the spares run last and find nothing to do.
-      fused_groups_(fused ? std::size_t{3} * device.compute_units() : 0),
-      entries_(device, plan.steps.size() * sizeof(kernels::StepEntry)) {
+      fused_groups_(fused ? std::size_t{3} * device.compute_units() : 0) {
     const cl_uint shares = std::min<cl_uint>(device.compute_units(), kernels::max_shares);
     std::vector<kernels::StepEntry> entries;
-    while (entries.size() < plan.steps.size()) {
+    while (entries.size() < steps.size()) {
         const std::size_t first = entries.size();
         BoundBuffers bound;
         do {
             BoundBuffers more = bound;
-            const auto entry = bind_step(plan.steps[entries.size()], arena, more, fused);
+            const auto entry = bind_step(steps[entries.size()], places, more, fused);
             if (more.size() > kernels::max_buffers) break;
             entries.push_back(entry);
             bound = std::move(more);
-        } while (fused && entries.size() < plan.steps.size());
+        } while (fused && entries.size() < steps.size());
 
-        const kernels::StepShape& shape = plan.steps[first].shape;
+        const kernels::StepShape& shape = steps[first].shape;
         const std::string name =
             fused ? "run_steps" : "step_" + std::string(kernel_name(shape.kernel_id));
         cl::Kernel kernel(program, name.c_str());
         cl_uint argument = 0;
         bound.resize(kernels::max_buffers, bound.front());
         for (const auto* allocation : bound) kernel.setArg(argument++, allocation->buffer);
-        kernel.setArg(argument++, entries_.allocation()->buffer);
+        argument++;  // The entries follow below.
         kernel.setArg(argument++, static_cast<cl_uint>(first));
         if (fused) {
             kernel.setArg(argument++, static_cast<cl_uint>(entries.size() - first));
@@ -63,7 +62,9 @@ Launches::Launches(const Device& device, const cl::Program& program, const Plan&
         }
         launches_.push_back({std::move(kernel), shape});
     }
-    copy(DevicePtr<kernels::StepEntry>(entries_), std::span(entries));
+    entries_ = DeviceMemory::holding(device, std::as_bytes(std::span(entries)));
+    for (Launch& launch : launches_)
+        launch.kernel.setArg(kernels::max_buffers, entries_.allocation()->buffer);
     if (!fused) return;
 
     const std::size_t counters = (entries.size() + launches_.size()) * (shares + 1);

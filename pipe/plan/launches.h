@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "pipe/device/memory.h"
@@ -13,12 +14,13 @@ namespace coild::pipe {
 /// An upper bound on the size of each domain in a cycle.
 using DomainSizes = std::array<std::uint32_t, kernels::domain_count>;
 
-/// A plan bound to its memory and its program. Every kernel's arguments are set here, once.
+/// Steps bound to their memory and their program. Every kernel's arguments are set here, once.
 class Launches {
 public:
-    /// If `fused`, a launch runs as many steps as its buffers allow; else it runs one.
-    Launches(const Device& device, const cl::Program& program, const Plan& plan, const Arena& arena,
-             std::uint32_t team, bool fused);
+    /// If `fused`, a launch runs as many steps as its buffers allow; else it runs one. This does
+    /// not wait for the device.
+    Launches(const Device& device, const cl::Program& program, std::span<const Step> steps,
+             const Places& places, std::uint32_t team, bool fused);
 
     /// Enqueues the whole plan without waiting. Unfused, that is one event for each step.
     void enqueue(const DomainSizes& sizes, Events& events) const;

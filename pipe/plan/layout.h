@@ -16,9 +16,10 @@ using Defines = std::map<std::string, int>;
 
 /// Every size and format that the plan, the kernels and the scheduler must agree on.
 struct Layout {
-    model::Shape shape;
+    model::Shape shape;        ///< The model's, except that the context may be shorter.
     std::uint32_t tokens = 0;  ///< How many of the vocabulary's rows the tokenizer has text for.
     model::WeightFormat weights;
+    bool balanced_head = false;  ///< See Balance in plan.h.
     bool kv_f16 = false;
     std::uint32_t kv_blocks = 0;
     std::uint32_t depth = 0;

@@ -9,6 +9,7 @@
 
 #include "kernels/steps.h"
 #include "model/network.h"
+#include "model/weights/panels.h"
 #include "pipe/plan/layout.h"
 
 namespace coild::pipe {
@@ -17,7 +18,7 @@ using BufferId = std::uint32_t;
 
 /// The buffers that host and device exchange. They are the first of every plan.
 namespace page {
-enum : BufferId { spans, options, states, tokens, tables, control, results, count };
+enum : BufferId { spans, options, states, tokens, tables, control, results, embeddings, count };
 }
 
 enum class Role {
@@ -32,11 +33,17 @@ struct Buffer {
     std::string name;
     Role role = Role::pages;
     std::size_t bytes = 0;
+    std::uint32_t format = kernels::format_integers;
+    /// Set if it has a row for each row of the batch, which follows from that row's tokens alone.
+    /// Rows of quantised activations are as long as the step that uses them says.
+    std::size_t row_bytes = 0;
 };
+
+enum class Access { read, write, update };
 
 struct Operand {
     BufferId buffer = 0;
-    bool written = false;
+    Access access = Access::read;
 };
 
 struct Step {
@@ -52,16 +59,21 @@ enum class Balance { none, multiply, divide };
 /// Where a buffer of weights comes from.
 struct MatrixSource {
     BufferId buffer = 0;
-    model::Linear matrix;
+    model::Matrix matrix;
     model::MatrixFormat format;
     Balance balance = Balance::none;
 };
 
+/// A tensor whose element i goes to element `first + i * step` of a vector.
+struct VectorPart {
+    std::string tensor;
+    std::size_t size = 0, first = 0, step = 1;
+};
+
 struct VectorSource {
     BufferId buffer = 0;
-    std::string tensor;  ///< If empty, every element is `constant`.
-    std::size_t size = 0;
-    float constant = 0;
+    std::vector<VectorPart> parts;
+    std::vector<float> values;  ///< Its first elements, before the parts are laid over them.
     Balance balance = Balance::none;
 };
 
@@ -72,6 +84,9 @@ struct Plan {
     std::vector<VectorSource> vectors;
 
     std::size_t bytes(Role role) const;
+
+    /// Throws std::out_of_range if there is no such buffer.
+    BufferId buffer_named(std::string_view name) const;
 };
 
 Plan make_plan(const model::Network& network, const Layout& layout);

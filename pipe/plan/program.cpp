@@ -17,10 +17,11 @@ std::string model_options(const Layout& layout) {
     const model::Shape& shape = layout.shape;
     return fmt::format(
         "-DWIDTH={} -DHEADS={} -DKV_HEADS={} -DHEAD_WIDTH={} -DCONTEXT={} -DVOCABULARY={} "
-        "-DTOKENS={} -DCOIL_FORMAT=format_{} -DHEAD_FORMAT=format_{} -DKV_F16={:d} -DTEAM={}",
+        "-DTOKENS={} -DCOIL_FORMAT=format_{} -DHEAD_FORMAT=format_{} -DKV_F16={:d} -DTEAM={} "
+        "-DRMS_NORM={:d}",
         shape.width, shape.heads, shape.kv_heads, shape.head_width, shape.context, shape.vocabulary,
         layout.tokens, layout.weights.coil.name, layout.weights.head.name, layout.kv_f16,
-        layout.team);
+        layout.team, shape.rms_norm);
 }
 
 }  // namespace

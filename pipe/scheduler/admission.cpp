@@ -15,7 +15,7 @@ std::size_t blocks_for(std::size_t positions) {
 }  // namespace
 
 BlockKey Scheduler::Entry::next_key() const {
-    BlockKey key{prefix, {}, published == 0 ? task.cache_salt : std::string()};
+    BlockKey key = published == 0 ? BlockKey{0, {}, task.cache_salt, version} : BlockKey{prefix};
     std::copy_n(tokens.data() + published * block_tokens, block_tokens, key.tokens.begin());
     return key;
 }
@@ -50,8 +50,7 @@ void Scheduler::admit() {
 Scheduler::Admission Scheduler::try_admit(Entry& entry) {
     if (free_slots_.empty()) return Admission::no_room;
 
-    // A position that must give a result is computed again, since the cache keeps no logits.
-    const std::size_t shareable = (entry.reported - 1) / block_tokens;
+    const std::size_t shareable = entry.first_needed() / block_tokens;
     while (entry.published < shareable) {
         const auto hit = blocks_.share(entry.next_key());
         if (!hit) break;
@@ -91,6 +90,7 @@ bool Scheduler::is_being_computed(const Entry& entry) const {
     const std::size_t length = (entry.published + 1) * block_tokens;
     return std::ranges::any_of(running_, [&](const Entry* other) {
         return other->published <= entry.published && other->tokens.size() >= length &&
+               other->version == entry.version && !other->task.pooling &&
                other->task.cache_salt == entry.task.cache_salt &&
                std::equal(entry.tokens.data(), entry.tokens.data() + length, other->tokens.data());
     });

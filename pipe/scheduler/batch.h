@@ -23,14 +23,19 @@ struct Grant {
     std::span<const Token> tokens;
     std::span<const BlockId> blocks;
     std::uint32_t blocks_sent = 0;  ///< How many of `blocks` the device already knows.
+
+    std::uint32_t pooled_rows = 0;
 };
 
+/// Its tasks all have the same version of the weights.
 using Batch = std::vector<Grant>;
 
 /// What a cycle brought back: a control page for each grant, and the results that they point to.
 struct CycleResults {
     std::span<const kernels::ControlPage> control_pages;
     std::span<const TokenResult> results;
+    std::span<const float> embeddings;  ///< One for each slot, `embedding_stride` apart.
+    std::size_t embedding_size = 0, embedding_stride = 0;
 };
 
 }  // namespace coild::pipe

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "kernels/pages.h"
@@ -23,9 +24,14 @@ using PrefixId = std::uint64_t;
 struct BlockKey {
     PrefixId before = 0;
     std::array<model::Token, kernels::kv_block_tokens> tokens{};
-    std::string salt;  ///< Only the first block of a run needs it.
+    // Only the first block of a run needs these.
+    std::string salt;
+    std::uint64_t version = 0;
 
-    auto operator<=>(const BlockKey&) const = default;
+    bool operator<(const BlockKey& other) const {
+        return std::tie(before, tokens, salt, version) <
+               std::tie(other.before, other.tokens, other.salt, other.version);
+    }
 };
 
 /// Who holds which block of the KV cache, and the prefix cache. A published block that nobody holds

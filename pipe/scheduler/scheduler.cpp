@@ -1,6 +1,7 @@
 #include "pipe/scheduler/scheduler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <stdexcept>
 
@@ -22,6 +23,15 @@ Finish finish_of(std::uint32_t device_finish) {
     }
 }
 
+void attach_embedding(const CycleResults& cycle, std::uint32_t slot, TaskOutput& output) {
+    const auto values =
+        cycle.embeddings.subspan(slot * cycle.embedding_stride, cycle.embedding_size);
+    if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+        output.embedding = values;
+    else
+        output.finish = Finish::non_finite;
+}
+
 }  // namespace
 
 std::uint32_t Scheduler::Entry::rows_wanted() const {
@@ -30,16 +40,22 @@ std::uint32_t Scheduler::Entry::rows_wanted() const {
     return std::min(known, last_row) - reach();
 }
 
+/// The first position whose row must be computed, since the cache keeps only keys and values.
+std::uint32_t Scheduler::Entry::first_needed() const {
+    if (!task.pooling) return reported - 1;
+    return task.pooling->mean ? 0 : last_row - 1;
+}
+
 Scheduler::Scheduler(const SchedulerLimits& limits)
     : limits_(limits), blocks_(limits.kv_blocks), free_slots_(limits.max_tasks) {
     std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
 }
 
-TaskId Scheduler::submit(Task task) {
+TaskId Scheduler::submit(Task task, VersionId version) {
     const auto prompt_length = static_cast<std::uint32_t>(task.prompt.size());
     const std::uint32_t reported = std::min(task.score_from.value_or(prompt_length), prompt_length);
     const std::uint64_t length = std::uint64_t{prompt_length} + task.max_tokens;
-    if (reported == 0 || reported == length ||
+    if (reported == 0 || (reported == length && !task.pooling) ||
         length > std::uint64_t{limits_.kv_blocks} * kernels::kv_block_tokens)
         throw std::invalid_argument("A task must have a prompt, want a result and fit the cache.");
 
@@ -48,8 +64,9 @@ TaskId Scheduler::submit(Task task) {
     if (is_new) client->second.admission_turn = client->second.prompt_turn = ++clock_;
     client->second.waiting.insert(id);
     std::vector<Token> tokens = task.prompt;
-    const auto last_row = static_cast<std::uint32_t>(length - 1);
-    entries_.emplace(id, Entry{id, std::move(task), std::move(tokens), reported, last_row});
+    const auto last_row = static_cast<std::uint32_t>(task.pooling ? length : length - 1);
+    entries_.emplace(id,
+                     Entry{id, std::move(task), std::move(tokens), reported, last_row, version});
     return id;
 }
 
@@ -78,10 +95,26 @@ void Scheduler::set_paused(ClientId client, bool paused) {
 bool Scheduler::next_batch(Batch& batch) {
     batch.clear();
     admit();
+    versions_.clear();
+    for (const Entry* entry : running_)
+        if (std::ranges::count(versions_, entry->version) == 0) versions_.push_back(entry->version);
+    // The subtraction wraps around, which puts the version that had the last cycle last.
+    std::ranges::sort(versions_, {},
+                      [&](VersionId version) { return version - last_version_ - 1; });
+    for (const VersionId version : versions_) {
+        fill(version, batch);
+        if (batch.empty()) continue;
+        last_version_ = version;
+        return true;
+    }
+    return false;
+}
+
+void Scheduler::fill(VersionId version, Batch& batch) {
     decoding_.clear();
     prompting_.clear();
     for (Entry* entry : running_) {
-        if (entry->rows_wanted() != 0)
+        if (entry->version == version && entry->rows_wanted() != 0)
             (entry->rows_wanted() == 1 ? decoding_ : prompting_).push_back(entry);
     }
     std::ranges::sort(decoding_, {},
@@ -98,22 +131,23 @@ bool Scheduler::next_batch(Batch& batch) {
     for (Entry* entry : decoding_) grant(*entry, budget, batch);
     budget.rows += kept;
     for (Entry* entry : prompting_) grant(*entry, budget, batch);
-    return !batch.empty();
 }
 
 void Scheduler::grant(Entry& entry, Budget& budget, Batch& batch) {
     if (entry.phase != Phase::running) return;  // It has just been set aside for another.
     // The row at position p gives the result for token p + 1.
-    const std::uint32_t plain = std::max(entry.reported - 1, entry.reach()) - entry.reach();
-    const std::uint32_t rows =
-        std::min({entry.rows_wanted(), budget.rows, plain + budget.logit_rows});
+    const std::uint32_t plain = std::max(entry.first_needed(), entry.reach()) - entry.reach();
+    const bool pooling = entry.task.pooling.has_value();
+    const std::uint32_t rows = std::min(
+        {entry.rows_wanted(), budget.rows, pooling ? budget.rows : plain + budget.logit_rows});
     if (rows == 0 || !reserve(entry, entry.reach() + rows)) return;
 
-    const std::uint32_t logit_rows = rows - std::min(rows, plain);
+    const std::uint32_t final_rows = rows - std::min(rows, plain);
+    const std::uint32_t logit_rows = pooling ? 0 : final_rows;
     batch.push_back({entry.id, entry.slot, rows, logit_rows,
                      limits_.max_logit_rows - budget.logit_rows, entry.reach() + rows,
                      entry.blocks_sent == 0 ? &entry.task : nullptr, entry.tokens, entry.blocks,
-                     entry.blocks_sent});
+                     entry.blocks_sent, final_rows - logit_rows});
     entry.turn = ++clock_;
     entry.blocks_sent = static_cast<std::uint32_t>(entry.blocks.size());
     entry.queued_rows += rows;
@@ -130,8 +164,10 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
         entry.queued_rows -= batch[i].rows;
         if (!entry.ended && !entry.distrusted) {
             const kernels::ControlPage& page = cycle.control_pages[i];
-            const TaskOutput output =
+            TaskOutput output =
                 advance(entry, page, cycle.results.subspan(batch[i].result, page.result_count));
+            if (entry.task.pooling && output.finish != Finish::none)
+                attach_embedding(cycle, entry.slot, output);
             entry.ended = output.finish != Finish::none;
             if (entry.ended || !output.results.empty()) outputs.push_back(output);
         }
@@ -160,10 +196,6 @@ TaskOutput Scheduler::advance(Entry& entry, const kernels::ControlPage& page,
 
 void Scheduler::fail(const Batch& batch, std::string_view fault, std::vector<TaskOutput>& outputs) {
     totals_.device_faults++;
-    // If pages were lost, this cycle and those queued behind it run on stale block tables and may
-    // write to any block. So the tasks that the fault does not end start again from their tokens.
-    blocks_.forget();
-    for (auto& [id, entry] : entries_) entry.distrusted = entry.phase != Phase::waiting;
     for (const Grant& grant : batch) {
         Entry& entry = entries_.at(grant.id);
         entry.queued_rows -= grant.rows;
@@ -177,6 +209,14 @@ void Scheduler::fail(const Batch& batch, std::string_view fault, std::vector<Tas
         else
             leave(entry);
     }
+    // If pages were lost, this cycle and those queued behind it run on stale block tables and may
+    // write to any block.
+    distrust_cache();
+}
+
+void Scheduler::distrust_cache() {
+    blocks_.forget();
+    for (auto& [id, entry] : entries_) entry.distrusted = entry.phase != Phase::waiting;
     while (!running_.empty()) leave(*running_.back());
 }
 

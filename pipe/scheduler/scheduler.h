@@ -27,16 +27,24 @@ public:
     explicit Scheduler(const SchedulerLimits& limits);
 
     /// The task must need at least one row.
-    TaskId submit(Task task);
+    TaskId submit(Task task, VersionId version = 0);
     void cancel(TaskId id);
     void set_paused(ClientId client, bool paused);
 
     /// Fills `batch`, and returns false if no task can have a row before a queued cycle is back.
+    /// While tasks of several versions run, the versions take turns.
     bool next_batch(Batch& batch);
 
     /// Each adds the tasks' news to `outputs`.
     void retire(const Batch& batch, const CycleResults& cycle, std::vector<TaskOutput>& outputs);
     void fail(const Batch& batch, std::string_view fault, std::vector<TaskOutput>& outputs);
+
+    /// Forgets all keys and values: the prefix cache is emptied, and running tasks start again from
+    /// their tokens. Their queued cycles count for nothing.
+    void distrust_cache();
+
+    /// A task's prompt and the output that has come back, while a queued cycle names it.
+    std::span<const Token> tokens(TaskId id) const { return entries_.at(id).tokens; }
 
     PipelineStats stats() const;
 
@@ -51,6 +59,7 @@ private:
         std::vector<Token> tokens;   ///< The prompt, and the output that has come back.
         std::uint32_t reported = 0;  ///< The index of the next token that gets a result.
         std::uint32_t last_row = 0;  ///< One past the last position that can need a row.
+        VersionId version = 0;
         std::optional<std::uint32_t> cached_tokens;
         Phase phase = Phase::waiting;
         bool ended = false;
@@ -67,6 +76,7 @@ private:
 
         std::uint32_t reach() const { return position + queued_rows; }
         std::uint32_t rows_wanted() const;
+        std::uint32_t first_needed() const;
         BlockKey next_key() const;
     };
 
@@ -93,6 +103,7 @@ private:
     struct Budget {
         std::uint32_t rows, logit_rows;
     };
+    void fill(VersionId version, Batch& batch);
     void grant(Entry& entry, Budget& budget, Batch& batch);
     TaskOutput advance(Entry& entry, const kernels::ControlPage& page,
                        std::span<const TokenResult> results);
@@ -106,8 +117,10 @@ private:
     std::uint32_t leaving_ = 0;
     TaskId last_id_ = 0;
     std::uint64_t clock_ = 0;
+    VersionId last_version_ = 0;
     PipelineStats totals_;
     std::vector<Entry*> decoding_, prompting_;  // Kept so that a cycle allocates nothing.
+    std::vector<VersionId> versions_;           // Likewise.
 };
 
 }  // namespace coild::pipe

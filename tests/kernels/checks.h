@@ -8,7 +8,7 @@
 
 #include "pipe/run_tasks.h"
 #include "tests/kernels/rig.h"
-#include "tests/oracle/gpt2.h"
+#include "tests/oracle/network.h"
 
 namespace coild::tests {
 

@@ -49,6 +49,15 @@ oracle::Rows write_float_rows(Rig& rig, pipe::BufferId buffer, std::size_t input
     return rows;
 }
 
+/// Turns each pair of columns into one, and their errors into that of the product.
+void apply_gates(oracle::Vector& sums, oracle::Vector& errors) {
+    for (std::size_t i = 0; i < sums.size(); i += 2) {
+        errors[i / 2] = 2 * (errors[i] * std::abs(sums[i + 1]) + errors[i + 1] * std::abs(sums[i]));
+        sums[i / 2] = oracle::gate({sums[i]}, {sums[i + 1]})[0];
+    }
+    sums.resize(sums.size() / 2);
+}
+
 void check_product(Rig& rig, const std::string& name, const model::MatrixFormat& format) {
     const pipe::Step& step = rig.step(name);
     const std::size_t inputs = step.shape.inputs, outputs = step.shape.outputs;
@@ -62,22 +71,26 @@ void check_product(Rig& rig, const std::string& name, const model::MatrixFormat&
         oracle::decode_panels(rig.read<std::byte>(operand(2)), format, inputs);
     oracle::Rows matrix_sizes;
     for (const oracle::Vector& row : matrix) matrix_sizes.push_back(sizes_of(row));
-    const oracle::Vector bias = rig.read_rows(operand(3), 1, outputs)[0];
+    const oracle::Vector bias = rig.read_rows(operand(3), 1, matrix.size())[0];
 
     oracle::Rows before, expected, tolerances;
     for (const oracle::Vector& row : in) {
         before.push_back(random_floats(random, outputs, 1));
         oracle::Vector sums = oracle::add(oracle::multiply(matrix, row), bias);
-        if (step.shape.output == kernels::output_gelu) sums = oracle::gelu(sums);
-        if (step.shape.output == kernels::output_add) sums = oracle::add(sums, before.back());
-        expected.push_back(sums);
-
         // Each addition rounds a partial sum, which the sum of the terms' sizes bounds. The errors
         // have either sign, so they grow with the root of their number.
-        tolerances.push_back(
-            oracle::add(oracle::multiply(matrix_sizes, sizes_of(row)), sizes_of(bias)));
-        for (double& size : tolerances.back())
-            size = (size + 1) * float_rounding * (8 + std::sqrt(inputs));
+        oracle::Vector errors =
+            oracle::add(oracle::multiply(matrix_sizes, sizes_of(row)), sizes_of(bias));
+        for (double& size : errors) size = (size + 1) * float_rounding * (8 + std::sqrt(inputs));
+
+        if (step.shape.mode == kernels::output_gelu) sums = oracle::gelu(sums);
+        if (step.shape.mode == kernels::output_add) sums = oracle::add(sums, before.back());
+        if (step.shape.mode == kernels::output_gated) {
+            apply_gates(sums, errors);
+            std::fill(before.back().begin() + std::ssize(sums), before.back().end(), 0);
+        }
+        expected.push_back(sums);
+        tolerances.push_back(errors);
     }
 
     for (std::uint32_t rows = 1; rows <= most_rows; rows++) {
@@ -97,7 +110,8 @@ void check_product(Rig& rig, const std::string& name, const model::MatrixFormat&
 
 }  // namespace
 
-TEST_CASE("matmul stores, adds or applies GELU to the products of its rows, and of no others") {
+TEST_CASE(
+    "matmul stores, adds, gates or applies GELU to the products of its rows, and of no others") {
     const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);

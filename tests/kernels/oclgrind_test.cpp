@@ -3,8 +3,8 @@
 #include "pipe/device/discovery.h"
 #include "pipe/machine.h"
 #include "pipe/plan/choose_layout.h"
-#include "pipe/plan/load_weights.h"
 #include "pipe/plan/program.h"
+#include "pipe/weights/load.h"
 #include "tests/catch.h"
 #include "tests/kernels/checks.h"
 
@@ -12,16 +12,20 @@ namespace coild::tests {
 namespace {
 
 Setup simulated_setup(const std::string& kernels, const std::string& weights) {
-    return {
-        .model =
-            {.layers = 1, .width = 20, .heads = 2, .inner = 70, .context = 20, .vocabulary = 272},
-        .options = {.device = "Oclgrind",
-                    .weights = weights,
-                    .storage = kernels == "gpu" ? "private" : "shared",
-                    .kernels = kernels,
-                    .max_tasks = 2,
-                    .max_rows = 9,
-                    .allocation_bytes = 0}};
+    return {.model = {.layers = 1,
+                      .width = 20,
+                      .heads = 2,
+                      .inner = 70,
+                      .context = 20,
+                      .vocabulary = 272,
+                      .architecture = weights == "q4" ? "qwen3" : "gpt2"},
+            .options = {.device = "Oclgrind",
+                        .weights = weights,
+                        .storage = kernels == "gpu" ? "private" : "shared",
+                        .kernels = kernels,
+                        .max_tasks = 2,
+                        .max_rows = 9,
+                        .allocation_bytes = 0}};
 }
 
 /// Takes every branch of `select` that an option can switch on.
@@ -41,8 +45,10 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
     Rig rig(simulated_setup(shape, format));
     std::vector tasks{scoring_task(rig, 17, 1), with_every_option(scoring_task(rig, 2, 2))};
     tasks[0].score_from = 16;
+    tasks.push_back({.prompt = {1, 2}, .pooling = pipe::Pooling{.mean = true}});
     const auto together = run_tasks(rig.engine(), tasks).tasks;
-    for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], together[i]);
+    CHECK(together[2].embedding.size() == rig.layout().shape.width);
+    for (std::size_t i = 0; i < 2; i++) require_like_oracle(rig, tasks[i], together[i]);
     require_same_bits(run_tasks(rig.engine(), {tasks[1]}).tasks[0], together[1]);
 }
 
@@ -58,9 +64,11 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     const pipe::Plan plan = make_plan(model.network, layout);
     pipe::Pages pages(device, layout);
     const pipe::Arena arena(device, plan, pages.buffers(), 0);
-    load_weights(model, plan, arena, {});
-    const pipe::Launches launches(device, build_program(device, layout), plan, arena, layout.team,
-                                  false);
+    const pipe::Weights weights =
+        load_weights(device, plan, make_recipes(model.network, model.checkpoint, plan), 0, {});
+    const pipe::Places places = weights.places(arena);
+    const pipe::Launches launches(device, build_program(device, layout), plan.steps, places,
+                                  layout.team, false);
 
     const pipe::Task task =
         with_every_option({.prompt = {10, 11, 12},
@@ -83,9 +91,9 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
         // The CPU shape scores whole blocks of keys, and then drops those past a row's position.
         const bool read_ahead = role == pipe::Role::cache && shape == "cpu";
         if (role == pipe::Role::pages || role == pipe::Role::activations || read_ahead)
-            copy(arena[id], arena[id].host());
+            copy(places[id], places[id].host());
     }
-    launches.enqueue({1, 1, 3, 1, 3, 1}, events);
+    launches.enqueue({1, 1, 3, 1, 1, 3, 1}, events);
     const pipe::CycleResults fetched = pages.fetch(batch, 0, events);
     cl::Event::waitForEvents(events);
     REQUIRE(fetched.control_pages[0].result_count == 1);

@@ -1,4 +1,5 @@
 // The whole plan, run by the pipeline.
+#include <cmath>
 #include <map>
 
 #include "tests/catch.h"
@@ -32,6 +33,36 @@ TEST_CASE("The plan gives the oracle's log-probabilities for prompts and new tok
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
     const auto done = run_tasks(rig.engine(), tasks).tasks;
     for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], done[i]);
+}
+
+TEST_CASE("An embedding is the last of the oracle's final hidden states, or their mean") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    Rig& rig = Rig::shared(shape, format);
+    const std::vector<model::Token> prompt = scoring_task(rig, 53, 0).prompt;
+    std::vector<pipe::Task> tasks{scoring_task(rig, 13, 6)};
+    for (const pipe::Pooling pooling : {pipe::Pooling{false, false}, {true, false}, {true, true}})
+        tasks.push_back({.prompt = prompt, .pooling = pooling});
+    const auto done = run_tasks(rig.engine(), tasks).tasks;
+    require_like_oracle(rig, tasks[0], done[0]);
+
+    const oracle::Rows states = oracle::hidden_states(rig.model(), prompt);
+    for (std::size_t i = 1; i < tasks.size(); i++) {
+        CAPTURE(i);
+        oracle::Vector expected(states[0].size());
+        const auto pooled = std::span(states).last(tasks[i].pooling->mean ? states.size() : 1);
+        for (const oracle::Vector& state : pooled) expected = oracle::add(expected, state);
+        const double length = std::sqrt(oracle::multiply({expected}, expected)[0]);
+        const double divisor =
+            tasks[i].pooling->unit_length ? length : static_cast<double>(pooled.size());
+        double squares = 0;
+        REQUIRE(done[i].embedding.size() == expected.size());
+        for (std::size_t d = 0; d < expected.size(); d++)
+            squares += std::pow(done[i].embedding[d] * divisor - expected[d], 2);
+        const double allowed = format == "q4" ? 0.25 : format == "q8" ? 0.02 : 1e-3;
+        CHECK(std::sqrt(squares) <= allowed * length);
+        CHECK(run_tasks(rig.engine(), {tasks[i]}).tasks[0].embedding == done[i].embedding);
+    }
 }
 
 TEST_CASE("The GPU shape gives a task the same bits alone as among others") {

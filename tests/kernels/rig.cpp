@@ -2,22 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <stdexcept>
 
 #include "model/weights/panels.h"
 #include "pipe/machine.h"
 
 namespace coild::tests {
-namespace {
-
-template <typename Named>
-std::size_t index_named(const std::vector<Named>& all, const std::string& name) {
-    const auto found = std::ranges::find(all, name, &Named::name);
-    if (found == all.end()) throw std::out_of_range("The plan has no " + name + ".");
-    return found - all.begin();
-}
-
-}  // namespace
 
 Rig::Rig(const Setup& setup) : model_(make_model(setup)), engine_(model_, setup.options, {}) {}
 
@@ -30,7 +19,7 @@ Rig& Rig::shared(const std::string& kernels, const std::string& weights) {
         const pipe::Role role = machine.plan.buffers[id].role;
         if (role == pipe::Role::weights) continue;
         const bool undefined = role == pipe::Role::scratch || role == pipe::Role::cache;
-        fill(machine.arena[id], undefined ? std::byte{0xff} : std::byte{});
+        fill(rig.place(id), undefined ? std::byte{0xff} : std::byte{});
     }
     return rig;
 }
@@ -41,11 +30,11 @@ const pipe::Layout& Rig::layout() const {
 
 const pipe::Step& Rig::step(const std::string& name) const {
     const std::vector<pipe::Step>& steps = engine_.machine().plan.steps;
-    return steps[index_named(steps, name)];
+    return steps.at(std::ranges::find(steps, name, &pipe::Step::name) - steps.begin());
 }
 
 pipe::BufferId Rig::buffer(const std::string& name) const {
-    return static_cast<pipe::BufferId>(index_named(engine_.machine().plan.buffers, name));
+    return engine_.machine().plan.buffer_named(name);
 }
 
 void Rig::write_rows(pipe::BufferId buffer, const oracle::Rows& rows) {
@@ -80,8 +69,8 @@ void Rig::gather(std::uint32_t rows, std::uint32_t position) {
 
 void Rig::run(const std::string& step_name) {
     const pipe::Machine& machine = engine_.machine();
-    const pipe::Launches launches(machine.device, machine.program, {.steps = {step(step_name)}},
-                                  machine.arena, layout().team, layout().fused);
+    const pipe::Launches launches =
+        machine.bind({&step(step_name), 1}, machine.weights->places(machine.arena));
     pipe::DomainSizes sizes{};
     sizes.fill(layout().max_rows);
     sizes[kernels::domain_once] = 1;
@@ -90,16 +79,20 @@ void Rig::run(const std::string& step_name) {
     cl::Event::waitForEvents(events);
 }
 
+pipe::DeviceBytes Rig::place(pipe::BufferId buffer) const {
+    return engine_.machine().weights->places(engine_.machine().arena).at(buffer);
+}
+
 std::size_t Rig::bytes(pipe::BufferId buffer) const {
-    return engine_.machine().arena[buffer].size();
+    return place(buffer).size();
 }
 
 void Rig::read_bytes(pipe::BufferId buffer, std::span<std::byte> to) const {
-    copy(to, engine_.machine().arena[buffer].first(to.size()));
+    copy(to, place(buffer).first(to.size()));
 }
 
 void Rig::write_bytes(pipe::BufferId buffer, std::span<const std::byte> from) {
-    copy(engine_.machine().arena[buffer], from);
+    copy(place(buffer), from);
 }
 
 }  // namespace coild::tests

@@ -6,10 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "pipe/device/memory.h"
 #include "pipe/engine.h"
 #include "pipe/plan/plan.h"
 #include "tests/kernels/setups.h"
-#include "tests/oracle/gpt2.h"
+#include "tests/oracle/network.h"
 
 namespace coild::tests {
 
@@ -54,6 +55,7 @@ public:
     void run(const std::string& step_name);
 
 private:
+    pipe::DeviceBytes place(pipe::BufferId buffer) const;
     std::size_t bytes(pipe::BufferId buffer) const;
     void read_bytes(pipe::BufferId buffer, std::span<std::byte> to) const;
     void write_bytes(pipe::BufferId buffer, std::span<const std::byte> from);

@@ -43,7 +43,7 @@ TEST_CASE("gather puts the rows that need logits first, and gives a finished tas
         CHECK(rows[r].next_token == (r == 0 ? -1 : rows[r].token + 1));
     }
     CHECK(std::vector{rows[0].result, rows[1].result, rows[2].result} == std::vector{0U, 2U, 3U});
-    const auto firsts = rig.read<int>(rig.buffer("first_logit_rows"));
+    const auto firsts = rig.read<int>(rig.buffer("first_final_rows"));
     CHECK(std::vector{firsts[0], firsts[1], firsts[3]} == std::vector{0, -1, 1});
 
     const kernels::Batch batch = rig.read<kernels::Batch>(rig.buffer("batch"))[0];
@@ -59,7 +59,7 @@ TEST_CASE("gather puts the rows that need logits first, and gives a finished tas
         REQUIRE(tiles[t].rows - 1 < rig.layout().attention_rows);
         covered += tiles[t].rows;
         CHECK(rows.at(covered - 1).slot == rows[tiles[t].first].slot);
-        CHECK((covered <= 3) == (t < batch.sizes[kernels::domain_logit_tiles]));
+        CHECK((covered <= 3) == (t < batch.sizes[kernels::domain_final_tiles]));
     }
     CHECK(covered == places.size());
 }

@@ -7,7 +7,7 @@ namespace {
 
 /// Gives the final norm a few large gains, as GPT-2's has. A quantised head is balanced for them.
 void raise_some_gains(const std::string& name, std::span<float> values) {
-    if (name != "ln_f.weight") return;
+    if (name != "ln_f.weight" && name != "model.norm.weight") return;
     for (std::size_t i = 3; i < values.size(); i += 29) values[i] *= 4;
 }
 
@@ -29,15 +29,21 @@ Setup setup_for(const std::string& kernels, const std::string& weights) {
     } else if (weights == "f16") {
         setup.model = {.width = 72, .heads = 3, .inner = 70, .context = 277, .tied = false};
         setup.model.element = model::Element::f16;
+        setup.model.architecture = "qwen2";
     } else if (weights == "bf16") {
         // A head that is wider than four vectors, and no spare row in the vocabulary.
         setup.model = {.layers = 1, .width = 160, .heads = 2, .context = 70, .vocabulary = 270};
         setup.model.element = model::Element::bf16;
+        setup.model.architecture = "llama";
+        setup.model.kv_heads = 2;
     } else if (weights == "q8") {
         // More blocks of inputs than a work-group has slices, or a chunk of a panel has blocks.
         setup.model = {.width = 90, .heads = 2, .inner = 600, .edit = raise_some_gains};
     } else {
-        setup.model = {.width = 128, .heads = 2, .inner = 530, .context = 80, .tied = false};
+        setup.model = {.width = 128, .heads = 4, .inner = 530, .context = 80, .tied = false};
+        setup.model.architecture = "qwen3";
+        setup.model.kv_heads = 2;
+        setup.model.head_width = 44;
         setup.model.edit = raise_some_gains;
     }
     return setup;

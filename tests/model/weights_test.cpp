@@ -161,14 +161,15 @@ TEST_CASE("A matrix is packed alike from either order in the file, scaled and pa
     std::vector<float> scales(inputs);
     for (std::size_t in = 0; in < inputs; in++) scales[in] = in % 3 == 0 ? 0.5F : 1;
 
-    const auto pack = [&](const model::Linear& matrix) {
+    const auto pack = [&](const model::Linear& linear) {
+        const model::Matrix matrix{{linear}};
         std::vector<std::byte> bytes(model::matrix_bytes(format, matrix), std::byte{0xff});
         model::pack_matrix(checkpoint, matrix, format, scales, bytes);
-        return oracle::decode_panels(bytes, format, model::padded(matrix.inputs));
+        return oracle::decode_panels(bytes, format, model::padded(linear.inputs));
     };
     const oracle::Rows packed = pack({"by_input", "", inputs, outputs, true});
     CHECK(packed == pack({"by_output", "", inputs, outputs, false}));
-    REQUIRE(packed.size() == (outputs + 63) / 64 * 64);
+    REQUIRE(packed.size() == std::size_t{(outputs + 63) / 64} * 64);
 
     double worst = 0, padding = 0;
     for (std::size_t out = 0; out < packed.size(); out++) {

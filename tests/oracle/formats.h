@@ -6,7 +6,7 @@
 #include <span>
 
 #include "model/weights/format.h"
-#include "tests/oracle/gpt2.h"
+#include "tests/oracle/network.h"
 
 namespace coild::tests::oracle {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipe/task.h"
-#include "tests/oracle/gpt2.h"
+#include "tests/oracle/network.h"
 
 namespace coild::tests::oracle {
 

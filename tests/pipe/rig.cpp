@@ -4,23 +4,27 @@
 #include <cmath>
 #include <random>
 
-#include "tests/fixtures/tiny_model.h"
-
 namespace coild::tests {
 namespace {
 
-model::Model write_and_open(const std::filesystem::path& folder) {
-    TinyModel tiny{.context = RigModel::context, .tied = false};
-    tiny.edit = [&](const std::string& name, std::span<float> values) {
-        if (name == "wte.weight") values[std::size_t{RigModel::nan_token} * tiny.width + 5] = NAN;
-    };
+model::Model write_and_open(const std::filesystem::path& folder, const TinyModel& tiny) {
     write_tiny_model(folder, tiny);
     return model::open_model(folder);
 }
 
 }  // namespace
 
-RigModel::RigModel() : model(write_and_open(folder.path())) {}
+RigModel::RigModel(const std::string& architecture)
+    : model(write_and_open(folder.path(), recipe(architecture))) {}
+
+TinyModel RigModel::recipe(const std::string& architecture) {
+    TinyModel tiny{.context = context, .tied = false, .architecture = architecture};
+    tiny.edit = [width = tiny.width](const std::string& name, std::span<float> values) {
+        if (name == "wte.weight" || name == "model.embed_tokens.weight")
+            values[std::size_t{nan_token} * width + 5] = NAN;
+    };
+    return tiny;
+}
 
 std::vector<pipe::Token> random_tokens(std::size_t count, std::uint32_t seed) {
     std::mt19937 random(seed);
@@ -70,6 +74,21 @@ void Rig::run_until(const std::function<bool()>& done) {
         if (io_.run_one_for(std::chrono::minutes(1)) == 0)
             throw std::runtime_error("The pipeline has stalled.");
     }
+}
+
+void Rig::call(const std::function<void(const pipe::Yield&)>& body) {
+    bool done = false;
+    std::exception_ptr error;
+    pipe::spawn(io_.get_executor(), [&](const pipe::Yield& yield) {
+        try {
+            body(yield);
+        } catch (const std::exception&) {
+            error = std::current_exception();
+        }
+        done = true;
+    });
+    run_until([&] { return done; });
+    if (error) std::rethrow_exception(error);
 }
 
 void Rig::run_until_idle() {

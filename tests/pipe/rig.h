@@ -10,24 +10,30 @@
 #include "pipe/pipeline.h"
 #include "pipe/run_tasks.h"
 #include "tests/fixtures/temporary_folder.h"
+#include "tests/fixtures/tiny_model.h"
 
 namespace coild::tests {
 
-/// One shape serves every test, since each shape has its kernels compiled anew. The embedding of
-/// `nan_token` is NaN. It has no text, so it is never generated.
+/// One shape serves every test and architecture, since each has its kernels compiled anew. The
+/// embedding of `nan_token` is NaN. It has no text, so it is never generated.
 struct RigModel {
     static constexpr std::uint32_t context = 96;
     static constexpr pipe::Token nan_token = 280;
 
-    RigModel();
+    explicit RigModel(const std::string& architecture = "gpt2");
+
+    /// What it was written from.
+    static TinyModel recipe(const std::string& architecture);
 
     TemporaryFolder folder;
     model::Model model;
 };
 
-/// The least --kv-memory for a RigModel: 2 layers of keys and values, 48 wide, in f32 or f16.
-inline std::uint64_t context_bytes(const std::string& weights) {
-    return std::uint64_t{RigModel::context} * 2 * 2 * 48 * (weights == "f32" ? 4 : 2);
+/// The least --kv-memory for a RigModel: 2 layers of keys and values, in f32 or f16.
+inline std::uint64_t context_bytes(const std::string& weights,
+                                   const std::string& architecture = "gpt2") {
+    return std::uint64_t{RigModel::context} * 2 * 2 * (architecture == "gpt2" ? 48 : 16) *
+           (weights == "f32" ? 4 : 2);
 }
 
 std::vector<pipe::Token> random_tokens(std::size_t count, std::uint32_t seed);
@@ -53,6 +59,10 @@ public:
     void run_until_idle();
     const pipe::FinishedTask& run(pipe::Task task);
 
+    /// Runs `body` on a context to its end, and passes on what it throws.
+    void call(const std::function<void(const pipe::Yield&)>& body);
+
+    pipe::Executor executor() { return io_.get_executor(); }
     pipe::Pipeline& pipeline() { return pipeline_; }
 
 private:
@@ -62,3 +72,8 @@ private:
 };
 
 }  // namespace coild::tests
+
+/// Runs the rest of a test for each pair of an architecture and a weight format.
+#define EACH_MODEL                            \
+    GENERATE(table<std::string, std::string>( \
+        {{"gpt2", "f32"}, {"gpt2", "q8"}, {"llama", "q8"}, {"qwen2", "f32"}, {"qwen3", "f32"}}))

@@ -128,9 +128,9 @@ private:
 };
 
 TEST_CASE("A request gives the same bits however it comes to be computed") {
-    const std::string weights = GENERATE("f32", "q8");
-    CAPTURE(weights);
-    const RigModel tiny;
+    const auto [architecture, weights] = EACH_MODEL;
+    INFO(architecture + " " + weights);
+    const RigModel tiny(architecture);
     Engine plain(tiny.model, {.weights = weights, .depth = 1}, {});
     const Probes probes(plain);
     probes.check_scoring(plain);
@@ -141,7 +141,7 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
         CHECK(probes.check_among(rig, 0) == 16 + 64 + 16 + 16 + 32);
     }
 
-    const std::uint64_t context = context_bytes(weights);
+    const std::uint64_t context = context_bytes(weights, architecture);
     for (EngineOptions options : std::vector<EngineOptions>{
              {.storage = "shared", .depth = 2, .max_rows = 128},
              {.storage = "private", .depth = 8, .max_rows = 13, .kv_memory_bytes = 2 * context},

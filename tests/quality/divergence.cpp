@@ -32,9 +32,7 @@ void normalise(std::vector<float>& logits) {
 /// The engine's depth must be 1, so that a cycle's logits are still there when it is back.
 Distributions distributions_of(pipe::Engine& engine, const pipe::Task& task) {
     const pipe::Machine& machine = engine.machine();
-    const auto& buffers = machine.plan.buffers;
-    const auto id = std::ranges::find(buffers, "logits", &pipe::Buffer::name) - buffers.begin();
-    const auto logits = machine.arena[static_cast<pipe::BufferId>(id)].as<float>();
+    const auto logits = machine.arena.places()[machine.plan.buffer_named("logits")].as<float>();
     const std::size_t vocabulary = machine.layout.shape.vocabulary;
 
     Distributions rows;

@@ -1,7 +1,8 @@
-#include "tests/oracle/gpt2.h"
+#include "tests/oracle/network.h"
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <numbers>
 #include <numeric>
 
@@ -11,7 +12,7 @@ namespace {
 Vector read_row(const model::Checkpoint& checkpoint, const std::string& name, std::size_t row,
                 std::size_t size) {
     std::vector<float> values(size);
-    checkpoint.read(name, row * size, values);
+    if (!name.empty()) checkpoint.read(name, row * size, values);
     return {values.begin(), values.end()};
 }
 
@@ -27,8 +28,37 @@ Rows project(const model::Model& model, const model::Linear& linear, Rows rows) 
     return rows;
 }
 
+/// Norms a head that starts at `first`, if the model does, and turns it by its position.
+void rotate_head(const model::Model& model, const std::string& gain, std::size_t position,
+                 Vector::iterator first) {
+    const Vector frequencies(model.network.rotary_frequencies.begin(),
+                             model.network.rotary_frequencies.end());
+    Vector head(first, first + model.network.shape.head_width);
+    if (!gain.empty()) head = norm(model, {gain}, head);
+    for (std::size_t i = 0; i < frequencies.size(); i++) {
+        const std::complex<double> turned =
+            std::complex(head[i], head[i + frequencies.size()]) *
+            std::polar(1.0, frequencies[i] * static_cast<double>(position));
+        head[i] = turned.real();
+        head[i + frequencies.size()] = turned.imag();
+    }
+    std::ranges::copy(head, first);
+}
+
 Rows attention_half(const model::Model& model, const model::Layer& layer, const Rows& in) {
-    const Rows qkv = project(model, layer.qkv[0], norm_rows(model, layer.attention_norm, in));
+    const model::Shape& shape = model.network.shape;
+    Rows qkv(in.size());
+    for (const model::Linear& part : layer.qkv) {
+        const Rows more = project(model, part, norm_rows(model, layer.attention_norm, in));
+        for (std::size_t i = 0; i < in.size(); i++)
+            qkv[i].insert(qkv[i].end(), more[i].begin(), more[i].end());
+    }
+    for (std::size_t i = 0; i < in.size(); i++) {
+        for (std::ptrdiff_t head = 0; head < shape.heads + shape.kv_heads; head++) {
+            rotate_head(model, head < shape.heads ? layer.query_gain : layer.key_gain, i,
+                        qkv[i].begin() + head * shape.head_width);
+        }
+    }
     Rows attended(qkv.size());
     for (std::size_t i = 0; i < qkv.size(); i++)
         attended[i] = attend(model.network.shape, layer.attention_scale, {qkv.data(), i + 1});
@@ -36,15 +66,18 @@ Rows attention_half(const model::Model& model, const model::Layer& layer, const 
 }
 
 Rows feed_forward_half(const model::Model& model, const model::Layer& layer, const Rows& in) {
-    Rows inner = project(model, layer.up, norm_rows(model, layer.feed_forward_norm, in));
-    for (Vector& row : inner) row = gelu(row);
+    const Rows normed = norm_rows(model, layer.feed_forward_norm, in);
+    const Rows gates = layer.gate ? project(model, *layer.gate, normed) : Rows();
+    Rows inner = project(model, layer.up, normed);
+    for (std::size_t i = 0; i < inner.size(); i++)
+        inner[i] = layer.gate ? gate(gates[i], inner[i]) : gelu(inner[i]);
     return project(model, layer.down, inner);
 }
 
 }  // namespace
 
 Vector read_vector(const model::Checkpoint& checkpoint, const std::string& name, std::size_t size) {
-    return name.empty() ? Vector(size) : read_row(checkpoint, name, 0, size);
+    return read_row(checkpoint, name, 0, size);
 }
 
 Rows read_matrix(const model::Checkpoint& checkpoint, const model::Linear& matrix) {
@@ -72,7 +105,8 @@ Vector embed(const model::Model& model, model::Token token, std::size_t position
 
 Vector norm(const model::Model& model, const model::Norm& weights, Vector in) {
     const auto size = static_cast<double>(in.size());
-    const double mean = std::accumulate(in.begin(), in.end(), 0.0) / size;
+    const double mean =
+        model.network.shape.rms_norm ? 0 : std::accumulate(in.begin(), in.end(), 0.0) / size;
     double variance = 0;
     for (const double x : in) variance += (x - mean) * (x - mean) / size;
     const double deviation = std::sqrt(variance + model.network.shape.norm_epsilon);
@@ -93,6 +127,11 @@ Vector gelu(Vector in) {
     for (double& x : in)
         x *= (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
     return in;
+}
+
+Vector gate(Vector gates, const Vector& in) {
+    for (std::size_t i = 0; i < in.size(); i++) gates[i] *= in[i] / (1 + std::exp(-gates[i]));
+    return gates;
 }
 
 Vector attend(const model::Shape& shape, double scale, std::span<const Vector> qkv) {
@@ -130,7 +169,7 @@ double entropy(const Vector& logprobs) {
     return sum;
 }
 
-Rows logits(const model::Model& model, std::span<const model::Token> tokens) {
+Rows hidden_states(const model::Model& model, std::span<const model::Token> tokens) {
     const model::Network& network = model.network;
     Rows rows(tokens.size());
     for (std::size_t i = 0; i < rows.size(); i++) rows[i] = embed(model, tokens[i], i);
@@ -140,8 +179,12 @@ Rows logits(const model::Model& model, std::span<const model::Token> tokens) {
             for (std::size_t i = 0; i < rows.size(); i++) rows[i] = add(rows[i], change[i]);
         }
     }
-    return project(model, network.output.value_or(network.token_embedding),
-                   norm_rows(model, network.final_norm, rows));
+    return norm_rows(model, network.final_norm, rows);
+}
+
+Rows logits(const model::Model& model, std::span<const model::Token> tokens) {
+    return project(model, model.network.output.value_or(model.network.token_embedding),
+                   hidden_states(model, tokens));
 }
 
 }  // namespace coild::tests::oracle

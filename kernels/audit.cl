@@ -1,0 +1,105 @@
+// Checksums into the audit's log. A row's entries are `outputs` apart from the next row's, and a
+// row that the log has no room for is left out.
+
+#define SIXTEEN ((uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+
+typedef struct {
+    uint16 low, high, non_finite;
+} Tally;
+
+// A float is not finite if all its exponent's bits are set. A word holds one float or two.
+INLINE uint16 count_non_finite(uint format, uint16 words) {
+    const bool is_single = format == format_f32 || format == format_quant_blocks;
+    const uint exponent = is_single || format == format_bf16 ? 0x7f80u : 0x7c00u;
+    const int16 upper = (words >> 16 & exponent) == exponent,
+                lower = (words & exponent) == exponent;
+    return as_uint16(-(is_single ? upper : upper + lower));
+}
+
+// Adds those of the words for which `wanted` is true.
+INLINE void add_words(Tally* tally, uint format, uint16 words, uint16 indices, int16 wanted) {
+    uint16 low = 0, high = 0;
+    COILD_ADD_WORD(uint16, low, high, words, indices)
+    tally->low += low & as_uint16(wanted);
+    tally->high += high & as_uint16(wanted);
+    if (format <= format_bf16)
+        tally->non_finite += count_non_finite(format, words) & as_uint16(wanted);
+}
+
+// The only floats of a quantised format are its scales. This counts the blocks that start in range.
+INLINE void add_scales(Tally* tally, uint format, global const uint* words, uint begin, uint end) {
+    const uint period =
+        (format == format_quant_blocks ? sizeof(struct QuantBlock) : block_bytes(format)) / 4;
+    for (uint at = ((begin + period - 1) / period + LANE) * period; at < end; at += TEAM * period) {
+        if (format == format_quant_blocks) {
+            tally->non_finite.s0 +=
+                !isfinite(((global const struct QuantBlock*)(words + at))->scale);
+        } else {
+            tally->non_finite += count_non_finite(format, vload16(0, words + at)) +
+                                 count_non_finite(format, vload16(1, words + at));
+        }
+    }
+}
+
+INLINE void write_entry(Work work, Tally tally, global struct Checksum* entry) {
+    const struct Checksum sum = {team_total(work, fold_word_sum16(tally.low)),
+                                 team_total(work, fold_word_sum16(tally.high)),
+                                 team_total(work, fold_word_sum16(tally.non_finite))};
+    if (LANE == 0) *entry = sum;
+}
+
+INLINE void audit_words(Work work, global const uint* words, uint begin, uint end,
+                        global struct Checksum* entry) {
+    const uint format = work.shape.mode, whole_end = end - (end - begin) % 16;
+    Tally tally = {0, 0, 0};
+    for (uint i = begin + LANE * 16; i < whole_end; i += TEAM * 16)
+        add_words(&tally, format, vload16(0, words + i), i + SIXTEEN, (int16)(-1));
+    for (uint i = whole_end + LANE; i < end; i += TEAM)
+        add_words(&tally, format, (uint16)(words[i]), (uint16)(i), SIXTEEN == 0);
+    if (format > format_bf16 && format != format_integers)
+        add_scales(&tally, format, words, begin, end);
+    write_entry(work, tally, entry);
+}
+
+// One entry for each row of `inputs` words.
+STEP audit_rows_item(Work work, global const struct Batch* batch, global const uint* words,
+                     global struct Checksum* log) {
+    for (uint r = work.first; r < min(work.first + work.count, work.shape.log_rows); r++) {
+        audit_words(work, words + (size_t)r * work.shape.inputs, 0, work.shape.inputs,
+                    log + work.shape.entry + r * work.shape.outputs);
+    }
+}
+
+// One entry for each of `columns` parts of a tensor of `inputs` words.
+STEP audit_tensor_item(Work work, global const struct Batch* batch, global const uint* words,
+                       global struct Checksum* log) {
+    const uint part = PAD(work.shape.inputs / work.shape.columns + 1, 16);
+    const uint begin = min(work.column * part, work.shape.inputs);
+    audit_words(work, words, begin, begin + min(part, work.shape.inputs - begin),
+                log + work.shape.entry + work.column);
+}
+
+// One entry for each row, over keys and values of its task. They are numbered by position, so it
+// does not matter which blocks hold them.
+STEP audit_cache_item(Work work, global const struct Batch* batch, global const struct Row* rows,
+                      global const uint* tables, global const KvElement* cache,
+                      global struct Checksum* log) {
+    if (work.first >= work.shape.log_rows) return;
+    const struct Row row = rows[work.first];
+    const uint first = work.shape.mode == cover_all ? 0 : row.position;
+    Tally tally = {0, 0, 0};
+    for (uint part = first / kv_block_tokens * KV_HEADS;
+         part < (row.position / kv_block_tokens + 1) * KV_HEADS; part++) {
+        const uint start = part / KV_HEADS * kv_block_tokens;
+        global const KvElement* block =
+            cache + kv_offset(work, tables, row.slot, part % KV_HEADS, start);
+        for (uint i = LANE * 16; i < 2 * KV_VALUES; i += TEAM * 16) {
+            const uint16 positions =
+                start + (i < KV_VALUES ? SIXTEEN : (uint16)((i - KV_VALUES) / HEAD_STRIDE));
+            add_words(&tally, format_f32, as_uint16(read_kvs(block + i)),
+                      part * 2 * KV_VALUES + i + SIXTEEN,
+                      (positions >= first) & (positions <= row.position));
+        }
+    }
+    write_entry(work, tally, log + work.shape.entry + work.first * work.shape.outputs);
+}

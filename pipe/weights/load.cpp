@@ -1,0 +1,60 @@
+#include "pipe/weights/load.h"
+
+#include <algorithm>
+#include <deque>
+#include <future>
+
+#include "pipe/device/cpu_share.h"
+#include "pipe/device/transfer.h"
+
+namespace coild::pipe {
+namespace {
+
+/// Writes a tensor's bytes in place where the host can see it, and else returns them.
+std::vector<std::byte> produce(Tensor& tensor) {
+    std::vector<std::byte> own(tensor.place.host().empty() ? tensor.place.size() : 0);
+    const std::span<std::byte> bytes = own.empty() ? tensor.place.host() : std::span(own);
+    tensor.read(bytes);
+    tensor.checksum = checksum_of(bytes);
+    return own;
+}
+
+}  // namespace
+
+Weights allocate_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,
+                         std::size_t allocation_bytes) {
+    std::vector<BufferId> buffers;
+    for (const Recipe& recipe : recipes) buffers.push_back(recipe.buffer);
+    const std::vector<Lot> lots = allocate_lots(device, plan, buffers, allocation_bytes);
+    Weights weights;
+    for (std::size_t i = 0; i < lots.size(); i++)
+        weights.tensors[buffers[i]] = {lots[i].memory, lots[i].place, 0, recipes[i].read};
+    return weights;
+}
+
+Weights load_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,
+                     std::size_t allocation_bytes, const model::Progress& progress) {
+    Weights weights = allocate_weights(device, plan, recipes, allocation_bytes);
+    std::vector<Tensor*> largest_first;
+    for (auto& [buffer, tensor] : weights.tensors) largest_first.push_back(&tensor);
+    std::ranges::stable_sort(largest_first, std::greater(),
+                             [](const Tensor* tensor) { return tensor->place.size(); });
+
+    const std::size_t workers = std::min(usable_cpus(), 8U);
+    std::deque<std::future<std::vector<std::byte>>> loading;
+    auto next = largest_first.begin();
+    std::size_t done = 0;
+    for (const Tensor* tensor : largest_first) {
+        for (; next != largest_first.end() && loading.size() < 2 * workers; ++next)
+            loading.push_back(std::async(std::launch::async, produce, std::ref(**next)));
+        // Only this thread sends, since Oclgrind crashes on calls from a second.
+        std::vector<std::byte> own = loading.front().get();
+        copy(tensor->place, own.empty() ? tensor->place.host() : std::span(own));
+        loading.pop_front();
+        done += tensor->place.size();
+        if (progress) progress("Loading weights", done, plan.bytes(Role::weights));
+    }
+    return weights;
+}
+
+}  // namespace coild::pipe

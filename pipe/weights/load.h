@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "model/progress.h"
+#include "pipe/weights/recipes.h"
+#include "pipe/weights/weights.h"
+
+namespace coild::pipe {
+
+/// Puts a tensor on the device for each recipe, converting several at a time.
+Weights load_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,
+                     std::size_t allocation_bytes, const model::Progress& progress);
+
+/// Allocates a tensor for each recipe, and leaves its content and checksum to the caller.
+Weights allocate_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,
+                         std::size_t allocation_bytes);
+
+}  // namespace coild::pipe

@@ -1,0 +1,58 @@
+#include "pipe/weights/recipes.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "model/weights/balance.h"
+
+namespace coild::pipe {
+namespace {
+
+void read_vector(const model::Checkpoint& checkpoint, const VectorSource& source,
+                 std::span<const float> factors, std::span<std::byte> out) {
+    std::vector<float> values = source.values, elements;
+    values.resize(out.size() / sizeof(float));
+    for (const VectorPart& part : source.parts) {
+        elements.resize(part.size);
+        checkpoint.read(part.tensor, 0, elements);
+        for (std::size_t i = 0; i < part.size; i++)
+            values[part.first + i * part.step] = elements[i];
+    }
+    for (std::size_t i = 0; i < factors.size(); i++)
+        values[i] =
+            source.balance == Balance::divide ? values[i] / factors[i] : values[i] * factors[i];
+    std::memcpy(out.data(), values.data(), out.size());
+}
+
+}  // namespace
+
+std::vector<Recipe> make_recipes(const model::Network& network, const model::Checkpoint& checkpoint,
+                                 const Plan& plan) {
+    std::vector<Recipe> recipes;
+    // Starts a recipe, and returns the factors that its balance calls for.
+    const auto add = [&](BufferId buffer, model::MatrixFormat format, Balance balance) {
+        recipes.push_back({buffer, format});
+        if (balance == Balance::none) return std::vector<float>();
+        recipes.back().sources.push_back(network.final_norm.gain);
+        return model::head_balance(network, checkpoint);
+    };
+    for (const VectorSource& source : plan.vectors) {
+        const auto factors = add(source.buffer, model::weight_format("f32").coil, source.balance);
+        for (const VectorPart& part : source.parts) recipes.back().sources.push_back(part.tensor);
+        recipes.back().read = [=](std::span<std::byte> out) {
+            read_vector(checkpoint, source, factors, out);
+        };
+    }
+    for (const MatrixSource& source : plan.matrices) {
+        const auto factors = add(source.buffer, source.format, source.balance);
+        for (const model::Linear& part : source.matrix.parts)
+            recipes.back().sources.push_back(part.weights);
+        recipes.back().read = [=](std::span<std::byte> out) {
+            model::pack_matrix(checkpoint, source.matrix, source.format, factors, out);
+        };
+    }
+    std::ranges::sort(recipes, {}, &Recipe::buffer);
+    return recipes;
+}
+
+}  // namespace coild::pipe

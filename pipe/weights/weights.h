@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "pipe/plan/arena.h"
+#include "pipe/weights/checksum.h"
+
+namespace coild::pipe {
+
+/// Writes a tensor's bytes, in the device's layout, from the file that it came from. Any thread may
+/// call it. Throws std::runtime_error if the file cannot be read.
+using ReadTensor = std::function<void(std::span<std::byte>)>;
+
+struct Tensor {
+    std::shared_ptr<const DeviceMemory> memory;
+    DeviceBytes place;
+    Checksum checksum = 0;
+    ReadTensor read;
+};
+
+/// One version of a plan's weights. Versions share the tensors in which they do not differ.
+struct Weights {
+    std::map<BufferId, Tensor> tensors;
+
+    /// A hash of the content, as a number and as 16 hexadecimal digits.
+    std::uint64_t hash() const;
+    std::string version() const;
+
+    /// The arena's places with these tensors among them.
+    Places places(const Arena& arena) const;
+};
+
+}  // namespace coild::pipe
