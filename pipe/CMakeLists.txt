@@ -4,6 +4,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 coild_library(pipe
     context.cpp cycle.cpp device/doorbell.cpp pipeline.cpp run_tasks.cpp weights/scrub.cpp
+    weights/updater.cpp
     engine.cpp machine.cpp options_page.cpp pages.cpp warm_up.cpp
     scheduler/admission.cpp scheduler/kv_blocks.cpp scheduler/scheduler.cpp
     device/cpu_share.cpp device/device.cpp device/discovery.cpp device/memory.cpp

@@ -85,16 +85,22 @@ bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
                         yield);
         if (status_of(events().back()) > CL_COMPLETE) return false;
     }
-    if (fault_.empty()) fault_ = find_fault();
+    if (fault_.empty()) fault_ = find_failed_command();
+    ran_ = fault_.empty();
+    if (ran_) fault_ = find_bad_page();
     return true;
 }
 
-std::string Cycle::find_fault() const {
+std::string Cycle::find_failed_command() const {
     for (const cl::Event& event : events()) {
         if (const cl_int status = status_of(event); status < CL_COMPLETE)
             return fmt::format("a command of cycle {} failed with OpenCL error {}", number_,
                                status);
     }
+    return {};
+}
+
+std::string Cycle::find_bad_page() const {
     for (std::size_t i = 0; i < batch().size(); i++) {
         const Grant& grant = batch()[i];
         const kernels::ControlPage& page = results_.control_pages[i];
@@ -116,7 +122,7 @@ std::string Cycle::find_fault() const {
 }
 
 void Cycle::record_audit(const Scheduler& scheduler) const {
-    if (binding_->auditor)
+    if (ran_ && binding_->auditor)
         binding_->auditor->record(memory_.audit, batch(), scheduler, binding_->weights->version());
 }
 

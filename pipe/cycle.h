@@ -44,14 +44,15 @@ public:
         return std::span(memory_.events).subspan(first_launch_, launch_count_);
     }
 
-    /// Hands a sound cycle's log to its auditor, if it has one.
+    /// Hands the cycle's log to its auditor, if it has one and every command ran.
     void record_audit(const Scheduler& scheduler) const;
 
     CycleMemory recycle() &&;
 
 private:
     void enqueue(Machine& machine);
-    std::string find_fault() const;
+    std::string find_failed_command() const;
+    std::string find_bad_page() const;
 
     const Layout* layout_;
     Doorbell* doorbell_;
@@ -61,6 +62,7 @@ private:
     std::size_t first_launch_ = 0, launch_count_ = 0;
     std::optional<Doorbell::Ticket> ticket_;
     CycleResults results_;
+    bool ran_ = false;
     std::string fault_;
 };
 

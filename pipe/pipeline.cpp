@@ -64,11 +64,11 @@ struct Pipeline::State {
 
     void retire(const Cycle& cycle) {
         outputs.clear();
+        cycle.record_audit(scheduler);
         if (cycle.fault().empty()) {
             faults_in_a_row = 0;
             account_time(cycle);
             if (observer) observer(cycle);
-            cycle.record_audit(scheduler);
             scheduler.retire(cycle.batch(), cycle.results(), outputs);
         } else {
             spdlog::error("Device fault: {}.", cycle.fault());

@@ -184,6 +184,48 @@ TEST_CASE("A matrix is packed alike from either order in the file, scaled and pa
     CHECK(padding == 0);
 }
 
+TEST_CASE("Quantised tensors are joined or interleaved without loss") {
+    /// Element i of a tensor, in runs of 32 with scales that f16 holds.
+    struct Source : model::TensorSource {
+        explicit Source(model::Element kind) : element(kind) {}
+        static float scale(std::uint64_t run) {
+            return static_cast<float>(run % 7) / 64 - 0.03125F;
+        }
+        float value(const std::string& name, std::uint64_t i) const {
+            const int half = element == model::Element::q4 ? 8 : 128;
+            return scale(i / 32) *
+                   static_cast<float>(
+                       static_cast<int>((i * i + name[0]) % (std::size_t{2} * half)) - half);
+        }
+        bool contains(const std::string& /*name*/) const override { return true; }
+        model::TensorInfo info(const std::string& /*name*/) const override { return {element}; }
+        void read(const std::string& name, std::uint64_t first,
+                  std::span<float> out) const override {
+            for (float& weight : out) weight = value(name, first++);
+        }
+        void read_scales(const std::string& /*name*/, std::uint64_t first,
+                         std::span<float> out) const override {
+            for (float& one : out) one = scale(first++);
+        }
+        model::Element element;
+    };
+    const auto [element, name] = GENERATE(table<model::Element, std::string>(
+        {{model::Element::q8, "q8"}, {model::Element::q4, "q4"}, {model::Element::q4, "q6"}}));
+    const bool interleaved = GENERATE(false, true);
+    const auto source = std::make_shared<Source>(element);
+    const model::MatrixFormat format = matrix_format(name);
+    const model::Matrix matrix{{{"a", "", 96, 70}, {"b", "", 96, 70}}, interleaved};
+    std::vector<std::byte> bytes(model::matrix_bytes(format, matrix));
+    model::pack_matrix(model::Checkpoint(source), matrix, format, {}, bytes);
+
+    oracle::Rows expected(192, oracle::Vector(128));
+    for (std::size_t i = 0; i < std::size_t{70} * 96; i++) {
+        expected[interleaved ? i / 96 * 2 : i / 96][i % 96] = source->value("a", i);
+        expected[interleaved ? i / 96 * 2 + 1 : i / 96 + 70][i % 96] = source->value("b", i);
+    }
+    CHECK((oracle::decode_panels(bytes, format, 128) == expected));
+}
+
 TEST_CASE("An unknown weight format is refused with the names of the known ones") {
     CHECK_THROWS_WITH(model::weight_format("q5"), mentions("\"q5\"") && mentions("bf16, q8, q4"));
 }

@@ -1,5 +1,6 @@
 coild_tests(pipe
     SOURCES
+        audit_test.cpp
         context_test.cpp
         device_test.cpp
         engine_test.cpp
@@ -7,7 +8,9 @@ coild_tests(pipe
         pipeline_test.cpp
         rig.cpp
         same_bits_test.cpp
-    LIBRARIES coild_pipe test_fixtures)
+        saboteur.cpp
+        update_test.cpp
+    LIBRARIES coild_pipe test_fixtures ${CMAKE_DL_LIBS})
 
 # These need no device.
 coild_tests(scheduler

@@ -63,6 +63,7 @@ const pipe::FinishedTask& Rig::submit(pipe::Task task) {
     pipeline_.submit(std::move(task), [&finished](const pipe::TaskOutput& output) {
         finished.results.insert(finished.results.end(), output.results.begin(),
                                 output.results.end());
+        finished.embedding.assign(output.embedding.begin(), output.embedding.end());
         finished.finish = output.finish;
         finished.cached_tokens = output.cached_tokens;
     });

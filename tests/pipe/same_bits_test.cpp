@@ -172,6 +172,34 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
     }
 }
 
+TEST_CASE(
+    "An embedding has the same bits in any chunks, from the cache and after being set aside") {
+    const RigModel tiny;
+    Engine plain(tiny.model, {}, {});
+    Engine cramped(tiny.model, {.max_rows = 7, .kv_memory_bytes = context_bytes("f32")}, {});
+    for (const bool mean : {false, true}) {
+        CAPTURE(mean);
+        const Task task{.prompt = random_tokens(64, 1), .pooling = Pooling{.mean = mean}};
+        const std::vector<float> expected = run_tasks(plain, {task}).tasks[0].embedding;
+        REQUIRE(expected.size() == 48);
+
+        Rig rig(cramped);
+        const FinishedTask& interrupted = rig.submit(task);
+        rig.run_until([&] { return rig.pipeline().stats().cycles >= 3; });
+        rig.pipeline().set_paused(0, true);
+        rig.pipeline().set_paused(0, false);
+        rig.run({.prompt = task.prompt, .max_tokens = 1});
+        CHECK(rig.pipeline().stats().set_aside != 0);
+        CHECK(interrupted.embedding == expected);
+
+        const FinishedTask& cached = rig.run(task);
+        CHECK(cached.cached_tokens == (mean ? 0 : 48));
+        CHECK(cached.embedding == expected);
+        CHECK(rig.run({.prompt = {RigModel::nan_token}, .pooling = task.pooling}).finish ==
+              Finish::non_finite);
+    }
+}
+
 TEST_CASE("A NaN fails its own request, and leaves no trace in the blocks that it used") {
     const std::string weights = GENERATE("f32", "q8");
     const RigModel tiny;

@@ -37,6 +37,7 @@ public:
                     ids.push_back(simulation.submit(task));
                 }
             }
+            if (one_in(60)) version_ = between(0, 2);
             if (one_in(20)) simulation.cancel(ids[random_() % ids.size()]);
             if (one_in(12)) {
                 const bool paused = one_in(3);
@@ -57,7 +58,7 @@ private:
     bool one_in(std::uint32_t count) { return between(1, count) == 1; }
 
     Task random_task() {
-        Task task{.client = between(0, 3)};
+        Task task{.client = between(0, 3), .sampling = {.seed = version_}};
         // Prompts are runs of a few tokens, so that many begin alike and part at any place.
         const std::uint32_t length =
             one_in(3) ? 16 * between(1, 4) + between(0, 1) : between(1, 79);
@@ -75,6 +76,7 @@ private:
     }
 
     std::mt19937 random_;
+    VersionId version_ = 0;
 };
 
 TEST_CASE("The scheduler keeps its promises through random histories") {

@@ -16,7 +16,9 @@ std::uint64_t mix(std::uint64_t before, std::uint64_t value) {
 }
 
 std::uint64_t key_of(const Task& task, std::uint64_t seen, Token token) {
-    return token == poison_token ? not_a_number : mix(mix(seen, task.cache_salt.size()), token);
+    return token == poison_token
+               ? not_a_number
+               : mix(mix(seen, task.cache_salt.size() + 8 * version_of(task)), token);
 }
 
 Token choose_token(const Task& task, std::uint64_t seen) {

@@ -12,6 +12,11 @@ inline constexpr pipe::Token simulated_vocabulary = 12;
 inline constexpr pipe::Token poison_token = simulated_vocabulary;
 inline constexpr std::uint32_t simulated_context = 80;
 
+/// A simulated task has no use for its seed, so that names its version of the weights.
+inline pipe::VersionId version_of(const pipe::Task& task) {
+    return task.sampling.seed;
+}
+
 struct Outcome {
     std::vector<pipe::Token> tokens;
     std::vector<int> contexts;  ///< For each token, a hash of all that its row attended to.

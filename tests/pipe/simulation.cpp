@@ -27,8 +27,8 @@ Simulation::Simulation(const SchedulerLimits& limits, std::size_t depth)
     : limits_(limits), depth_(depth), scheduler_(limits), device_(limits) {}
 
 TaskId Simulation::submit(Task task) {
-    Record record{task.client, expected_outcome(task)};
-    const TaskId id = scheduler_.submit(std::move(task));
+    Record record{task.client, version_of(task), expected_outcome(task)};
+    const TaskId id = scheduler_.submit(std::move(task), record.version);
     promise(records_.emplace(id, std::move(record)).second, "each task has an id of its own");
     return id;
 }
@@ -67,6 +67,8 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
         Record& record = records_.at(grant.id);
         promise(!record.ended(), "a task that has ended gets no rows");
         promise(!paused_.contains(record.client), "a paused client gets no rows");
+        promise(record.version == records_.at(cycle.batch[0].id).version,
+                "a cycle has one version");
         promise(grant.rows != 0 && grant.logit_rows <= grant.rows, "a grant has rows");
         promise(grant.result == logit_rows, "a cycle's results lie end to end");
         promise(grant.reach < simulated_context, "the context's last position gets no row");

@@ -14,6 +14,7 @@ class Simulation {
 public:
     struct Record {
         pipe::ClientId client = 0;
+        pipe::VersionId version = 0;
         Outcome expected;
         std::size_t results = 0;
         pipe::Finish finish = pipe::Finish::none;

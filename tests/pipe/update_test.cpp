@@ -1,0 +1,172 @@
+// Weights that change under a running pipeline: on purpose, and by damage.
+#include <cmath>
+
+#include "pipe/machine.h"
+#include "pipe/weights/updater.h"
+#include "tests/catch.h"
+#include "tests/fixtures/safetensors_writer.h"
+#include "tests/pipe/rig.h"
+#include "tests/pipe/saboteur.h"
+
+namespace coild::tests {
+namespace {
+
+using namespace pipe;
+
+/// A model of a RigModel's shape without its NaN.
+struct SoundModel {
+    SoundModel(const std::string& architecture, std::uint64_t seed,
+               decltype(TinyModel::edit) edit = {})
+        : model([&] {
+              TinyModel tiny = RigModel::recipe(architecture);
+              tiny.seed = seed;
+              tiny.tied = true;
+              tiny.edit = std::move(edit);
+              write_tiny_model(folder.path(), tiny);
+              return model::open_model(folder.path());
+          }()) {}
+
+    TemporaryFolder folder;
+    model::Model model;
+};
+
+Task long_task() {
+    return {.prompt = random_tokens(40, 1), .max_tokens = 50, .sampling = {.seed = 1}};
+}
+
+std::vector<std::uint32_t> fresh_bits(Engine& engine) {
+    return bits_of(long_task(), run_tasks(engine, {long_task()}).tasks[0].results);
+}
+
+UpdateResult apply_update(Rig& rig, Updater& updater, const std::filesystem::path& path) {
+    UpdateResult result;
+    rig.call([&](const Yield& yield) { result = updater.update(path, yield); });
+    return result;
+}
+
+TEST_CASE("Running tasks end on the old weights while new ones give a fresh engine's bits") {
+    const auto [architecture, weights] = EACH_MODEL;
+    const std::string storage = GENERATE("shared", "private", "managed");
+    INFO(architecture + " " + weights + " " + storage);
+    const SoundModel before(architecture, 1), after(architecture, 2);
+    Engine engine(before.model, {.weights = weights, .storage = storage}, {});
+    Engine fresh(after.model, {.weights = weights}, {});
+    const auto old_bits = fresh_bits(engine), new_bits = fresh_bits(fresh);
+    REQUIRE(old_bits != new_bits);
+
+    const Task task = long_task();
+    Rig rig(engine);
+    Pipeline& pipeline = rig.pipeline();
+    Updater updater(before.model, engine, pipeline, rig.executor());
+    const FinishedTask& old_task = rig.submit(task);
+    rig.run_until([&] { return old_task.results.size() > 3; });
+    pipeline.set_paused(task.client, true);
+    const UpdateResult result = apply_update(rig, updater, after.folder.path());
+    CHECK(result.previous_version == engine.info().weights_version);
+    CHECK(result.weights_version == fresh.info().weights_version);
+    CHECK(pipeline.version().fingerprint == fresh.info().fingerprint);
+
+    const FinishedTask& new_task = rig.submit(task);
+    pipeline.set_paused(task.client, false);
+    rig.run_until([&] { return new_task.results.size() > 20; });
+    CHECK(old_task.results.size() > 20);  // The versions take turns.
+    CHECK(pipeline.stats().weight_versions == 2);
+    rig.run_until_idle();
+    CHECK(bits_of(task, old_task.results) == old_bits);
+    CHECK(bits_of(task, new_task.results) == new_bits);
+    CHECK(new_task.cached_tokens == 0);
+    CHECK(pipeline.stats().weight_versions == 1);
+
+    const std::weak_ptr memory = pipeline.weights()->tensors.begin()->second.memory;
+    rig.call([&](const Yield& yield) { updater.revert(yield); });
+    CHECK(pipeline.version().weights_version == engine.info().weights_version);
+    CHECK(bits_of(task, rig.run(task).results) == old_bits);
+    CHECK(memory.expired());
+}
+
+TEST_CASE("Only the tensors that differ travel") {
+    const auto [name, weights, changed] = GENERATE(table<std::string, std::string, std::uint32_t>({
+        {"h.1.mlp.c_fc.weight", "q8", 1},
+        {"ln_f.weight", "f32", 1},
+        // A quantised head is balanced by this gain: so are the norm's bias and two sets of scales.
+        {"ln_f.weight", "q8", 5},
+        {"none", "f32", 0},
+    }));
+    const std::string edited = name;
+    CAPTURE(edited);
+    const SoundModel before("gpt2", 1);
+    const SoundModel after("gpt2", 1, [&](const std::string& tensor, std::span<float> values) {
+        if (tensor == edited) values[3] += 3;
+    });
+    Engine engine(before.model, {.weights = weights}, {});
+    Engine fresh(after.model, {.weights = weights}, {});
+    Rig rig(engine);
+    Updater updater(before.model, engine, rig.pipeline(), rig.executor());
+    const UpdateResult result = apply_update(rig, updater, after.folder.path());
+    CHECK(result.changed_tensors == changed);
+    CHECK(result.sent_bytes < engine.info().weight_bytes / 4);
+    CHECK(result.weights_version == fresh.info().weights_version);
+    CHECK(bits_of(long_task(), rig.run(long_task()).results) == fresh_bits(fresh));
+}
+
+TEST_CASE("An update with a value that the format cannot hold changes nothing") {
+    const auto [weights, value] = GENERATE(table<std::string, float>(
+        {{"f32", NAN}, {"f32", INFINITY}, {"q8", NAN}, {"q8", -INFINITY}, {"q8", 1e9F}}));
+    const SoundModel before("gpt2", 1);
+    Engine engine(before.model, {.weights = weights}, {});
+    const auto expected = fresh_bits(engine);
+    std::vector<NamedTensor> tensors{
+        {"h.0.ln_1.bias", {48}, std::vector<float>(48)},
+        {"h.1.attn.c_proj.weight", {48, 48}, std::vector<float>(2304)}};
+    tensors[1].values[2000] = value;
+    const auto file = before.folder.path() / "update.safetensors";
+    write_file(file, safetensors_bytes(tensors, model::Element::f32));
+
+    Rig rig(engine);
+    Updater updater(before.model, engine, rig.pipeline(), rig.executor());
+    CHECK_THROWS_WITH(apply_update(rig, updater, file), mentions("h.1.attn.c_proj.weight NaN"));
+    CHECK(rig.pipeline().version().weights_version == engine.info().weights_version);
+    CHECK(bits_of(long_task(), rig.run(long_task()).results) == expected);
+}
+
+TEST_CASE("The scrub restores any damaged tensor, and drops what was computed with it") {
+    const auto [architecture, weights] = EACH_MODEL;
+    const std::string storage = GENERATE("shared", "private");
+    INFO(architecture + " " + weights + " " + storage);
+    const SoundModel tiny(architecture, 1);
+    Engine engine(
+        tiny.model,
+        {.weights = weights, .storage = storage, .scrub_interval = std::chrono::milliseconds(1)},
+        {});
+    const auto expected = fresh_bits(engine);
+    Rig rig(engine);
+    const auto stats = [&] { return rig.pipeline().stats(); };
+    rig.run(long_task());
+    rig.run_until([&] { return stats().scrubs > 2; });
+    CHECK(stats().restored_tensors == 0);
+    CHECK(stats().kv_blocks_cached != 0);
+
+    const auto& tensors = rig.pipeline().weights()->tensors;
+    for (const auto& [buffer, tensor] : tensors)
+        flip_bit(tensor.place, buffer % 2 == 0 ? tensor.place.size() * 8 - 1 : 30);
+    const std::uint64_t until = stats().scrubs + 3;
+    rig.run_until([&] { return stats().scrubs >= until; });
+    CHECK(stats().restored_tensors == tensors.size());
+    CHECK(stats().kv_blocks_cached == 0);
+    CHECK(bits_of(long_task(), rig.run(long_task()).results) == expected);
+}
+
+TEST_CASE("Damage that the file cannot mend ends the pipeline") {
+    const SoundModel tiny("gpt2", 1), other("gpt2", 2);
+    Engine engine(tiny.model, {.scrub_interval = std::chrono::milliseconds(1)}, {});
+    const Machine& machine = engine.machine();
+    flip_bit(machine.weights->tensors.at(machine.plan.buffer_named("wpe.weight")).place, 0);
+    write_file(tiny.folder.path() / "model.safetensors",
+               read_file(other.folder.path() / "model.safetensors"));
+    Rig rig(engine);
+    CHECK_THROWS_WITH(rig.run_until([] { return false; }),
+                      mentions("wpe.weight is damaged") && mentions("file has changed"));
+}
+
+}  // namespace
+}  // namespace coild::tests
