@@ -1,6 +1,8 @@
 // Weights that change under a running pipeline: on purpose, and by damage.
 #include <cmath>
 
+#include <spdlog/spdlog.h>
+
 #include "pipe/machine.h"
 #include "pipe/weights/updater.h"
 #include "tests/catch.h"
@@ -146,11 +148,13 @@ TEST_CASE("The scrub restores any damaged tensor, and drops what was computed wi
     CHECK(stats().restored_tensors == 0);
     CHECK(stats().kv_blocks_cached != 0);
 
+    spdlog::set_level(spdlog::level::off);
     const auto& tensors = rig.pipeline().weights()->tensors;
     for (const auto& [buffer, tensor] : tensors)
         flip_bit(tensor.place, buffer % 2 == 0 ? tensor.place.size() * 8 - 1 : 30);
     const std::uint64_t until = stats().scrubs + 3;
     rig.run_until([&] { return stats().scrubs >= until; });
+    spdlog::set_level(spdlog::level::info);
     CHECK(stats().restored_tensors == tensors.size());
     CHECK(stats().kv_blocks_cached == 0);
     CHECK(bits_of(long_task(), rig.run(long_task()).results) == expected);
