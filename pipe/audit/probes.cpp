@@ -100,6 +100,8 @@ AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& 
     const auto add_probes = [&](const Step& step, bool after) {
         if (!is_chosen(step, options)) return;
         for (const Operand& operand : step.operands) {
+            if (&operand != &*std::ranges::find(step.operands, operand.buffer, &Operand::buffer))
+                continue;  // A buffer that a step takes twice is checked once.
             const Buffer& buffer = plan.buffers[operand.buffer];
             // What a step is about to overwrite was left by some other row.
             if (!is_wanted(buffer, options) || (!after && operand.access == Access::write))

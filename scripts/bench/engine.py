@@ -16,6 +16,15 @@ Prompt = list[int]
 
 
 @dataclass(frozen=True)
+class Shape:
+    layers: int
+    width: int
+    kv_width: int
+    layer_weights: int
+    vocabulary: int
+
+
+@dataclass(frozen=True)
 class Conditions:
     """What is the same for every engine in a run."""
 
@@ -25,8 +34,15 @@ class Conditions:
     opencl_vendors: str | None = None
     coild_flags: tuple[str, ...] = ()
 
-    def config(self) -> Any:
-        return json.loads(work.require(work.checkpoint(self.model) / "config.json").read_text())
+    def shape(self) -> Shape:
+        config = json.loads(work.require(work.checkpoint(self.model) / "config.json").read_text())
+        if self.model in work.GPT2_MODELS:
+            width = config["n_embd"]
+            return Shape(config["n_layer"], width, width, 12 * width**2, config["vocab_size"])
+        width = config["hidden_size"]
+        kv_width = width * config["num_key_value_heads"] // config["num_attention_heads"]
+        weights = width * (2 * width + 2 * kv_width + 3 * config["intermediate_size"])
+        return Shape(config["num_hidden_layers"], width, kv_width, weights, config["vocab_size"])
 
 
 @dataclass(frozen=True)
@@ -57,9 +73,9 @@ class Engine(Protocol):
 
 
 def prompts(count: int, length: int) -> list[Prompt]:
-    """Seeded random ids from GPT-2's vocabulary; an engine's speed does not depend on the text."""
+    """Seeded random ids that every model has; an engine's speed does not depend on the text."""
     generator = random.Random(length)
-    return [[generator.randrange(50_000) for _ in range(length)] for _ in range(count)]
+    return [[generator.randrange(49_000) for _ in range(length)] for _ in range(count)]
 
 
 def time_clients(request: Callable[[Prompt], object], prompts: list[Prompt]) -> float:

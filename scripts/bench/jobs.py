@@ -2,9 +2,11 @@
 
 import itertools
 import statistics
+import tempfile
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts.bench.coild import Coild
@@ -13,6 +15,7 @@ from scripts.bench.engine import Engine, expect, prompts
 NEW_TOKENS = 128
 PROMPT_TOKENS = 512
 CONTEXT = 1024
+FAR_POSITION = 4096
 MEMORY_ALLOWANCE_BYTES = 250e6
 
 
@@ -30,6 +33,10 @@ def decode_late(engine: Engine) -> float:
     return (NEW_TOKENS - 1) / engine.decode_seconds(prompts(1, CONTEXT - NEW_TOKENS)[0], NEW_TOKENS)
 
 
+def decode_far(engine: Engine) -> float:
+    return (NEW_TOKENS - 1) / engine.decode_seconds(prompts(1, FAR_POSITION)[0], NEW_TOKENS)
+
+
 def prompt(engine: Engine) -> float:
     return PROMPT_TOKENS / engine.generate_seconds(prompts(1, PROMPT_TOKENS), 1)
 
@@ -40,6 +47,18 @@ def one_client(engine: Engine) -> float:
 
 def many_clients(engine: Engine) -> float:
     return 16 * NEW_TOKENS / engine.generate_seconds(prompts(16, 128), NEW_TOKENS)
+
+
+def audited(job: Callable[[Engine], float]) -> Callable[[Coild], float]:
+    def with_audit(coild: Coild) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            coild.request("audit", action="on", file=f"{folder}/log")
+            figure = job(coild)
+            reply = coild.request("audit", action="off")
+        expect("the audit's dropped rows", reply["dropped_rows"], 0)
+        return figure
+
+    return with_audit
 
 
 def first_token_cold_ms(coild: Coild) -> float:
@@ -99,7 +118,7 @@ def resident_mb(coild: Coild) -> float:
 
 def allowed_mb(coild: Coild) -> float:
     """Only the part of the KV cache that resident_mb() fills is counted."""
-    config = coild.conditions.config()
+    shape = coild.conditions.shape()
     value_bytes = {"f32": 4, "f16": 2}[coild.request("status")["kv_type"]]
-    kv_bytes = 2 * config["n_layer"] * config["n_embd"] * CONTEXT * value_bytes
+    kv_bytes = 2 * shape.layers * shape.kv_width * CONTEXT * value_bytes
     return float(coild.weight_bytes() + kv_bytes + MEMORY_ALLOWANCE_BYTES) / 1e6

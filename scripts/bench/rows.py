@@ -1,7 +1,7 @@
 """The rows of the table: what coild is compared with, and the ratio that it should reach."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scripts.bench import jobs, work
@@ -27,6 +27,9 @@ class Row:
     # Shares of the "bandwidth" or of the "FMA peak".
     limits: dict[str, float] = field(default_factory=dict)
     timed: bool = True
+
+    def without(self, label: str) -> "Row":
+        return replace(self, rivals=[rival for rival in self.rivals if rival.label != label])
 
 
 def coild(weights: str, job: Callable[[Any], float], settings: str = "") -> Turn:
@@ -131,5 +134,24 @@ SERVING = [
     ),
 ]
 
-GROUPS = {"speed": SPEED, "serving": SERVING}
-ALL = SPEED + SERVING
+FAR = against_peers("far", "Decode from position 4,096", "q8", jobs.decode_far, (1.1, 1.1))
+
+AUDIT = [
+    Row(
+        f"audit-{name}-{weights}",
+        f"{title} with activations audited, {weights}",
+        coild(weights, jobs.audited(job)),
+        [Rival("not audited", coild(weights, job), 1 / 1.1)],
+    )
+    for weights in ("f32", "q8")
+    for name, title, job in (("decode", "Decode", jobs.decode), ("prompt", "Prompt", jobs.prompt))
+]
+
+QUANTISED = [
+    row
+    for row in SPEED
+    if row.name.endswith(("q8", "q4")) and not row.name.startswith(("top-p", "depth"))
+]
+
+GROUPS = {"speed": SPEED, "serving": SERVING, "audit": AUDIT, "long": [*QUANTISED, FAR]}
+ALL = [*SPEED, FAR, *SERVING, *AUDIT]

@@ -15,7 +15,9 @@ def llama_settings(job: Callable[[Any], float]) -> str:
     # Its flash attention is the faster for prompts and the slower for decoding with a long history.
     if job is jobs.many_clients:
         return "--parallel 16 --ctx-size 8192 --no-kv-unified --flash-attn off --backend-sampling"
-    return f"--parallel 1 --flash-attn {'off' if job is jobs.decode_late else 'on'}"
+    return (
+        f"--parallel 1 --flash-attn {'off' if job in (jobs.decode_late, jobs.decode_far) else 'on'}"
+    )
 
 
 def ctranslate2_settings() -> str:

@@ -83,7 +83,7 @@ def convert(model: str) -> None:
             run(work.PYTHON, "-m", "scripts.bench.checkpoint", model, folder)
 
     for weights, kind in work.CTRANSLATE2_TYPES.items():
-        if not work.ctranslate2(model, weights).exists():
+        if model in work.GPT2_MODELS and not work.ctranslate2(model, weights).exists():
             with making(work.ctranslate2(model, weights)) as folder:
                 run(
                     *(work.PYTHON, "-m", "ctranslate2.converters.transformers"),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts.bench import jobs, report, rows, work
-from scripts.bench.engine import Conditions
+from scripts.bench.engine import CTRANSLATE, Conditions, Shape
 from scripts.bench.turns import LIMITS, Engines, Turn, probe
 
 
@@ -31,11 +31,11 @@ def turns_of(row: rows.Row) -> list[Turn]:
     return [*probes, row.coild, *(rival.turn for rival in row.rivals)]
 
 
-def prompt_flops_per_token(config: Any) -> float:
+def prompt_flops_per_token(shape: Shape) -> float:
     """The least that a prompt needs: the matrices, causal attention, and logits for one row."""
-    layers, width, length = config["n_layer"], config["n_embd"], jobs.PROMPT_TOKENS
-    matrices, attention = 12 * layers * width**2, layers * width * (length + 1)
-    return float(2 * (matrices + attention + config["vocab_size"] * width / length))
+    length = jobs.PROMPT_TOKENS
+    layer = shape.layer_weights + shape.width * (length + 1)
+    return 2 * (shape.layers * layer + shape.vocabulary * shape.width / length)
 
 
 def cpu_name() -> str:
@@ -63,7 +63,7 @@ def measure(chosen: list[rows.Row], conditions: Conditions, rounds: int) -> dict
             "rounds": rounds,
             "disturbance": engines.disturbance(),
             **{limit: samples[probe(limit)] for limit in LIMITS},
-            "prompt_flops_per_token": prompt_flops_per_token(conditions.config()),
+            "prompt_flops_per_token": prompt_flops_per_token(conditions.shape()),
             "rows": [
                 {
                     "name": row.name,
@@ -105,6 +105,9 @@ def main() -> None:
         chosen = select(options.rows)
     except argparse.ArgumentTypeError as error:
         parser.error(str(error))
+
+    if options.model not in work.GPT2_MODELS:
+        chosen = [row.without(CTRANSLATE) for row in chosen]
 
     flags = tuple(shlex.split(options.coild_flags))
     conditions = Conditions(

@@ -13,7 +13,14 @@ LLAMA_SOURCE = ROOT / f"llama_cpp_python-{LLAMA_PACKAGE_VERSION}/vendor/llama.cp
 LLAMA_NATIVE = ROOT / "llama-native"
 LLAMA_AVX2 = ROOT / "llama-avx2"
 
-MODELS = {"gpt2": "openai-community/gpt2", "medium": "random weights in GPT-2 medium's shape"}
+MODELS = {
+    "gpt2": "openai-community/gpt2",
+    "medium": "random weights in GPT-2 medium's shape",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "qwen": "random weights in Qwen2.5-0.5B's shape",
+}
+# CTranslate2 is a peer for these alone.
+GPT2_MODELS = ("gpt2", "medium")
 
 # The peers' names for coild's weight formats.
 GGUF_TYPES = {"f32": "F32", "f16": "F16", "q8": "Q8_0", "q4": "Q4_0"}
