@@ -11,6 +11,18 @@ coild_library(model
     architectures/gpt2.cpp
     architectures/llama.cpp
     architectures/rotary.cpp
+    chat/chat_template.cpp
+    chat/jinja/builtins.cpp
+    chat/jinja/filters.cpp
+    chat/jinja/functions.cpp
+    chat/jinja/json.cpp
+    chat/jinja/lexer.cpp
+    chat/jinja/operators.cpp
+    chat/jinja/parser.cpp
+    chat/jinja/render.cpp
+    chat/jinja/tests.cpp
+    chat/jinja/text.cpp
+    chat/jinja/value.cpp
     formats/checkpoint.cpp
     formats/file.cpp
     formats/json_file.cpp

@@ -6,13 +6,13 @@
 
 namespace coild::model {
 
-void AddedTokens::add(const AddedToken& token, Token id) {
+void AddedTokens::add(const AddedToken& token, Token id, std::size_t lead) {
     std::uint64_t node = 0;
     for (const char byte : token.text) {
         const std::uint64_t edge = node << 8 | static_cast<unsigned char>(byte);
         node = edges_.try_emplace(edge, edges_.size() + 1).first->second;
     }
-    entries_[node] = {token, id};
+    entries_[node] = {token, id, lead};
     first_bytes_.set(static_cast<unsigned char>(token.text[0]));
 }
 
@@ -21,16 +21,14 @@ const AddedTokens::Entry* AddedTokens::longest_at(const MarkedText& text, std::s
     if (!first_bytes_[static_cast<unsigned char>(text.view()[at])]) return nullptr;
     const Entry* longest = nullptr;
     std::uint64_t node = 0;
-    bool quoted = false;
-    for (; at < text.size(); ++at) {
-        const auto edge = edges_.find(node << 8 | static_cast<unsigned char>(text.view()[at]));
+    for (std::size_t end = at + 1; end <= text.size(); ++end) {
+        const auto edge = edges_.find(node << 8 | static_cast<unsigned char>(text.view()[end - 1]));
         if (edge == edges_.end()) break;
         node = edge->second;
-        quoted = quoted || text.is_quoted(at);
-        const auto entry = entries_.find(node);
-        if (entry != entries_.end() && !(quoted && guarded.contains(entry->second.id))) {
-            longest = &entry->second;
-        }
+        const auto found = entries_.find(node);
+        if (found == entries_.end()) continue;
+        const Entry& entry = found->second;
+        if (!guarded.contains(entry.id) || !text.any_quoted(at + entry.lead, end)) longest = &entry;
     }
     return longest;
 }

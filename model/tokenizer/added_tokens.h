@@ -17,7 +17,9 @@ namespace coild::model {
 /// Finds added tokens in text: the leftmost first, and the longest of those that start there.
 class AddedTokens {
 public:
-    void add(const AddedToken& token, Token id);
+    /// The first `lead` bytes are what a normalizer put before the token, such as a space. It does
+    /// not matter whether they are quoted.
+    void add(const AddedToken& token, Token id, std::size_t lead);
 
     /// In the text's order, appends each added token to `tokens` and visits the begin and end of
     /// what lies between them. A token in `guarded` is not found where any of it is quoted.
@@ -28,6 +30,7 @@ private:
     struct Entry {
         AddedToken token;
         Token id;
+        std::size_t lead;
     };
 
     const Entry* longest_at(const MarkedText& text, std::size_t at, const TokenSet& guarded) const;

@@ -113,9 +113,13 @@ struct Tokenizer::Parts {
             next_id = std::max(next_id, id + 1);
             added.insert(id);
             if (token.special) special.insert(id);
-            if (token.normalized) token.text = normalized(MarkedText(token.text)).str();
+            const std::string plain = token.text;
+            if (token.normalized) token.text = normalized(MarkedText(plain)).str();
+            const std::size_t lead =
+                token.text.ends_with(plain) ? token.text.size() - plain.size() : 0;
             set_bytes(id, token.text);
-            if (!token.text.empty()) (token.normalized ? added_second : added_first).add(token, id);
+            if (!token.text.empty())
+                (token.normalized ? added_second : added_first).add(token, id, lead);
         }
     }
 

@@ -1,14 +1,15 @@
-#!/usr/bin/env python3
 """Prints what Hugging Face `tokenizers` makes of many texts, for coild's tests to compare with.
 
 Each line is JSON. One with "name" starts a tokenizer, given by "hub" or by "files". The lines after
-it have "text" and the "ids" that it encodes to, or "ids" and the text that they are "decoded" to.
+it have "text" and the "ids" that it encodes to as a prompt, or "ids" and the text that they
+are "decoded" to.
 
-    scripts/reference/tokenizer_cases.py > tests/model/tokenizer_cases.jsonl
+    python3 -m scripts.reference.tokenizer_cases > tests/model/tokenizer_cases.jsonl
 
-The large set is too slow for CI. It adds every code point, long words and any files given:
+The large set is too slow for CI. It adds every code point, long words, any files given, and the
+whole vocabularies of SmolLM2 and, from llama.cpp's source, of Llama 2, Llama 3 and Qwen2:
 
-    scripts/reference/tokenizer_cases.py --large wiki.test.raw > cases.jsonl
+    python3 -m scripts.reference.tokenizer_cases --large wiki.test.raw > cases.jsonl
     COILD_TOKENIZER_CASES=cases.jsonl build/model_tests "[reference]"
 """
 
@@ -16,12 +17,15 @@ import argparse
 import json
 import random
 import tempfile
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer, pre_tokenizers
 from transformers import AutoTokenizer
+
+from scripts.reference import families
 
 GPT2 = "openai-community/gpt2"
 ALPHABET = sorted(pre_tokenizers.ByteLevel.alphabet())
@@ -44,6 +48,9 @@ SCRIPTS = [
     (0x2000, 0x218F), (0x3000, 0x30FF), (0x4E00, 0x9FFF), (0xAC00, 0xD7A3), (0x10000, 0x11FFF),
     (0x1F300, 0x1FAFF),
 ]  # fmt: skip
+COMPOSING = (
+    "ae<=\u0301\u0323\u0307\u0338\u1100\u1161\u11a8\u11a7\uac00\u212b\u0958\U00011935\U00011930"
+)
 MERGES = [("a", "a"), ("a", "b"), ("aa", "a"), ("b", "a"), ("aa", "aa"), ("a", "aa"), ("Ġ", "a"),
           ("Ġ", "Ġ"), ("'", "s"), ("a", "Ġ"), ("2", "3"), ("Ã", "©"), ("a", "b")]  # fmt: skip
 
@@ -119,6 +126,16 @@ def variants() -> Iterator[tuple[str, dict[str, str], list[str]]]:
     yield "vocab.json and merges.txt", files, ["<l>", "<pad>"] * 4
 
 
+def normalisation_probes(rng: random.Random, code_points: list[int], count: int) -> Iterator[str]:
+    """Each character alone, decomposed and among marks, then mixtures of those that NFC moves."""
+    characters = [chr(c) for c in code_points]
+    probes = [f"{c} {unicodedata.normalize('NFD', c)} a\u0345{c}\u0334 가{c}" for c in characters]
+    yield from ("\n".join(probes[at : at + 256]) for at in range(0, len(probes), 256))
+    moved = [c for c in characters if unicodedata.combining(c) or unicodedata.decomposition(c)]
+    for _ in range(count):
+        yield "".join(rng.choice(rng.choice([moved, COMPOSING])) for _ in range(8))
+
+
 def class_probe(code_points: Iterable[int]) -> tuple[dict[str, str], list[str]]:
     """A tokenizer and texts whose ids show every class of each character.
 
@@ -156,7 +173,10 @@ def record(tokenizer: Tokenizer, texts: Iterable[str], rng: random.Random, decod
     ranges = [range(size), range(min(size, 256)), range(max(0, size - 12), size + 1)]
     for _ in range(decodes):
         ids = [rng.choice(rng.choice(ranges)) for _ in range(rng.randint(1, 12))]
-        emit({"ids": ids, "decoded": tokenizer.decode(ids, skip_special_tokens=False)})
+        decoded = tokenizer.decode(ids, skip_special_tokens=False)
+        # One bad fallback byte makes `tokenizers` replace the good ones around it. coild keeps them.
+        if not (tokenizer.model.byte_fallback and "\ufffd" in decoded):
+            emit({"ids": ids, "decoded": decoded})
 
 
 def main() -> None:
@@ -182,9 +202,37 @@ def main() -> None:
         emit({"name": name, "files": content})
         record(load(content), ["", *mixtures(rng, count, fragments)], rng, count // 4)
 
-    content, texts = class_probe(CODE_POINTS if large else map(ord, AWKWARD))
+    for name, content in families.small_tokenizers():
+        emit({"name": name, "files": content})
+        samples = [
+            *texts[:4],
+            *mixtures(rng, count // 2, families.FRAGMENTS),
+            *multilingual(rng, count // 8),
+        ]
+        record(load(content), samples, rng, count // 4)
+
+    if large:
+        for name, content in families.whole_tokenizers():
+            emit({"name": name, "files": content})
+            record(
+                load(content),
+                [*texts, *mixtures(rng, count // 4, families.FRAGMENTS)],
+                rng,
+                count // 2,
+            )
+
+    code_points = CODE_POINTS if large else [ord(c) for c in AWKWARD + COMPOSING]
+    content, texts = class_probe(code_points)
     emit({"name": "character classes", "files": content})
     record(load(content), texts, rng, 0)
+
+    content = families.amended(content, pre_tokenizer=families.DIGITS_THEN_BYTES)
+    emit({"name": "digits", "files": content})
+    record(load(content), texts, rng, 0)
+
+    content = families.amended(tokenizer_json([]), normalizer={"type": "NFC"})
+    emit({"name": "NFC", "files": content})
+    record(load(content), normalisation_probes(rng, code_points, count), rng, 0)
 
 
 if __name__ == "__main__":

@@ -89,6 +89,12 @@ TEST_CASE_METHOD(HubFixture, "Shards and the older tokenizer files are downloade
     CHECK(model::open_model(fetch()).tokenizer.size() == 1);
 }
 
+TEST_CASE_METHOD(HubFixture, "The files that hold a chat template are downloaded") {
+    write_file(published.path() / "tokenizer_config.json", "{}");
+    write_file(published.path() / "chat_template.jinja", "{{ messages }}");
+    CHECK(names_in(fetch()) == names_in(published.path()));
+}
+
 TEST_CASE_METHOD(HubFixture, "A cached model needs no request, and offline mode makes none") {
     const std::string revision = GENERATE(as<std::string>(), "main", "refs/pr/1", MockHub::commit);
     settings.offline = true;

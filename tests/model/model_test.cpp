@@ -48,6 +48,18 @@ TEST_CASE("A GPT-2 folder opens with or without a prefix, shards and a separate 
     if (!tied) CHECK(last_of(*model.network.output) == last_values.at("lm_head.weight"));
 }
 
+TEST_CASE("A model opens again from its files and checkpoint when its folder is gone") {
+    const model::Model first = open_with_config(TemporaryFolder(), R"({"bos_token_id": 7})");
+    const model::Model second = model::open_model("a pack", first.files, first.checkpoint);
+    CHECK(second.generation.start_token == 7);
+    CHECK(second.tokenizer.encode("x the") == std::vector<model::Token>{'x', 258});
+
+    model::ModelFiles damaged = first.files;
+    damaged["tokenizer.json"] = "{";
+    CHECK_THROWS_WITH(model::open_model("a pack", damaged, first.checkpoint),
+                      mentions("a pack/tokenizer.json is not valid JSON"));
+}
+
 TEST_CASE("Tied weights may be stored under the head's name") {
     const TemporaryFolder folder;
     write_tiny_model(folder.path(), {.tied = false});

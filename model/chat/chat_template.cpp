@@ -1,0 +1,196 @@
+#include "model/chat/chat_template.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "model/chat/jinja/builtins.h"
+#include "model/chat/jinja/json.h"
+#include "model/chat/jinja/render.h"
+#include "model/chat/jinja/text.h"
+#include "model/error.h"
+#include "model/formats/file.h"
+#include "model/model.h"
+#include "model/tokenizer/utf8.h"
+
+namespace coild::model {
+namespace {
+
+using jinja::Value;
+
+constexpr std::size_t max_template_bytes = 1 << 20;
+
+jinja::Node parse_template(std::string_view source, const std::string& name) {
+    if (source.size() > max_template_bytes) {
+        fail("{} has {} bytes; the limit for a chat template is {}.", name,
+             with_commas(source.size()), with_commas(max_template_bytes));
+    }
+    if (const std::size_t valid = valid_utf8_length(source); valid < source.size()) {
+        fail("{} is not UTF-8 at byte {}.", name, with_commas(valid));
+    }
+    try {
+        return jinja::parse(without_bom(source));
+    } catch (const std::runtime_error& error) {
+        fail("{} cannot be used as a chat template: {}.", name, error.what());
+    }
+}
+
+/// A model may have several templates, each with a name. One alone is the "default".
+std::map<std::string, std::string> own_templates(const Model& model) {
+    if (const auto file = model.files.find("chat_template.jinja"); file != model.files.end()) {
+        return {{"default", file->second}};
+    }
+    std::map<std::string, std::string> sources;
+    for (const char* name : {"tokenizer_config.json", "chat_template.json"}) {
+        const JsonFile file = parse_model_file(model.origin, model.files, name);
+        const JsonValue entry = file["chat_template"];
+        if (!entry) continue;
+        if (entry.is_text()) return {{"default", entry.text()}};
+        for (const JsonValue& item : entry.items())
+            sources[item["name"].text()] = item["template"].text();
+        break;
+    }
+    return sources;
+}
+
+jinja::Variables named_tokens(const Model& model) {
+    const JsonFile config = parse_model_file(model.origin, model.files, "tokenizer_config.json");
+    const JsonFile map = parse_model_file(model.origin, model.files, "special_tokens_map.json");
+    jinja::Variables variables;
+    for (const char* key : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
+                            "cls_token", "mask_token"}) {
+        const JsonValue token = config[key] ? config[key] : map[key];
+        if (token)
+            variables[key] = Value(MarkedText((token.is_text() ? token : token["content"]).text()));
+    }
+    // GPT-2's files name no tokens, and leave them to the defaults of its class.
+    const GenerationConfig& generation = model.generation;
+    if (variables.empty() && generation.start_token && !generation.end_tokens.empty()) {
+        variables["bos_token"] =
+            Value(MarkedText(repair_utf8(model.tokenizer.bytes(*generation.start_token))));
+        variables["eos_token"] =
+            Value(MarkedText(repair_utf8(model.tokenizer.bytes(generation.end_tokens[0]))));
+    }
+    return variables;
+}
+
+Value user_text(std::string_view text, bool quoted = true) {
+    if (valid_utf8_length(text) < text.size()) fail("a message is not UTF-8");
+    return Value(MarkedText(text, quoted));
+}
+
+// Some templates build a token from the role, as in "<|" + role + "|>". That is theirs to do only
+// for the usual roles.
+Value message_value(const Message& message) {
+    constexpr std::array roles{"system", "developer", "user",   "assistant",
+                               "tool",   "function",  "ipython"};
+    const bool is_usual = std::ranges::count(roles, message.role) > 0;
+    jinja::Members members{{Value("role"), user_text(message.role, !is_usual)},
+                           {Value("content"), user_text(message.content)}};
+    if (message.extra.empty()) return Value(std::move(members));
+    const Value extra = jinja::from_json(message.extra, "a message");
+    for (const auto& [key, value] : extra.dict()) {
+        // Like `transformers`, take a null for a member that is left out.
+        if (key != members[0].first && key != members[1].first && !value.is_none())
+            members.emplace_back(key, value);
+    }
+    return Value(std::move(members));
+}
+
+}  // namespace
+
+struct ChatTemplate::Parts {
+    Parts(const Model& model, std::string_view source, const std::string& name)
+        : tokenizer(model.tokenizer),
+          constants(named_tokens(model)),
+          body(parse_template(source, name)),
+          guarded(tokenizer.special_tokens()) {
+        guard_turn_markers();
+    }
+
+    // Some tokenizers do not flag the tokens between turns as special, so look at what is there.
+    void guard_turn_markers() {
+        try {
+            const MarkedText sample =
+                render({.messages = {{"user", "a"}, {"assistant", "b"}, {"user", "c"}},
+                        .add_generation_prompt = false});
+            for (const Token token : tokenizer.encode(sample.view())) {
+                const std::string text = repair_utf8(tokenizer.bytes(token));
+                if (tokenizer.added_tokens().contains(token) &&
+                    !jinja::stripped(text, jinja::Sides::left).empty()) {
+                    guarded.insert(token);
+                }
+            }
+        } catch (const std::invalid_argument&) {
+            return;  // The template takes no such conversation, and the special tokens must do.
+        }
+    }
+
+    jinja::Variables variables_of(const Conversation& conversation) const {
+        jinja::Variables variables = constants;
+        variables["documents"] = Value();
+        if (!conversation.variables.empty()) {
+            const Value given = jinja::from_json(conversation.variables, "the object of variables");
+            for (const auto& [name, value] : given.dict()) variables[name.text().str()] = value;
+        }
+        jinja::Items messages;
+        for (const Message& message : conversation.messages)
+            messages.push_back(message_value(message));
+        variables["messages"] = Value(std::move(messages));
+        variables["tools"] = conversation.tools.empty()
+                                 ? Value()
+                                 : jinja::from_json(conversation.tools, "the list of tools");
+        variables["add_generation_prompt"] = Value(conversation.add_generation_prompt);
+        return variables;
+    }
+
+    MarkedText render(const Conversation& conversation) const {
+        try {
+            const bool with_tools = tool_body && !conversation.tools.empty();
+            return jinja::render(with_tools ? *tool_body : body, variables_of(conversation));
+        } catch (const jinja::Refusal& refusal) {
+            throw std::invalid_argument(
+                fmt::format("The chat template refuses these messages: {}", refusal.what()));
+        } catch (const std::runtime_error& error) {
+            const std::string_view reason = error.what();
+            throw std::invalid_argument(
+                fmt::format("The chat template cannot render these messages: {}{}", reason,
+                            reason.ends_with('.') ? "" : "."));
+        }
+    }
+
+    Tokenizer tokenizer;
+    jinja::Variables constants;
+    jinja::Node body;
+    std::optional<jinja::Node> tool_body;
+    TokenSet guarded;
+};
+
+ChatTemplate::ChatTemplate(const Model& model) {
+    const std::map<std::string, std::string> sources = own_templates(model);
+    if (!sources.contains("default")) {
+        fail(
+            "This model has no chat template. Give it one with --chat-template, or send a prompt "
+            "in place of messages.");
+    }
+    const auto parts =
+        std::make_shared<Parts>(model, sources.at("default"), "The model's template");
+    if (sources.contains("tool_use")) {
+        parts->tool_body = parse_template(sources.at("tool_use"), "The model's template for tools");
+    }
+    parts_ = parts;
+}
+
+ChatTemplate::ChatTemplate(const Model& model, std::string_view source, const std::string& name)
+    : parts_(std::make_shared<Parts>(model, source, name)) {}
+
+// The template writes the start token if the model wants one, so the post-processor adds nothing.
+std::vector<Token> ChatTemplate::encode(const Conversation& conversation) const {
+    return parts_->tokenizer.encode(parts_->render(conversation), parts_->guarded);
+}
+
+std::string ChatTemplate::render(const Conversation& conversation) const {
+    return parts_->render(conversation).str();
+}
+
+}  // namespace coild::model

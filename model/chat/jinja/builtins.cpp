@@ -1,0 +1,43 @@
+#include "model/chat/jinja/builtins.h"
+
+#include <algorithm>
+
+#include "model/error.h"
+
+namespace coild::model::jinja {
+
+void Runtime::charge(std::uint64_t steps) {
+    if (steps > max_steps_ - steps_)
+        fail("it passes the limit of {} steps", with_commas(max_steps_));
+    steps_ += steps;
+}
+
+Value Arguments::take(std::string_view name, std::optional<Value> fallback) {
+    if (taken < positional.size()) return positional[taken++];
+    for (auto argument = named.begin(); argument != named.end(); ++argument) {
+        if (argument->first != name) continue;
+        Value value = std::move(argument->second);
+        named.erase(argument);
+        return value;
+    }
+    if (!fallback) fail("the argument \"{}\" is missing", name);
+    return *fallback;
+}
+
+bool Arguments::has(std::string_view name) const {
+    return taken < positional.size() ||
+           std::ranges::any_of(named, [&](const auto& argument) { return argument.first == name; });
+}
+
+Items Arguments::take_rest() {
+    const auto first = static_cast<std::ptrdiff_t>(std::exchange(taken, positional.size()));
+    return {positional.begin() + first, positional.end()};
+}
+
+void Arguments::finish(std::string_view function) const {
+    if (!named.empty())
+        fail("{} takes no argument \"{}\" here", function, printable(named[0].first));
+    if (taken < positional.size()) fail("{} takes only {} arguments here", function, taken);
+}
+
+}  // namespace coild::model::jinja
