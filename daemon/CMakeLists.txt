@@ -14,6 +14,7 @@ set(asio_sources
     net/outbox.cpp
     net/socket.cpp
     server.cpp
+    service/admin.cpp
     service/call.cpp
     service/generation.cpp
     service/metrics.cpp
@@ -28,6 +29,8 @@ set(asio_sources
     systemd/watchdog.cpp
     wire/status.cpp)
 set(plain_sources
+    cli/audit.cpp
+    cli/chat.cpp
     cli/command_line.cpp
     cli/describe.cpp
     cli/devices.cpp
@@ -38,12 +41,15 @@ set(plain_sources
     cli/status.cpp
     cli/text_reader.cpp
     cli/tune.cpp
+    cli/update.cpp
     config.cpp
     input/field.cpp
     input/types.cpp
     input/wording.cpp
     log.cpp
     net/address.cpp
+    service/admin_request.cpp
+    service/chat.cpp
     service/keys.cpp
     service/limits.cpp
     service/output_text.cpp
@@ -53,6 +59,7 @@ set(plain_sources
     socket/line_splitter.cpp
     socket/message.cpp
     systemd/notify.cpp
+    wire/embedding.cpp
     wire/json_reader.cpp
     wire/json_writer.cpp)
 coild_library(daemon ${asio_sources} ${plain_sources})

@@ -159,15 +159,16 @@ void read_variables(const Fields& fields) {
 Keys read_keys(const std::string& file, const char* credential) {
     if (!file.empty()) return Keys(file);
     const std::filesystem::path credentials = environment("CREDENTIALS_DIRECTORY");
-    if (credentials.empty() || !exists(credentials / credential)) return {};
+    std::error_code error;  // One that cannot be looked at must not pass for one that is absent.
+    if (credentials.empty() || (!exists(credentials / credential, error) && !error)) return {};
     return Keys(credentials / credential);
 }
 
 Fields policy_fields(Config& config) {
     Fields fields{
-        field("api_key_file", config.api_key_file, types::text(),
+        field("api_key_file", config.api_key_file, types::path(),
               "A file of keys, one of which HTTP and TCP clients must give"),
-        field("admin_key_file", config.admin_key_file, types::text(),
+        field("admin_key_file", config.admin_key_file, types::path(),
               "A file of keys that also allow administration"),
         field("allow_keyless", config.allow_keyless, types::boolean(),
               "Listen beyond loopback even without API keys"),
@@ -186,8 +187,10 @@ Fields engine_fields(Config& config) {
     pipe::EngineOptions& engine = config.engine;
     return {
         field("model", config.model, text(),
-              "A hub name such as openai-community/gpt2, or a folder"),
+              "A hub name such as openai-community/gpt2, a folder, a GGUF file or a pack"),
         field("revision", config.revision, text(), "A hub model's branch, tag or commit"),
+        field("updates", config.updates, texts(64, 4095),
+              "Apply these checkpoints, tensors or adapters while loading, in order"),
         field("device", engine.device, text_or_index(),
               "An index from `coild devices`, cpu, gpu, or part of a name"),
         field("threads", engine.threads, integer(0, 4096),
@@ -199,6 +202,8 @@ Fields engine_fields(Config& config) {
               "Force shared, private or managed device memory"),
         field("kernels", engine.kernels, one_of({"cpu", "gpu"}),
               "Force the kernels' shape: cpu or gpu"),
+        field("context", engine.context, integer(0),
+              "The most tokens in a sequence; 0 is the model's own limit"),
         field("depth", engine.depth, integer(1, 64), "Cycles queued on the device"),
         field("max_tasks", engine.max_tasks, integer(1, 1024), "Tasks that run at once"),
         field("max_rows", engine.max_rows, integer(1, 8192), "Rows in one cycle"),
@@ -206,8 +211,17 @@ Fields engine_fields(Config& config) {
               "The KV cache's size, such as 512M; 0 leaves it to the engine"),
         field("cycle_timeout_ms", engine.cycle_timeout, integer(1),
               "How long a cycle may take before the device counts as lost"),
-        field("cache_folder", engine.cache_folder, text(), "Where tuning results are kept"),
+        field("scrub_interval_ms", engine.scrub_interval, integer(0),
+              "How often the weights on the device are checked; 0 is never"),
+        field("cache_folder", engine.cache_folder, text(),
+              "Where compiled kernels and tuning results are kept"),
     };
+}
+
+Fields instance_fields(Config& config) {
+    return Fields{field("chat_template", config.chat_template, types::path(),
+                        "A Jinja file to use in place of the model's chat template")} +
+           audit_keys(config.audit);
 }
 
 Fields server_fields(Config& config) {
@@ -241,8 +255,8 @@ Fields log_fields(Config& config) {
 }
 
 Fields fields_of(Config& config) {
-    return engine_fields(config) + server_fields(config) + client_fields(config) +
-           log_fields(config);
+    return engine_fields(config) + instance_fields(config) + server_fields(config) +
+           client_fields(config) + log_fields(config);
 }
 
 void load_config(Config& config, std::filesystem::path file) {

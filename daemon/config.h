@@ -9,6 +9,7 @@
 
 #include "daemon/input/field.h"
 #include "daemon/net/address.h"
+#include "daemon/service/admin_request.h"
 #include "daemon/service/policy.h"
 #include "pipe/engine_options.h"
 
@@ -17,7 +18,11 @@ namespace coild::daemon {
 struct Config {
     std::string model;
     std::string revision = "main";
+    std::vector<std::string> updates;
     pipe::EngineOptions engine;
+
+    std::string chat_template;
+    AuditSettings audit;
 
     std::string served_name;
     std::vector<Address> listen;
@@ -41,6 +46,8 @@ struct Config {
 
 /// For every command that loads a model.
 Fields engine_fields(Config& config);
+/// For those of them that answer requests.
+Fields instance_fields(Config& config);
 /// For `serve`.
 Fields server_fields(Config& config);
 /// For the commands that can ask a running daemon.

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "model/hub/hub.h"
+#include "model/update/revision.h"
 
 namespace coild::daemon {
 namespace {
@@ -19,16 +20,24 @@ namespace {
 }  // namespace
 
 model::Model open_model(const Config& config, const model::Progress& progress) {
-    return model::open_model(model::locate(config.model, config.revision, progress));
+    model::Model model = model::open_model(model::locate(config.model, config.revision, progress));
+    if (config.updates.empty()) return model;
+    model::Revision revision(model);
+    for (const std::string& path : config.updates) revision = revision.with(path);
+    model.checkpoint = revision.tensors();
+    return model;
 }
 
 Instance::Instance(const Config& config, Policy policy, const model::Progress& progress)
     : model_(open_model(config, progress)),
+      chat_(model_, config.chat_template),
       engine_(model_, config.engine, progress),
       pipeline_(engine_, executor()),
-      service_(config.served_name.empty() ? config.model : config.served_name, model_,
-               engine_.info(), pipeline_, std::move(policy), executor()),
-      server_(service_, executor()) {}
+      service_(config.served_name.empty() ? config.model : config.served_name, model_, chat_,
+               engine_, pipeline_, std::move(policy), executor()),
+      server_(service_, executor()) {
+    if (!config.audit.file.empty()) pipeline_.start_audit(config.audit.options());
+}
 
 void Instance::run(const std::function<void()>& on_end) {
     pipe::spawn(executor(), [this](const pipe::Yield& yield) { run_pipeline(yield); });
@@ -36,6 +45,7 @@ void Instance::run(const std::function<void()>& on_end) {
         server_.run(yield);
         if (device_lost_) abandon_process();
         server_ended_ = true;
+        pipeline_.stop_audit(yield);
         pipeline_.stop();
         if (on_end) on_end();
     });

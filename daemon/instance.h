@@ -12,7 +12,8 @@
 
 namespace coild::daemon {
 
-/// Finds the configured model, downloading it if need be, and opens it.
+/// Finds the configured model, downloading it if need be, opens it and applies the configured
+/// updates.
 model::Model open_model(const Config& config, const model::Progress& progress);
 
 /// One model being served: everything from the device up to the sockets, on one thread.
@@ -34,6 +35,7 @@ private:
     void run_pipeline(const pipe::Yield& yield);
 
     model::Model model_;
+    Chat chat_;  ///< Before the engine, so that a bad template is refused at once.
     pipe::Engine engine_;
     boost::asio::io_context io_{1};
     pipe::Pipeline pipeline_;

@@ -26,4 +26,9 @@ Backend::Backend(const Config& config) {
 
 Backend::~Backend() = default;
 
+std::string path_for_daemon(const std::string& path) {
+    if (path.empty()) throw std::invalid_argument("The path is empty.");
+    return std::filesystem::absolute(path).string();
+}
+
 }  // namespace coild::daemon

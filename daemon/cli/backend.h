@@ -25,4 +25,7 @@ private:
     std::unique_ptr<Client> client_;  ///< Destroyed first; closing it ends the instance.
 };
 
+/// A daemon has a working folder of its own.
+std::string path_for_daemon(const std::string& path);
+
 }  // namespace coild::daemon

@@ -41,8 +41,11 @@ struct Command {
 
 Command serve_command();
 Command generate_command();
+Command chat_command();
 Command perplexity_command();
 Command status_command();
+Command update_command();
+Command audit_command();
 Command devices_command();
 Command bench_command();
 Command tune_command();

@@ -119,7 +119,7 @@ private:
             config_.connect.reset();
         }
         if (!config_.connect && !config_.model.empty()) return;
-        for (const Field& key : engine_fields(config_)) {
+        for (const Field& key : engine_fields(config_) + instance_fields(config_)) {
             if (!flags.contains(key.name)) continue;
             throw std::invalid_argument(fmt::format(
                 "A running daemon has its own \"{}\". Give --model to run a model here.",
@@ -185,8 +185,9 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> commands() {
-    return {serve_command(),   generate_command(), perplexity_command(), status_command(),
-            devices_command(), bench_command(),    tune_command(),       describe_command()};
+    return {serve_command(),  generate_command(), chat_command(),    perplexity_command(),
+            status_command(), update_command(),   audit_command(),   devices_command(),
+            bench_command(),  tune_command(),     describe_command()};
 }
 
 Fields settings_of(Command::Source source, Config& config) {
@@ -194,6 +195,8 @@ Fields settings_of(Command::Source source, Config& config) {
     Fields fields;
     if (source == Source::none) return fields;
     if (source != Source::daemon) fields = engine_fields(config);
+    if (source == Source::served || source == Source::local_or_daemon)
+        fields = fields + instance_fields(config);
     if (source == Source::served) fields = fields + server_fields(config);
     if (source == Source::daemon || source == Source::local_or_daemon)
         fields = fields + client_fields(config);

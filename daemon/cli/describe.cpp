@@ -25,7 +25,7 @@ void print_man_options(const Fields& fields) {
         const bool is_flag = option.notation == Notation::flag;
         std::cout << fmt::format(".TP\n\\fB{}\\fR{}\n{}.\n", roff(flag_of(option)),
                                  is_flag ? "" : " \\fIVALUE\\fR", roff(option.help));
-        if (!is_flag && option.expects != "a string")
+        if (!is_flag && option.expects != "a string" && option.expects != "a path")
             std::cout << fmt::format("It takes {}.\n", roff(option.expects));
         if (!option.number.empty() && option.number != "0")
             std::cout << fmt::format("The default is {}.\n", option.number);

@@ -48,7 +48,9 @@ void generate_text(const GenerateOptions& options, const Invocation& invocation)
     Json request = invocation.options;
     request.erase("json");
     request["op"] = "generate";
-    request["prompt"] = read_prompt(invocation.arguments, invocation.config.limits.max_line_bytes);
+    if (!invocation.arguments.empty() || !request.contains("messages"))
+        request["prompt"] =
+            read_prompt(invocation.arguments, invocation.config.limits.max_line_bytes);
     // Several choices cannot share a terminal as they grow.
     if (!options.json) request["stream"] = options.request.n == 1;
     Backend(invocation.config).client().request(request, options.json ? print_line : print_text);
@@ -58,8 +60,7 @@ void generate_text(const GenerateOptions& options, const Invocation& invocation)
 
 Command generate_command() {
     const auto options = std::make_shared<GenerateOptions>();
-    Fields fields = fields_of(options->request);
-    std::erase_if(fields, [](const Field& option) { return option.name == "prompt"; });
+    Fields fields = omit(fields_of(options->request), {"prompt"});
     fields.push_back(field("json", options->json, types::boolean(), "Print the replies as JSON"));
     return {
         .name = "generate",

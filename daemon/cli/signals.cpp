@@ -26,6 +26,9 @@ Signals::~Signals() {
 }
 
 void Signals::set_actions(Actions actions) {
+    // LLVM, which PoCL compiles with, takes these for its own crashes and then carries on, so the
+    // daemon would survive systemd's watchdog.
+    for (const int signal : {SIGABRT, SIGQUIT}) std::signal(signal, SIG_DFL);
     const std::lock_guard lock(mutex_);
     actions_ = std::move(actions);
     if (actions_.reload && std::exchange(reload_missed_, false))

@@ -23,11 +23,32 @@ struct Mismatch : std::runtime_error {
                      true);
 }
 
+void check_given(const Field& known, const Json& object) {
+    const auto has = [&](std::string_view name) {
+        const auto member = object.find(name);
+        return member != object.end() && !member->is_null();
+    };
+    const bool has_alternative = !known.alternative.empty() && has(known.alternative);
+    if (has(known.name) != has_alternative) return;
+    throw FieldError(
+        has_alternative
+            ? fmt::format(R"(Give either "{}" or "{}", not both.)", known.name, known.alternative)
+            : fmt::format("\"{}\" is missing; give {}.", known.name, known.expects),
+        known.name, false);
+}
+
 }  // namespace
 
-Field required(Field field) {
+Field required(Field field, std::string_view alternative) {
     field.required = true;
+    field.alternative = alternative;
     return field;
+}
+
+Fields omit(Fields fields, std::initializer_list<std::string_view> names) {
+    std::erase_if(fields,
+                  [&](const Field& known) { return std::ranges::count(names, known.name) > 0; });
+    return fields;
 }
 
 Fields operator+(Fields first, const Fields& second) {
@@ -61,11 +82,7 @@ void read_fields(const Fields& fields, const Json& object) {
         if (!value.is_null()) read_field(*known, value, '"' + name + '"');
     }
     for (const Field& known : fields) {
-        if (!known.required) continue;
-        const auto member = object.find(known.name);
-        if (member != object.end() && !member->is_null()) continue;
-        throw FieldError(fmt::format("\"{}\" is missing; give {}.", known.name, known.expects),
-                         known.name, false);
+        if (known.required) check_given(known, object);
     }
 }
 

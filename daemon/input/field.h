@@ -42,6 +42,7 @@ struct Field {
     std::string number;  ///< The variable's value when it was bound, if that is a whole number.
     std::string schema;
     bool required = false;
+    std::string_view alternative;  ///< A field that stands in for this one, and excludes it.
 };
 
 using Fields = std::vector<Field>;
@@ -62,7 +63,8 @@ Field field(std::string_view name, Target& target, Type<T> type, std::string_vie
     return result;
 }
 
-Field required(Field field);
+Field required(Field field, std::string_view alternative = "");
+Fields omit(Fields fields, std::initializer_list<std::string_view> names);
 Fields operator+(Fields first, const Fields& second);
 
 class FieldError : public std::invalid_argument {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <climits>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -110,6 +111,16 @@ Type<std::string> text(std::size_t max_bytes) {
     return {fmt::format("a string of at most {} bytes", max_bytes), Notation::text,
             [=](const Json& value) { return string_within(value, max_bytes); },
             fmt::format(R"({{"type":"string","maxLength":{}}})", max_bytes)};
+}
+
+Type<std::string> path() {
+    return {"a path", Notation::text,
+            [](const Json& value) {
+                std::string name = string_within(value, PATH_MAX - 1);
+                if (name.find('\0') != std::string::npos) reject(value);
+                return name;
+            },
+            text().schema};
 }
 
 Type<std::string> one_of(const std::vector<std::string>& names) {

@@ -25,6 +25,8 @@ Type<std::uint64_t> size(std::uint64_t min);
 
 Type<std::string> text();
 Type<std::string> text(std::size_t max_bytes);
+/// A file's name. The system would silently cut one that had a zero byte.
+Type<std::string> path();
 Type<std::string> one_of(const std::vector<std::string>& names);
 
 /// A list of strings that are not empty. One string stands for a list of one.

@@ -17,13 +17,14 @@ Generation::Generation(pipe::Pipeline& pipeline, const model::Model& model, Metr
       places_(std::move(order.places)),
       stops_{Patterns(order.stop_strings), Patterns(order.task.stops), order.task.min_tokens},
       stream_(order.stream),
+      opens_text_(order.opens_text),
       choices_(order.choices, Choice{OutputText(stops_)}),
       running_(order.choices) {
     pipe::Task& task = order.task;
     summary_.seed = static_cast<std::int64_t>(task.sampling.seed);
     summary_.prompt_tokens = static_cast<std::uint32_t>(task.prompt.size());
-    summary_.weights_version = std::move(order.weights_version);
-    summary_.fingerprint = std::move(order.fingerprint);
+    summary_.weights_version = pipeline.version().weights_version;
+    summary_.fingerprint = pipeline.version().fingerprint;
     call.usage().prompt_tokens += summary_.prompt_tokens;
     if (task.score_from) {
         summary_.scores = PromptScores{task.prompt, *task.score_from};
@@ -57,11 +58,17 @@ std::optional<std::vector<Piece>> Generation::poll() {
     return take_pieces();
 }
 
+Summary Generation::result(const pipe::Yield& yield) {
+    if (next(yield).front().finish == FinishReason::cancelled)
+        throw RequestError(errors::cancelled, "The request was cancelled.");
+    return summary_;
+}
+
 void Generation::submit(pipe::Task task) {
     for (std::uint32_t index = 0; index < choices_.size(); ++index) {
         Choice& choice = choices_[index];
         choice.news.choice = task.sampling.choice = index;
-        if (task.max_tokens == 0 && !task.score_from) {
+        if (task.max_tokens == 0 && !task.score_from && !task.pooling) {
             end(choice, FinishReason::length);
             continue;
         }
@@ -78,6 +85,8 @@ void Generation::receive(Choice& choice, const pipe::TaskOutput& output) {
         call_.usage().cached_tokens -= summary_.cached_tokens;
         call_.usage().cached_tokens += summary_.cached_tokens = output.cached_tokens;
     }
+    if (!output.embedding.empty())
+        summary_.embedding.assign(output.embedding.begin(), output.embedding.end());
     for (const TokenResult& result : output.results) {
         if (is_first && summary_.scores && !summary_.scores->complete()) {
             summary_.scores->results.push_back(result);
@@ -111,14 +120,17 @@ void Generation::receive(Choice& choice, const pipe::TaskOutput& output) {
 }
 
 void Generation::add_token(Choice& choice, const TokenResult& result) {
+    const model::Tokenizer& tokenizer = model_.tokenizer;
+    const std::string_view bytes = opens_text_ && !choice.last_token
+                                       ? tokenizer.opening_bytes(result.token)
+                                       : tokenizer.bytes(result.token);
     count_token(choice);
     choice.news.results.push_back(result);
     has_news_ = true;
 
     const std::vector<model::Token>& ends = model_.generation.end_tokens;
     const bool is_end = std::find(ends.begin(), ends.end(), result.token) != ends.end();
-    if (choice.text.add(result.token, is_end ? "" : model_.tokenizer.bytes(result.token)))
-        end(choice, FinishReason::stop);
+    if (choice.text.add(result.token, is_end ? "" : bytes)) end(choice, FinishReason::stop);
 }
 
 void Generation::count_token(Choice& choice) {

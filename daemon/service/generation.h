@@ -26,8 +26,7 @@ struct Order {
     std::uint32_t choices = 1;
     std::vector<std::string> stop_strings;
     bool stream = false;
-    std::string weights_version;
-    std::string fingerprint;
+    bool opens_text = false;  ///< The output is a text of its own, and continues none.
 };
 
 /// A request's tasks while they run. Destroying it cancels those that have not ended.
@@ -45,6 +44,9 @@ public:
 
     /// The same without waiting, for a context that has several generations on one call.
     std::optional<std::vector<Piece>> poll();
+
+    /// Waits for the end of a request that only scores or embeds. Throws `cancelled` if it was.
+    Summary result(const pipe::Yield& yield);
 
     /// Whether next() has returned the last pieces.
     bool done() const { return done_; }
@@ -77,6 +79,7 @@ private:
     Queue::Places places_;
     StopRules stops_;
     bool stream_;
+    bool opens_text_;
     std::vector<Choice> choices_;
     std::size_t running_;
     Summary summary_;

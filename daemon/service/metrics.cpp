@@ -50,8 +50,8 @@ void read_daemon(Readings& out, const Service& service) {
                {"model", service.name()},
                {"device", engine.options.device},
                {"weights", engine.options.weights},
-               {"weights_version", engine.weights_version},
-               {"fingerprint", engine.fingerprint}});
+               {"weights_version", service.version().weights_version},
+               {"fingerprint", service.version().fingerprint}});
     out.gauge("coild_uptime_seconds", "Time since the model was ready.", service.uptime().count());
     out.gauge("coild_draining", "1 while the daemon is stopping.", service.draining());
     out.gauge("coild_connections", "Open connections.", service.clients());
@@ -87,6 +87,12 @@ void read_pipeline(Readings& out, const pipe::PipelineStats& stats) {
     out.gauge("coild_device_idle_ratio", "The idle share of those two times, since the start.",
               seconds > 0 ? stats.idle_seconds / seconds : 0);
     out.counter("coild_device_faults_total", "Cycles that failed.", stats.device_faults);
+
+    out.gauge("coild_weight_versions", "The current version of the weights, and older ones in use.",
+              stats.weight_versions);
+    out.counter("coild_scrubs_total", "Checks of the weights on the device.", stats.scrubs);
+    out.counter("coild_restored_tensors_total", "Damaged tensors that a scrub restored.",
+                stats.restored_tensors);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "daemon/input/types.h"
 #include "daemon/input/wording.h"
+#include "daemon/service/chat.h"
 #include "kernels/pages.h"
 
 namespace coild::daemon {
@@ -108,12 +109,13 @@ Type<std::map<Token, float>> bias_map() {
                         types::number(-100, 100).schema)};
 }
 
-Fields prompt_fields(PromptRequest& request) {
+Fields prompt_fields(PromptRequest& request, std::string_view alternative = "") {
     using namespace types;
     Detail& detail = request.detail;
     const auto alternatives = integer(0, kernels::max_top_logprobs);
     return {
-        required(field("prompt", request.prompt, text_or_tokens(), "The text to start from")),
+        required(field("prompt", request.prompt, text_or_tokens(), "The text to start from"),
+                 alternative),
         field("logprobs", detail.logprobs, alternatives,
               "Report log-probabilities, with this many alternatives"),
         field("top_logprobs", detail.logprobs, alternatives, "Another name for logprobs"),
@@ -161,12 +163,22 @@ Fields fields_of(GenerateRequest& request) {
               "End on any of these tokens or sequences of tokens"),
         field("ignore_eos", request.ignore_eos, boolean(), "Go on past the model's end token"),
     };
-    return std::move(fields) + prompt_fields(request);
+    return std::move(fields) + prompt_fields(request, "messages") + fields_of(request.conversation);
 }
 
 Fields fields_of(ScoreRequest& request) {
     return prompt_fields(request) + Fields{field("score_from", request.score_from,
                                                  types::integer(0), "The first token to score")};
+}
+
+Fields fields_of(EmbedRequest& request) {
+    using namespace types;
+    return omit(prompt_fields(request), {"logprobs", "top_logprobs", "entropy", "labels"}) +
+           Fields{field("pooling", request.pooling, one_of({"last", "mean"}),
+                        "Take the last token's hidden state, or the mean of all"),
+                  field("normalize", request.normalize, boolean(), "Scale the vector to length 1"),
+                  field("encoding_format", request.encoding_format, one_of({"float", "base64"}),
+                        "A list of numbers, or little-endian f32 in base64")};
 }
 
 Fields fields_of(TokenizeRequest& request) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "daemon/input/field.h"
+#include "model/chat/chat_template.h"
 #include "model/token.h"
 
 namespace coild::daemon {
@@ -28,9 +29,10 @@ struct Detail {
     std::vector<Phrase> labels;
 };
 
-/// What generating and scoring have in common.
+/// What generating, scoring and embedding have in common.
 struct PromptRequest {
     Phrase prompt;
+    model::Conversation conversation;  ///< If it has messages, it is the prompt.
     Detail detail;
     std::string cache_salt;
     std::chrono::milliseconds timeout{0};  ///< 0 is none.
@@ -62,6 +64,12 @@ struct ScoreRequest : PromptRequest {
     std::uint32_t score_from = 1;
 };
 
+struct EmbedRequest : PromptRequest {
+    std::string pooling = "last";
+    bool normalize = true;
+    std::string encoding_format = "float";
+};
+
 struct TokenizeRequest {
     std::string text;
 };
@@ -72,6 +80,7 @@ struct DetokenizeRequest {
 
 Fields fields_of(GenerateRequest& request);
 Fields fields_of(ScoreRequest& request);
+Fields fields_of(EmbedRequest& request);
 Fields fields_of(TokenizeRequest& request);
 Fields fields_of(DetokenizeRequest& request);
 

@@ -44,6 +44,7 @@ struct Summary {
     std::optional<Duration> first_token;  ///< Counted, like `total`, from the request's arrival.
     Duration total{};
     std::optional<PromptScores> scores;  ///< Present if they were asked for.
+    std::vector<float> embedding;        ///< Likewise.
     std::string
         weights_version;  ///< Of the weights that computed it, which may since have changed.
     std::string fingerprint;

@@ -20,13 +20,16 @@ std::int64_t random_seed() {
 
 }  // namespace
 
-Service::Service(const std::string& name, const model::Model& model, const pipe::EngineInfo& engine,
-                 pipe::Pipeline& pipeline, Policy policy, const pipe::Executor& executor)
+Service::Service(const std::string& name, const model::Model& model, Chat chat,
+                 pipe::Engine& engine, pipe::Pipeline& pipeline, Policy policy,
+                 const pipe::Executor& executor)
     : name_(model::Utf8Stream().push(name)),  // A folder's name need not be UTF-8.
       model_(model),
-      engine_(engine),
+      chat_(std::move(chat)),
+      engine_(engine.info()),
       pipeline_(pipeline),
-      tasks_(model, engine.context),
+      admin_(model, engine, pipeline, executor),
+      tasks_(model, engine_.context),
       worker_(executor) {
     set_policy(std::move(policy));
 }
@@ -63,9 +66,9 @@ void Service::authorise(std::string_view key) const {
                                                  : "This daemon does not know that API key.");
 }
 
-void Service::authorise_admin(pipe::ClientId client, std::string_view key) const {
+Admin& Service::admin(pipe::ClientId client, std::string_view key) {
     const std::optional<uid_t> user = peer(client).user;
-    if (user == geteuid() || user == uid_t{0} || policy_.admin_keys.contain(key)) return;
+    if (user == geteuid() || user == uid_t{0} || policy_.admin_keys.contain(key)) return admin_;
     throw RequestError(errors::forbidden,
                        "Administration is only for root or the daemon's own user on its Unix "
                        "socket, or for a client with an admin key (admin_key_file).");
@@ -83,22 +86,24 @@ Generation Service::generate(const GenerateRequest& request, Call& call, const p
     std::vector<Token> prompt = prepare(request, call, yield);
     const std::int64_t seed = request.seed ? *request.seed : random_seed();
     return start({tasks_.build(request, std::move(prompt), seed), std::move(places), request.n,
-                  request.stop, request.stream},
+                  request.stop, request.stream, !request.conversation.messages.empty()},
                  call);
 }
 
 Summary Service::score(const ScoreRequest& request, Call& call, const pipe::Yield& yield) {
     Queue::Places places = queue_.admit(1);
     pipe::Task task = tasks_.build(request, prepare(request, call, yield));
-    Generation scoring = start({std::move(task), std::move(places)}, call);
-    if (scoring.next(yield).front().finish == FinishReason::cancelled)
-        throw RequestError(errors::cancelled, "The request was cancelled.");
-    return scoring.summary();
+    return start({std::move(task), std::move(places)}, call).result(yield);
+}
+
+Generation Service::embed(const EmbedRequest& request, Call& call, const pipe::Yield& yield) {
+    Queue::Places places = queue_.admit(1);
+    return start({tasks_.build(request, prepare(request, call, yield)), std::move(places)}, call);
 }
 
 std::vector<Token> Service::tokenize(const std::string& text, const pipe::Yield& yield) {
     std::vector<Token> tokens;
-    const auto encode = [&] { tokens = model_.tokenizer.encode(text); };
+    const auto encode = [&] { tokens = model_.tokenizer.encode_prompt(text); };
     worker_.run(text.size(), encode, yield);
     return tokens;
 }
@@ -130,8 +135,6 @@ Generation Service::start(Order order, Call& call) {
         call.usage().prompt =
             model_.tokenizer.decode(prompt.first(std::min(prompt.size(), max_logged_tokens)));
     }
-    order.weights_version = engine_.weights_version;
-    order.fingerprint = engine_.fingerprint;
     return {pipeline_, model_, metrics_, call, std::move(order)};
 }
 
@@ -139,9 +142,15 @@ std::vector<Token> Service::prepare(const PromptRequest& request, Call& call,
                                     const pipe::Yield& yield) {
     call.limit_time(limits().request_timeout);
     call.limit_time(request.timeout);
-    const auto* text = std::get_if<std::string>(&request.prompt);
-    std::vector<Token> prompt =
-        text ? tokenize(*text, yield) : std::get<std::vector<Token>>(request.prompt);
+    std::vector<Token> prompt;
+    if (!request.conversation.messages.empty()) {
+        const auto encode = [&] { prompt = chat_.encode(request.conversation); };
+        worker_.run(bytes_of(request.conversation), encode, yield);
+    } else if (const auto* text = std::get_if<std::string>(&request.prompt)) {
+        prompt = tokenize(*text, yield);
+    } else {
+        prompt = std::get<std::vector<Token>>(request.prompt);
+    }
     call.check();
     return prompt;
 }

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "daemon/net/peer.h"
+#include "daemon/service/admin.h"
 #include "daemon/service/call.h"
+#include "daemon/service/chat.h"
 #include "daemon/service/generation.h"
 #include "daemon/service/metrics.h"
 #include "daemon/service/policy.h"
@@ -24,7 +26,7 @@ namespace coild::daemon {
 /// only, and whatever a client can get wrong is thrown as a RequestError.
 class Service {
 public:
-    Service(const std::string& name, const model::Model& model, const pipe::EngineInfo& engine,
+    Service(const std::string& name, const model::Model& model, Chat chat, pipe::Engine& engine,
             pipe::Pipeline& pipeline, Policy policy, const pipe::Executor& executor);
 
     /// Requests and connections that have begun keep the limits that they began with.
@@ -42,7 +44,7 @@ public:
 
     /// Throws `forbidden` unless this is an admin key, or the client is root or the daemon's own
     /// user on a Unix socket.
-    void authorise_admin(pipe::ClientId client, std::string_view key) const;
+    Admin& admin(pipe::ClientId client, std::string_view key);
 
     /// From then on, a protocol answers new work with shutting_down().
     void begin_drain() { draining_ = true; }
@@ -62,12 +64,20 @@ public:
     /// The summary's scores are complete.
     Summary score(const ScoreRequest& request, Call& call, const pipe::Yield& yield);
 
+    /// Like generate(). Once it is done, and unless it was cancelled, its summary has the
+    /// embedding.
+    Generation embed(const EmbedRequest& request, Call& call, const pipe::Yield& yield);
+
+    /// Gives a prompt's tokens, so with any start token that the tokenizer adds.
     std::vector<Token> tokenize(const std::string& text, const pipe::Yield& yield);
     std::string detokenize(const std::vector<Token>& tokens, const pipe::Yield& yield);
 
     const std::string& name() const { return name_; }
     const model::Model& model() const { return model_; }
     const pipe::EngineInfo& engine() const { return engine_; }
+    const pipe::VersionInfo& version() const { return pipeline_.version(); }
+    bool can_chat() const { return chat_.available(); }
+    bool auditing() const { return pipeline_.audit_stats().has_value(); }
     const Limits& limits() const { return policy_.limits; }
     const Policy& policy() const { return policy_; }
     pipe::PipelineStats stats() const { return pipeline_.stats(); }
@@ -81,8 +91,10 @@ private:
 
     std::string name_;
     const model::Model& model_;
+    Chat chat_;
     const pipe::EngineInfo& engine_;
     pipe::Pipeline& pipeline_;
+    Admin admin_;
     Policy policy_;
     Metrics metrics_;
     TaskBuilder tasks_;

@@ -71,6 +71,13 @@ pipe::Task TaskBuilder::build(const ScoreRequest& request, std::vector<Token> pr
     return task;
 }
 
+pipe::Task TaskBuilder::build(const EmbedRequest& request, std::vector<Token> prompt) const {
+    pipe::Task task = start(request, std::move(prompt));
+    task.pooling =
+        pipe::Pooling{.mean = request.pooling == "mean", .unit_length = request.normalize};
+    return task;
+}
+
 void TaskBuilder::check_tokens(std::span<const Token> tokens, std::string_view field) const {
     const std::size_t vocabulary = model_.tokenizer.size();
     for (const Token token : tokens) {
@@ -85,7 +92,7 @@ pipe::Task TaskBuilder::start(const PromptRequest& request, std::vector<Token> p
         throw RequestError(
             errors::context_exceeded,
             fmt::format("The prompt has {} tokens; this model takes {}.", prompt.size(), context_),
-            "prompt");
+            request.conversation.messages.empty() ? "prompt" : "messages");
     }
     if (prompt.empty()) {
         const auto& start_token = model_.generation.start_token;

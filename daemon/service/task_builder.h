@@ -21,6 +21,7 @@ public:
     pipe::Task build(const GenerateRequest& request, std::vector<Token> prompt,
                      std::int64_t seed) const;
     pipe::Task build(const ScoreRequest& request, std::vector<Token> prompt) const;
+    pipe::Task build(const EmbedRequest& request, std::vector<Token> prompt) const;
 
     void check_tokens(std::span<const Token> tokens, std::string_view field) const;
 

@@ -63,7 +63,7 @@ Json Client::request(Json request, const ReplyHandler& on_reply) {
         if (!reply.contains("done"))
             throw std::runtime_error("That is not a coild daemon: it replied " + quote(line));
         if (reply.contains("error"))
-            throw std::runtime_error(reply["error"].at("message").get<std::string>());
+            throw RequestRefused(reply["error"].at("message").get<std::string>());
         if (on_reply) on_reply(reply, line);
         if (reply["done"].get<bool>()) return reply;
     }

@@ -10,8 +10,14 @@ namespace coild::daemon {
 
 struct Address;
 
+/// The daemon answered with an error, and has this to say.
+class RequestRefused : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
 /// The other end of the socket protocol: one request at a time, blocking. Throws
-/// std::runtime_error, with the daemon's message if the request was refused.
+/// RequestRefused, or std::runtime_error if the connection fails.
 class Client {
 public:
     using ReplyHandler = std::function<void(const Json& reply, const std::string& line)>;

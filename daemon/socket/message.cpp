@@ -56,9 +56,11 @@ Fields fields_of(CancelRequest& request) {
 
 std::span<const Op> ops() {
     static const std::vector<Op> table{
-        {"generate", GenerateRequest{}}, {"score", ScoreRequest{}},
-        {"tokenize", TokenizeRequest{}}, {"detokenize", DetokenizeRequest{}},
-        {"cancel", CancelRequest{}},     {"status", StatusRequest{}},
+        {"generate", GenerateRequest{}},     {"score", ScoreRequest{}},
+        {"embed", EmbedRequest{}},           {"tokenize", TokenizeRequest{}},
+        {"detokenize", DetokenizeRequest{}}, {"cancel", CancelRequest{}},
+        {"status", StatusRequest{}},         {"update", UpdateRequest{}},
+        {"audit", AuditRequest{}},
     };
     return table;
 }

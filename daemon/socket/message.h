@@ -7,6 +7,7 @@
 #include <string_view>
 #include <variant>
 
+#include "daemon/service/admin_request.h"
 #include "daemon/service/error.h"
 #include "daemon/service/request.h"
 
@@ -25,8 +26,9 @@ Fields fields_of(StatusRequest& request);
 Fields fields_of(CancelRequest& request);
 
 struct Message {
-    using Request = std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest,
-                                 TokenizeRequest, DetokenizeRequest, RequestError>;
+    using Request =
+        std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest, EmbedRequest,
+                     TokenizeRequest, DetokenizeRequest, UpdateRequest, AuditRequest, RequestError>;
 
     std::string id{no_id};
     std::string_view op = "unknown";  ///< A name from ops(), never the client's text.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "daemon/service/service.h"
+#include "daemon/wire/embedding.h"
 #include "daemon/wire/json_writer.h"
 #include "daemon/wire/status.h"
 
@@ -46,7 +47,9 @@ void write_detail(const Columns& columns, const Detail& detail, const model::Tok
             json.open('[');
             for (std::uint32_t i = 0; i < result.top_count; ++i) {
                 const Token token = result.top_tokens[i];
-                json.open('{').member("token", token).member("text", tokenizer.decode({&token, 1}));
+                json.open('{')
+                    .member("token", token)
+                    .member("text", model::repair_utf8(tokenizer.bytes(token)));
                 json.member("logprob", result.top_logprobs[i]).close('}');
             }
             json.close(']');
@@ -130,6 +133,32 @@ std::string score_reply(std::string_view id, const Service& service, const Score
     JsonWriter json = begin_reply(id);
     write_scores(json, summary.scores.value(), request.detail, service.model().tokenizer);
     write_summary(json, summary);
+    return json.close('}').take();
+}
+
+std::string embed_reply(std::string_view id, const EmbedRequest& request, const Summary& summary) {
+    JsonWriter json = begin_reply(id);
+    write_embedding(json.key("embedding"), summary.embedding, request.encoding_format);
+    write_summary(json, summary);
+    return json.close('}').take();
+}
+
+std::string update_reply(std::string_view id, const pipe::UpdateResult& result) {
+    JsonWriter json = begin_reply(id);
+    json.member("weights_version", result.weights_version)
+        .member("previous_version", result.previous_version);
+    json.member("changed_tensors", result.changed_tensors).member("sent_bytes", result.sent_bytes);
+    return json.close('}').take();
+}
+
+std::string audit_reply(std::string_view id, const AuditState& state) {
+    JsonWriter json = begin_reply(id);
+    json.member("auditing", state.running);
+    if (const auto& stats = state.stats) {
+        json.member("rows", stats->rows).member("dropped_rows", stats->dropped_rows);
+        json.member("non_finite", stats->non_finite);
+        if (!stats->problem.empty()) json.member("problem", model::repair_utf8(stats->problem));
+    }
     return json.close('}').take();
 }
 

@@ -101,6 +101,12 @@ void Session::answer(const Message& message, Call& call, const pipe::Yield& yiel
         generate(id, *generation, call, yield);
     } else if (const auto* score = std::get_if<ScoreRequest>(&request)) {
         send_(score_reply(id, service_, *score, service_.score(*score, call, yield)));
+    } else if (const auto* embed = std::get_if<EmbedRequest>(&request)) {
+        send_(embed_reply(id, *embed, service_.embed(*embed, call, yield).result(yield)));
+    } else if (const auto* update = std::get_if<UpdateRequest>(&request)) {
+        send_(update_reply(id, service_.admin(client_, message.api_key).update(*update, yield)));
+    } else if (const auto* audit = std::get_if<AuditRequest>(&request)) {
+        send_(audit_reply(id, service_.admin(client_, message.api_key).audit(*audit, yield)));
     } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
         send_(tokens_reply(id, service_.tokenize(tokenize->text, yield)));
     } else {

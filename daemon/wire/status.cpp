@@ -8,8 +8,6 @@ namespace {
 void write_engine(JsonWriter& json, const pipe::EngineInfo& engine) {
     const pipe::EngineOptions& options = engine.options;
     json.member("context", engine.context).member("weight_bytes", engine.weight_bytes);
-    json.member("weights_version", engine.weights_version);
-    json.member("fingerprint", engine.fingerprint);
     json.member("device", options.device).member("threads", options.threads);
     json.member("weights", options.weights).member("kv_type", options.kv_type);
     json.member("storage", options.storage).member("kernels", options.kernels);
@@ -17,7 +15,8 @@ void write_engine(JsonWriter& json, const pipe::EngineInfo& engine) {
 }
 
 void write_stats(JsonWriter& json, const pipe::PipelineStats& stats) {
-    json.member("cycles_queued", stats.cycles_queued);
+    json.member("cycles_queued", stats.cycles_queued)
+        .member("weight_versions", stats.weight_versions);
     json.key("tasks").open('{');
     json.member("running", stats.tasks_running).member("waiting", stats.tasks_waiting).close('}');
     json.key("cache").open('{').member("block_tokens", int{kernels::kv_block_tokens});
@@ -27,6 +26,7 @@ void write_stats(JsonWriter& json, const pipe::PipelineStats& stats) {
     json.member("prompt_tokens", stats.prompt_tokens).member("cached_tokens", stats.cached_tokens);
     json.member("generated_tokens", stats.generated_tokens).member("set_aside", stats.set_aside);
     json.member("device_faults", stats.device_faults).member("busy_seconds", stats.busy_seconds);
+    json.member("scrubs", stats.scrubs).member("restored_tensors", stats.restored_tensors);
     json.member("idle_seconds", stats.idle_seconds).close('}');
 }
 
@@ -45,6 +45,9 @@ void write_status(JsonWriter& json, const Service& service) {
     json.member("version", COILD_VERSION).member("model", service.name());
     json.member("architecture", service.model().architecture);
     json.member("vocabulary", service.model().tokenizer.size());
+    json.member("chat", service.can_chat()).member("auditing", service.auditing());
+    json.member("weights_version", service.version().weights_version);
+    json.member("fingerprint", service.version().fingerprint);
     write_engine(json, service.engine());
     json.member("uptime_seconds", service.uptime().count());
     json.member("draining", service.draining());

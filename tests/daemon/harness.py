@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -193,6 +193,19 @@ class Daemon:
             return found
 
         wait_until(logged)
+
+    def flip_bit(self, content: bytes) -> None:
+        """Damages every copy of these bytes in the daemon's memory, which a CPU device shares."""
+        proc, flips = Path(f"/proc/{self.process.pid}"), 0
+        spans = re.findall(r"^(\w+)-(\w+) rw", (proc / "maps").read_text(), re.MULTILINE)
+        with open(proc / "mem", "r+b", buffering=0) as memory:
+            for start, end in ((int(start, 16), int(end, 16)) for start, end in spans):
+                with suppress(OSError):  # It has been unmapped since.
+                    data = os.pread(memory.fileno(), min(end - start, 1 << 26), start)
+                    for found in re.finditer(re.escape(content), data):
+                        at = start + found.start() + 2
+                        flips += os.pwrite(memory.fileno(), bytes([content[2] ^ 1]), at)
+        assert flips > 0
 
     def wait(self) -> int:
         return self.process.wait(PATIENCE_SECONDS)

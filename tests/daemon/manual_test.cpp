@@ -63,8 +63,8 @@ TEST_CASE("The commands' page lists every command and its flags") {
     for (const Command& command : commands()) {
         CHECK_THAT(page, mentions("## `coild " + std::string(command.name) + "`"));
         for (const Field& option : command.options) {
-            if (command.name == "generate" && !row_of(request_options, option.name).empty())
-                continue;
+            const bool generates = command.name == "generate" || command.name == "chat";
+            if (generates && !row_of(request_options, option.name).empty()) continue;
             std::string flag = "`--" + std::string(option.name);
             std::replace(flag.begin(), flag.end(), '_', '-');
             CHECK_THAT(page, mentions(flag));

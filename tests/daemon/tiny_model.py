@@ -39,8 +39,19 @@ def only(*tokens: int) -> dict[str, float]:
     return {str(token): 100 for token in tokens}
 
 
+def write_tensors(path: Path, tensors: dict[str, Array]) -> Path:
+    header, data = {}, b""
+    for name, values in tensors.items():
+        start = len(data)
+        data += values.astype("<f4").tobytes()
+        header[name] = {"dtype": "F32", "shape": values.shape, "data_offsets": [start, len(data)]}
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+    return path
+
+
 class TinyModel:
-    def __init__(self) -> None:
+    def __init__(self, seed: int = 1) -> None:
         shapes: dict[str, tuple[int, ...]] = {
             "wte.weight": (OUTPUT_ROWS, WIDTH),
             "wpe.weight": (CONTEXT, WIDTH),
@@ -60,7 +71,7 @@ class TinyModel:
             for step, shape in steps.items():
                 shapes[f"h.{layer}.{step}.weight"] = shape
                 shapes[f"h.{layer}.{step}.bias"] = shape[-1:]
-        random = np.random.default_rng(1)
+        random = np.random.default_rng(seed)
         self.weights: dict[str, Array] = {}
         for name, shape in shapes.items():
             is_gain = "ln_" in name and name.endswith("weight")
@@ -85,21 +96,15 @@ class TinyModel:
         (folder / "vocab.json").write_text(json.dumps(vocabulary | {"<|endoftext|>": END}))
         (folder / "merges.txt").write_text("#version: 0.2\n" + merges, encoding="utf-8")
 
-        header, data = {}, b""
-        for name, values in self.weights.items():
-            start = len(data)
-            data += values.astype("<f4").tobytes()
-            header[name] = {
-                "dtype": "F32",
-                "shape": values.shape,
-                "data_offsets": [start, len(data)],
-            }
-        text = json.dumps(header).encode()
-        (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
+        write_tensors(folder / "model.safetensors", self.weights)
         return folder
 
     def logits(self, tokens: Sequence[int]) -> Array:
         """Row i is about the token after tokens[i]."""
+        return self.hidden(tokens) @ self.weights["lm_head.weight"].T
+
+    def hidden(self, tokens: Sequence[int]) -> Array:
+        """Each token's state after the final norm."""
         count = len(tokens)
         x = self.weights["wte.weight"][list(tokens)] + self.weights["wpe.weight"][:count]
         future = np.triu(np.full((count, count), -np.inf), 1)
@@ -113,7 +118,7 @@ class TinyModel:
             up = self._linear(self._norm(x, at + "ln_2"), at + "mlp.c_fc")
             gelu = 0.5 * up * (1 + np.tanh(np.sqrt(2 / np.pi) * (up + 0.044715 * up**3)))
             x = x + self._linear(gelu, at + "mlp.c_proj")
-        return self._norm(x, "ln_f") @ self.weights["lm_head.weight"].T
+        return self._norm(x, "ln_f")
 
     def logprobs(self, tokens: Sequence[int]) -> Array:
         return log_softmax(self.logits(tokens))

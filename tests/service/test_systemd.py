@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import resource
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -92,6 +93,14 @@ def test_the_watchdog_is_fed_when_idle_and_not_while_a_cycle_is_stuck(serve, dev
     manager.socket.settimeout(PATIENCE_SECONDS)
     manager.until("WATCHDOG")
     assert len(client.read()["tokens"]) == 20
+
+
+def test_the_watchdogs_signal_ends_the_daemon(serve):
+    daemon = serve()
+    daemon.connect().ask("generate", **REQUEST)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_CORE, (0, 0))
+    daemon.process.send_signal(signal.SIGABRT)
+    assert daemon.wait() == -signal.SIGABRT
 
 
 def test_systemd_socket_activate_starts_it_for_both_protocols(serve, device, tmp_path_factory):

@@ -1,0 +1,91 @@
+#include <unistd.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/backend.h"
+#include "daemon/cli/command.h"
+#include "daemon/input/types.h"
+#include "daemon/service/request.h"
+#include "model/formats/file.h"
+
+namespace coild::daemon {
+namespace {
+
+struct ChatOptions {
+    GenerateRequest request;  ///< Filled only to check the flags before a model is loaded.
+    std::optional<std::string> system;
+};
+
+/// The next line that is not blank, or nothing at the end of the input.
+std::optional<std::string> read_turn(bool interactive) {
+    for (std::string line;;) {
+        if (interactive) std::cerr << "> ";
+        if (!std::getline(std::cin, line)) return std::nullopt;
+        if (line.ends_with('\r')) line.pop_back();
+        const std::string_view text = model::without_bom(line);
+        if (!model::trimmed(text).empty()) return std::string(text);
+    }
+}
+
+/// Prints the reply as it comes. The conversation gains both turns, or if this throws neither.
+void take_turn(Client& client, Json request, Json& messages, const std::string& text) {
+    request["messages"] = messages;
+    request["messages"].push_back({{"role", "user"}, {"content", text}});
+    std::string answer;
+    const Json last = client.request(request, [&](const Json& reply, const std::string& /*line*/) {
+        const auto& piece = reply.at("text").get_ref<const std::string&>();
+        answer += piece;
+        std::cout << piece << std::flush;
+    });
+    std::cout << '\n' << std::flush;
+    if (last.at("finish_reason") == "length")
+        std::cerr << "(Cut short by --max-tokens or the context.)\n";
+    messages = std::move(request["messages"]);
+    messages.push_back({{"role", "assistant"}, {"content", answer}});
+}
+
+void run_chat(const ChatOptions& options, const Invocation& invocation) {
+    Json request = invocation.options;
+    request.erase("system");
+    request["op"] = "generate";
+    request["stream"] = true;
+    Json opening = Json::array();
+    if (options.system) opening.push_back({{"role", "system"}, {"content", *options.system}});
+
+    Backend backend(invocation.config);
+    const bool interactive = isatty(STDIN_FILENO) == 1;
+    if (interactive) std::cerr << "/clear starts anew, and Ctrl-D leaves.\n";
+    Json messages = opening;
+    while (const auto text = read_turn(interactive)) {
+        if (*text == "/clear") {
+            messages = opening;
+            continue;
+        }
+        try {
+            take_turn(backend.client(), request, messages, *text);
+        } catch (const RequestRefused& error) {
+            if (!interactive) throw;
+            std::cerr << "coild: " << error.what() << '\n';
+        }
+    }
+    if (interactive) std::cerr << '\n';
+}
+
+}  // namespace
+
+Command chat_command() {
+    const auto options = std::make_shared<ChatOptions>();
+    const Fields fields = omit(fields_of(options->request),
+                               {"prompt", "messages", "add_generation_prompt", "n", "stream",
+                                "score_prompt", "logprobs", "top_logprobs", "entropy", "labels"});
+    return {
+        .name = "chat",
+        .help = "Talk with a model, one line for each turn",
+        .source = Command::Source::local_or_daemon,
+        .options =
+            Fields{field("system", options->system, types::text(), "The system message")} + fields,
+        .run = [options](const Invocation& invocation) { run_chat(*options, invocation); }};
+}
+
+}  // namespace coild::daemon

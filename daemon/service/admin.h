@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "daemon/service/admin_request.h"
+#include "pipe/weights/updater.h"
+
+namespace coild::daemon {
+
+struct AuditState {
+    bool running = false;
+    std::optional<pipe::AuditStats> stats;  ///< Of the audit that runs, or that has just ended.
+};
+
+/// Changes a running daemon. Service::admin() decides who may. Members throw RequestError.
+class Admin {
+public:
+    Admin(const model::Model& model, pipe::Engine& engine, pipe::Pipeline& pipeline,
+          const pipe::Executor& executor);
+
+    /// Once begun, an update runs to its end whatever becomes of its client.
+    pipe::UpdateResult update(const UpdateRequest& request, const pipe::Yield& yield);
+
+    AuditState audit(const AuditRequest& request, const pipe::Yield& yield);
+
+private:
+    void start_audit(const AuditSettings& settings);
+
+    pipe::Pipeline& pipeline_;
+    pipe::Updater updater_;
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,39 @@
+// What only an administrator may ask.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "daemon/input/field.h"
+#include "pipe/audit/options.h"
+
+namespace coild::daemon {
+
+struct UpdateRequest {
+    std::string path;
+    bool revert = false;
+};
+
+/// What to audit, as the op and the config both give it.
+struct AuditSettings {
+    std::string file;
+    std::vector<std::string> steps = pipe::AuditOptions().steps;
+    std::vector<std::string> buffers{"activations"};
+    std::uint64_t max_bytes = pipe::AuditOptions().max_file_bytes;
+
+    pipe::AuditOptions options() const;
+};
+
+struct AuditRequest {
+    std::string action = "status";
+    AuditSettings settings;
+};
+
+Fields fields_of(UpdateRequest& request);
+Fields fields_of(AuditRequest& request);
+
+/// The fields of the op, under their names in the config.
+Fields audit_keys(AuditSettings& settings);
+
+}  // namespace coild::daemon

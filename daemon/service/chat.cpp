@@ -1,0 +1,123 @@
+#include "daemon/service/chat.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/input/types.h"
+#include "daemon/input/wording.h"
+#include "daemon/service/error.h"
+#include "model/formats/file.h"
+#include "model/tokenizer/utf8.h"
+
+namespace coild::daemon {
+namespace {
+
+constexpr std::size_t max_template_bytes = 1 << 20;
+constexpr std::size_t max_messages = 16384;
+
+/// Null if it is missing, or if `value` is no object.
+const Json& member_of(const Json& value, const char* name) {
+    static const Json null;
+    const auto found = value.find(name);
+    return found == value.end() ? null : *found;
+}
+
+std::string read_content(const Json& content, std::size_t index) {
+    if (content.is_null()) return "";
+    if (content.is_string()) return content.get<std::string>();
+    if (!content.is_array())
+        reject_as(fmt::format("{} as the content of message {}", describe(content), index));
+    std::string text;
+    for (const Json& part : content) {
+        const Json& type = member_of(part, "type");
+        const Json& words = member_of(part, "text");
+        if (type != "text" || !words.is_string())
+            reject_as(fmt::format("a part of the type {} without text in message {}",
+                                  describe(type), index));
+        if (&part != &content.front()) text += '\n';  // As vLLM and llama.cpp join them.
+        text += words.get_ref<const std::string&>();
+    }
+    return text;
+}
+
+model::Message read_message(const Json& item, std::size_t index) {
+    const Json& role = member_of(item, "role");
+    if (!role.is_string()) reject_as(fmt::format("no role in message {}", index));
+    Json extra = Json::object();
+    for (const auto& [name, value] : item.get_ref<const Json::object_t&>()) {
+        if (name != "role" && name != "content" && !value.is_null()) extra[name] = value;
+    }
+    return {role.get<std::string>(), read_content(member_of(item, "content"), index),
+            extra.empty() ? "" : extra.dump()};
+}
+
+Type<std::vector<model::Message>> message_list() {
+    return {fmt::format("a list of 1 to {} objects, each with a \"role\" and with a string or text "
+                        "parts as its \"content\"",
+                        max_messages),
+            Notation::json,
+            [](const Json& value) {
+                if (!value.is_array() || value.empty() || value.size() > max_messages)
+                    reject(value);
+                std::vector<model::Message> messages;
+                for (const Json& item : value)
+                    messages.push_back(read_message(item, messages.size()));
+                return messages;
+            },
+            R"({"type":"array","minItems":1,"items":{"type":"object","required":["role"],)"
+            R"("properties":{"role":{"type":"string"},"content":{"type":["string","array","null"],)"
+            R"("items":{"type":"object","required":["type","text"],)"
+            R"("properties":{"type":{"const":"text"},"text":{"type":"string"}}}}}}})"};
+}
+
+Type<std::string> object_text() {
+    return {"an object", Notation::json,
+            [](const Json& value) {
+                if (!value.is_object()) reject(value);
+                return value.dump();
+            },
+            R"({"type":"object"})"};
+}
+
+}  // namespace
+
+Fields fields_of(model::Conversation& conversation) {
+    return {field("messages", conversation.messages, message_list(), "A conversation to reply to"),
+            field("chat_template_kwargs", conversation.variables, object_text(),
+                  "Variables for the chat template, such as enable_thinking"),
+            field("add_generation_prompt", conversation.add_generation_prompt, types::boolean(),
+                  "End the prompt with the start of the assistant's turn")};
+}
+
+Chat::Chat(const model::Model& model, const std::filesystem::path& file) {
+    if (!file.empty()) {
+        template_.emplace(model, model::read_text_file(file, max_template_bytes), file.string());
+        return;
+    }
+    try {
+        template_.emplace(model);
+    } catch (const std::runtime_error& error) {
+        problem_ = model::repair_utf8(error.what());
+    }
+}
+
+std::vector<model::Token> Chat::encode(const model::Conversation& conversation) const {
+    if (!template_) throw RequestError(errors::invalid_request, problem_, "messages");
+    try {
+        return template_->encode(conversation);
+    } catch (const std::invalid_argument& error) {
+        throw RequestError(errors::invalid_request, model::repair_utf8(error.what()), "messages");
+    }
+}
+
+std::size_t bytes_of(const model::Conversation& conversation) {
+    constexpr std::size_t bytes_per_turn = 256;  // What a template adds, and its time to do so.
+    std::size_t bytes = conversation.variables.size();
+    for (const model::Message& message : conversation.messages)
+        bytes +=
+            bytes_per_turn + message.role.size() + message.content.size() + message.extra.size();
+    return bytes;
+}
+
+}  // namespace coild::daemon
