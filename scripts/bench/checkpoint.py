@@ -4,17 +4,22 @@ GPT-2 is saved again, not used from the hub's cache, because the published file 
 masks, which llama.cpp's converter refuses.
 """
 
-import json
+import importlib
 import sys
-from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, Qwen2Config
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GPT2Config,
+    Qwen2Config,
+    Qwen2Tokenizer,
+)
 
 from scripts.bench import work
 
-QWEN_TOKENS = 151_665
+QWEN_TOKENS = 151_646
 
 
 def random_config(model: str) -> Any:
@@ -33,26 +38,31 @@ def random_config(model: str) -> Any:
     )
 
 
-def pad_tokenizer(file: Path, size: int) -> None:
-    """Adds tokens that no text gives, so that both engines choose among as many as Qwen has."""
-    tokenizer = json.loads(file.read_bytes())
-    vocabulary = tokenizer["model"]["vocab"]
-    vocabulary.update({f"spare{number}": number for number in range(len(vocabulary), size)})
-    file.write_text(json.dumps(tokenizer))
+def qwen_tokenizer() -> Any:
+    """Qwen2's own, from the vocabulary that llama.cpp keeps for its tests."""
+    sys.path.append(str(work.LLAMA_SOURCE / "gguf-py"))
+    file = work.LLAMA_SOURCE / "models/ggml-vocab-qwen2.gguf"
+    fields = importlib.import_module("gguf").GGUFReader(file).fields
+    tokens = fields["tokenizer.ggml.tokens"].contents()[:QWEN_TOKENS]
+    merges = [tuple(merge.split(" ")) for merge in fields["tokenizer.ggml.merges"].contents()]
+    return Qwen2Tokenizer(
+        vocab={token: number for number, token in enumerate(tokens)}, merges=merges
+    )
 
 
 def main() -> None:
     model, folder = sys.argv[1:]
-    published = work.MODELS["gpt2" if model in work.GPT2_MODELS else "smollm2"]
-    if published == work.MODELS[model]:
-        network = AutoModelForCausalLM.from_pretrained(published, dtype=torch.float32)
-    else:
+    if model in ("medium", "qwen"):
         torch.manual_seed(1)
         network = AutoModelForCausalLM.from_config(random_config(model))
+    else:
+        network = AutoModelForCausalLM.from_pretrained(work.MODELS[model], dtype=torch.float32)
     network.save_pretrained(folder)
-    AutoTokenizer.from_pretrained(published).save_pretrained(folder)
     if model == "qwen":
-        pad_tokenizer(Path(folder) / "tokenizer.json", QWEN_TOKENS)
+        qwen_tokenizer().save_pretrained(folder)
+    else:
+        published = work.MODELS["gpt2" if model == "medium" else model]
+        AutoTokenizer.from_pretrained(published).save_pretrained(folder)
 
 
 if __name__ == "__main__":
