@@ -11,9 +11,11 @@ add_custom_command(
 
 set(http_sources
     http/batch.cpp
+    http/chat.cpp
     http/choices.cpp
     http/completions.cpp
     http/connection.cpp
+    http/embeddings.cpp
     http/errors.cpp
     http/inbox.cpp
     http/openapi.cpp

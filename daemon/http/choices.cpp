@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <memory>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -50,8 +49,8 @@ private:
     const Exchange& exchange_;
     const ChoicesBody& body_;
     const ChoiceFormat& format_;
-    std::vector<std::unique_ptr<Generation>> generations_;  ///< One for each prompt.
-    std::vector<bool> begun_;                               ///< One for each choice.
+    Batch generations_;
+    std::vector<bool> begun_;  ///< For each choice.
 };
 
 Choices::Choices(const Exchange& exchange, const ChoicesBody& body, const ChoiceFormat& format)
@@ -59,11 +58,9 @@ Choices::Choices(const Exchange& exchange, const ChoicesBody& body, const Choice
     GenerateRequest request = body.options;
     const std::size_t prompts = std::max<std::size_t>(body.prompts.size(), 1);
     const std::string_view field = body.prompts.empty() ? "messages" : "prompt";
-    start_batch(exchange, field, prompts, request.n, [&](std::size_t i) {
+    generations_ = start_batch(exchange, field, prompts, request.n, [&](std::size_t i) {
         if (!body.prompts.empty()) request.prompt = body.prompts[i];
-        // A generation cannot move, so make_unique cannot take it.
-        generations_.push_back(std::unique_ptr<Generation>{
-            new Generation(exchange.service.generate(request, exchange.call, exchange.yield))});
+        return exchange.service.generate(request, exchange.call, exchange.yield);
     });
     begun_.resize(prompts * request.n);
 }
@@ -163,8 +160,8 @@ std::string Choices::closing_with_usage() const {
 
 Fields choices_fields(ChoicesBody& body) {
     const Fields options = fields_of(body.options);
-    return without(options, {"prompt", "messages", "logprobs", "top_logprobs", "score_prompt",
-                             "entropy", "labels"}) +
+    return omit(options, {"prompt", "messages", "chat_template_kwargs", "add_generation_prompt",
+                          "logprobs", "top_logprobs", "score_prompt", "entropy", "labels"}) +
            Fields{model_field(body), renamed(pick(options, "stop_tokens"), "stop_token_ids"),
                   field("stream_options", body.include_usage, stream_options(),
                         "With include_usage, a stream's last chunk has the usage"),

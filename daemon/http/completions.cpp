@@ -82,13 +82,16 @@ private:
         const std::size_t length = count_characters(text);
         std::vector<Entry> entries;
         TextCursor cursor;
+        // The tokenizer may have put a start token and a space before the text.
+        const Token first = scores.tokens.front();
+        const std::size_t opening =
+            first == model_.generation.start_token && !text.starts_with(bytes(first)) ? 1 : 0;
         for (std::size_t i = 0; i < scores.tokens.size(); ++i) {
             const Token token = scores.tokens[i];
-            const bool was_added =
-                i == 0 && token == model_.generation.start_token && !text.starts_with(bytes(token));
-            entries.push_back({token,
-                               i < scores.first ? nullptr : &scores.results[i - scores.first],
-                               std::min(cursor.advance(was_added ? "" : bytes(token)), length)});
+            std::string_view own = i < opening ? "" : bytes(token);
+            if (i == opening) own = model_.tokenizer.opening_bytes(token);
+            const auto* result = i < scores.first ? nullptr : &scores.results[i - scores.first];
+            entries.push_back({token, result, std::min(cursor.advance(own), length)});
         }
         return entries;
     }
@@ -140,7 +143,7 @@ Fields completions_fields(CompletionsBody& body) {
     const Fields options = fields_of(body.options);
     Field max_tokens = pick(options, "max_tokens");
     max_tokens.help = "The most tokens to generate; 16 by default";
-    return without(choices_fields(body), {"max_tokens"}) +
+    return omit(choices_fields(body), {"max_tokens"}) +
            Fields{required(field("prompt", body.prompts, phrase_batch(), "What to continue")),
                   std::move(max_tokens),
                   pick(options, "logprobs"),

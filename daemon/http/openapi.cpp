@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/http/assets.h"
+#include "daemon/http/chat.h"
 #include "daemon/http/completions.h"
+#include "daemon/http/embeddings.h"
 #include "daemon/http/tokenizer.h"
 
 namespace coild::daemon::http {
@@ -38,6 +40,8 @@ std::string make_openapi_document() {
     document["info"]["version"] = COILD_VERSION;
     Json& schemas = document["components"]["schemas"];
     schemas["CompletionRequest"] = body_schema(completions_fields);
+    schemas["ChatRequest"] = body_schema(chat_fields);
+    schemas["EmbeddingRequest"] = body_schema(embeddings_fields);
     schemas["TokenizeRequest"] = body_schema(tokenize_fields);
     schemas["DetokenizeRequest"] = body_schema(detokenize_fields);
     return document.dump(1);

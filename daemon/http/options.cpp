@@ -68,13 +68,6 @@ Field renamed(Field field, std::string_view name) {
     return field;
 }
 
-Fields without(Fields fields, std::initializer_list<std::string_view> names) {
-    std::erase_if(fields, [&](const Field& each) {
-        return std::ranges::find(names, each.name) != names.end();
-    });
-    return fields;
-}
-
 Field unsupported(std::string_view name, std::string_view neutral) {
     Field result{name, "Not implemented", "left out, as coild does not implement it"};
     result.assign = [neutral](const Json& value) {

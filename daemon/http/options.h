@@ -1,7 +1,6 @@
 // The bodies of HTTP requests. Their fields are the service's own, as far as OpenAI's names allow.
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,8 +27,6 @@ Field model_field(Body& body);
 Field pick(const Fields& fields, std::string_view name);
 
 Field renamed(Field field, std::string_view name);
-
-Fields without(Fields fields, std::initializer_list<std::string_view> names);
 
 /// One of OpenAI's fields that coild does not implement. It takes only the values in `neutral`, a
 /// list in JSON of those that ask for nothing.

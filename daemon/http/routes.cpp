@@ -6,7 +6,9 @@
 #include <array>
 
 #include "daemon/http/assets.h"
+#include "daemon/http/chat.h"
 #include "daemon/http/completions.h"
+#include "daemon/http/embeddings.h"
 #include "daemon/http/openapi.h"
 #include "daemon/http/options.h"
 #include "daemon/http/origin.h"
@@ -81,6 +83,8 @@ constexpr auto keyed = Route::Access::keyed;
 
 constexpr auto routes = std::to_array<Route>({
     {"POST", "/v1/completions", "completions", keyed, answer_completions},
+    {"POST", "/v1/chat/completions", "chat", keyed, answer_chat},
+    {"POST", "/v1/embeddings", "embeddings", keyed, answer_embeddings},
     {"GET", "/v1/models", "models", keyed, answer_models},
     {"GET", "/v1/models/*", "models", keyed, answer_model},
     {"POST", "/tokenize", "tokenize", keyed, answer_tokenize},

@@ -2,12 +2,15 @@
 
 #include <optional>
 
+#include "daemon/input/types.h"
 #include "daemon/wire/json_writer.h"
 
 namespace coild::daemon::http {
 
 Fields tokenize_fields(TokenizeBody& body) {
-    return {model_field(body), renamed(pick(fields_of(body.request), "text"), "prompt")};
+    return {model_field(body), renamed(pick(fields_of(body.request), "text"), "prompt"),
+            field("add_special_tokens", body.add_special_tokens, types::boolean(),
+                  "Add what a prompt gets, such as a start token; true by default")};
 }
 
 Fields detokenize_fields(DetokenizeBody& body) {
@@ -18,14 +21,17 @@ void answer_tokenize(const Exchange& exchange) {
     Service& service = exchange.service;
     TokenizeBody body;
     read_body(exchange, tokenize_fields(body), body);
-    const std::vector<Token> tokens = service.tokenize(body.request.text, exchange.yield);
+    const std::string& text = body.request.text;
+    const model::Tokenizer& tokenizer = service.model().tokenizer;
     JsonWriter json;
-    json.open('{').member("count", tokens.size());
-    json.member("max_model_len", service.engine().context).key("tokens").open('[');
+    json.open('{').member("max_model_len", service.engine().context);
     const auto write = [&] {
+        const std::vector<Token> tokens =
+            body.add_special_tokens ? tokenizer.encode_prompt(text) : tokenizer.encode(text);
+        json.member("count", tokens.size()).key("tokens").open('[');
         for (const Token token : tokens) json.value(token);
     };
-    service.worker().run(tokens.size(), write, exchange.yield);
+    service.worker().run(text.size(), write, exchange.yield);
     exchange.response.send(json_type, json.close(']').close('}').take());
 }
 

@@ -7,6 +7,7 @@ namespace coild::daemon::http {
 
 struct TokenizeBody : Body {
     TokenizeRequest request;
+    bool add_special_tokens = true;
 };
 
 struct DetokenizeBody : Body {

@@ -3,7 +3,7 @@ import pytest
 pytest.register_assert_rewrite("web")
 
 from harness import Daemon  # noqa: E402
-from web import Web  # noqa: E402
+from web import MODEL, Web  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -12,14 +12,19 @@ def launch(model, shared_device):
 
     def start(*flags):
         variables = shared_device.variables | {"COILD_MODEL": str(model)}
-        return Daemon("--http", "127.0.0.1:0", "--served-name", "org/tiny", *flags, **variables)
+        return Daemon("--http", "127.0.0.1:0", "--served-name", MODEL, *flags, **variables)
 
     return start
 
 
 @pytest.fixture(scope="session")
-def shared_web(launch):
-    daemon = launch("--max-tasks", 8, "--http-ping-ms", 20)
+def shared_web(launch, tmp_path_factory):
+    template = tmp_path_factory.mktemp("chat") / "template.jinja"
+    template.write_text(
+        "{% for m in messages %}{{ m.role }}:{{ m.content }}<|endoftext|>{% endfor %}"
+        "{% if add_generation_prompt %}reply:{% endif %}"
+    )
+    daemon = launch("--max-tasks", 8, "--http-ping-ms", 20, "--chat-template", template)
     yield Web(daemon)
     daemon.close()
 

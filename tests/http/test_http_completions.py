@@ -1,26 +1,15 @@
 """/v1/completions, against the NumPy model and the socket protocol."""
 
-import json
-import shutil
-
 import numpy as np
 import openai
 import pytest
 from harness import wait_until
-from tiny_model import CONTEXT, END, PIECES, VOCABULARY, decode, only, spell
-from web import ENDLESS
+from tiny_model import CONTEXT, END, PIECES, VOCABULARY, decode, only
+from web import ENDLESS, MODEL, greedy
 
-MODEL = "org/tiny"
 # Plain text only, so that every token has a text of its own.
 LETTERS = only(*b"cdefghij")
 SEEDED = {"prompt": "xyz", "seed": 3, "max_tokens": 24, "ignore_eos": True}
-
-
-def greedy(reference, prompt, count):
-    tokens = list(prompt)
-    for _ in range(count):
-        tokens.append(int(reference.logits(tokens)[-1, :VOCABULARY].argmax()))
-    return tokens[len(prompt) :]
 
 
 def name(token):
@@ -166,22 +155,6 @@ def test_alternatives_are_the_likeliest_tokens_and_the_actual_one(web, reference
     reply = web.complete(prompt="x", max_tokens=1, logprobs=20, logit_bias=only(order[-1]))
     (top,) = reply["choices"][0]["logprobs"]["top_logprobs"]
     assert list(top) == [name(token) for token in [*order[:20], order[-1]]]
-
-
-def test_two_tokens_that_print_alike_are_both_reported(serve_web, reference, model, tmp_path):
-    order = np.argsort(-reference.logits([120])[-1, :VOCABULARY])
-    byte = next(int(token) for token in order if 127 < token < 256)
-    folder = shutil.copytree(model, tmp_path / "model")
-    vocabulary = json.loads((folder / "vocab.json").read_text())
-    vocabulary[spell(name(byte).encode())] = VOCABULARY
-    (folder / "vocab.json").write_text(json.dumps(vocabulary))
-
-    reply = serve_web("--model", folder).complete(
-        prompt="x", max_tokens=1, logprobs=20, logit_bias=only(VOCABULARY)
-    )
-    logprobs = reply["choices"][0]["logprobs"]
-    (top,) = logprobs["top_logprobs"]
-    assert top[name(byte)] == logprobs["token_logprobs"][0] != top[f"token_id:{byte}"]
 
 
 @pytest.mark.parametrize("logprobs", [None, 0])

@@ -167,6 +167,13 @@ def test_a_stream_that_is_not_read_pauses_and_then_goes_on(web):
     assert text == web.complete(**request | {"n": 1})["choices"][0]["text"]
 
 
+def test_a_client_that_never_reads_is_dropped(serve_web):
+    web = serve_web("--http-idle-timeout-ms=500")
+    web.start(stream=True, logprobs=20, **ENDLESS)
+    web.daemon.wait_for_log("outcome=cancelled")
+    wait_until(lambda: web.status()["connections"] == 1)
+
+
 def test_slow_headers_time_out_though_they_keep_coming(strict):
     wire = strict.connect().send(b"GET /health HTTP/1.1\r\n")
     while not select.select([wire.socket], [], [], 0.02)[0]:

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from collections.abc import Sequence
 from dataclasses import dataclass
 from email.message import Message
 from email.parser import BytesHeaderParser
@@ -9,9 +10,18 @@ from typing import Any
 
 import openai
 from harness import PATIENCE_SECONDS, Daemon
+from tiny_model import VOCABULARY, TinyModel
 
+MODEL = "org/tiny"
 # Far more work than any test waits for.
 ENDLESS = {"prompt": "x", "n": 128, "max_tokens": 1000, "ignore_eos": True}
+
+
+def greedy(reference: TinyModel, prompt: Sequence[int], count: int) -> list[int]:
+    tokens = list(prompt)
+    for _ in range(count):
+        tokens.append(int(reference.logits(tokens)[-1, :VOCABULARY].argmax()))
+    return tokens[len(prompt) :]
 
 
 def message(method: str, path: str, body: object = None, **headers: object) -> bytes:

@@ -1,0 +1,20 @@
+// POST /v1/chat/completions
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "daemon/http/choices.h"
+
+namespace coild::daemon::http {
+
+struct ChatBody : ChoicesBody {
+    std::optional<std::uint32_t> max_completion_tokens;
+    bool logprobs = false;
+};
+
+Fields chat_fields(ChatBody& body);
+
+void answer_chat(const Exchange& exchange);
+
+}  // namespace coild::daemon::http
