@@ -24,5 +24,6 @@ set(http_sources
     http/response.cpp
     http/routes.cpp
     http/tokenizer.cpp)
+# message.cpp, which has Beast and its own settings for it, is in no unity group.
 target_sources(coild_daemon PRIVATE ${http_sources} http/message.cpp ${assets_source})
-set_source_files_properties(${http_sources} PROPERTIES UNITY_GROUP http)
+set_source_files_properties(${http_sources} PROPERTIES UNITY_GROUP asio)

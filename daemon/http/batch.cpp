@@ -28,12 +28,13 @@ Batch start_batch(const Exchange& exchange, std::string_view field, std::size_t 
                   std::size_t choices, const std::function<Generation(std::size_t)>& start) {
     check_batch_size(exchange.service, prompts * choices, prompts > 1 ? field : "n");
     Batch batch;
+    batch.reserve(prompts);
     for (std::size_t i = 0; i < prompts; ++i) {
         // Short prompts are tokenized in place, and a thousand of them would stall the streams.
         if (i > 0) boost::asio::post(exchange.yield.get_executor(), exchange.yield);
         try {
             // A generation cannot move, so make_unique cannot take it.
-            batch.push_back(std::unique_ptr<Generation>{new Generation(start(i))});
+            batch.emplace_back(new Generation(start(i)));
         } catch (const RequestError& error) {
             if (error.field != "prompt" && error.field != field) throw;
             const std::string place = prompts > 1 ? fmt::format("{}[{}]: ", field, i) : "";

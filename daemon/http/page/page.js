@@ -118,9 +118,10 @@ const chat = {
   tokens: ({ logprobs, finish_reason }) =>
     finish_reason === "stop" ? logprobs.content.slice(0, -1) : logprobs.content,
   end(content) {
+    if (this.messages.length === 0) return; // The conversation was cleared meanwhile.
     if (content) {
       this.messages.push({ role: "assistant", content });
-    } else if (this.messages.length > 0) {
+    } else {
       // The turn failed, so the message goes back to the user.
       $("prompt").value ||= this.messages.at(-1).content;
       this.messages.pop();
