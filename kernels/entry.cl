@@ -52,4 +52,8 @@ INLINE Work work_of(struct StepShape shape, uint size, uint item, local float* s
                     OPERANDS_##operands(OWN_BUFFER));                          \
         team_sync();                                                           \
     }
+
+// A driver compiles every kernel of a program whose binary is asked for, launched or not.
+#if !FUSE
 COILD_KERNELS(DEFINE_STEP)
+#endif

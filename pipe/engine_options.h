@@ -24,7 +24,7 @@ struct EngineOptions {
     std::uint64_t kv_memory_bytes = 0;
     std::chrono::milliseconds cycle_timeout{120'000};
     std::chrono::milliseconds scrub_interval{600'000};  ///< 0 is never.
-    std::filesystem::path cache_folder;                 ///< For tuning results.
+    std::filesystem::path cache_folder;                 ///< For kernels and tuning results.
     std::map<std::string, int> tuning;  ///< Overrides the stored and the built-in tile shapes.
     /// The most that buffers may share of one allocation. With 0, a memory checker sees each alone.
     std::optional<std::uint64_t> allocation_bytes;

@@ -18,8 +18,11 @@ namespace coild::pipe {
 
 /// Everything on the device that a cycle runs on. Its parts point at each other, so it never moves.
 struct Machine {
+    /// A blank one has its weights allocated but not loaded, and is good for its program alone.
+    enum class Content { weights, blank };
+
     Machine(const model::Model& model, const EngineOptions& options,
-            const model::Progress& progress);
+            const model::Progress& progress, Content content = Content::weights);
     Machine(const Machine&) = delete;
     Machine& operator=(const Machine&) = delete;
     ~Machine();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pipe/cycle.h"
+#include "pipe/plan/program.h"
 #include "pipe/warm_up.h"
 
 namespace coild::pipe {
@@ -53,6 +54,8 @@ std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
     }
 
     const bool fused = std::exchange(machine.layout.fused, false);
+    cl::Program serving = machine.program;
+    if (fused) machine.program = build_program(machine.device, machine.layout);
     warm_up(machine);
     run_tasks(engine, workload.tasks, [&](const Cycle& cycle) {
         const auto in_prompt = [&](const Grant& grant) {
@@ -72,6 +75,7 @@ std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
         }
     });
     machine.layout.fused = fused;
+    machine.program = std::move(serving);
     return profiles;
 }
 

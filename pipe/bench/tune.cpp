@@ -7,6 +7,8 @@
 
 #include "pipe/bench/workload.h"
 #include "pipe/machine.h"
+#include "pipe/pack/atomic_file.h"
+#include "pipe/pack/pack.h"
 #include "pipe/plan/tuning.h"
 
 namespace coild::pipe {
@@ -28,10 +30,14 @@ std::vector<double> race(Engine& best, Engine& rival, std::uint32_t rounds) {
     const std::vector<Workload> workloads =
         make_workloads(best, {.prompt_tokens = 256, .decode_tokens = 16});
     std::vector<double> gains(rounds + 1, 1.0);
+    bool rival_first = false;
     for (double& gain : gains) {
+        rival_first = !rival_first;
         for (const Workload& workload : workloads) {
-            const FinishedTasks before = run_tasks(best, workload.tasks),
-                                after = run_tasks(rival, workload.tasks);
+            FinishedTasks before, after;
+            if (rival_first) after = run_tasks(rival, workload.tasks);
+            before = run_tasks(best, workload.tasks);
+            if (!rival_first) after = run_tasks(rival, workload.tasks);
             if (!same_bits(before, after)) return {};
             gain *= std::pow(workload.tokens_per_second(after) / workload.tokens_per_second(before),
                              1.0 / static_cast<double>(workloads.size()));
@@ -53,19 +59,24 @@ std::string spell(const Defines& defines) {
 
 void run_tune(const model::Model& model, const EngineOptions& engine_options,
               const TuneOptions& options, std::ostream& out) {
+    if (engine_options.cache_folder.empty())
+        throw std::invalid_argument("There is nowhere to store the result. Give --cache-folder.");
     const auto make_engine = [&](const Defines& tuning) {
         EngineOptions trial = engine_options;
-        trial.cache_folder.clear();  // Start from the defaults, not from an earlier result.
+        trial.cache_folder.clear();  // Do not start from an earlier result.
         trial.max_tasks = 1;
         trial.tuning = tuning;
         return std::make_unique<Engine>(model, trial, model::Progress());
     };
-    Defines winners;
-    std::unique_ptr<Engine> best = make_engine(winners);
-    const std::filesystem::path file =
-        tuning_file(engine_options.cache_folder, best->machine().device, best->machine().layout);
-    write_tuning(file,
-                 read_tuning(file, best->machine().layout));  // Fail now rather than at the end.
+    std::unique_ptr<Engine> best = make_engine({});
+    const std::string key = tuning_key(best->machine().device, best->machine().layout);
+    // Every engine has a pack's tuning beneath its own.
+    Defines winners = presets_of(model).tunings[key];
+
+    const std::filesystem::path file = tuning_file(engine_options.cache_folder, key);
+    std::error_code told_by_the_file;
+    std::filesystem::create_directories(file.parent_path(), told_by_the_file);
+    AtomicFile result(file);  // If it cannot be written, fail now rather than at the end.
 
     std::vector<Defines> candidates = tuning_candidates(best->machine().layout);
     candidates.resize(std::min<std::size_t>(candidates.size(), options.candidates));
@@ -79,16 +90,17 @@ void run_tune(const model::Model& model, const EngineOptions& engine_options,
                 << std::flush;
             continue;
         }
-        const bool wins = gains[gains.size() / 2] >= least_gain && gains[gains.size() / 4] > 1;
-        out << fmt::format("{:<32} {:.2f}x ({:.2f} to {:.2f}){}\n", spell(candidate),
-                           gains[gains.size() / 2], gains.front(), gains.back(),
-                           wins ? ", kept" : "")
+        const double median = (gains[(gains.size() - 1) / 2] + gains[gains.size() / 2]) / 2;
+        const bool wins = median >= least_gain && gains[gains.size() / 4] > 1;
+        out << fmt::format("{:<32} {:.2f}x ({:.2f} to {:.2f}){}\n", spell(candidate), median,
+                           gains.front(), gains.back(), wins ? ", kept" : "")
             << std::flush;
         if (!wins) continue;
         winners = std::move(tuning);
         best = std::move(rival);
     }
-    write_tuning(file, winners);
+    result.append(tuning_json(winners));
+    result.commit();
     out << fmt::format("Stored {} in {}\n", spell(winners), file.string());
 }
 

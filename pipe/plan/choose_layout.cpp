@@ -61,10 +61,29 @@ std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
     return static_cast<std::uint32_t>(std::bit_floor(std::min<std::size_t>(lanes, 256)));
 }
 
-void choose_tiles(Layout& layout, const EngineOptions& options, const Device& device) {
-    layout.tuning = options.tuning;
-    if (!options.cache_folder.empty())
-        layout.tuning.merge(read_tuning(tuning_file(options.cache_folder, device, layout), layout));
+void choose_weights(Layout& layout, const model::Model& model, const std::string& wanted,
+                    const Presets& presets) {
+    if (presets.weights && (wanted.empty() || wanted == presets.weights->name())) {
+        layout.weights = *presets.weights;
+        layout.balanced_head = presets.balanced_head;
+        return;
+    }
+    layout.weights = wanted.empty() ? model::published_format(model.network, model.checkpoint)
+                                    : model::weight_format(wanted);
+    if (presets.weights && !presets.convertible) {
+        throw std::invalid_argument(fmt::format(
+            "--weights is {}, but {} holds its weights only as {}. Leave the flag out, or start "
+            "from the model that the pack was made from.",
+            wanted, model.origin, presets.weights->name()));
+    }
+    // Balancing a head that comes quantised would only round it again.
+    const model::Linear head = model.network.output.value_or(model.network.token_embedding);
+    layout.balanced_head =
+        layout.weights.head.quantized && !is_quantized(model.checkpoint.info(head.weights).element);
+}
+
+/// Takes the choices that the host must know too out of `layout.tuning`.
+void choose_tiles(Layout& layout, const Device& device) {
     const auto take = [&](const std::string& name, int by_default) {
         const auto given = layout.tuning.extract(name);
         return given ? given.mapped() : by_default;
@@ -84,20 +103,34 @@ void choose_tiles(Layout& layout, const EngineOptions& options, const Device& de
 
 }  // namespace
 
-Layout choose_layout(const model::Model& model, const EngineOptions& options,
-                     const Device& device) {
+EngineOptions Presets::fill(EngineOptions options) const {
+    if (options.kv_type.empty()) options.kv_type = kv_type;
+    if (options.kernels.empty()) options.kernels = kernels;
+    if (options.context == 0) options.context = context;
+    return options;
+}
+
+Defines find_tuning(const EngineOptions& options, const Presets& presets, const Device& device,
+                    const Layout& layout) {
+    const std::string key = tuning_key(device, layout);
+    std::optional<Defines> stored;
+    if (!options.cache_folder.empty())
+        stored = read_tuning(tuning_file(options.cache_folder, key), layout);
+    if (!stored && presets.tunings.contains(key)) stored = presets.tunings.at(key);
+    Defines tuning = options.tuning;
+    if (stored) tuning.merge(*stored);
+    return tuning;
+}
+
+Layout choose_layout(const model::Model& model, const EngineOptions& given, const Device& device,
+                     const Presets& presets) {
+    const EngineOptions options = presets.fill(given);
     Layout layout;
     layout.shape = model.network.shape;
     layout.tokens = static_cast<std::uint32_t>(model.tokenizer.size());
     if (options.context != 0)
         layout.shape.context = std::min(layout.shape.context, options.context);
-    layout.weights = options.weights.empty()
-                         ? model::published_format(model.network, model.checkpoint)
-                         : model::weight_format(options.weights);
-    // Balancing a head that comes quantised would only round it again.
-    const model::Linear& head = model.network.output.value_or(model.network.token_embedding);
-    layout.balanced_head =
-        layout.weights.head.quantized && !is_quantized(model.checkpoint.info(head.weights).element);
+    choose_weights(layout, model, options.weights, presets);
     layout.kv_f16 =
         is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.name() != "f32");
     layout.depth = in_range("--depth", options.depth, 64);
@@ -106,7 +139,8 @@ Layout choose_layout(const model::Model& model, const EngineOptions& options,
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
     layout.kv_blocks = choose_kv_blocks(layout, options.kv_memory_bytes, device);
     layout.team = choose_team(options, device);
-    choose_tiles(layout, options, device);
+    layout.tuning = find_tuning(options, presets, device, layout);
+    choose_tiles(layout, device);
     return layout;
 }
 

@@ -2,16 +2,12 @@
 
 #include <stdexcept>
 
-#include <spdlog/fmt/fmt.h>
+#include <spdlog/spdlog.h>
 
 #include "kernels/source.h"
 
 namespace coild::pipe {
 namespace {
-
-std::string source_for(const Layout& layout) {
-    return std::string(layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source());
-}
 
 std::string model_options(const Layout& layout) {
     const model::Shape& shape = layout.shape;
@@ -26,15 +22,26 @@ std::string model_options(const Layout& layout) {
 
 }  // namespace
 
-cl::Program build_program(const Device& device, const Layout& layout) {
+std::string_view program_source(const Layout& layout) {
+    return layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source();
+}
+
+std::string program_options(const Layout& layout) {
     std::string options = fmt::format(
         "{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}", model_options(layout),
         layout.matmul_rows, layout.attention_rows, layout.fused, layout.fused ? "CL3.0" : "CL1.2");
     for (const auto& [name, value] : layout.tuning) options += fmt::format(" -D{}={}", name, value);
+    return options;
+}
 
-    cl::Program program(device.context(), source_for(layout));
+std::string program_identity(const Layout& layout) {
+    return std::string(program_source(layout)) + model_options(layout);
+}
+
+cl::Program build_program(const Device& device, const Layout& layout) {
+    cl::Program program(device.context(), std::string(program_source(layout)));
     try {
-        program.build(options.c_str());
+        program.build(program_options(layout).c_str());
     } catch (const cl::Error& error) {
         throw std::runtime_error(fmt::format(
             "The kernels did not compile for {}: {}.\n{}", device.name(), describe(error),
@@ -43,8 +50,22 @@ cl::Program build_program(const Device& device, const Layout& layout) {
     return program;
 }
 
-std::string program_identity(const Layout& layout) {
-    return source_for(layout) + model_options(layout);
+std::string program_binary(const cl::Program& program) {
+    const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
+    return {binary.begin(), binary.end()};
+}
+
+std::optional<cl::Program> load_program(const Device& device, const Layout& layout,
+                                        std::string_view binary) {
+    try {
+        cl::Program program(device.context(), {device.handle()}, {{binary.begin(), binary.end()}});
+        program.build(program_options(layout).c_str());
+        return program;
+    } catch (const cl::Error& error) {
+        spdlog::warn("Compiling the kernels again, as the driver refuses the stored ones: {}.",
+                     describe(error));
+        return std::nullopt;
+    }
 }
 
 }  // namespace coild::pipe

@@ -1,9 +1,6 @@
 #include "pipe/plan/tuning.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 
 #include <spdlog/spdlog.h>
 #include <nlohmann/json.hpp>
@@ -31,54 +28,40 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
     return candidates;
 }
 
-std::filesystem::path tuning_file(const std::filesystem::path& cache_folder, const Device& device,
-                                  const Layout& layout) {
-    const std::string key =
-        fmt::format("{}\n{} {} {}\n{}", device.identity(), device.compute_units(),
-                    layout.shape.layers, layout.shape.inner, program_identity(layout));
-    return cache_folder / "tuning" / (digest(key) + ".json");
+std::string tuning_key(const Device& device, const Layout& layout) {
+    return digest(fmt::format("{}\n{} {} {}\n{}", device.identity(), device.compute_units(),
+                              layout.shape.layers, layout.shape.inner, program_identity(layout)));
 }
 
-Defines read_tuning(const std::filesystem::path& file, const Layout& layout) {
+std::filesystem::path tuning_file(const std::filesystem::path& cache_folder,
+                                  const std::string& key) {
+    return cache_folder / "tuning" / (key + ".json");
+}
+
+std::optional<Defines> read_tuning(const std::filesystem::path& file, const Layout& layout) {
     std::error_code unreadable;
-    if (!std::filesystem::exists(file, unreadable)) return {};
+    if (!std::filesystem::exists(file, unreadable)) return std::nullopt;
     try {
-        constexpr std::size_t max_bytes = 4096;
-        std::string text(max_bytes + 1, '\0');
-        text.resize(std::ifstream(file).read(text.data(), max_bytes + 1).gcount());
-        auto tuning = model::parse_json(text, "It", {max_bytes}).get<Defines>();
+        const model::JsonFile stored(file, {.max_bytes = 4096});
         const std::vector<Defines> candidates = tuning_candidates(layout);
-        for (const auto& choice : tuning) {
+        Defines tuning;
+        for (const auto& [name, value] : stored.root().members()) {
+            const auto& choice = *tuning.emplace(name, value.integer(0, INT32_MAX)).first;
             const auto offers = [&](const Defines& candidate) {
                 return std::ranges::count(candidate, choice) != 0;
             };
-            if (std::ranges::none_of(candidates, offers))
-                throw std::runtime_error("It has a choice that is never tried.");
+            if (std::ranges::none_of(candidates, offers)) value.refuse("that is never tried");
         }
         return tuning;
-    } catch (const std::exception& error) {
-        spdlog::warn("Ignoring {}; run `coild tune` to make it again. {}", file.string(),
+    } catch (const std::runtime_error& error) {
+        spdlog::warn("Ignoring the stored tuning; run `coild tune` to make it again. {}",
                      error.what());
-        return {};
+        return std::nullopt;
     }
 }
 
-void write_tuning(const std::filesystem::path& file, const Defines& tuning) {
-    std::error_code error;
-    std::filesystem::create_directories(file.parent_path(), error);
-    const std::filesystem::path partial = file.string() + "." + std::to_string(getpid());
-    std::ofstream out(partial);
-    out << nlohmann::json(tuning) << '\n';
-    out.close();
-    if (out)
-        std::filesystem::rename(partial, file, error);
-    else if (!error)
-        error = {errno, std::generic_category()};
-    if (!error) return;
-    const std::string message =
-        fmt::format("{} could not be written: {}.", file.string(), error.message());
-    std::filesystem::remove(partial, error);
-    throw std::runtime_error(message);
+std::string tuning_json(const Defines& tuning) {
+    return nlohmann::json(tuning).dump() + '\n';
 }
 
 }  // namespace coild::pipe

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "pipe/device/device.h"
@@ -12,15 +14,16 @@ namespace coild::pipe {
 /// The changes worth trying, each by itself on top of the best so far.
 std::vector<Defines> tuning_candidates(const Layout& layout);
 
-/// A file for each device, number of threads, model shape, format and version of the kernels.
-std::filesystem::path tuning_file(const std::filesystem::path& cache_folder, const Device& device,
-                                  const Layout& layout);
+/// Stands for the device, the number of threads, the model's shape and formats, and the kernels.
+std::string tuning_key(const Device& device, const Layout& layout);
 
-/// Empty if there is no file. One that is damaged, or has a value that no candidate has, is passed
-/// over with a warning.
-Defines read_tuning(const std::filesystem::path& file, const Layout& layout);
+std::filesystem::path tuning_file(const std::filesystem::path& cache_folder,
+                                  const std::string& key);
 
-/// Replaces the file whole or not at all.
-void write_tuning(const std::filesystem::path& file, const Defines& tuning);
+/// Nothing if there is no file. One that is damaged, or has a value that no candidate has, is
+/// passed over with a warning.
+std::optional<Defines> read_tuning(const std::filesystem::path& file, const Layout& layout);
+
+std::string tuning_json(const Defines& tuning);
 
 }  // namespace coild::pipe

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/model.h"
+#include "pipe/pack/container.h"
+#include "pipe/pack/manifest.h"
+#include "pipe/pack/packed_plan.h"
+#include "pipe/pack/target.h"
+#include "pipe/plan/choose_layout.h"
+
+namespace coild::pipe {
+
+/// An open pack. As a source of tensors, it gives the values of those that it holds exactly, and
+/// throws for a matrix that was quantised on the way in.
+class Pack final : public model::TensorSource, public std::enable_shared_from_this<Pack> {
+public:
+    /// Reads and checks the small sections. Container::verify() checks the rest.
+    explicit Pack(const std::filesystem::path& path);
+
+    /// The pack that a model was opened from, or null.
+    static std::shared_ptr<const Pack> of(const model::Model& model);
+
+    std::string name() const { return container_.file().path().string(); }
+    const Container& container() const { return container_; }
+    const Manifest& manifest() const { return manifest_; }
+    const PackedPlan& plan() const { return plan_; }
+    const Presets& presets() const { return presets_; }
+    const std::optional<Target>& target() const { return target_; }
+
+    model::ModelFiles files() const;
+    std::vector<float> head_factors() const;
+
+    /// The compiled kernels, if they were made for exactly this plan and target. Else it logs why
+    /// they are no use.
+    std::optional<std::string> kernels_for(const Plan& plan, const Target& target) const;
+
+    const PackedTensor& tensor(const std::string& name) const;
+    TensorReader reader(const PackedTensor& tensor) const;
+
+    bool contains(const std::string& name) const override;
+    model::TensorInfo info(const std::string& name) const override { return tensor(name).info; }
+    void read(const std::string& name, std::uint64_t first, std::span<float> out) const override;
+    void read_scales(const std::string& name, std::uint64_t first,
+                     std::span<float> out) const override;
+
+private:
+    TensorReader exact_reader(const std::string& name) const;
+
+    Container container_;
+    Manifest manifest_;
+    PackedPlan plan_;
+    Presets presets_;
+    std::optional<Target> target_;
+};
+
+/// The pack's, if the model is from one.
+Presets presets_of(const model::Model& model);
+
+}  // namespace coild::pipe

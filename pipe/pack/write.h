@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "model/model.h"
+#include "model/progress.h"
+#include "pipe/engine_options.h"
+
+namespace coild::pipe {
+
+struct PackOptions {
+    std::filesystem::path output;
+    bool no_kernels = false;  ///< Leave out all that is made for one device.
+};
+
+/// Writes the pack that an Engine with these options starts from at once. The file appears whole or
+/// not at all. At most 256 MiB of weights, or else one tensor, are in memory at a time.
+void write_pack(const model::Model& model, const EngineOptions& engine_options,
+                const PackOptions& options, const model::Progress& progress);
+
+}  // namespace coild::pipe

@@ -1,0 +1,165 @@
+// Weights through a pack and back, for every architecture. None of this compiles a kernel.
+#include "pipe/pack/pack.h"
+
+#include "model/architectures/architecture.h"
+#include "pipe/device/discovery.h"
+#include "pipe/device/transfer.h"
+#include "pipe/pack/load.h"
+#include "pipe/pack/open.h"
+#include "pipe/pack/write.h"
+#include "pipe/weights/load.h"
+#include "tests/catch.h"
+#include "tests/fixtures/temporary_folder.h"
+#include "tests/fixtures/tiny_model.h"
+
+namespace coild::tests {
+namespace {
+
+using namespace pipe;
+
+/// A tiny model in a folder, and its pack.
+struct Packed {
+    Packed(const TinyModel& tiny, const EngineOptions& options)
+        : source((write_tiny_model(folder.path(), tiny), model::open_model(folder.path()))) {
+        write_pack(source, options, {.output = path, .no_kernels = true}, {});
+    }
+
+    /// Stands for a pack from a coild whose plan had other buffers.
+    void drop_plan() const {
+        const Container old(path);
+        std::vector<std::string> names;
+        for (const Section& section : old.sections())
+            if (section.name != "plan") names.push_back(section.name);
+        ContainerWriter writer(path, names);
+        for (const std::string& name : names) writer.add(name, old.read(name));
+        writer.commit();
+    }
+
+    TemporaryFolder folder;
+    std::filesystem::path path = folder.path() / "tiny.pack";
+    model::Model source;
+};
+
+/// A model's weights on the device, as an Engine puts them there.
+struct Loaded {
+    Loaded(const model::Model& model, const EngineOptions& options)
+        : device(find_device("", 0), parse_storage(options.storage)),
+          layout(choose_layout(model, options, device, presets_of(model))),
+          plan(make_plan(model.network, layout)) {
+        const std::size_t bytes = options.allocation_bytes.value_or(device.max_buffer_bytes());
+        const auto pack = Pack::of(model);
+        weights =
+            pack ? load_pack_weights(pack, model, device, plan, bytes, {})
+                 : load_weights(device, plan, make_recipes(model.network, model.checkpoint, plan),
+                                bytes, {});
+    }
+
+    std::string bytes(BufferId buffer) const {
+        const DeviceBytes place = weights.tensors.at(buffer).place;
+        std::string content(place.size(), '\0');
+        copy(std::as_writable_bytes(std::span(content)), place);
+        return content;
+    }
+
+    Device device;
+    Layout layout;
+    Plan plan;
+    Weights weights;
+};
+
+void check_same_weights(const Loaded& actual, const Loaded& expected) {
+    CHECK(actual.weights.version() == expected.weights.version());
+    for (const auto& [buffer, tensor] : expected.weights.tensors) {
+        INFO(expected.plan.buffers[buffer].name);
+        CHECK((actual.bytes(buffer) == expected.bytes(buffer)));
+    }
+}
+
+TinyModel each_tiny_model() {
+    TinyModel tiny;
+    tiny.architecture = GENERATE(from_range(tiny_architectures));
+    tiny.tied = tiny.architecture != "llama";
+    return tiny;
+}
+
+TEST_CASE("A pack puts the same bytes on the device as its source, as they are or repacked") {
+    const TinyModel tiny = each_tiny_model();
+    const EngineOptions options{.weights = GENERATE(from_range(model::weight_format_names()))};
+    CAPTURE(tiny.architecture, options.weights);
+    const Packed packed(tiny, options);
+    const Loaded expected(packed.source, options);
+    check_same_weights({open_pack(packed.path, {}), {}}, expected);
+    packed.drop_plan();
+    check_same_weights({open_pack(packed.path, {}), {}}, expected);
+}
+
+TEST_CASE("A pack loads with every kind of storage, in allocations of any size") {
+    const Packed packed({}, {.weights = "q8"});
+    const Loaded expected(packed.source, {.weights = "q8"});
+    const model::Model model = open_pack(packed.path, {});
+    for (const char* storage : {"shared", "private", "managed"}) {
+        for (const std::uint64_t bytes : {0, 100'000}) {
+            CAPTURE(storage, bytes);
+            const Loaded loaded(model, {.storage = storage, .allocation_bytes = bytes});
+            check_same_weights(loaded, expected);
+            for (const auto& [buffer, tensor] : loaded.weights.tensors)
+                CHECK(tensor.memory->bytes() <= 100'000);
+        }
+    }
+}
+
+TEST_CASE("A pack gives back the values that it holds exactly, and refuses the others by name") {
+    TinyModel tiny = each_tiny_model();
+    const auto [element, weights] = GENERATE(table<model::Element, std::string>(
+        {{model::Element::f32, ""}, {model::Element::bf16, ""}, {model::Element::f16, "q4"}}));
+    tiny.element = element;
+    const Packed packed(tiny, {.weights = weights});
+    const model::Model model = open_pack(packed.path, {});
+    CHECK(model.files == packed.source.files);
+    for (const auto& [key, shape] : model::tensor_shapes(model.network)) {
+        const std::string name = key;
+        CAPTURE(tiny.architecture, weights, name);
+        CHECK(model.checkpoint.info(name).shape == shape);
+        // From the middle of one row to the middle of another.
+        const std::size_t size = shape[0] * (shape.size() == 2 ? shape[1] : 1);
+        std::vector<float> actual(size - 5), expected(size - 5);
+        if (weights.empty() || shape.size() == 1 || name == model.network.position_embedding) {
+            model.checkpoint.read(name, 3, actual);
+            packed.source.checkpoint.read(name, 3, expected);
+            CHECK((actual == expected));
+            CHECK_THROWS_AS(model.checkpoint.read(name, 6, actual), std::out_of_range);
+        } else {
+            CHECK_THROWS_WITH(model.checkpoint.read(name, 3, actual),
+                              mentions(name) && mentions("quantised"));
+        }
+    }
+}
+
+TEST_CASE("An unquantised pack converts to another format as its source does") {
+    const Packed packed(each_tiny_model(), {});
+    check_same_weights({open_pack(packed.path, {}), {.weights = "q8"}},
+                       {packed.source, {.weights = "q8"}});
+}
+
+TEST_CASE("A mapped tensor is repaired in place, and the file is never written") {
+    const Packed packed({}, {});
+    const std::string file = read_file(packed.path);
+    const Loaded loaded(open_pack(packed.path, {}), {.storage = "shared"});
+    for (const auto& [buffer, tensor] : loaded.weights.tensors) fill(tensor.place, std::byte{0x55});
+    CHECK((read_file(packed.path) == file));
+
+    write_pack(packed.source, {.weights = "q4"}, {.output = packed.path, .no_kernels = true}, {});
+    for (const auto& [buffer, tensor] : loaded.weights.tensors) tensor.read(tensor.place.host());
+    check_same_weights(loaded, {packed.source, {}});
+}
+
+TEST_CASE("The options that a pack was made with hold until others are given") {
+    const Packed packed({}, {.kv_type = "f16", .context = 32});
+    const model::Model model = open_pack(packed.path, {});
+    const Loaded as_packed(model, {}), overridden(model, {.kv_type = "f32", .context = 64});
+    CHECK((as_packed.layout.kv_f16 && as_packed.layout.shape.context == 32));
+    CHECK((!overridden.layout.kv_f16 && overridden.layout.shape.context == 64));
+}
+
+}  // namespace
+}  // namespace coild::tests
