@@ -9,6 +9,7 @@
 #include "model/weights/encode.h"
 #include "pipe/device/transfer.h"
 #include "pipe/pack/mapping.h"
+#include "pipe/pack/updated.h"
 #include "pipe/weights/load.h"
 
 namespace coild::pipe {
@@ -20,11 +21,21 @@ struct ReadyBuffer {
     std::optional<Checksum> checksum;
 };
 
+bool is_updated(const model::Model& model, const Recipe& recipe) {
+    const UpdatedTensors* updated = UpdatedTensors::of(model);
+    const auto touched = [&](const std::string& name) { return updated->touched(name); };
+    return updated != nullptr && std::ranges::any_of(recipe.sources, touched);
+}
+
 std::map<BufferId, ReadyBuffer> find_ready_buffers(const Pack& pack, const model::Model& model,
-                                                   const Plan& plan) {
+                                                   const Plan& plan,
+                                                   std::span<const Recipe> recipes) {
+    const auto digests = recipe_digests(plan, head_factors(model, plan));
     std::map<BufferId, ReadyBuffer> ready;
-    for (const auto& [buffer, recipe] : recipe_digests(plan, head_factors(model, plan))) {
-        const auto found = pack.plan().buffers.find(recipe);
+    for (const Recipe& recipe : recipes) {
+        if (is_updated(model, recipe)) continue;
+        const BufferId buffer = recipe.buffer;
+        const auto found = pack.plan().buffers.find(digests.at(buffer));
         if (found == pack.plan().buffers.end() || !pack.container().contains(found->second.section))
             continue;
         const Section& section = pack.container().section(found->second.section);
@@ -130,18 +141,19 @@ std::vector<float> head_factors(const model::Model& model, const Plan& plan) {
 std::vector<Recipe> pack_recipes(const std::shared_ptr<const Pack>& pack, const model::Model& model,
                                  const Plan& plan) {
     std::vector<Recipe> recipes = make_recipes(model.network, model.checkpoint, plan);
-    const auto reading_of = [&](BufferId buffer) -> ReadTensor& {
-        return std::ranges::lower_bound(recipes, buffer, {}, &Recipe::buffer)->read;
+    const auto recipe_of = [&](BufferId buffer) -> Recipe& {
+        return *std::ranges::lower_bound(recipes, buffer, {}, &Recipe::buffer);
     };
     const std::vector<float> factors = head_factors(model, plan);
     for (const MatrixSource& source : plan.matrices) {
-        if (!has_same_quantization(*pack, source, factors)) continue;
-        reading_of(source.buffer) = [pack, source](std::span<std::byte> out) {
+        Recipe& recipe = recipe_of(source.buffer);
+        if (is_updated(model, recipe) || !has_same_quantization(*pack, source, factors)) continue;
+        recipe.read = [pack, source](std::span<std::byte> out) {
             repack_quantized(*pack, source, out);
         };
     }
-    for (const auto& [buffer, ready] : find_ready_buffers(*pack, model, plan)) {
-        reading_of(buffer) = [pack, section = ready.section](std::span<std::byte> out) {
+    for (const auto& [buffer, ready] : find_ready_buffers(*pack, model, plan, recipes)) {
+        recipe_of(buffer).read = [pack, section = ready.section](std::span<std::byte> out) {
             pack->container().read_from_disk(*section, out);
         };
     }
@@ -152,9 +164,10 @@ Weights load_pack_weights(const std::shared_ptr<const Pack>& pack, const model::
                           const Device& device, const Plan& plan, std::size_t allocation_bytes,
                           const model::Progress& progress) {
     const model::File& file = pack->container().file();
-    const std::map<BufferId, ReadyBuffer> ready = find_ready_buffers(*pack, model, plan);
+    std::vector<Recipe> recipes = pack_recipes(pack, model, plan);
+    const std::map<BufferId, ReadyBuffer> ready = find_ready_buffers(*pack, model, plan, recipes);
     std::vector<Recipe> kept, repacked;
-    for (Recipe& recipe : pack_recipes(pack, model, plan))
+    for (Recipe& recipe : recipes)
         (ready.contains(recipe.buffer) ? kept : repacked).push_back(std::move(recipe));
     std::ranges::sort(
         kept, {}, [&](const Recipe& recipe) { return ready.at(recipe.buffer).section->offset; });
@@ -175,8 +188,8 @@ Weights load_pack_weights(const std::shared_ptr<const Pack>& pack, const model::
     }
     if (repacked.empty()) return weights;
 
-    spdlog::info("Repacking {} of the {} tensors, which {} has in another form.", repacked.size(),
-                 repacked.size() + kept.size(), pack->name());
+    spdlog::info("Repacking {} of the {} tensors, which {} does not hold as they are needed.",
+                 repacked.size(), repacked.size() + kept.size(), pack->name());
     weights.tensors.merge(load_weights(device, plan, repacked, allocation_bytes, progress).tensors);
     return weights;
 }

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "model/error.h"
+#include "pipe/pack/updated.h"
 
 namespace coild::pipe {
 
@@ -35,7 +36,9 @@ Pack::Pack(const std::filesystem::path& path)
 }
 
 std::shared_ptr<const Pack> Pack::of(const model::Model& model) {
-    const auto* pack = dynamic_cast<const Pack*>(&model.checkpoint.source());
+    const UpdatedTensors* updated = UpdatedTensors::of(model);
+    const model::Checkpoint& opened = updated != nullptr ? updated->original() : model.checkpoint;
+    const auto* pack = dynamic_cast<const Pack*>(&opened.source());
     return pack != nullptr ? pack->shared_from_this() : nullptr;
 }
 

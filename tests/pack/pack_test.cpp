@@ -6,9 +6,11 @@
 #include "pipe/device/transfer.h"
 #include "pipe/pack/load.h"
 #include "pipe/pack/open.h"
+#include "pipe/pack/updated.h"
 #include "pipe/pack/write.h"
 #include "pipe/weights/load.h"
 #include "tests/catch.h"
+#include "tests/fixtures/safetensors_writer.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
 
@@ -151,6 +153,25 @@ TEST_CASE("A mapped tensor is repaired in place, and the file is never written")
     write_pack(packed.source, {.weights = "q4"}, {.output = packed.path, .no_kernels = true}, {});
     for (const auto& [buffer, tensor] : loaded.weights.tensors) tensor.read(tensor.place.host());
     check_same_weights(loaded, {packed.source, {}});
+}
+
+TEST_CASE("Updates at the start apply to a quantised pack as they do to its source") {
+    Packed packed({}, {.weights = "q4"});
+    const std::vector<std::string> update{packed.folder.path() / "update.safetensors"};
+    const std::vector<NamedTensor> tensors{
+        {"h.0.attn.c_proj.weight", {48, 48}, std::vector<float>(std::size_t{48} * 48, 0.25F)},
+        {"h.1.ln_1.bias", {48}, std::vector<float>(48, 0.5F)}};
+    write_file(update[0], safetensors_bytes(tensors, model::Element::f32));
+    model::Model model = open_pack(packed.path, {});
+    const Loaded before(model, {});
+    apply_updates(model, update);
+    apply_updates(packed.source, update);
+    const Loaded expected(packed.source, {.weights = "q4"});
+    REQUIRE(expected.weights.version() != before.weights.version());
+    check_same_weights({model, {}}, expected);
+
+    write_pack(model, {}, {.output = packed.path, .no_kernels = true}, {});
+    check_same_weights({open_pack(packed.path, {}), {}}, expected);
 }
 
 TEST_CASE("The options that a pack was made with hold until others are given") {
