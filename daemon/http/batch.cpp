@@ -22,26 +22,42 @@ void check_batch_size(const Service& service, std::size_t tasks, std::string_vie
         std::string(field));
 }
 
+void tokenize_all(const Exchange& exchange, std::vector<Phrase>& prompts) {
+    for (Phrase& prompt : prompts) {
+        const auto* text = std::get_if<std::string>(&prompt);
+        if (!text) continue;
+        prompt = exchange.service.tokenize(*text, exchange.yield);
+        // A short text is tokenized in place, and a thousand of them would stall the streams.
+        boost::asio::post(exchange.yield.get_executor(), exchange.yield);
+        exchange.call.check();
+    }
+}
+
 }  // namespace
 
-Batch start_batch(const Exchange& exchange, std::string_view field, std::size_t prompts,
-                  std::size_t choices, const std::function<Generation(std::size_t)>& start) {
-    check_batch_size(exchange.service, prompts * choices, prompts > 1 ? field : "n");
+Batch start_batch(const Exchange& exchange, std::string_view field, std::vector<Phrase> prompts,
+                  std::size_t choices, const std::function<Generation(Phrase)>& start) {
+    const bool has_several = prompts.size() > 1;
+    check_batch_size(exchange.service, prompts.size() * choices, has_several ? field : "n");
+    // Token ids start without a yield, so no update of the weights can come between two of them.
+    if (has_several) tokenize_all(exchange, prompts);
     Batch batch;
-    batch.reserve(prompts);
-    for (std::size_t i = 0; i < prompts; ++i) {
-        // Short prompts are tokenized in place, and a thousand of them would stall the streams.
-        if (i > 0) boost::asio::post(exchange.yield.get_executor(), exchange.yield);
-        try {
-            // A generation cannot move, so make_unique cannot take it.
-            batch.emplace_back(new Generation(start(i)));
-        } catch (const RequestError& error) {
-            if (error.field != "prompt" && error.field != field) throw;
-            const std::string place = prompts > 1 ? fmt::format("{}[{}]: ", field, i) : "";
-            throw RequestError(error.code, place + error.what(), std::string(field));
-        }
+    batch.reserve(prompts.size());
+    try {
+        // A generation cannot move, so make_unique cannot take it.
+        for (Phrase& prompt : prompts) batch.emplace_back(new Generation(start(std::move(prompt))));
+    } catch (const RequestError& error) {
+        if (error.field != "prompt") throw;
+        const std::string place = has_several ? fmt::format("{}[{}]: ", field, batch.size()) : "";
+        throw RequestError(error.code, place + error.what(), std::string(field));
     }
     return batch;
+}
+
+void write_source(JsonWriter& json, const Service& service, const Batch& batch) {
+    const Summary& summary = batch.front()->summary();
+    json.member("model", service.name()).member("weights_version", summary.weights_version);
+    json.member("system_fingerprint", summary.fingerprint);
 }
 
 }  // namespace coild::daemon::http

@@ -7,15 +7,19 @@
 #include <vector>
 
 #include "daemon/http/exchange.h"
+#include "daemon/wire/json_writer.h"
 
 namespace coild::daemon::http {
 
 /// A generation for each of a request's prompts.
 using Batch = std::vector<std::unique_ptr<Generation>>;
 
-/// Calls `start` for each prompt, which `field` lists and which makes `choices` tasks. Throws
-/// RequestError, and then names the prompt if there are several.
-Batch start_batch(const Exchange& exchange, std::string_view field, std::size_t prompts,
-                  std::size_t choices, const std::function<Generation(std::size_t)>& start);
+/// Calls `start` with each of `prompts`, which `field` lists and each of which makes `choices`
+/// tasks. Throws RequestError, and then names the prompt if there are several.
+Batch start_batch(const Exchange& exchange, std::string_view field, std::vector<Phrase> prompts,
+                  std::size_t choices, const std::function<Generation(Phrase)>& start);
+
+/// Adds the members that say what computed the batch.
+void write_source(JsonWriter& json, const Service& service, const Batch& batch);
 
 }  // namespace coild::daemon::http

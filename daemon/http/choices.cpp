@@ -32,6 +32,22 @@ std::string random_id(std::string_view prefix) {
     return fmt::format("{}-{:016x}{:016x}", prefix, random(), random());
 }
 
+/// Each prompt of a batch gets tables of its own for these, so a short request could ask for much.
+void check_batch_words(const ChoicesBody& body) {
+    constexpr std::size_t max_bytes = std::size_t{1} << 20;
+    std::size_t bytes = 0;
+    for (const std::string& stop : body.options.stop) bytes += stop.size();
+    for (const Phrase& word : body.options.bad_words)
+        bytes += std::visit([](const auto& items) { return items.size(); }, word);
+    if (bytes * body.prompts.size() <= max_bytes) return;
+    throw RequestError(
+        errors::invalid_request,
+        fmt::format(R"("stop" and "bad_words" have {} bytes for each of {} prompts; )"
+                    "the limit is {} in all. Split the batch.",
+                    bytes, body.prompts.size(), max_bytes),
+        "prompt");
+}
+
 /// The generations of one request, from their admission to the end of the response.
 class Choices {
 public:
@@ -55,23 +71,25 @@ private:
 
 Choices::Choices(const Exchange& exchange, const ChoicesBody& body, const ChoiceFormat& format)
     : exchange_(exchange), body_(body), format_(format) {
+    check_batch_words(body);
     GenerateRequest request = body.options;
-    const std::size_t prompts = std::max<std::size_t>(body.prompts.size(), 1);
-    const std::string_view field = body.prompts.empty() ? "messages" : "prompt";
-    generations_ = start_batch(exchange, field, prompts, request.n, [&](std::size_t i) {
-        if (!body.prompts.empty()) request.prompt = body.prompts[i];
+    generations_ = start_batch(exchange, "prompt", body.prompts, request.n, [&](Phrase prompt) {
+        request.prompt = std::move(prompt);
         return exchange.service.generate(request, exchange.call, exchange.yield);
     });
-    begun_.resize(prompts * request.n);
+    begun_.resize(generations_.size() * request.n);
 }
 
 void Choices::stream() {
     Response& response = exchange_.response;
     response.begin_events(exchange_.yield.get_executor(), exchange_.service.limits().http_ping);
     const std::string start = opening();
-    const std::string_view end = body_.include_usage ? R"(],"usage":null})" : "]}";
+    const std::string_view usage = body_.include_usage ? R"(,"usage":null)" : "";
     for_each_piece([&](std::size_t prompt, const Piece& piece) {
-        response.add_event(fmt::format("{}{}{}", start, choice_json(prompt, piece), end));
+        std::string event = fmt::format("{}{}]{}", start, choice_json(prompt, piece), usage);
+        if (piece.finish != FinishReason::none)
+            event += fmt::format(R"(,"seed":{})", generations_[prompt]->summary().seed);
+        response.add_event(event += '}');
     });
     if (body_.include_usage) response.add_event(start + closing_with_usage());
     response.end();
@@ -134,11 +152,9 @@ std::string Choices::choice_json(std::size_t prompt, const Piece& piece) {
 
 /// Everything before the first choice. Each call makes a new id.
 std::string Choices::opening() const {
-    const Summary& summary = generations_.front()->summary();
     JsonWriter json;
     json.open('{').member("id", random_id(format_.id_prefix)).member("object", format_.object);
-    json.member("created", std::time(nullptr)).member("model", exchange_.service.name());
-    json.member("system_fingerprint", summary.fingerprint);
+    write_source(json.member("created", std::time(nullptr)), exchange_.service, generations_);
     return json.key("choices").open('[').take();
 }
 
@@ -151,8 +167,13 @@ std::string Choices::closing_with_usage() const {
     json.member("total_tokens", usage.prompt_tokens + usage.completion_tokens);
     json.key("prompt_tokens_details").open('{').member("cached_tokens", usage.cached_tokens);
     json.close('}').close('}');
-    // Unless the request has a seed, each of several prompts has drawn its own.
-    if (generations_.size() == 1) json.member("seed", generations_.front()->summary().seed);
+    if (generations_.size() == 1) {
+        json.member("seed", generations_.front()->summary().seed);
+    } else {
+        json.key("seeds").open('[');
+        for (const auto& generation : generations_) json.value(generation->summary().seed);
+        json.close(']');
+    }
     return json.close('}').take();
 }
 

@@ -14,7 +14,8 @@ namespace coild::daemon::http {
 
 struct ChoicesBody : Body {
     GenerateRequest options;
-    std::vector<Phrase> prompts;  ///< If there are any, each in turn is the prompt of `options`.
+    /// Each in turn is the prompt of `options`. A conversation there stands in for this first one.
+    std::vector<Phrase> prompts{Phrase()};
     bool include_usage = false;
 };
 

@@ -60,6 +60,7 @@ HttpConnection::HttpConnection(Service& service, pipe::ClientId client, Socket s
       outbox_(socket_, service.limits().max_unsent_bytes,
               [this](bool full) {
                   service_.set_paused(client_, full);
+                  if (call_) call_->wake();
                   changed_.notify();
               }),
       came_during_drain_(service.draining()) {
@@ -118,11 +119,14 @@ bool HttpConnection::serve_request(const pipe::Yield& yield) {
     Request request;
     RequestParser parser(request, limits.http_max_header_bytes, limits.max_line_bytes);
     const auto may_stay_open = [&] { return parser.done() && !service_.draining() && !stopped_; };
+    Call& call = call_.emplace(socket_.get_executor(), client_);
     const auto catch_up = [&] {
-        if (!wait_for_room(yield) && stopped_) throw RequestError(*stopped_);
+        while (outbox_.full()) {
+            call.check();
+            call.wait(yield);
+        }
     };
     Response response(request, {outbox_, may_stay_open, catch_up});
-    Call& call = call_.emplace(socket_.get_executor(), client_);
     const Exchange exchange{service_, request, response, call, yield};
 
     std::string_view op = "unknown";

@@ -28,10 +28,11 @@ void answer_embeddings(const Exchange& exchange) {
                         *body.dimensions, width),
             "dimensions");
     }
-    const Batch batch = start_batch(exchange, "input", body.inputs.size(), 1, [&](std::size_t i) {
-        body.options.prompt = std::move(body.inputs[i]);
-        return service.embed(body.options, exchange.call, exchange.yield);
-    });
+    const Batch batch =
+        start_batch(exchange, "input", std::move(body.inputs), 1, [&](Phrase input) {
+            body.options.prompt = std::move(input);
+            return service.embed(body.options, exchange.call, exchange.yield);
+        });
     // Nothing is sent until all have succeeded, so that a failure still has its status.
     for (const auto& generation : batch) generation->result(exchange.yield);
 
@@ -46,7 +47,8 @@ void answer_embeddings(const Exchange& exchange) {
     }
     const std::uint64_t tokens = exchange.call.usage().prompt_tokens;
     JsonWriter json;
-    json.close(']').member("model", service.name()).key("usage").open('{');
+    write_source(json.close(']'), service, batch);
+    json.key("usage").open('{');
     json.member("prompt_tokens", tokens).member("total_tokens", tokens);
     response.add_json(json.close('}').close('}').take());
     response.end();

@@ -14,7 +14,7 @@ std::string_view error_type(unsigned status) {
 
 }  // namespace
 
-// Clients retry 408, 429 and 5xx, so nothing that would fail again may have one of those. A load
+// Clients retry 408, 429 and 5xx, so bad input must have none of those. A load
 // balancer takes 503 to mean that another replica should answer.
 unsigned status_of(ErrorCode code) {
     if (code == errors::unauthorized) return 401;

@@ -9,7 +9,7 @@ namespace coild::daemon::http {
 /// One request, and all that a route needs to answer it.
 struct Exchange {
     Service& service;
-    const Request& request;
+    Request& request;
     Response& response;
     Call& call;
     const pipe::Yield& yield;

@@ -33,7 +33,7 @@ std::vector<Phrase> read_phrases(const Json& value) {
 
 void read_body(const Exchange& exchange, const Fields& fields, const Body& body) {
     Service& service = exchange.service;
-    const std::string& text = exchange.request.body;
+    const std::string text = std::move(exchange.request.body);
     const auto read = [&, max_depth = service.limits().max_json_depth] {
         Json object = parse_request(text, max_depth);
         std::erase_if(object.get_ref<Json::object_t&>(), [&](const auto& member) {

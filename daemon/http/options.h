@@ -15,7 +15,7 @@ struct Body {
 };
 
 /// Fills `body` through `fields`, and ignores members that are none of them: routers add their own.
-/// Throws RequestError.
+/// Frees the request's text. Throws RequestError.
 void read_body(const Exchange& exchange, const Fields& fields, const Body& body);
 
 /// Throws RequestError unless `name` is the served one.

@@ -74,6 +74,9 @@ void Response::end() {
 }
 
 void Response::fail(const RequestError& error) {
+    // OpenAI's clients would send these twice more, for the same result.
+    if (error.code == errors::deadline_exceeded || error.code == errors::non_finite)
+        add_header("X-Should-Retry", "false");
     if (!begun_) return send(json_type, error_json(error), status_of(error.code));
     if (ping_timer_) {
         write_event(error_json(error));

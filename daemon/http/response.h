@@ -23,7 +23,7 @@ public:
     struct Link {
         Outbox& outbox;
         std::function<bool()> may_stay_open;
-        std::function<void()> wait_for_room;  ///< Yields. Throws if the connection has to end.
+        std::function<void()> wait_for_room;  ///< Yields. Throws if the request has to end.
     };
 
     Response(const Request& request, Link link) : request_(request), link_(std::move(link)) {}

@@ -1,11 +1,13 @@
 """/v1/completions, against the NumPy model and the socket protocol."""
 
+import itertools
+import select
+
 import numpy as np
 import openai
 import pytest
-from harness import wait_until
-from tiny_model import CONTEXT, END, PIECES, VOCABULARY, decode, only
-from web import ENDLESS, MODEL, greedy
+from tiny_model import CONTEXT, END, PIECES, VOCABULARY, TinyModel, decode, only
+from web import ENDLESS, MODEL, greedy, message
 
 # Plain text only, so that every token has a text of its own.
 LETTERS = only(*b"cdefghij")
@@ -86,6 +88,40 @@ def test_a_fault_in_mid_stream_is_an_error_event(web, shared_device):
     assert web.complete(**SEEDED)["usage"]["completion_tokens"] == 24
 
 
+def test_a_batch_and_a_stream_give_each_prompts_seed(web):
+    whole = web.complete(prompt=["x", "x"])
+    chunks = web.post(prompt=["x", "x"], stream=True).events()
+    last_chunks = {chunk["choices"][0]["index"]: chunk for chunk in chunks}
+    seeds = [*whole["seeds"], last_chunks[0]["seed"], last_chunks[1]["seed"]]
+    assert len(set(seeds)) == 4
+    for seed, choice in zip(seeds, whole["choices"] + joined(chunks), strict=True):
+        assert web.complete(prompt="x", seed=seed)["choices"][0]["text"] == choice["text"]
+
+
+def test_a_batch_has_one_version_of_the_weights_and_names_it(serve_web, tmp_path):
+    web = serve_web()
+    admin = web.daemon.connect()
+    updates = itertools.cycle([{"path": str(TinyModel(seed=2).write(tmp_path))}, {"revert": True}])
+    vectors = {}
+    for _ in range(2):
+        admin.ask("update", **next(updates))
+        alone = web.ask("POST", "/v1/embeddings", {"input": "a"}).json()
+        vectors[alone["weights_version"]] = alone["data"][0]["embedding"]
+    assert len(vectors) == 2
+
+    wire = web.connect().send(message("POST", "/v1/embeddings", {"input": ["a"] * 1000}))
+    while not select.select([wire.socket], [], [], 0)[0]:
+        admin.ask("update", **next(updates))
+    reply = wire.read().json()
+    assert all(item["embedding"] == vectors[reply["weights_version"]] for item in reply["data"])
+
+
+def test_a_batch_may_not_multiply_long_stops(web):
+    stops = ["s" * 1024] * 64
+    assert web.post(prompt=["x"] * 16, stop=stops, max_tokens=0).status == 200
+    assert web.post(prompt=["x"] * 17, stop=stops).error() == (400, "invalid_request")
+
+
 def test_every_option_means_what_it_does_on_the_socket(web):
     options = {"temperature": 1.5, "top_k": 40, "top_p": 0.9, "min_p": 0.01, "logprobs": 0}
     options |= {"presence_penalty": 1, "frequency_penalty": -0.5, "repetition_penalty": 1.3}
@@ -122,12 +158,10 @@ def test_a_batch_has_each_prompts_choices_in_order(web, prompts):
 
 
 def test_a_bad_prompt_is_named_and_takes_its_batch_with_it(web):
-    before = web.status()["totals"]["generated_tokens"]
     response = web.post(**ENDLESS | {"prompt": [[1], [2], [VOCABULARY]], "stream": True})
     assert response.error() == (400, "invalid_request")
     assert response.json()["error"]["message"].startswith("prompt[2]: ")
-    wait_until(lambda: web.tasks() == 0)
-    assert web.status()["totals"]["generated_tokens"] < before + 10_000
+    assert web.tasks() == 0
 
 
 def test_scoring_as_lm_evaluation_harness_asks_for_it(web, reference):
@@ -257,9 +291,12 @@ def test_what_cannot_be_honoured_is_refused_by_name(web, field, value):
     assert field in error["message"]
 
 
-def test_a_request_past_its_deadline_gets_408(web, shared_device):
-    with shared_device.held():
-        assert web.post(prompt="x", timeout_ms=20).error() == (408, "deadline_exceeded")
+def test_a_request_past_its_deadline_gets_408_and_is_not_sent_again(web, shared_device):
+    client = web.openai().with_options(max_retries=2)
+    with shared_device.held(), pytest.raises(openai.APIStatusError) as caught:
+        client.completions.create(model=MODEL, prompt="x", extra_body={"timeout_ms": 20})
+    assert (caught.value.status_code, caught.value.code) == (408, "deadline_exceeded")
+    assert caught.value.request.headers["x-stainless-retry-count"] == "0"
 
 
 def test_a_long_reply_comes_in_chunks(web):

@@ -167,6 +167,16 @@ def test_a_stream_that_is_not_read_pauses_and_then_goes_on(web):
     assert text == web.complete(**request | {"n": 1})["choices"][0]["text"]
 
 
+def test_a_deadline_ends_a_stream_that_is_not_read(web):
+    # The echoes alone are more than the socket holds.
+    request = ENDLESS | {"prompt": [5] * 400, "echo": True, "logprobs": 20, "timeout_ms": 1500}
+    before = web.daemon.log().count("outcome=deadline_exceeded")
+    wire = web.start(stream=True, **request)
+    web.daemon.wait_for_log("outcome=deadline_exceeded", before + 1)
+    wait_until(lambda: web.tasks() == 0)
+    assert wire.read().events()[-1]["error"]["code"] == "deadline_exceeded"
+
+
 def test_a_client_that_never_reads_is_dropped(serve_web):
     web = serve_web("--http-idle-timeout-ms=500")
     web.start(stream=True, logprobs=20, **ENDLESS)
