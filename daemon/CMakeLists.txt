@@ -47,6 +47,7 @@ set(plain_sources
     input/types.cpp
     input/wording.cpp
     log.cpp
+    log_sink.cpp
     net/address.cpp
     service/admin_request.cpp
     service/chat.cpp

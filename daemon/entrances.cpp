@@ -15,7 +15,7 @@ std::vector<Endpoint> look_up(const Address& address) {
     try {
         return resolve(address, boost::asio::system_executor());
     } catch (const boost::system::system_error& error) {
-        throw std::invalid_argument(
+        throw std::runtime_error(
             fmt::format("Cannot look up {}: {}.", address.text(), error.code().message()));
     }
 }

@@ -12,6 +12,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "daemon/log_sink.h"
 #include "model/tokenizer/utf8.h"
 
 namespace coild::daemon {
@@ -85,9 +86,10 @@ LogFormat log_format_named(std::string_view name) {
 }
 
 void start_log(LogFormat format) {
+    spdlog::sink_ptr sink = std::make_shared<LogSink>();
+    if (isatty(STDERR_FILENO) == 1) sink = std::make_shared<spdlog::sinks::stderr_color_sink_mt>();
     const auto logger = std::make_shared<spdlog::logger>(
-        std::string(log_format_names.at(static_cast<std::size_t>(format))),
-        std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
+        std::string(log_format_names.at(static_cast<std::size_t>(format))), sink);
     if (format == LogFormat::text) {
         logger->set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
     } else {

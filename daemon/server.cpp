@@ -1,6 +1,9 @@
 #include "daemon/server.h"
 
 #include <algorithm>
+#include <array>
+
+#include "daemon/net/alarm.h"
 
 namespace coild::daemon {
 namespace {
@@ -9,12 +12,8 @@ namespace {
 constexpr std::chrono::milliseconds greeting_time{250};
 constexpr std::chrono::seconds farewell_time{2};
 
-/// A new socket's buffer always has room for one short message.
-void turn_away(Socket& socket, const std::string& refusal) {
-    boost::system::error_code ignored;
-    socket.non_blocking(true, ignored);
-    socket.write_some(boost::asio::buffer(refusal), ignored);
-}
+constexpr std::chrono::seconds linger_time{1};
+constexpr std::size_t max_lingering = 64;
 
 }  // namespace
 
@@ -30,7 +29,7 @@ void Server::add(Socket socket, Protocol protocol) {
     try {
         client = service_.add_client(peer_of(socket));
     } catch (const RequestError& error) {
-        return turn_away(socket, protocol.refusal(error));
+        return turn_away(std::move(socket), protocol.refusal(error));
     }
     last_arrival_ = Clock::now();
     const auto guest = guests_.insert(
@@ -77,6 +76,26 @@ void Server::stop() {
     for (Door& door : doors_) door.listener->close();
     for (Guest& guest : guests_) guest.connection->stop(shutting_down());
     changed_.notify();
+}
+
+void Server::turn_away(Socket socket, const std::string& refusal) {
+    // A new socket's buffer always has room for one short message.
+    boost::system::error_code ignored;
+    socket.non_blocking(true, ignored);
+    socket.write_some(boost::asio::buffer(refusal), ignored);
+    socket.shutdown(Socket::shutdown_send, ignored);
+    // Closing on a request that is still arriving would reset the connection, refusal and all.
+    if (lingering_ == max_lingering) return;
+    ++lingering_;
+    pipe::spawn(executor_, [this, kept = std::make_shared<Socket>(std::move(socket))](
+                               const pipe::Yield& yield) {
+        boost::system::error_code error;
+        Alarm alarm;
+        alarm.set(executor_, linger_time, [&] { kept->close(error); });
+        std::array<char, 16 << 10> buffer;
+        while (!error) kept->async_read_some(boost::asio::buffer(buffer), yield[error]);
+        --lingering_;
+    });
 }
 
 void Server::finish_requests(const pipe::Yield& yield) {

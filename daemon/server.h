@@ -43,6 +43,7 @@ private:
         bool late;  ///< It came during the drain, which does not wait for it.
     };
 
+    void turn_away(Socket socket, const std::string& refusal);
     void finish_requests(const pipe::Yield& yield);
     /// Returns early once `condition` holds.
     void wait(const std::function<bool()>& condition, Clock::time_point deadline,
@@ -56,6 +57,7 @@ private:
     std::list<Guest> guests_;
     Clock::time_point last_arrival_;
     std::size_t accepting_ = 0;
+    std::size_t lingering_ = 0;
     bool draining_ = false;
     bool stopping_ = false;
 };

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <deque>
 #include <iostream>
@@ -30,13 +31,11 @@ public:
 
     /// The next `count` tokens, or as many as are left.
     std::vector<model::Token> peek(std::size_t count) {
-        while (tokens_.size() < count) {
+        // The next piece may yet change the last tokens.
+        while (tokens_.size() < count + 2 * overlap_bytes) {
             const std::string piece = text_.next();
             if (piece.empty()) break;
-            const Json reply = client_.request({{"op", "tokenize"}, {"text", piece}});
-            for (const Json& token : reply.at("tokens")) tokens_.push_back(token);
-            bytes_read_ += static_cast<double>(piece.size());
-            tokens_read_ += static_cast<double>(reply.at("tokens").size());
+            append(piece);
         }
         const auto size = static_cast<std::ptrdiff_t>(std::min(count, tokens_.size()));
         return {tokens_.begin(), tokens_.begin() + size};
@@ -51,9 +50,34 @@ public:
     }
 
 private:
+    static constexpr std::size_t overlap_bytes = 256;
+
+    /// A tokenizer treats a text's start and end specially, and may join tokens across the cut. So
+    /// a piece is tokenized behind the end of the last one, and replaces what that changes.
+    void append(const std::string& piece) {
+        const std::vector<model::Token> known =
+            overlap_.empty() ? std::vector<model::Token>() : tokenize(overlap_);
+        const std::vector<model::Token> joined = tokenize(overlap_ + piece);
+        const auto [changed, fresh] = std::ranges::mismatch(known, joined);
+        tokens_.resize(tokens_.size() -
+                       std::min<std::size_t>(tokens_.size(), known.end() - changed));
+        tokens_.insert(tokens_.end(), fresh, joined.end());
+        bytes_read_ += static_cast<double>(piece.size());
+        tokens_read_ += static_cast<double>(joined.size()) - static_cast<double>(known.size());
+
+        std::size_t start = piece.size() - std::min(piece.size(), overlap_bytes);
+        while ((piece[start] & 0xc0) == 0x80) ++start;  // To a character's first byte.
+        overlap_ = piece.substr(start);
+    }
+
+    std::vector<model::Token> tokenize(const std::string& text) {
+        return client_.request({{"op", "tokenize"}, {"text", text}}).at("tokens");
+    }
+
     TextReader& text_;
     Client& client_;
     std::deque<model::Token> tokens_;
+    std::string overlap_;
     double bytes_read_ = 0;
     double tokens_read_ = 0;
 };

@@ -1,7 +1,9 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <boost/asio/post.hpp>
+#include <cstring>
 #include <iostream>
 
 #include "daemon/cli/command.h"
@@ -30,7 +32,17 @@ Policy checked_policy(const Config& config, const Entrances& entrances) {
     return policy;
 }
 
-Instance start_instance(const Config& config, Policy policy) {
+/// A restart must neither fail on the last run's audit nor overwrite it.
+std::string unused_name(const std::string& file) {
+    std::string name = file;
+    for (int number = 1; std::filesystem::exists(name); ++number)
+        name = fmt::format("{}.{}", file, number);
+    if (name != file) spdlog::warn("{} exists, so the audit goes to {}.", file, name);
+    return name;
+}
+
+Instance start_instance(Config config, Policy policy) {
+    config.audit.file = unused_name(config.audit.file);
     ProgressBar bar;
     systemd::StartProgress status;
     return {config, std::move(policy),
@@ -98,6 +110,13 @@ void serve(const Invocation& invocation) {
 
 void check_config(const Config& config) {
     checked_policy(config, Entrances(config, {}));
+    const auto check_readable = [](const char* key, const std::string& path) {
+        if (path.empty() || access(path.c_str(), R_OK) == 0) return;
+        throw std::invalid_argument(
+            fmt::format(R"("{}": cannot read {}: {}.)", key, path, std::strerror(errno)));
+    };
+    check_readable("chat_template", config.chat_template);
+    for (const std::string& path : config.updates) check_readable("updates", path);
     std::cout << "The settings are valid.\n";
 }
 

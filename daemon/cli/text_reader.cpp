@@ -15,8 +15,8 @@ namespace {
 /// How many pieces' worth of text is searched for the end of a word before one is cut in two.
 constexpr std::size_t max_piece_stretch = 32;
 
-/// Where a word ends in `text`, at or after `from`. Byte-level tokenizers always start a new token
-/// at a space or a line end that follows something visible.
+/// Where a word ends in `text`, at or after `from`. That is at a space or a line end that follows
+/// something visible.
 std::size_t find_word_end(std::string_view text, std::size_t from) {
     for (const char separator : {' ', '\n'}) {
         for (std::size_t at = text.find(separator, from); at != std::string_view::npos;

@@ -15,7 +15,7 @@ public:
     explicit TextReader(const std::string& path, std::size_t piece_bytes = std::size_t{16} << 10);
 
     /// The next piece, or an empty one at the end. Pieces are cut between words where there are
-    /// any, so that tokenizing them one by one gives the tokens of the whole.
+    /// any, so that no tokenizer needs more than the last word of one to go on with the next.
     std::string next();
 
     /// The size of the file, or 0 if that is unknown.

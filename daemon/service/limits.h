@@ -17,6 +17,8 @@ struct Limits {
     std::uint64_t max_unsent_bytes = 1 << 20;
     std::chrono::milliseconds request_timeout{0};
     std::chrono::milliseconds drain_timeout{30'000};
+    std::chrono::milliseconds stall_timeout{600'000};
+    std::chrono::milliseconds key_timeout{10'000};
     std::uint64_t http_max_header_bytes = 32 << 10;
     std::chrono::milliseconds http_header_timeout{10'000};
     std::chrono::milliseconds http_body_timeout{60'000};

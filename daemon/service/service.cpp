@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <random>
 
 #include "daemon/service/request_log.h"
@@ -11,6 +12,12 @@ namespace coild::daemon {
 namespace {
 
 constexpr std::size_t max_logged_tokens = 1024;
+
+constexpr std::uint32_t owners_connections = 8;
+
+bool is_owner(const Peer& peer) {
+    return peer.user == geteuid() || peer.user == uid_t{0};
+}
 
 /// Below 2^53, so that it survives a client that reads every number as a double.
 std::int64_t random_seed() {
@@ -40,7 +47,13 @@ void Service::set_policy(Policy policy) {
 }
 
 pipe::ClientId Service::add_client(Peer peer) {
-    if (clients() >= limits().max_connections) {
+    // The owner can always get in to see what the others are doing.
+    const auto has_reserved_place = [&] {
+        return is_owner(peer) && std::ranges::count_if(peers_, [](const auto& entry) {
+                                     return is_owner(entry.second);
+                                 }) < std::min(owners_connections, limits().max_connections);
+    };
+    if (clients() >= limits().max_connections && !has_reserved_place()) {
         metrics_.add_error(errors::too_many_connections);
         throw RequestError(errors::too_many_connections,
                            fmt::format("The daemon has its {} connections (max_connections). Send "
@@ -67,8 +80,7 @@ void Service::authorise(std::string_view key) const {
 }
 
 Admin& Service::admin(pipe::ClientId client, std::string_view key) {
-    const std::optional<uid_t> user = peer(client).user;
-    if (user == geteuid() || user == uid_t{0} || policy_.admin_keys.contain(key)) return admin_;
+    if (is_owner(peer(client)) || policy_.admin_keys.contain(key)) return admin_;
     throw RequestError(errors::forbidden,
                        "Administration is only for root or the daemon's own user on its Unix "
                        "socket, or for a client with an admin key (admin_key_file).");
@@ -147,6 +159,7 @@ std::vector<Token> Service::prepare(const PromptRequest& request, Call& call,
         const auto encode = [&] { prompt = chat_.encode(request.conversation); };
         worker_.run(bytes_of(request.conversation), encode, yield);
     } else if (const auto* text = std::get_if<std::string>(&request.prompt)) {
+        tasks_.check_length(*text);
         prompt = tokenize(*text, yield);
     } else {
         prompt = std::get<std::vector<Token>>(request.prompt);

@@ -42,7 +42,11 @@ private:
 }  // namespace
 
 TaskBuilder::TaskBuilder(const model::Model& model, std::uint32_t context)
-    : model_(model), context_(context) {}
+    : model_(model), context_(context) {
+    for (std::size_t token = 0; token < model.tokenizer.size(); ++token)
+        longest_token_bytes_ =
+            std::max(longest_token_bytes_, model.tokenizer.bytes(static_cast<Token>(token)).size());
+}
 
 pipe::Task TaskBuilder::build(const GenerateRequest& request, std::vector<Token> prompt,
                               std::int64_t seed) const {
@@ -76,6 +80,16 @@ pipe::Task TaskBuilder::build(const EmbedRequest& request, std::vector<Token> pr
     task.pooling =
         pipe::Pooling{.mean = request.pooling == "mean", .unit_length = request.normalize};
     return task;
+}
+
+void TaskBuilder::check_length(std::string_view text) const {
+    constexpr std::size_t most_shrinkage = 4;  // By Unicode normalisation.
+    if (text.size() <= context_ * longest_token_bytes_ * most_shrinkage) return;
+    throw RequestError(
+        errors::context_exceeded,
+        fmt::format("The prompt has {} bytes, which make far too many tokens; this model takes {}.",
+                    text.size(), context_),
+        "prompt");
 }
 
 void TaskBuilder::check_tokens(std::span<const Token> tokens, std::string_view field) const {

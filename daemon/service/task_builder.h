@@ -23,6 +23,8 @@ public:
     pipe::Task build(const ScoreRequest& request, std::vector<Token> prompt) const;
     pipe::Task build(const EmbedRequest& request, std::vector<Token> prompt) const;
 
+    /// Refuses a text that could not fit the context however it were tokenized.
+    void check_length(std::string_view text) const;
     void check_tokens(std::span<const Token> tokens, std::string_view field) const;
 
 private:
@@ -34,6 +36,7 @@ private:
 
     const model::Model& model_;
     std::uint32_t context_;
+    std::size_t longest_token_bytes_ = 1;
 };
 
 }  // namespace coild::daemon

@@ -7,14 +7,15 @@ namespace coild::daemon {
 
 void Worker::run(std::size_t input_bytes, const std::function<void()>& job,
                  const pipe::Yield& yield) {
-    // Ordinary prompts stay below this, so they never wait behind someone's megabytes.
     constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
+    // Real prompts stay below this, so they never wait behind someone's megabytes.
+    constexpr std::size_t huge_input_bytes = std::size_t{256} << 10;
     if (input_bytes <= small_input_bytes) return job();
 
     pipe::Signal signal(executor_);
     std::exception_ptr failure;
     bool done = false;
-    boost::asio::post(thread_, [&] {
+    boost::asio::post(input_bytes > huge_input_bytes ? huge_jobs_thread_ : thread_, [&] {
         try {
             job();
         } catch (...) {

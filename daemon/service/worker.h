@@ -7,7 +7,8 @@
 
 namespace coild::daemon {
 
-/// A thread for host work that would stall the streams. Jobs run one at a time, in order.
+/// Threads for host work that would stall the streams. Huge jobs have one to themselves, and on
+/// each the jobs run in order.
 class Worker {
 public:
     explicit Worker(pipe::Executor executor) : executor_(std::move(executor)) {}
@@ -19,6 +20,7 @@ public:
 private:
     pipe::Executor executor_;
     boost::asio::thread_pool thread_{1};
+    boost::asio::thread_pool huge_jobs_thread_{1};
 };
 
 }  // namespace coild::daemon

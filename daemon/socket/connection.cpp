@@ -10,13 +10,10 @@ namespace coild::daemon {
 
 SocketConnection::SocketConnection(Service& service, pipe::ClientId client, Socket socket)
     : service_(service),
+      client_(client),
       socket_(std::move(socket)),
       changed_(socket_.get_executor()),
-      outbox_(socket_, service.limits().max_unsent_bytes,
-              [this, client](bool full) {
-                  service_.set_paused(client, full);
-                  changed_.notify();
-              }),
+      outbox_(socket_, service.limits().max_unsent_bytes, [this](bool full) { set_full(full); }),
       session_(
           service, client, socket_.get_executor(),
           [this](std::string reply) { outbox_.add(reply += '\n'); },
@@ -28,7 +25,9 @@ SocketConnection::SocketConnection(Service& service, pipe::ClientId client, Sock
 void SocketConnection::run(const pipe::Yield& yield) {
     start_writer();
     watch_for_hang_up();
+    demand_key();
     read_requests(yield);
+    key_alarm_.clear();
     while (!session_.idle()) changed_.wait(yield);
     outbox_.close();
     while (writing_) changed_.wait(yield);
@@ -56,6 +55,33 @@ void SocketConnection::hang_up() {
     stop({errors::cancelled, "The client is gone."});
     boost::system::error_code ignored;
     socket_.close(ignored);
+}
+
+// A client that never reads again would keep its places in the queue, and its weights, for ever.
+void SocketConnection::set_full(bool full) {
+    service_.set_paused(client_, full);
+    session_.set_full(full);
+    const auto timeout = service_.limits().stall_timeout;
+    stall_alarm_.clear();
+    if (full && timeout.count() > 0)
+        stall_alarm_.set(socket_.get_executor(), timeout, [this] { hang_up(); });
+    changed_.notify();
+}
+
+// Or strangers could sit on all the connections.
+void SocketConnection::demand_key() {
+    if (service_.policy().api_keys.empty() || service_.peer(client_).user) return;
+    key_alarm_.set(socket_.get_executor(), service_.limits().key_timeout, [this] {
+        if (!session_.authorised())
+            refuse({errors::unauthorized,
+                    "No request with a valid API key came in time (key_timeout_ms)."});
+    });
+}
+
+void SocketConnection::refuse(const RequestError& reason) {
+    if (stopped_) return;
+    session_.start({.request = reason});
+    stop(reason);
 }
 
 void SocketConnection::start_writer() {
@@ -94,6 +120,12 @@ void SocketConnection::read_requests(const pipe::Yield& yield) {
 
 void SocketConnection::handle(const LineSplitter::Line& line, const pipe::Yield& yield) {
     while (outbox_.full() && !stopped_) changed_.wait(yield);
+    if (stopped_ && stopped_->code != errors::shutting_down) return;
+    // Any web page can make a browser post to this port, and the body would be run as a request.
+    if (line.text.ends_with(" HTTP/1.1") || line.text.ends_with(" HTTP/1.0") ||
+        line.text.starts_with("Host: "))
+        return refuse({errors::invalid_json,
+                       "This address takes lines of JSON. HTTP is at the address of --http."});
     const Limits limits = service_.limits();
     Message message;
     if (line.too_long) {
@@ -106,7 +138,7 @@ void SocketConnection::handle(const LineSplitter::Line& line, const pipe::Yield&
         const auto parse = [&] { message = parse_message(line.text, limits.max_json_depth); };
         service_.worker().run(line.text.size(), parse, yield);
     }
-    if (stopped_) message.request = *stopped_;
+    if (stopped_) message = {.id = message.id, .op = message.op, .request = *stopped_};
     session_.start(std::move(message));
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "daemon/net/alarm.h"
 #include "daemon/net/outbox.h"
 #include "daemon/protocol.h"
 #include "daemon/socket/line_splitter.h"
@@ -21,16 +22,22 @@ public:
     void hang_up() override;
 
 private:
+    void set_full(bool full);
+    void demand_key();
+    void refuse(const RequestError& reason);
     void start_writer();
     void watch_for_hang_up();
     void read_requests(const pipe::Yield& yield);
     void handle(const LineSplitter::Line& line, const pipe::Yield& yield);
 
     Service& service_;
+    pipe::ClientId client_;
     Socket socket_;
     pipe::Signal changed_;  ///< Wakes run().
     Outbox outbox_;
     Session session_;
+    Alarm key_alarm_;
+    Alarm stall_alarm_;
     std::optional<RequestError> stopped_;
     bool draining_ = false;
     bool writing_ = true;

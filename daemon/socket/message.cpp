@@ -7,6 +7,7 @@
 
 #include "daemon/input/types.h"
 #include "daemon/input/wording.h"
+#include "daemon/service/keys.h"
 #include "daemon/wire/json_reader.h"
 #include "daemon/wire/json_writer.h"
 
@@ -67,7 +68,8 @@ std::span<const Op> ops() {
 
 Fields fields_of(Message& message) {
     return {field("id", message.id, request_id(), "Echoed in the replies"),
-            field("api_key", message.api_key, types::text(), "An API key or an admin key")};
+            field("api_key", message.api_key, types::text(Keys::max_key_bytes),
+                  "An API key or an admin key")};
 }
 
 Message parse_message(std::string_view line, std::uint32_t max_depth) {
@@ -80,6 +82,7 @@ Message parse_message(std::string_view line, std::uint32_t max_depth) {
             envelope[part.name] = take_member(object, part.name);
             read_request({part}, envelope);
         }
+        message.was_read = true;
         const Op& op = find_op(take_member(object, "op"));
         message.op = op.name;
         message.request = op.blank;

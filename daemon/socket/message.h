@@ -33,7 +33,8 @@ struct Message {
     std::string id{no_id};
     std::string_view op = "unknown";  ///< A name from ops(), never the client's text.
     std::string api_key;
-    Request request;  ///< The error, if the line is not a valid request.
+    bool was_read = false;  ///< As far as its id and key.
+    Request request;        ///< The error, if the line is not a valid request.
 };
 
 struct Op {

@@ -130,6 +130,7 @@ def test_requests_in_flight_and_connections_are_limited(serve, device):
         first.send(id=1, op="generate", n=2, **SHORT)
         first.send(id=2, op="generate", **SHORT)
         assert first.error("generate", **SHORT)["code"] == "too_many_requests"
+        assert second.error("generate", n=4, **SHORT)["field"] == "n"
         assert second.ask("tokenize", text="x")["tokens"] == [ord("x")]
         assert first.ask("cancel", target=2)["cancelled"]
     first.read_all(2)
@@ -218,3 +219,35 @@ def test_an_idle_daemon_never_wakes_up(daemon, client):
     client.ask("generate", **SHORT)
     client.wait_until_idle()
     assert any(stays_asleep() for _ in range(4))
+
+
+def test_a_client_that_stays_paused_loses_its_places(serve):
+    daemon = serve("--stall-timeout-ms", 50, "--max-tasks", 64, "--max-queue", 64)
+    slow, other = daemon.connect(), daemon.connect()
+    slow.send(stream=True, logprobs=20, **ENDLESS)
+    slow.read()
+    wait_until(lambda: other.ask("status")["connections"] == 1)
+    assert len(other.ask("generate", **SHORT)["tokens"]) == 3
+
+
+def test_the_choices_of_a_large_result_are_written_only_as_they_are_read(daemon, client):
+    slow = daemon.connect()
+    client.ask("status")
+    start = len(daemon.log())
+    slow.send(**ENDLESS | {"n": 16, "max_tokens": 250, "logprobs": 20})
+    first = slow.read()
+    client.wait_until_idle()
+    assert "op=generate" not in daemon.log()[start:]
+    assert [reply["index"] for reply in [first, *slow.read_all()]] == list(range(16))
+
+
+def test_a_hopeless_prompt_is_refused_by_its_bytes(client):
+    error = client.error("generate", prompt="y" * 10**6)
+    assert (error["code"], "1000000 bytes" in error["message"]) == ("context_exceeded", True)
+
+
+def test_a_web_page_cannot_post_a_request_to_the_socket_protocol(daemon):
+    browser = daemon.connect(1)
+    browser.socket.sendall(b'POST / HTTP/1.1\r\nHost: x\r\n\r\n\n{"op":"status"}\n')
+    assert "--http" in browser.read()["error"]["message"]
+    assert browser.lines.read() == b""

@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import re
+import shutil
 import subprocess
 
 import numpy as np
@@ -159,3 +160,35 @@ def test_devices_lists_the_one_that_the_daemon_chose(client):
 def test_bench_prints_json(model):
     flags = ["--prompt-tokens", 16, "--decode-tokens", 4, "--repeats", 1, "--json"]
     assert json.loads(output_of("bench", "--model", model, *flags))
+
+
+def test_perplexity_gives_a_long_file_one_start_token_and_one_leading_space(model, tmp_path):
+    space = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)}
+    vocabulary |= {"▁": 256, "a": 257, "▁a": 258, "<s>": 259}
+    tokenizer = {
+        "added_tokens": [{"id": 259, "content": "<s>", "special": True, "normalized": False}],
+        "normalizer": {
+            "type": "Sequence",
+            "normalizers": [{"type": "Prepend", "prepend": "▁"}, space],
+        },
+        "model": {"type": "BPE", "byte_fallback": True, "vocab": vocabulary, "merges": ["▁ a"]},
+        "post_processor": {
+            "type": "TemplateProcessing",
+            "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}],
+            "special_tokens": {"<s>": {"id": "<s>", "ids": [259], "tokens": ["<s>"]}},
+        },
+        "decoder": {
+            "type": "Sequence",
+            "decoders": [
+                {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+                {"type": "ByteFallback"},
+                {"type": "Fuse"},
+            ],
+        },
+    }
+    folder = shutil.copytree(model, tmp_path / "model")
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    flags = ("--model", folder, "--window", 64, "--stride", 64, "--json", "-")
+    _, output, errors = run("perplexity", *flags, stdin=b" ".join([b"a"] * 9000))
+    assert json.loads(output or "{}").get("tokens") == 1 + 9000, errors

@@ -66,6 +66,12 @@ def test_the_scrub_restores_a_tensor_and_counts_it(serve, reference):
     assert GAIN in daemon.log()
 
 
+def test_a_restart_keeps_the_last_runs_audit(serve, tmp_path):
+    (tmp_path / "log").write_text("earlier")
+    assert serve("--audit", tmp_path / "log").connect().ask("status")["auditing"]
+    assert ((tmp_path / "log").read_text(), (tmp_path / "log.1").exists()) == ("earlier", True)
+
+
 def test_a_full_log_is_reported_and_serving_goes_on(client, tmp_path):
     client.ask("audit", action="on", file=str(tmp_path / "log"), max_bytes="16K")
     client.ask("score", prompt="y" * 500)

@@ -36,6 +36,24 @@ def test_tcp_and_http_ask_for_a_key_and_a_unix_socket_does_not(serve, tmp_path):
     assert "-ke" not in daemon.log().replace(str(tmp_path), "").lower()
 
 
+def test_strangers_cannot_keep_all_the_connections(serve, tmp_path):
+    (tmp_path / "api-keys").write_text("key")
+    daemon = serve(
+        *("--listen", f"unix:{tmp_path}/s", "--listen", "tcp:127.0.0.1:0", "--http", "127.0.0.1:0"),
+        *("--max-connections", 2, "--key-timeout-ms", 1500),
+        CREDENTIALS_DIRECTORY=str(tmp_path),
+    )
+    url = daemon.addresses(3)[2]
+    friend, stranger = daemon.connect(1), daemon.connect(1)
+    friend.ask("status", api_key="key")
+    assert stranger.error("statos")["code"] == "unauthorized"
+    assert "version" in daemon.connect(0).ask("status"), "the owner still gets in"
+    assert fetch(url, "/v1/completions", {"prompt": "x" * 10**6})[0] == 429
+    assert "key_timeout_ms" in stranger.read()["error"]["message"]
+    assert stranger.lines.read() == b""
+    assert "version" in friend.ask("status", api_key="key")
+
+
 @pytest.mark.parametrize(
     ("address", "is_local"),
     [

@@ -1,11 +1,12 @@
 """What an operator sees of the requests."""
 
 import json
+import os
 import re
 import subprocess
 from datetime import UTC, datetime
 
-from harness import BINARY, ROOT, environment, fetch, run
+from harness import BINARY, ROOT, Client, environment, fetch, run
 
 PROMPT = 'secret\n<2>"forged" \u2028 line'
 
@@ -37,6 +38,24 @@ def test_a_json_log_has_the_values_as_members_and_prompts_if_asked(serve):
     assert (request["level"], request["op"], request["outcome"]) == ("info", "generate", "ok")
     assert (request["prompt"], request["completion_tokens"]) == (PROMPT, 6)
     assert abs(datetime.now(UTC) - datetime.fromisoformat(request["time"])).total_seconds() < 1000
+
+
+def test_a_log_that_nobody_reads_does_not_stop_the_daemon(serve, tmp_path):
+    reader, writer = os.pipe()
+    redirect = ["bash", "-c", f'exec "$@" 2>&{writer}', "bash"]
+    flags = ("--listen", f"unix:{tmp_path}/s", "--log-prompts")
+    daemon = serve(*flags, launcher=redirect, descriptors=[writer])
+    os.close(writer)
+    with open(reader, "rb") as log:
+        assert any(b"Listening on" in line for line in log)
+        client = Client(f"unix:{tmp_path}/s")
+        daemon.clients.append(client)
+        for _ in range(100):  # Each line has 6 kB.
+            client.ask("generate", prompt="\1" * 1000, max_tokens=0)
+        seen = b""
+        while b"messages were dropped" not in seen:
+            client.ask("tokenize", text="")
+            seen += log.read1(1 << 16)
 
 
 def test_a_failure_to_start_is_in_the_logs_format(tmp_path):

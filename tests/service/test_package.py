@@ -22,7 +22,9 @@ def output(*command, **options):
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    subprocess.run(["cpack", "--config", BINARY.parent / "CPackConfig.cmake", "-B", folder], check=True)
+    subprocess.run(
+        ["cpack", "--config", BINARY.parent / "CPackConfig.cmake", "-B", folder], check=True
+    )
     (deb,) = folder.glob("*.deb")
     output("dpkg-deb", "--raw-extract", deb, folder / "root")
     return folder / "root"
@@ -72,6 +74,12 @@ def test_bash_completes_commands_flags_and_choices(package, line, words):
         _coild coild "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
     completion = package / "usr/share/bash-completion/completions/coild"
     assert output("bash", "-c", script, completion, *line.split()).split() == words
+
+
+@pytest.mark.parametrize("flag", ["--chat-template", "--updates"])
+def test_the_check_notices_a_missing_file(flag, tmp_path):
+    status, _, errors = run("serve", "--check-config", "--model", "any", flag, tmp_path / "none")
+    assert (status, f"{tmp_path}/none" in errors) == (2, True)
 
 
 def test_the_schema_is_the_one_that_the_binary_describes():
