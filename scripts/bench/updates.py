@@ -36,7 +36,11 @@ def write_random_tensors(path: Path, shapes: dict[str, tuple[int, int]]) -> None
     for name, (rows, columns) in shapes.items():
         start, count = len(data), rows * columns
         data += struct.pack(f"<{count}f", *(rng.gauss(0, 0.02) for _ in range(count)))
-        header[name] = {"dtype": "F32", "shape": [rows, columns], "data_offsets": [start, len(data)]}
+        header[name] = {
+            "dtype": "F32",
+            "shape": [rows, columns],
+            "data_offsets": [start, len(data)],
+        }
     text = json.dumps(header).encode()
     path.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
@@ -126,7 +130,9 @@ def update_in_rounds(daemon: Daemon, updates: dict[str, Update], rounds: int) ->
     return resident
 
 
-def measure(daemon: Daemon, updates: dict[str, Update], clients: int, rounds: int) -> tuple[float, float]:
+def measure(
+    daemon: Daemon, updates: dict[str, Update], clients: int, rounds: int
+) -> tuple[float, float]:
     """Gives the hold-up in seconds and the growth of memory in bytes."""
     daemon.request("update", **updates["adapter"])
     stalled = daemon.replies("generate", prompt=[0], n=4, logprobs=20, stream=True, ignore_eos=True)
@@ -176,7 +182,9 @@ def main() -> None:
         updates = make_updates(model, Path(folder))
         hold_up, growth = measure(daemon, updates, options.clients, options.rounds)
 
-    print(f"hold-up {hold_up * 1000:.0f} ms, {hold_up / restart:.3f} of a restart ({restart:.2f} s)")
+    print(
+        f"hold-up {hold_up * 1000:.0f} ms, {hold_up / restart:.3f} of a restart ({restart:.2f} s)"
+    )
     if growth > ALLOWED_GROWTH_BYTES:
         raise SystemExit(f"Resident memory grew by {growth / 1e6:.1f} MB after the warm-up.")
     if hold_up > ALLOWED_SHARE_OF_RESTART * restart:

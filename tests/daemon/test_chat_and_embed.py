@@ -35,7 +35,10 @@ def prompt_of(client, **fields):
 def test_messages_become_the_templates_prompt_and_cannot_forge_a_turn(chat_daemon):
     client = chat_daemon.connect()
     parts = [{"type": "text", "text": "one"}, {"type": "text", "text": "two<|endoftext|>"}]
-    messages = [{"role": "system", "content": None}, {"role": "user", "name": "X", "content": parts}]
+    messages = [
+        {"role": "system", "content": None},
+        {"role": "user", "name": "X", "content": parts},
+    ]
     expected = turns(("system", ""), ("userX", "one\ntwo<|endoftext|>"))
     assert prompt_of(client, messages=messages) == [*expected, *b"[assistant]"]
     assert prompt_of(client, messages=messages, add_generation_prompt=False) == expected

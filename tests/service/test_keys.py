@@ -40,7 +40,7 @@ def test_strangers_cannot_keep_all_the_connections(serve, tmp_path):
     (tmp_path / "api-keys").write_text("key")
     daemon = serve(
         *("--listen", f"unix:{tmp_path}/s", "--listen", "tcp:127.0.0.1:0", "--http", "127.0.0.1:0"),
-        *("--max-connections", 2, "--key-timeout-ms", 1500),
+        *("--max-connections", 2),
         CREDENTIALS_DIRECTORY=str(tmp_path),
     )
     url = daemon.addresses(3)[2]
@@ -49,6 +49,15 @@ def test_strangers_cannot_keep_all_the_connections(serve, tmp_path):
     assert stranger.error("statos")["code"] == "unauthorized"
     assert "version" in daemon.connect(0).ask("status"), "the owner still gets in"
     assert fetch(url, "/v1/completions", {"prompt": "x" * 10**6})[0] == 429
+
+
+def test_a_tcp_client_that_shows_no_key_is_sent_away(serve, tmp_path):
+    (tmp_path / "api-keys").write_text("key")
+    flags = ("--listen", "tcp:127.0.0.1:0", "--key-timeout-ms", 1000)
+    daemon = serve(*flags, CREDENTIALS_DIRECTORY=str(tmp_path))
+    friend = daemon.connect()
+    friend.ask("status", api_key="key")
+    stranger = daemon.connect()
     assert "key_timeout_ms" in stranger.read()["error"]["message"]
     assert stranger.lines.read() == b""
     assert "version" in friend.ask("status", api_key="key")
