@@ -7,6 +7,7 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 set(asio_sources
     cli/backend.cpp
     cli/bench.cpp
+    cli/pack.cpp
     cli/serve.cpp
     entrances.cpp
     instance.cpp
@@ -35,6 +36,7 @@ set(plain_sources
     cli/describe.cpp
     cli/devices.cpp
     cli/generate.cpp
+    cli/inspect.cpp
     cli/perplexity.cpp
     cli/progress_bar.cpp
     cli/signals.cpp

@@ -6,7 +6,8 @@
 #include <cstdlib>
 
 #include "model/hub/hub.h"
-#include "model/update/revision.h"
+#include "pipe/pack/open.h"
+#include "pipe/pack/updated.h"
 
 namespace coild::daemon {
 namespace {
@@ -20,11 +21,11 @@ namespace {
 }  // namespace
 
 model::Model open_model(const Config& config, const model::Progress& progress) {
-    model::Model model = model::open_model(model::locate(config.model, config.revision, progress));
-    if (config.updates.empty()) return model;
-    model::Revision revision(model);
-    for (const std::string& path : config.updates) revision = revision.with(path);
-    model.checkpoint = revision.tensors();
+    model::Model model =
+        pipe::is_pack(config.model)
+            ? pipe::open_pack(config.model, config.engine)
+            : model::open_model(model::locate(config.model, config.revision, progress));
+    pipe::apply_updates(model, config.updates);
     return model;
 }
 

@@ -49,6 +49,8 @@ Command audit_command();
 Command devices_command();
 Command bench_command();
 Command tune_command();
+Command pack_command();
+Command inspect_command();
 Command describe_command();
 
 std::vector<Command> commands();

@@ -12,6 +12,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/input/wording.h"
 #include "daemon/log.h"
+#include "pipe/pack/driver_folder.h"
 
 namespace coild::daemon {
 namespace {
@@ -88,6 +89,11 @@ public:
         for (const CLI::Option* argument : arguments_) {
             if (argument->count() > 0) invocation.arguments.push_back(argument->results().front());
         }
+        const bool asks_daemon =
+            command_.source == Source::daemon || (command_.source == Source::local_or_daemon &&
+                                                  (config.connect || config.model.empty()));
+        std::optional<pipe::DriverFolder> driver_folder;
+        if (!asks_daemon) driver_folder.emplace(config.engine.cache_folder);
         command_.run(invocation);
     }
 
@@ -185,9 +191,10 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> commands() {
-    return {serve_command(),  generate_command(), chat_command(),    perplexity_command(),
-            status_command(), update_command(),   audit_command(),   devices_command(),
-            bench_command(),  tune_command(),     describe_command()};
+    return {serve_command(),   generate_command(), chat_command(),  perplexity_command(),
+            status_command(),  update_command(),   audit_command(), devices_command(),
+            bench_command(),   tune_command(),     pack_command(),  inspect_command(),
+            describe_command()};
 }
 
 Fields settings_of(Command::Source source, Config& config) {
