@@ -11,7 +11,8 @@ coild_library(pipe
     device/transfer.cpp
     plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/plan.cpp
     plan/program.cpp plan/tuning.cpp
-    weights/load.cpp weights/recipes.cpp weights/weights.cpp weights/checksum.cpp
+    weights/load.cpp weights/recipes.cpp weights/shipment.cpp weights/weights.cpp
+    weights/checksum.cpp
     audit/auditor.cpp audit/diff.cpp audit/log_reader.cpp audit/log_writer.cpp audit/probes.cpp
     bench/bench.cpp bench/limits.cpp bench/profile.cpp bench/tune.cpp bench/workload.cpp)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/pack/CMakeLists.txt)

@@ -57,7 +57,8 @@ struct Pipeline::State {
 
     void scrub(const Yield& yield) {
         const std::shared_ptr<const Weights> weights = current->weights();
-        const Scrubber::Outcome outcome = scrubber.run(*weights, doorbell, timeout, yield);
+        const Scrubber::Outcome outcome =
+            scrubber.run(*weights, doorbell, timeout * (std::ssize(cycles) + 1), yield);
         if (!outcome.fatal.empty()) give_up(outcome.fatal);
         if (outcome.restored) scheduler.distrust_cache();
     }
@@ -208,6 +209,9 @@ void Pipeline::start_audit(const AuditOptions& options) {
 std::optional<AuditStats> Pipeline::stop_audit(const Yield& yield) {
     const std::shared_ptr<Auditor> auditor = std::exchange(state_->auditor, nullptr);
     if (!auditor) return std::nullopt;
+    for (const auto& weak : state_->versions) {
+        if (const auto version = weak.lock()) version->unbind();
+    }
     run_off_thread([&] { auditor->writer().close(); }, yield);
     return auditor->writer().stats();
 }

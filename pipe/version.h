@@ -36,6 +36,8 @@ public:
         return binding_;
     }
 
+    void unbind() { binding_.reset(); }
+
 private:
     std::shared_ptr<const Weights> weights_;
     VersionId id_;

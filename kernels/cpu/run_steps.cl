@@ -7,7 +7,8 @@
 // and one that has waited long can simply leave and give its core back.
 #if FUSE
 
-#define SPIN_LIMIT 100000
+// A wait is long after a few milliseconds, and later the more rows an item has.
+#define SPIN_LIMIT(rows) (100000 * (1 + (rows) / 4))
 
 #ifdef __x86_64__
 #define RELAX() __builtin_ia32_pause()
@@ -37,6 +38,10 @@ INLINE uint share_start(uint items, uint share, uint shares) {
 
 INLINE bool is_product(global const struct StepEntry* step) {
     return step->shape.kernel_id == kernel_matmul || step->shape.kernel_id == kernel_logit;
+}
+
+INLINE bool is_tiled(global const struct StepEntry* step) {
+    return step->shape.kernel_id == kernel_attention;
 }
 
 // Where a worker's share of the weights starts, in the first matrix product from `step` on.
@@ -91,8 +96,9 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
             ahead = next_weights(step + 1, end, buffers, own, shares);
             ahead_bytes = ahead != 0 ? WAITING_BYTES : 0;
         }
+        const uint patience = SPIN_LIMIT(min(size, 256u) * (is_tiled(step) ? ATTENTION_ROWS : 1));
         for (uint spins = 0; peek(done) < items; spins++) {
-            if (spins == SPIN_LIMIT) return;
+            if (spins == patience) return;
             if (ahead_bytes == 0) RELAX();
             for (uint line = 0; line < 8 && ahead_bytes != 0;
                  line++, ahead += 64, ahead_bytes -= 64)

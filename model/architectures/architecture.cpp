@@ -1,5 +1,6 @@
 #include "model/architectures/architecture.h"
 
+#include <algorithm>
 #include <string>
 
 #include "model/architectures/gpt2.h"
@@ -15,6 +16,26 @@ std::string show_lengths(const std::vector<std::uint64_t>& shape) {
     return "[" + printable(text) + "]";
 }
 
+bool holds_copy(const Checkpoint& checkpoint, const Linear& embedding, const Linear& head) {
+    const std::vector<std::uint64_t> shape{head.outputs, head.inputs};
+    if (checkpoint.info(embedding.weights).shape != shape ||
+        checkpoint.info(head.weights).shape != shape)
+        return false;
+    std::vector<float> ours, theirs;
+    try {
+        for (std::uint64_t row = 0; row < head.outputs; row += 64) {
+            ours.resize(std::min<std::uint64_t>(64, head.outputs - row) * head.inputs);
+            theirs.resize(ours.size());
+            checkpoint.read(embedding.weights, row * head.inputs, ours);
+            checkpoint.read(head.weights, row * head.inputs, theirs);
+            if (ours != theirs) return false;
+        }
+    } catch (const std::runtime_error&) {
+        return false;  // A quantised pack gives no values, and holds both only if they differ.
+    }
+    return true;
+}
+
 }  // namespace
 
 const Architecture& find_architecture(JsonValue config) {
@@ -25,6 +46,18 @@ const Architecture& find_architecture(JsonValue config) {
         known.append(known.empty() ? "" : ", ").append(architecture->model_type);
     }
     model_type.refuse("the architectures that coild serves are: " + known);
+}
+
+void choose_head(bool tied, const Checkpoint& checkpoint, Network& network) {
+    Linear head = network.token_embedding;
+    head.weights = "lm_head.weight";
+    if (tied && !checkpoint.contains(head.weights)) return;
+    if (tied && !checkpoint.contains(network.token_embedding.weights)) {
+        // A file keeps tied tensors once, and some writers choose the head's name for them.
+        network.token_embedding = head;
+    } else if (!tied || !holds_copy(checkpoint, network.token_embedding, head)) {
+        network.output = head;
+    }
 }
 
 std::map<std::string, std::vector<std::uint64_t>> tensor_shapes(const Network& network) {

@@ -44,6 +44,10 @@ struct Architecture {
 /// Throws if config.json is of a family that coild does not serve.
 const Architecture& find_architecture(JsonValue config);
 
+/// Decides where the logits come from, once `network.token_embedding` is set. As in `transformers`,
+/// a head that differs from the embedding is used even if config.json calls the two tied.
+void choose_head(bool tied, const Checkpoint& checkpoint, Network& network);
+
 /// The name and shape of every tensor that the network reads.
 std::map<std::string, std::vector<std::uint64_t>> tensor_shapes(const Network& network);
 

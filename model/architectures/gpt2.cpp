@@ -52,21 +52,12 @@ Network read_gpt2_network(JsonValue config, const Checkpoint& checkpoint) {
         return Linear{weights, name + ".bias", inputs, outputs,
                       !checkpoint.info(weights).transposed};
     };
-    const auto per_token = [&](const std::string& name) {
-        return Linear{name + ".weight", "", shape.width, shape.vocabulary, false};
-    };
 
     Network network{.shape = shape,
-                    .token_embedding = per_token(prefix + "wte"),
+                    .token_embedding = {prefix + "wte.weight", "", shape.width, shape.vocabulary},
                     .position_embedding = prefix + "wpe.weight",
                     .final_norm = norm(prefix + "ln_f")};
-    if (!config["tie_word_embeddings"].flag(true)) {
-        network.output = per_token("lm_head");
-    } else if (!checkpoint.contains(prefix + "wte.weight") &&
-               checkpoint.contains("lm_head.weight")) {
-        // A file keeps tied tensors once, and some writers choose the head's name for them.
-        network.token_embedding = per_token("lm_head");
-    }
+    choose_head(config["tie_word_embeddings"].flag(true), checkpoint, network);
 
     const bool by_width = config["scale_attn_weights"].flag(true);
     const bool by_layer = config["scale_attn_by_inverse_layer_idx"].flag(false);

@@ -78,19 +78,13 @@ Network read_family_network(JsonValue config, const Checkpoint& checkpoint, cons
                            bool bias) {
         return Linear{name + ".weight", bias ? name + ".bias" : "", inputs, outputs};
     };
-    const Linear head = linear("lm_head", shape.width, shape.vocabulary, false);
     Network network{
         .shape = shape,
         .token_embedding = linear(prefix + "embed_tokens", shape.width, shape.vocabulary, false),
         .rotary_frequencies = read_rotary_frequencies(config, shape),
         .final_norm = {prefix + "norm.weight"}};
     apply_stored_divisors(checkpoint, network.rotary_frequencies);
-    if (!config["tie_word_embeddings"].flag(false)) {
-        network.output = head;
-    } else if (!checkpoint.contains(network.token_embedding.weights) &&
-               checkpoint.contains(head.weights)) {
-        network.token_embedding = head;
-    }
+    choose_head(config["tie_word_embeddings"].flag(false), checkpoint, network);
 
     const std::uint32_t queries = shape.heads * shape.head_width;
     const std::uint32_t keys = shape.kv_heads * shape.head_width;

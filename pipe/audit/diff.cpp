@@ -10,12 +10,30 @@ namespace coild::pipe {
 namespace {
 
 using LogRow = AuditLog::Row;
-using RowsByKey = std::map<std::uint64_t, std::vector<const LogRow*>>;
+
+/// Every computation of one row in a log.
+struct Repeats {
+    std::vector<const LogRow*> all;
+    std::map<std::uint64_t, const LogRow*> furthest;  ///< By version of the weights.
+
+    /// The one that a row of the other log is held against: on the same weights if there is one.
+    const LogRow& counterpart(const LogRow& row) const {
+        const auto found = furthest.find(row.weights_version);
+        return *(found != furthest.end() ? found : furthest.begin())->second;
+    }
+};
+
+using RowsByKey = std::map<std::uint64_t, Repeats>;
 using ProbePair = std::pair<std::size_t, std::size_t>;
 
 RowsByKey by_key(const AuditLog& log) {
     RowsByKey rows;
-    for (const LogRow& row : log.rows) rows[row.key].push_back(&row);
+    for (const LogRow& row : log.rows) {
+        Repeats& repeats = rows[row.key];
+        repeats.all.push_back(&row);
+        const LogRow*& furthest = repeats.furthest[row.weights_version];
+        if (furthest == nullptr || furthest->sums.size() < row.sums.size()) furthest = &row;
+    }
     return rows;
 }
 
@@ -31,14 +49,6 @@ std::vector<ProbePair> common_probes(const AuditLog& a, const AuditLog& b) {
             common.emplace_back(i, found->second);
     }
     return common;
-}
-
-/// The computation of a row in one log that `row` of the other is held against: on the same weights
-/// if there is one, and then the one that went furthest.
-const LogRow& counterpart(const LogRow& row, const std::vector<const LogRow*>& others) {
-    return **std::ranges::max_element(others, {}, [&](const LogRow* other) {
-        return std::pair(other->weights_version == row.weights_version, other->sums.size());
-    });
 }
 
 struct Mismatch {
@@ -124,10 +134,9 @@ AuditDiff diff_audit_logs(const std::filesystem::path& a_path,
         const auto found = b_rows.find(key);
         if (found == b_rows.end() || common.empty()) continue;
         bool differs = false;
-        for (const LogRow* left : lefts)
-            differs |= differ(*left, counterpart(*left, found->second));
-        for (const LogRow* right : found->second)
-            differs |= differ(counterpart(*right, lefts), *right);
+        const Repeats& rights = found->second;
+        for (const LogRow* left : lefts.all) differs |= differ(*left, rights.counterpart(*left));
+        for (const LogRow* right : rights.all) differs |= differ(lefts.counterpart(*right), *right);
         diff.common_rows++;
         diff.differing_rows += differs ? 1 : 0;
     }

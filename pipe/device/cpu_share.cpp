@@ -6,36 +6,59 @@
 #include <fstream>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace coild::pipe {
+namespace {
 
-std::optional<std::uint32_t> cpu_quota(const std::filesystem::path& root) {
-    std::optional<std::uint32_t> tightest;
-    const auto limit = [&](std::istream&& quota_file, std::istream&& period_file) {
-        // No limit is "max" in version 2, which has both numbers in one file, and -1 in version 1.
-        std::int64_t quota = 0, period = 0;
-        if (!(quota_file >> quota) || quota <= 0) return;
-        if (!(quota_file >> period) && !(period_file >> period)) return;
-        const auto cpus = static_cast<std::uint32_t>(
-            std::clamp<std::int64_t>(quota / std::max<std::int64_t>(period, 1), 1, 1 << 20));
-        tightest = std::min(tightest.value_or(cpus), cpus);
-    };
-
+/// The folders of the process's control group for one controller, and of the groups above it.
+std::vector<std::filesystem::path> group_folders(const std::filesystem::path& root,
+                                                 const std::string& controller) {
+    std::vector<std::filesystem::path> folders;
     std::ifstream groups(root / "proc/self/cgroup");
     for (std::string line; std::getline(groups, line);) {
         const std::size_t first = line.find(':'), second = line.find(':', first + 1);
         if (second == std::string::npos) continue;
         const std::string controllers = line.substr(first + 1, second - first - 1);
-        if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
+        if (!controllers.empty() &&
+            ("," + controllers + ",").find("," + controller + ",") == std::string::npos)
             continue;
         // Controllers that share a mount may be listed in any order, but each has a link to it.
-        const auto mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
+        const auto mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : controller);
         auto group = std::filesystem::path(line.substr(second + 1)).relative_path();
         for (;; group = group.parent_path()) {
-            const std::filesystem::path folder = mount / group;
-            limit(std::ifstream(folder / (controllers.empty() ? "cpu.max" : "cpu.cfs_quota_us")),
-                  std::ifstream(folder / "cpu.cfs_period_us"));
+            folders.push_back(mount / group);
             if (group.empty()) break;
+        }
+    }
+    return folders;
+}
+
+}  // namespace
+
+std::optional<std::uint32_t> cpu_quota(const std::filesystem::path& root) {
+    std::optional<std::uint32_t> tightest;
+    for (const std::filesystem::path& folder : group_folders(root, "cpu")) {
+        // No limit is "max" in version 2, which has both numbers in one file, and -1 in version 1.
+        std::int64_t quota = 0, period = 0;
+        if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
+            std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+            std::ifstream(folder / "cpu.cfs_period_us") >> period;
+        }
+        if (quota <= 0 || period <= 0) continue;
+        const auto cpus =
+            static_cast<std::uint32_t>(std::clamp<std::int64_t>(quota / period, 1, 1 << 20));
+        tightest = std::min(tightest.value_or(cpus), cpus);
+    }
+    return tightest;
+}
+
+std::uint64_t memory_quota(const std::filesystem::path& root) {
+    std::uint64_t tightest = UINT64_MAX;
+    for (const std::filesystem::path& folder : group_folders(root, "memory")) {
+        for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+            std::uint64_t bytes = 0;
+            if (std::ifstream(folder / file) >> bytes) tightest = std::min(tightest, bytes);
         }
     }
     return tightest;

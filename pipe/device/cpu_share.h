@@ -10,6 +10,9 @@ namespace coild::pipe {
 /// above it. `root` is the root of the file system.
 std::optional<std::uint32_t> cpu_quota(const std::filesystem::path& root);
 
+/// The same for memory, in bytes. It is UINT64_MAX if there is no limit.
+std::uint64_t memory_quota(const std::filesystem::path& root);
+
 /// How many CPUs the process can keep busy, given its affinity and its quota.
 std::uint32_t usable_cpus();
 

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "pipe/device/cpu_share.h"
+
 namespace coild::pipe {
 
 std::string_view storage_name(Storage storage) {
@@ -24,6 +26,11 @@ Device::Device(cl::Device device, std::optional<Storage> storage)
       storage_(storage.value_or(device_.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE
                                     ? Storage::shared
                                     : Storage::private_)) {}
+
+std::uint64_t Device::memory_bytes() const {
+    return std::min<std::uint64_t>(device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
+                                   is_cpu() ? memory_quota("/") : UINT64_MAX);
+}
 
 bool Device::is_cpu() const {
     return (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;

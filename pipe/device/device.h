@@ -35,7 +35,8 @@ public:
     bool is_cpu() const;
     std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     std::uint32_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
-    std::uint64_t memory_bytes() const { return device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(); }
+    /// On a CPU, no more than the control group allows.
+    std::uint64_t memory_bytes() const;
     std::uint64_t max_buffer_bytes() const {
         return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
     }

@@ -22,7 +22,9 @@ public:
     void resize(std::size_t size) {
         memory_ = DeviceMemory(*device_, size * sizeof(T));
         pinned_ = PinnedMemory(*device_, device().host().empty() ? size * sizeof(T) : 0);
-        reset();
+        modified_.clear();
+        // Fresh shared pages are zeros already, and cost nothing until they are touched.
+        if (device_->storage() != Storage::shared) reset();
     }
 
     /// Both sides become zeros. Nothing that uses the pair may be queued.

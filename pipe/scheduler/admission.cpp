@@ -84,15 +84,21 @@ Scheduler::Admission Scheduler::try_admit(Entry& entry) {
     return Admission::admitted;
 }
 
-/// Whether a running task will publish the next block that `entry` needs. Waiting for it is how the
-/// choices of one request, and requests that arrive together, compute a common prompt once.
+/// Whether a running task will soon publish the next block that `entry` needs. Waiting for it is
+/// how the choices of one request, and requests that arrive together, compute a common prompt once.
+/// A task publishes at its prompt's end, so that must be nearer than the wait saves, or than a
+/// cycle.
 bool Scheduler::is_being_computed(const Entry& entry) const {
-    const std::size_t length = (entry.published + 1) * block_tokens;
+    const std::size_t known = entry.published * block_tokens;
     return std::ranges::any_of(running_, [&](const Entry* other) {
-        return other->published <= entry.published && other->tokens.size() >= length &&
-               other->version == entry.version && !other->task.pooling &&
-               other->task.cache_salt == entry.task.cache_salt &&
-               std::equal(entry.tokens.data(), entry.tokens.data() + length, other->tokens.data());
+        if (other->published > entry.published || other->version != entry.version ||
+            other->task.pooling || other->task.cache_salt != entry.task.cache_salt)
+            return false;
+        const std::size_t common =
+            std::ranges::mismatch(entry.tokens, other->tokens).in1 - entry.tokens.begin();
+        return common >= known + block_tokens &&
+               other->tokens.size() - common <=
+                   std::max<std::size_t>(limits_.max_rows, common - known);
     });
 }
 

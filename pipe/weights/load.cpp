@@ -4,6 +4,9 @@
 #include <deque>
 #include <future>
 
+#include <spdlog/spdlog.h>
+
+#include "model/weights/encode.h"
 #include "pipe/device/cpu_share.h"
 #include "pipe/device/transfer.h"
 
@@ -11,11 +14,14 @@ namespace coild::pipe {
 namespace {
 
 /// Writes a tensor's bytes in place where the host can see it, and else returns them.
-std::vector<std::byte> produce(Tensor& tensor) {
+std::vector<std::byte> produce(const Recipe& recipe, const std::string& name, Tensor& tensor) {
     std::vector<std::byte> own(tensor.place.host().empty() ? tensor.place.size() : 0);
     const std::span<std::byte> bytes = own.empty() ? tensor.place.host() : std::span(own);
     tensor.read(bytes);
     tensor.checksum = checksum_of(bytes);
+    if (!model::all_finite(recipe.format, bytes))
+        spdlog::warn("{} has NaN or infinite values as {}; requests that meet them will fail.",
+                     name, recipe.format.name);
     return own;
 }
 
@@ -35,23 +41,28 @@ Weights allocate_weights(const Device& device, const Plan& plan, std::span<const
 Weights load_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,
                      std::size_t allocation_bytes, const model::Progress& progress) {
     Weights weights = allocate_weights(device, plan, recipes, allocation_bytes);
-    std::vector<Tensor*> largest_first;
-    for (auto& [buffer, tensor] : weights.tensors) largest_first.push_back(&tensor);
-    std::ranges::stable_sort(largest_first, std::greater(),
-                             [](const Tensor* tensor) { return tensor->place.size(); });
+    std::vector<Recipe> largest_first(recipes.begin(), recipes.end());
+    std::ranges::stable_sort(largest_first, std::greater(), [&](const Recipe& recipe) {
+        return plan.buffers[recipe.buffer].bytes;
+    });
 
     const std::size_t workers = std::min(usable_cpus(), 8U);
     std::deque<std::future<std::vector<std::byte>>> loading;
     auto next = largest_first.begin();
     std::size_t done = 0;
-    for (const Tensor* tensor : largest_first) {
-        for (; next != largest_first.end() && loading.size() < 2 * workers; ++next)
-            loading.push_back(std::async(std::launch::async, produce, std::ref(**next)));
+    for (const Recipe& recipe : largest_first) {
+        for (; next != largest_first.end() && loading.size() < 2 * workers; ++next) {
+            loading.push_back(std::async(std::launch::async, [&, job = next] {
+                return produce(*job, plan.buffers[job->buffer].name,
+                               weights.tensors.at(job->buffer));
+            }));
+        }
+        const DeviceBytes place = weights.tensors.at(recipe.buffer).place;
         // Only this thread sends, since Oclgrind crashes on calls from a second.
         std::vector<std::byte> own = loading.front().get();
-        copy(tensor->place, own.empty() ? tensor->place.host() : std::span(own));
+        copy(place, own.empty() ? place.host() : std::span(own));
         loading.pop_front();
-        done += tensor->place.size();
+        done += place.size();
         if (progress) progress("Loading weights", done, plan.bytes(Role::weights));
     }
     return weights;

@@ -1,21 +1,38 @@
 #include "pipe/weights/updater.h"
 
+#include <malloc.h>
+
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "model/error.h"
 #include "model/weights/encode.h"
 #include "pipe/machine.h"
-#include "pipe/weights/load.h"
+#include "pipe/weights/recipes.h"
+#include "pipe/weights/shipment.h"
 
 namespace coild::pipe {
 namespace {
 
-/// With a side on the host, the slow part is done here, and the queue gets little or nothing to do.
-void send_tensor(DeviceBytes place, std::span<const std::byte> bytes, Events& events) {
-    if (place.host().empty()) return copy(place, bytes);
-    copy(place.host(), bytes);
-    copy(place, place.host(), &events);
+/// Moves the tensors out of any allocation that is now a quarter empty, so that it can go.
+void compact(const Weights& original, const Weights& weights, Shipment& shipment) {
+    std::map<const DeviceMemory*, std::size_t> live_bytes;
+    for (const auto& [buffer, tensor] : weights.tensors)
+        live_bytes[tensor.memory.get()] += tensor.place.size();
+    std::vector<BufferId> stragglers;
+    for (const auto& [buffer, tensor] : weights.tensors) {
+        if (tensor.memory != original.tensors.at(buffer).memory &&
+            4 * live_bytes[tensor.memory.get()] < 3 * tensor.memory->bytes())
+            stragglers.push_back(buffer);
+    }
+    for (const BufferId buffer : stragglers) {
+        const DeviceBytes place = weights.tensors.at(buffer).place;
+        std::vector<std::byte> bytes(place.size());
+        copy(std::span(bytes), place);
+        shipment.add(buffer, std::move(bytes));
+    }
+    shipment.finish();
 }
 
 }  // namespace
@@ -71,60 +88,37 @@ UpdateResult Updater::revert(const Yield& yield) {
 Weights Updater::prepare(const Weights& current, const model::Revision& revision,
                          UpdateResult& result) {
     const Machine& machine = engine_.machine();
-    std::vector<Recipe> recipes = make_recipes(model_.network, revision.tensors(), machine.plan);
-    std::erase_if(recipes, [&](const Recipe& recipe) {
-        return std::ranges::none_of(recipe.sources, [&](const std::string& name) {
-            return revision.touched().contains(name);
-        });
-    });
-    std::size_t total = 0, largest = 0;
-    for (const Recipe& recipe : recipes) {
-        total += machine.plan.buffers[recipe.buffer].bytes;
-        largest = std::max(largest, machine.plan.buffers[recipe.buffer].bytes);
-    }
-    check_room(total);
-    Weights fresh =
-        allocate_weights(machine.device, machine.plan, recipes, machine.device.max_buffer_bytes());
-
     Weights next = current;
-    std::vector<std::byte> scratch(largest);
-    Events events;
-    for (const Recipe& recipe : recipes) {
-        Tensor& tensor = fresh.tensors.at(recipe.buffer);
-        const std::span bytes = std::span(scratch).first(tensor.place.size());
+    Shipment shipment(machine, next, allocations_);
+    for (const Recipe& recipe : make_recipes(model_.network, revision.tensors(), machine.plan)) {
+        const Tensor& original = machine.weights->tensors.at(recipe.buffer);
+        Tensor& tensor = next.tensors.at(recipe.buffer);
+        if (tensor.memory != original.memory) tensor.read = recipe.read;  // Lets older files go.
+        const auto touched = [&](const std::string& name) {
+            return revision.touched().contains(name);
+        };
+        if (std::ranges::none_of(recipe.sources, touched)) continue;
+
+        std::vector<std::byte> bytes(tensor.place.size());
         recipe.read(bytes);
         if (!model::all_finite(recipe.format, bytes)) {
             model::fail("The update would make {} NaN or infinite, as {}.",
                         machine.plan.buffers[recipe.buffer].name, recipe.format.name);
         }
-        tensor.checksum = checksum_of(bytes);
-        if (tensor.checksum == current.tensors.at(recipe.buffer).checksum) continue;
+        const Checksum checksum = checksum_of(bytes);
+        if (checksum == tensor.checksum) continue;
         result.changed_tensors++;
-        const Tensor& original = machine.weights->tensors.at(recipe.buffer);
-        next.tensors[recipe.buffer] = tensor.checksum == original.checksum ? original : tensor;
-        if (tensor.checksum == original.checksum) continue;
-        if (allocations_.empty() || allocations_.back().lock() != tensor.memory)
-            allocations_.push_back(tensor.memory);
-        send_tensor(tensor.place, bytes, events);
+        tensor = original;
+        if (checksum == original.checksum) continue;
+        tensor.checksum = checksum;
+        tensor.read = recipe.read;
         result.sent_bytes += bytes.size();
+        shipment.add(recipe.buffer, std::move(bytes));
     }
-    if (!events.empty()) cl::Event::waitForEvents(events);
+    shipment.finish();
+    compact(*machine.weights, next, shipment);
+    malloc_trim(0);  // Else the C library keeps a load's worth for this thread's successors.
     return next;
-}
-
-void Updater::check_room(std::uint64_t bytes) {
-    const Machine& machine = engine_.machine();
-    std::erase_if(allocations_, [](const auto& allocation) { return allocation.expired(); });
-    std::uint64_t used = 0;
-    for (const Buffer& buffer : machine.plan.buffers) used += buffer.bytes;
-    for (const auto& allocation : allocations_) {
-        if (const auto memory = allocation.lock()) used += memory->bytes();
-    }
-    if (used + bytes <= machine.device.memory_bytes()) return;
-    model::fail(
-        "The update needs {} MiB beside the {} MiB in use, and the device has {} MiB. Wait for "
-        "the requests on older versions to end, revert first, or restart on the new weights.",
-        bytes >> 20, used >> 20, machine.device.memory_bytes() >> 20);
 }
 
 void Updater::wait_for_turn(const Yield& yield) {

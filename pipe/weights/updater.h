@@ -35,7 +35,6 @@ public:
 
 private:
     Weights prepare(const Weights& current, const model::Revision& revision, UpdateResult& result);
-    void check_room(std::uint64_t bytes);
     void wait_for_turn(const Yield& yield);
 
     const model::Model& model_;

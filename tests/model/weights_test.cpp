@@ -4,11 +4,13 @@
 #include <cstring>
 #include <random>
 
+#include "model/model.h"
 #include "model/weights/encode.h"
 #include "model/weights/panels.h"
 #include "tests/catch.h"
 #include "tests/fixtures/safetensors_writer.h"
 #include "tests/fixtures/temporary_folder.h"
+#include "tests/fixtures/tiny_model.h"
 #include "tests/oracle/formats.h"
 
 namespace coild::tests {
@@ -224,6 +226,26 @@ TEST_CASE("Quantised tensors are joined or interleaved without loss") {
         expected[interleaved ? i / 96 * 2 + 1 : i / 96 + 70][i % 96] = source->value("b", i);
     }
     CHECK((oracle::decode_panels(bytes, format, 128) == expected));
+}
+
+TEST_CASE("A head in the file is used if it differs from the embedding that it is tied to") {
+    const std::string architecture = GENERATE("gpt2", "qwen3");
+    const bool differs = GENERATE(false, true);
+    std::vector<float> embedding;
+    TinyModel tiny{.tied = false, .architecture = architecture};
+    tiny.edit = [&](const std::string& name, std::span<float> values) {
+        if (embedding.empty()) embedding.assign(values.begin(), values.end());
+        if (name != "lm_head.weight") return;
+        std::ranges::copy(embedding, values.begin());
+        if (differs) values.back() += 1;
+    };
+    const TemporaryFolder folder;
+    write_tiny_model(folder.path(), tiny);
+    std::string config = read_file(folder.path() / "config.json");
+    const std::string untied = R"("tie_word_embeddings": false)";
+    write_file(folder.path() / "config.json", config.replace(config.find(untied), untied.size(),
+                                                             R"("tie_word_embeddings": true)"));
+    CHECK(model::open_model(folder.path()).network.output.has_value() == differs);
 }
 
 TEST_CASE("An unknown weight format is refused with the names of the known ones") {

@@ -23,6 +23,18 @@ std::uint32_t quota_of(std::string_view groups, const std::map<std::string, std:
     return cpu_quota(root.path()).value_or(0);
 }
 
+TEST_CASE("The memory quota is the tightest of the control group and those above it") {
+    const TemporaryFolder root;
+    write_file(root.path() / "proc/self/cgroup", "0::/a/b\n");
+    write_file(root.path() / "sys/fs/cgroup/a/b/memory.max", "max\n");
+    CHECK(memory_quota(root.path()) == UINT64_MAX);
+    write_file(root.path() / "sys/fs/cgroup/a/memory.max", "5000000000\n");
+    CHECK(memory_quota(root.path()) == 5'000'000'000);
+    write_file(root.path() / "proc/self/cgroup", "4:memory:/c\n");
+    write_file(root.path() / "sys/fs/cgroup/memory/c/memory.limit_in_bytes", "4096\n");
+    CHECK(memory_quota(root.path()) == 4096);
+}
+
 TEST_CASE("The CPU quota is the tightest of the control group and those above it") {
     CHECK(quota_of("0::/a/b\n", {{"a/b/cpu.max", "400000 100000\n"}}) == 4);
     CHECK(quota_of("0::/a/b\n", {{"a/b/cpu.max", "max 100000\n"}, {"a/cpu.max", "30 10\n"}}) == 3);

@@ -70,6 +70,16 @@ TEST_CASE("The choices of a request compute their prompt once") {
     CHECK(simulation.stats().rows == 64 + 6 * (3 + task.max_tokens - 1));
 }
 
+TEST_CASE("A short prompt does not wait for a long one that shares only its start") {
+    Simulation simulation({.max_tasks = 4, .max_rows = 8, .max_logit_rows = 4, .kv_blocks = 20}, 1);
+    const TaskId slow = simulation.submit(run_of(1, 75));
+    Task quick = run_of(1, 18);
+    quick.prompt.back() = 2;
+    quick.client = 7;
+    simulation.run(quick);
+    CHECK_FALSE(simulation.record(slow).ended());
+}
+
 TEST_CASE("A choice computes the prompt itself if the one that it waits for is cancelled") {
     Simulation simulation(roomy, 1);
     const TaskId first = simulation.submit(run_of(1, 70)),

@@ -1,5 +1,7 @@
 // Weights that change under a running pipeline: on purpose, and by damage.
 #include <cmath>
+#include <optional>
+#include <set>
 
 #include <spdlog/spdlog.h>
 
@@ -108,6 +110,33 @@ TEST_CASE("Only the tensors that differ travel") {
     CHECK(result.changed_tensors == changed);
     CHECK(result.sent_bytes < engine.info().weight_bytes / 4);
     CHECK(result.weights_version == fresh.info().weights_version);
+    CHECK(bits_of(long_task(), rig.run(long_task()).results) == fresh_bits(fresh));
+}
+
+TEST_CASE("Updates that each leave another tensor behind do not pile up memory") {
+    const SoundModel before("gpt2", 1);
+    const std::string storage = GENERATE("shared", "private");
+    Engine engine(before.model, {.storage = storage}, {});
+    Rig rig(engine);
+    Updater updater(before.model, engine, rig.pipeline(), rig.executor());
+    std::optional<SoundModel> after;
+    for (int round = 1; round <= 16; round++) {
+        // Tensor i of the file changes in every round up to the i-th.
+        int index = 0;
+        after.emplace("gpt2", 1, [&](const std::string& /*name*/, std::span<float> values) {
+            values[0] = static_cast<float>(std::min(round, ++index)) / 16;
+        });
+        apply_update(rig, updater, after->folder.path());
+        std::set<const DeviceMemory*> held;
+        std::size_t bytes = 0;
+        for (const auto& [buffer, tensor] : rig.pipeline().weights()->tensors) {
+            if (tensor.memory != engine.machine().weights->tensors.at(buffer).memory &&
+                held.insert(tensor.memory.get()).second)
+                bytes += tensor.memory->bytes();
+        }
+        CHECK(bytes <= engine.info().weight_bytes * 4 / 3);
+    }
+    Engine fresh(after->model, {}, {});
     CHECK(bits_of(long_task(), rig.run(long_task()).results) == fresh_bits(fresh));
 }
 
