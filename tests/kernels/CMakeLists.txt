@@ -1,6 +1,7 @@
 coild_tests(kernels
     SOURCES
         attention_test.cpp
+        audit_test.cpp
         checks.cpp
         matmul_test.cpp
         oclgrind_test.cpp

@@ -31,6 +31,10 @@ pipe::Task scoring_task(const Rig& rig, std::uint32_t prompt_tokens, std::uint32
 /// Requires the results of a scoring_task() to be as near to the oracle's as the formats allow.
 void require_like_oracle(const Rig& rig, const pipe::Task& task, const pipe::FinishedTask& done);
 
+/// Audits the first layer on random rows and a random first block of the cache, and requires the
+/// checksums that the host makes of the same bytes.
+void require_audit_like_host(Rig& rig);
+
 /// Requires two runs of a scoring_task() to agree in every bit.
 void require_same_bits(const pipe::FinishedTask& left, const pipe::FinishedTask& right);
 

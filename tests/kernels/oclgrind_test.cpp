@@ -50,6 +50,7 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
     CHECK(together[2].embedding.size() == rig.layout().shape.width);
     for (std::size_t i = 0; i < 2; i++) require_like_oracle(rig, tasks[i], together[i]);
     require_same_bits(run_tasks(rig.engine(), {tasks[1]}).tasks[0], together[1]);
+    require_audit_like_host(rig);
 }
 
 // Oclgrind 21.10 forgets what it knew of a buffer when the host fills it or writes a part of it.

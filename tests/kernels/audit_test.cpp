@@ -1,0 +1,87 @@
+#include <bit>
+
+#include "pipe/audit/probes.h"
+#include "pipe/machine.h"
+#include "tests/catch.h"
+#include "tests/kernels/checks.h"
+#include "tests/oracle/formats.h"
+
+namespace coild::tests {
+namespace {
+
+constexpr std::uint32_t audited_rows = 3;
+
+/// The checksum of positions `first` to `last`, which lie in block 0.
+pipe::Checksum cache_checksum(const Rig& rig, pipe::BufferId cache, std::uint32_t first,
+                              std::uint32_t last) {
+    const pipe::Layout& layout = rig.layout();
+    const std::uint32_t stride = (layout.shape.head_width + 15) / 16 * 16, half = 16 * stride;
+    const std::vector<std::uint32_t> singles = rig.read<std::uint32_t>(cache);
+    const std::vector<std::uint16_t> halves = rig.read<std::uint16_t>(cache);
+    std::uint32_t low = 0, high = 0;
+    for (std::uint32_t index = 0; index < layout.shape.kv_heads * 2 * half; index++) {
+        const std::uint32_t i = index % (2 * half);
+        const std::uint32_t position = i < half ? i % 16 : (i - half) / stride;
+        if (position < first || position > last) continue;
+        const std::size_t at = (index - i) * std::min(layout.kv_blocks, 32U) + i;
+        const std::uint32_t word =
+            layout.kv_f16
+                ? std::bit_cast<std::uint32_t>(static_cast<float>(oracle::f16_value(halves[at])))
+                : singles[at];
+        COILD_ADD_WORD(std::uint32_t, low, high, word, index)
+    }
+    return pipe::number_of({low, high});
+}
+
+}  // namespace
+
+void require_audit_like_host(Rig& rig) {
+    const pipe::Machine& machine = rig.engine().machine();
+    pipe::AuditPlan audit =
+        add_audit(machine.plan, machine.layout,
+                  {.steps = {"layer0.qkv", "layer0.store_kv", "layer0.attention"},
+                   .cache = true,
+                   .weights = true});
+    std::erase_if(audit.steps, [](const pipe::Step& step) { return step.name != "audit"; });
+    std::mt19937 random(1);
+    for (const pipe::Probe& probe : audit.probes) {
+        std::vector<std::uint32_t> words = rig.read<std::uint32_t>(rig.buffer(probe.buffer));
+        for (std::uint32_t& word : words) word = random() & 0xbfffbfff;  // Finite as any float.
+        if (!probe.whole) rig.write(rig.buffer(probe.buffer), words);
+    }
+    rig.write<std::uint32_t>(pipe::page::tables, {0});
+    rig.gather(audited_rows);
+
+    std::vector<kernels::Checksum> log(audit.entries(audit.log_rows));
+    const pipe::DeviceMemory memory(machine.device, std::span(log).size_bytes());
+    pipe::Places places = machine.weights->places(machine.arena);
+    places.emplace_back(memory);
+    pipe::Events events;
+    const pipe::Launches launches = machine.bind(audit.steps, places);
+    launches.enqueue({1, 1, audited_rows, audited_rows}, events);
+    copy(std::span(log), pipe::DevicePtr<kernels::Checksum>(memory));
+
+    for (std::size_t i = 0; i < audit.probes.size(); i++) {
+        const pipe::Probe& probe = audit.probes[i];
+        const pipe::BufferId buffer = rig.buffer(probe.buffer);
+        const std::vector<std::byte> bytes = rig.read<std::byte>(buffer);
+        const std::size_t size = std::size_t{audit.steps[i].shape.inputs} * 4;
+        for (std::uint32_t r = 0; r < (probe.whole ? 1 : audited_rows); r++) {
+            CAPTURE(probe.step, probe.buffer, r);
+            const auto entries = std::span(log).subspan(probe.entry + r * audit.row_entries,
+                                                        probe.whole ? pipe::tensor_parts : 1);
+            REQUIRE(pipe::number_of(pipe::add_parts(entries)) ==
+                    (size == 0 ? cache_checksum(rig, buffer, probe.written ? r : 0, r)
+                               : pipe::checksum_of(std::span(bytes).subspan(r * size, size))));
+            REQUIRE(pipe::add_parts(entries).non_finite == 0);
+        }
+    }
+}
+
+TEST_CASE("The audit's checksums of rows, tensors and the cache are the host's") {
+    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
+    CAPTURE(shape, format);
+    require_audit_like_host(Rig::shared(shape, format));
+}
+
+}  // namespace coild::tests
