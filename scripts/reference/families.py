@@ -148,12 +148,14 @@ def llama_cpp_vocabulary(name: str) -> tuple[Json, list[str]]:
     return {"type": "BPE", "vocab": vocabulary, "merges": merges}, special
 
 
-def whole_tokenizers() -> Iterator[tuple[str, Files]]:
-    published = Path(hf_hub_download(SMOLLM2, "tokenizer.json"))
-    yield "SmolLM2", {"tokenizer.json": published.read_text(encoding="utf-8")}
-    model, special = llama_cpp_vocabulary("llama-spm")
-    yield "Llama 2", as_files(with_special(llama2(model), special))
-    model, special = llama_cpp_vocabulary("llama-bpe")
-    yield "Llama 3", as_files(with_special(llama3(model, "<|begin_of_text|>"), special))
-    model, special = llama_cpp_vocabulary("qwen2")
-    yield "Qwen2", as_files(with_special(qwen2(model), special))
+def whole_tokenizer(name: str) -> Files:
+    if name == "SmolLM2":
+        published = Path(hf_hub_download(SMOLLM2, "tokenizer.json"))
+        return {"tokenizer.json": published.read_text(encoding="utf-8")}
+    file, pipeline = {
+        "Llama 2": ("llama-spm", llama2),
+        "Llama 3": ("llama-bpe", lambda model: llama3(model, "<|begin_of_text|>")),
+        "Qwen2": ("qwen2", qwen2),
+    }[name]
+    model, special = llama_cpp_vocabulary(file)
+    return as_files(with_special(pipeline(model), special))

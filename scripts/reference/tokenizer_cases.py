@@ -174,7 +174,7 @@ def record(tokenizer: Tokenizer, texts: Iterable[str], rng: random.Random, decod
     for _ in range(decodes):
         ids = [rng.choice(rng.choice(ranges)) for _ in range(rng.randint(1, 12))]
         decoded = tokenizer.decode(ids, skip_special_tokens=False)
-        # One bad fallback byte makes `tokenizers` replace the good ones around it. coild keeps them.
+        # One bad fallback byte makes `tokenizers` replace the good ones near it too.
         if not (tokenizer.model.byte_fallback and "\ufffd" in decoded):
             emit({"ids": ids, "decoded": decoded})
 
@@ -212,7 +212,8 @@ def main() -> None:
         record(load(content), samples, rng, count // 4)
 
     if large:
-        for name, content in families.whole_tokenizers():
+        for name in ["SmolLM2", "Llama 2", "Llama 3", "Qwen2"]:
+            content = families.whole_tokenizer(name)
             emit({"name": name, "files": content})
             record(
                 load(content),

@@ -51,6 +51,8 @@ void check_size(std::size_t bytes) {
     fail("a value passes the limit of {} bytes", with_commas(max_value_bytes));
 }
 
+Value::Value() = default;
+
 Value::Value(Undefined undefined)
     : data_(std::make_shared<const Undefined>(std::move(undefined))) {}
 

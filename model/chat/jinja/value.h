@@ -47,7 +47,8 @@ struct Callable;
 
 class Value {
 public:
-    Value() = default;  ///< None.
+    /// None. It is not inline because GCC 12 then miscompiles `const Value v = false ? x : Value()`.
+    Value();
     explicit Value(Undefined undefined);
     explicit Value(bool flag) : data_(flag) {}
     explicit Value(std::int64_t integer) : data_(integer) {}

@@ -1,0 +1,113 @@
+"""Checks coild on GGUF files that llama.cpp's own converter and quantiser make.
+
+Each model is converted, then quantised to each type. coild serves the file at f32, and must give the
+tokens of the original tokenizer and, within 1e-3, the log-probabilities that transformers gets from
+the same file. A model is a Hugging Face folder, or else one of the families: random weights with
+the family's real vocabulary. It needs llama.cpp from scripts.bench.setup.
+
+Example: python3 -m scripts.reference.check_gguf llama llama3 qwen2 qwen3 --types Q8_0 Q4_K_M
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+from scripts.bench import work
+from scripts.bench.daemon import Daemon
+from scripts.reference import families
+from scripts.reference.make_values import PROMPTS, scored
+from scripts.reference.tokenizer_cases import mixtures, multilingual
+from tests.reference.tiny_families import write_family
+
+VOCABULARIES = {"llama": "Llama 2", "llama3": "Llama 3", "qwen2": "Qwen2", "qwen3": "Qwen2"}
+# The K types need rows of 256.
+SHAPE = {"hidden_size": 256, "head_dim": 64, "intermediate_size": 512}
+TOLERANCE = 1e-3
+
+
+def random_model(family: str, folder: Path) -> Path:
+    files = families.whole_tokenizer(VOCABULARIES[family])
+    tokenizer = Tokenizer.from_str(files["tokenizer.json"])
+    folder.mkdir()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = {"tokenizer_class": "PreTrainedTokenizerFast"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    start = next(iter(tokenizer.encode("").ids), None)
+    size = tokenizer.get_vocab_size()
+    return write_family(
+        family, folder, vocab_size=size, bos_token_id=start, eos_token_id=2, **SHAPE
+    )
+
+
+def run(*command: object) -> None:
+    done = subprocess.run([str(part) for part in command], capture_output=True, check=False)
+    if done.returncode != 0:
+        raise SystemExit(done.stderr.decode(errors="replace")[-2000:])
+
+
+def reference_model(folder: Path, file: Path) -> Any:
+    """The original's config, with the weights that the loader in transformers finds in the file."""
+    config = transformers.AutoConfig.from_pretrained(folder)
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        file.parent, gguf_file=file.name, config=config, dtype=torch.float32
+    ).eval()
+
+
+def check(name: str, folder: Path, file: Path) -> bool:
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    rng = random.Random(1)
+    texts = [*PROMPTS, *mixtures(rng, 200, families.FRAGMENTS), *multilingual(rng, 100)]
+    tokens = tokenizer.encode(" ".join(PROMPTS)).ids[:128]
+    wanted = scored(reference_model(folder, file), tokens)["logprobs"]
+    with Daemon(file, ["--weights", "f32"]) as daemon:
+        wrong = [
+            t
+            for t in texts
+            if daemon.request("tokenize", text=t)["tokens"] != tokenizer.encode(t).ids
+        ]
+        got = daemon.request("score", prompt=tokens)["logprobs"][1:]
+    error = max(abs(a - b) for a, b in zip(got, wanted, strict=True))
+    kinds = sorted({t.tensor_type.name for t in families.gguf_module().GGUFReader(file).tensors})
+    print(f"{name}, {file.stem} ({' '.join(kinds)}): off by {error:.1e};", end=" ")
+    print(f"{len(wrong)} of {len(texts)} texts differ {wrong[:2] or ''}", flush=True)
+    return error <= TOLERANCE and not wrong
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("models", nargs="+")
+    parser.add_argument(
+        "--types", nargs="+", default=["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_K_M", "Q6_K"]
+    )
+    options = parser.parse_args()
+    torch.set_grad_enabled(False)
+    families.gguf_module()  # transformers imports it too.
+
+    passed = True
+    for name in options.models:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = random_model(name, Path(scratch, name)) if name in VOCABULARIES else Path(name)
+            whole = Path(scratch, "F32.gguf")
+            converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
+            run(sys.executable, converter, folder, "--outtype", "f32", "--outfile", whole)
+            for kind in options.types:
+                file = whole.with_stem(kind)
+                if file != whole:
+                    run(work.llama_tool("llama-quantize"), whole, file, kind)
+                passed &= check(name, folder, file)
+    raise SystemExit(not passed)
+
+
+if __name__ == "__main__":
+    main()
