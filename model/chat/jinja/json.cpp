@@ -77,7 +77,8 @@ public:
         if (const MarkedText* text = value.if_text()) {
             write_string(*text);
         } else if (const List* list = value.if_list()) {
-            if (list->kind == List::Kind::generator) fail("a generator needs the filter list before tojson");
+            if (list->kind == List::Kind::generator)
+                fail("a generator needs the filter list before tojson");
             out.append("[");
             for (const Value& item : list->items) {
                 separate(&item != list->items.data(), depth + 1);

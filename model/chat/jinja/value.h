@@ -47,7 +47,8 @@ struct Callable;
 
 class Value {
 public:
-    /// None. It is not inline because GCC 12 then miscompiles `const Value v = false ? x : Value()`.
+    /// None. It is not inline because GCC 12 then miscompiles `const Value v = false ? x :
+    /// Value()`.
     Value();
     explicit Value(Undefined undefined);
     explicit Value(bool flag) : data_(flag) {}
