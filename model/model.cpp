@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "model/architectures/architecture.h"
@@ -50,7 +51,38 @@ GenerationConfig read_generation(JsonValue config, JsonValue generation,
     if (const JsonValue top_k = generation["top_k"]) {
         result.top_k = top_k.integer(0, std::numeric_limits<std::int32_t>::max());
     }
+    if (!generation["do_sample"].flag(true)) result.temperature = 0;
     return result;
+}
+
+// These are only defaults for choosing tokens, so the model is still worth serving without them.
+void warn_of_unused_settings(JsonValue generation, std::vector<std::string>& warnings) {
+    // Each is off when it is left out, empty or this number.
+    constexpr std::pair<const char*, double> settings[]{
+        {"bad_words_ids", -1}, {"begin_suppress_tokens", -1}, {"epsilon_cutoff", 0},
+        {"eta_cutoff", 0},     {"forced_bos_token_id", -1},   {"forced_eos_token_id", -1},
+        {"min_length", 0},     {"min_new_tokens", 0},         {"no_repeat_ngram_size", 0},
+        {"num_beams", 1},      {"penalty_alpha", 0},          {"sequence_bias", -1},
+        {"stop_strings", -1},  {"suppress_tokens", -1},       {"typical_p", 1}};
+    std::string names;
+    for (const auto& [key, off] : settings) {
+        if (generation[key].is_off() || generation[key].equals(off)) continue;
+        names.append(names.empty() ? "" : ", ").append(key);
+    }
+    if (names.empty()) return;
+    warnings.push_back(
+        fmt::format("generation_config.json sets {}, which coild does not follow.", names));
+}
+
+void warn_of_widening(Model& model) {
+    const auto count = std::ranges::count_if(tensor_shapes(model.network), [&](const auto& tensor) {
+        return model.checkpoint.info(tensor.first).element == Element::widened;
+    });
+    if (count == 0) return;
+    model.warnings.push_back(
+        fmt::format("{} tensors are in GGUF types that coild has no kernels for, so they are "
+                    "widened while loading: to q8, unless --weights says otherwise.",
+                    count));
 }
 
 JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
@@ -66,7 +98,9 @@ JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
 Model open_model(const std::filesystem::path& path) {
     if (is_regular_file(path)) {
         GgufModel gguf = open_gguf(path);
-        return open_model(path.string(), std::move(gguf.files), std::move(gguf.checkpoint));
+        Model model = open_model(path.string(), std::move(gguf.files), std::move(gguf.checkpoint));
+        warn_of_widening(model);
+        return model;
     }
     ModelFiles files = read_model_files(path);
     // A model of another family is refused as that, and not for the format of its weights.
@@ -93,6 +127,7 @@ Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpo
     }
     const JsonFile generation = parse_model_file(origin, model.files, "generation_config.json");
     model.generation = read_generation(config.root(), generation.root(), architecture, model);
+    warn_of_unused_settings(generation.root(), model.warnings);
     return model;
 }
 

@@ -35,6 +35,7 @@ struct Model {
     Tokenizer tokenizer;
     std::string origin;  ///< The folder or file to name in errors.
     ModelFiles files;    ///< With the checkpoint, all that it takes to open the model again.
+    std::vector<std::string> warnings;  ///< For the log: where coild departs from the files.
 };
 
 /// Opens a folder or a GGUF file. Throws std::runtime_error with a message for the user if it

@@ -123,7 +123,10 @@ void SafetensorsFiles::read(const std::string& name, std::uint64_t first,
     const std::uint64_t count = (entry.tensor.end - entry.tensor.begin) / stride;
     check_element_range(name, count, first, out.size());
     const std::uint64_t offset = entry.tensor.begin + first * stride;
-    if (entry.element == Element::f32) return file.read(offset, std::as_writable_bytes(out));
+    if (entry.element == Element::f32) {
+        file.read(offset, std::as_writable_bytes(out));
+        return file.require_unchanged();
+    }
 
     std::array<std::uint16_t, 8192> buffer;
     for (std::size_t done = 0; done < out.size(); done += buffer.size()) {
@@ -135,6 +138,7 @@ void SafetensorsFiles::read(const std::string& name, std::uint64_t first,
             std::transform(narrow.begin(), narrow.end(), &out[done], widen_bf16);
         }
     }
+    file.require_unchanged();
 }
 
 }  // namespace

@@ -11,6 +11,13 @@
 #include "model/error.h"
 
 namespace coild::model {
+namespace {
+
+std::array<std::int64_t, 3> stamp_of(const struct stat& status) {
+    return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+}  // namespace
 
 File::File(std::filesystem::path path, Mode mode) : path_(std::move(path)) {
     // Without O_NONBLOCK, opening a named pipe would wait for a writer before we could refuse it.
@@ -22,14 +29,18 @@ File::File(std::filesystem::path path, Mode mode) : path_(std::move(path)) {
         ::close(descriptor_);
         fail("{} is not a regular file.", path_.string());
     }
+    stamp_ = stamp_of(status);
 }
 
 File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+    : path_(std::move(other.path_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      stamp_(other.stamp_) {}
 
 File& File::operator=(File&& other) noexcept {
     path_.swap(other.path_);
     std::swap(descriptor_, other.descriptor_);
+    stamp_.swap(other.stamp_);
     return *this;
 }
 
@@ -56,6 +67,16 @@ void File::read(std::uint64_t offset, std::span<std::byte> out) const {
         offset += got;
         out = out.subspan(got);
     }
+}
+
+void File::require_unchanged() const {
+    struct stat status {};
+    if (::fstat(descriptor_, &status) != 0) fail_to("measure", errno);
+    if (stamp_of(status) == stamp_) return;
+    fail(
+        "{} has been written to since it was opened. As the file has changed, the weights that it "
+        "had are gone. Load the whole checkpoint again.",
+        path_.string());
 }
 
 void File::append(std::string_view bytes) {

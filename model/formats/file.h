@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -29,6 +30,9 @@ public:
     /// Fills all of `out`. It keeps no position, so several threads may read at once.
     void read(std::uint64_t offset, std::span<std::byte> out) const;
 
+    /// Throws if the file has been written to since it was opened. A rename does not count.
+    void require_unchanged() const;
+
     void append(std::string_view bytes);
     void clear();
 
@@ -43,6 +47,7 @@ private:
 
     std::filesystem::path path_;
     int descriptor_ = -1;
+    std::array<std::int64_t, 3> stamp_{};  ///< Its size and time of writing when it was opened.
 };
 
 std::string_view without_bom(std::string_view text);

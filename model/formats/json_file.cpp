@@ -186,6 +186,10 @@ bool JsonValue::is_off() const {
     return !*this || value_->empty() || (value_->is_boolean() && !value_->get<bool>());
 }
 
+bool JsonValue::equals(double number) const {
+    return *this && value_->is_number() && value_->get<double>() == number;
+}
+
 const std::string& JsonValue::text() const {
     if (!is_text()) refuse("it must be a string");
     return value_->get_ref<const std::string&>();

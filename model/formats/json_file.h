@@ -43,6 +43,7 @@ public:
 
     /// Whether it is left out, false, or an empty list or object.
     bool is_off() const;
+    bool equals(double number) const;
 
     const std::string& text() const;
     std::int64_t integer(std::int64_t min, std::int64_t max) const;

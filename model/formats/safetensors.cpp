@@ -13,10 +13,17 @@ namespace {
 constexpr std::uint64_t length_bytes = 8;
 constexpr JsonLimits header_limits{.max_bytes = 32 << 20};
 constexpr std::size_t max_shards = 512;
-constexpr std::string_view way_out = "Delete it to download it again.";
+
+// A file outside the hub's cache may be its owner's only copy.
+std::string_view way_out_for(const File& file) {
+    const bool is_cached = file.path().parent_path().parent_path().filename() == "snapshots";
+    return is_cached ? "Delete it to download it again."
+                     : "Check that it is the right file, and that it was written to the end.";
+}
 
 std::string read_header_text(const File& file) {
     const std::string path = file.path().string();
+    const std::string_view way_out = way_out_for(file);
     const std::uint64_t size = file.size();
     if (size < length_bytes) fail("{} is cut short: it has only {} bytes. {}", path, size, way_out);
 
@@ -76,6 +83,7 @@ StoredTensor read_header_entry(std::string_view name, JsonValue entry, std::uint
 
 std::vector<StoredTensor> read_safetensors_header(const File& file) {
     const std::string path = file.path().string();
+    const std::string_view way_out = way_out_for(file);
     const std::string text = read_header_text(file);
     const JsonFile header(text, "The header of " + path, header_limits);
     const std::uint64_t data_begin = length_bytes + text.size();

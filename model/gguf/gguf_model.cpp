@@ -106,6 +106,7 @@ public:
             out = out.subspan(done);
             first += done;
         }
+        file_.require_unchanged();
     }
 
     void read_scales(const std::string& name, std::uint64_t first,
@@ -127,6 +128,7 @@ public:
             out = out.subspan(count);
             first += count;
         }
+        file_.require_unchanged();
     }
 
 private:

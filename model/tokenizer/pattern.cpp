@@ -3,6 +3,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <new>
@@ -51,20 +52,25 @@ class Search {
 public:
     Search() {
         if (!data_ || !context_) throw std::bad_alloc();
-        // The default limit counts steps over a whole match, so a very long word would reach it.
-        pcre2_set_match_limit(context_.get(), std::numeric_limits<std::uint32_t>::max());
     }
 
     /// The offsets at which the next match begins and ends.
     std::optional<std::pair<std::size_t, std::size_t>> find(const pcre2_code* code,
                                                             std::string_view text,
                                                             std::size_t from) {
+        // The limit grows with the text, so a long word fits it and runaway backtracking does not.
+        const std::size_t steps = 1'000'000 + 100 * (text.size() - from);
+        pcre2_set_match_limit(context_.get(),
+                              static_cast<std::uint32_t>(std::min<std::size_t>(
+                                  steps, std::numeric_limits<std::uint32_t>::max())));
         // Checking the UTF-8 again for each match would take quadratic time.
         const int result =
             pcre2_match(code, reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
                         PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, data_.get(), context_.get());
         if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
-        if (result < 0) fail("The tokenizer could not split the text: {}.", pcre2_reason(result));
+        if (result < 0)
+            fail("A regular expression from the model's files failed on this text: {}.",
+                 pcre2_reason(result));
         const PCRE2_SIZE* offsets = pcre2_get_ovector_pointer(data_.get());
         return std::pair(offsets[0], offsets[1]);
     }

@@ -15,6 +15,7 @@ namespace coild::model {
 namespace {
 
 constexpr std::int64_t max_rank = 4096;
+constexpr std::size_t max_overrides = 4096;
 constexpr std::string_view peft_prefix = "base_model.model.";
 constexpr std::string_view a_suffix = ".lora_A.weight", b_suffix = ".lora_B.weight";
 
@@ -77,10 +78,13 @@ AdapterConfig read_adapter_config(const std::filesystem::path& path) {
         return static_cast<double>(value.integer(1, max_rank));
     };
     const auto alpha = [](JsonValue value) { return value.number(-1e9, 1e9); };
-    const auto modules = [](std::string_view key) {
+    AdapterConfig config;
+    const auto modules = [&](std::string_view key) {
+        if (config.ranks.size() + config.alphas.size() == max_overrides) {
+            fail("{} has more than {} patterns.", path.string(), with_commas(max_overrides));
+        }
         return Pattern(fmt::format(R"(^(.*\.)?({})$)", key));
     };
-    AdapterConfig config;
     // Unlike a tree, streams keep the order of the keys.
     const std::array streams{
         JsonStream{"rank_pattern",

@@ -61,6 +61,10 @@ public:
         for (const auto& [key, slot] : slots_->all()) {
             entries_.emplace(slot.name, Entry{{model.checkpoint, slot.name}});
         }
+        // It is part of the network, so it stays, and the model can be opened from any revision.
+        if (const char* name = "rope_freqs.weight"; model.checkpoint.contains(name)) {
+            entries_.emplace(name, Entry{{model.checkpoint, name}});
+        }
     }
 
     /// These return the names of the tensors that they change.

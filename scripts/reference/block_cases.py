@@ -3,16 +3,15 @@
 python3 -m scripts.reference.block_cases > tests/model/block_cases.jsonl
 """
 
+import gguf
 import numpy as np
 
-from scripts.reference.families import gguf_module
 from scripts.reference.tokenizer_cases import emit
 
 TYPES = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K"]
 
 
 def main() -> None:
-    gguf = gguf_module()
     rng = np.random.default_rng(1)
     for name in TYPES:
         kind = gguf.GGMLQuantizationType[name]

@@ -1,9 +1,9 @@
 """Checks coild on GGUF files that llama.cpp's own converter and quantiser make.
 
-Each model is converted, then quantised to each type. coild serves the file at f32, and must give the
-tokens of the original tokenizer and, within 1e-3, the log-probabilities that transformers gets from
-the same file. A model is a Hugging Face folder, or else one of the families: random weights with
-the family's real vocabulary. It needs llama.cpp from scripts.bench.setup.
+Each model is converted, then quantised to each type. coild serves the file at f32, and must give
+the tokens of the original tokenizer and, within 1e-3, the log-probabilities that transformers gets
+from the same file. A model is a Hugging Face folder, or else one of the families: random weights
+with the family's real vocabulary. It needs llama.cpp from scripts.bench.setup.
 
 Example: python3 -m scripts.reference.check_gguf llama llama3 qwen2 qwen3 --types Q8_0 Q4_K_M
 """
@@ -17,8 +17,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import gguf
 import torch
 import transformers
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import Tokenizer
 
 from scripts.bench import work
@@ -34,11 +36,25 @@ SHAPE = {"hidden_size": 256, "head_dim": 64, "intermediate_size": 512}
 TOLERANCE = 1e-3
 
 
+def sentencepiece_model() -> bytes:
+    """Llama 2's tokenizer.model, from which the converter takes the scores of the tokens."""
+    fields = families.llama_cpp_fields("llama-spm")
+    model = ModelProto()
+    model.trainer_spec.model_type = model.trainer_spec.BPE
+    model.trainer_spec.byte_fallback = True
+    columns = (fields[name].contents() for name in ["tokens", "scores", "token_type"])
+    for piece, score, kind in zip(*columns, strict=True):
+        model.pieces.add(piece=piece, score=score, type=kind)
+    return bytes(model.SerializeToString())
+
+
 def random_model(family: str, folder: Path) -> Path:
     files = families.whole_tokenizer(VOCABULARIES[family])
     tokenizer = Tokenizer.from_str(files["tokenizer.json"])
     folder.mkdir()
     tokenizer.save(str(folder / "tokenizer.json"))
+    if family == "llama":
+        (folder / "tokenizer.model").write_bytes(sentencepiece_model())
     config = {"tokenizer_class": "PreTrainedTokenizerFast"}
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     start = next(iter(tokenizer.encode("").ids), None)
@@ -76,7 +92,7 @@ def check(name: str, folder: Path, file: Path) -> bool:
         ]
         got = daemon.request("score", prompt=tokens)["logprobs"][1:]
     error = max(abs(a - b) for a, b in zip(got, wanted, strict=True))
-    kinds = sorted({t.tensor_type.name for t in families.gguf_module().GGUFReader(file).tensors})
+    kinds = sorted({t.tensor_type.name for t in gguf.GGUFReader(file).tensors})
     print(f"{name}, {file.stem} ({' '.join(kinds)}): off by {error:.1e};", end=" ")
     print(f"{len(wrong)} of {len(texts)} texts differ {wrong[:2] or ''}", flush=True)
     return error <= TOLERANCE and not wrong
@@ -92,7 +108,6 @@ def main() -> None:
     )
     options = parser.parse_args()
     torch.set_grad_enabled(False)
-    families.gguf_module()  # transformers imports it too.
 
     passed = True
     for name in options.models:

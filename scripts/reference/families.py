@@ -1,12 +1,11 @@
 """Tokenizers with the pipelines that each family of models publishes in its tokenizer.json."""
 
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
+import gguf
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
@@ -27,12 +26,6 @@ DIGITS_THEN_BYTES = {
     "type": "Sequence",
     "pretokenizers": [{"type": "Digits", "individual_digits": True}, BYTES | {"use_regex": True}],
 }
-
-
-def gguf_module() -> ModuleType:
-    """The `gguf` package in llama.cpp's source."""
-    sys.path.append(str(work.require(work.LLAMA_SOURCE / "gguf-py")))
-    return __import__("gguf")
 
 
 def as_files(content: Json) -> Files:
@@ -132,10 +125,15 @@ def small_tokenizers() -> Iterator[tuple[str, Files]]:
         )
 
 
+def llama_cpp_fields(name: str) -> Json:
+    """The metadata in one of the files of vocabulary that llama.cpp tests itself with."""
+    reader = gguf.GGUFReader(work.LLAMA_SOURCE / f"models/ggml-vocab-{name}.gguf")
+    return {key.rpartition(".")[2]: field for key, field in reader.fields.items()}
+
+
 def llama_cpp_vocabulary(name: str) -> tuple[Json, list[str]]:
-    """The BPE model and the special tokens in one of the files that llama.cpp tests itself with."""
-    reader = gguf_module().GGUFReader(work.LLAMA_SOURCE / f"models/ggml-vocab-{name}.gguf")
-    fields = {key.rpartition(".")[2]: field for key, field in reader.fields.items()}
+    """Its BPE model and its special tokens."""
+    fields = llama_cpp_fields(name)
     tokens, kinds = fields["tokens"].contents(), fields["token_type"].contents()
     vocabulary = {text: token for token, text in enumerate(tokens)}
     if "merges" in fields:

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 import transformers
+from tokenizers import Tokenizer
 
 from scripts.reference.families import SMOLLM2
 from scripts.reference.make_values import OUTPUT, PROMPTS, greedy, one_case_a_line, scored
@@ -62,7 +63,9 @@ def smollm2() -> None:
         )
         chats.append({"messages": messages, "prompt": prompt, **greedy(model, prompt)})
     text = "\n\n".join(PROMPTS)
-    score = {"text": text, **scored(model, tokenizer.encode(text))}
+    # transformers 5 leaves out the published tokenizer's step for digits, which this text needs.
+    tokens = Tokenizer.from_pretrained(SMOLLM2).encode(text).ids
+    score = {"text": text, **scored(model, tokens)}
     write(
         "smollm2.json",
         model=json.dumps(SMOLLM2),

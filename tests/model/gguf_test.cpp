@@ -5,6 +5,7 @@
 #include "model/chat/chat_template.h"
 #include "model/hub/hub.h"
 #include "model/model.h"
+#include "model/update/revision.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/model/cases.h"
@@ -55,6 +56,8 @@ TEST_CASE("Each GGUF type reads as llama.cpp reads it, from any element on") {
         CHECK(values_of(model, name, 512 - wanted.size(), wanted.size()) == wanted);
         CHECK(values_of(model, name, 1, wanted.size() - 2) ==
               std::vector(wanted.begin() + 1, wanted.end() - 1));
+        const std::string& type = line["name"].text();
+        CHECK(model.warnings.size() == (type.ends_with("_K") || type.ends_with("_1") ? 1 : 0));
         CHECK_THROWS_AS(values_of(model, name, 512, 1), std::out_of_range);
     }
     CHECK(types == 11);
@@ -106,6 +109,9 @@ TEST_CASE("A GGUF file's metadata becomes the network, the tokenizer and the tem
     CHECK(model.tokenizer.decode(std::vector{3, 3}) == "a a");
     CHECK(model.tokenizer.bytes(3) == " a");
     CHECK(model::ChatTemplate(model).encode({{{"user", "a"}}}) == std::vector{0, 3});
+
+    CHECK(model::open_model("again", model.files, model::Revision(model).tensors())
+              .network.rotary_frequencies == model.network.rotary_frequencies);
 
     CHECK_FALSE(model.network.output);
     draft.add_counting("output.weight", {7, 8});

@@ -140,6 +140,12 @@ TEST_CASE("generation_config.json gives defaults and overrides the config's toke
     CHECK(generation.min_p == 0.125);
     CHECK(generation.repetition_penalty == 2);
 
+    write_file(path, R"({"do_sample": false, "temperature": 0.5, "num_beams": 4, "typical_p": 1.0,
+                         "suppress_tokens": [1], "bad_words_ids": []})");
+    const model::Model greedy = model::open_model(folder.path());
+    CHECK(greedy.generation.temperature == 0);
+    CHECK_THAT(greedy.warnings.at(0), mentions("sets num_beams, suppress_tokens, which"));
+
     write_file(path, R"({"top_p": 1.5})");
     CHECK_THROWS_WITH(model::open_model(folder.path()), mentions("top_p is 1.5"));
 }

@@ -211,6 +211,17 @@ TEST_CASE_METHOD(RevisionFixture,
           Names{first});
 }
 
+TEST_CASE_METHOD(RevisionFixture,
+                 "Weights that have been written over are not read as the old ones") {
+    const auto weights = folder.path() / "base/model.safetensors";
+    const auto before = last_write_time(weights);
+    model_folder("base", {.seed = 2});
+    last_write_time(weights, before + std::chrono::seconds(1));  // The clock may not have ticked.
+    CHECK_THROWS_WITH(all_of(base.tensors(), first), mentions("has been written to"));
+    CHECK_THROWS_WITH(base.with(adapter("h.0.attn.c_proj")), mentions("has been written to"));
+    CHECK(base.with(weights).with(adapter("h.0.attn.c_proj")).touched() == Names{first});
+}
+
 TEST_CASE_METHOD(RevisionFixture, "An update that does not fit the model says why") {
     const auto refused = [&](const std::filesystem::path& path, const std::string& message) {
         CHECK_THROWS_WITH(base.with(path), mentions(message));
@@ -231,6 +242,7 @@ TEST_CASE_METHOD(RevisionFixture, "An update that does not fit the model says wh
     const auto cut = file({filled(first, {4, 4}, 0)});
     resize_file(cut, file_size(cut) - 1);
     refused(cut, "is cut short");
+    refused(cut, "written to the end");
 
     const std::string module = "h.0.attn.c_proj";
     refused(adapter("wte"), "no linear layer");
@@ -241,6 +253,7 @@ TEST_CASE_METHOD(RevisionFixture, "An update that does not fit the model says wh
     refused(adapter(module, R"({"modules_to_save": ["ln_f"]})"), "modules_to_save");
     refused(adapter(module, R"({"init_lora_weights": "pissa"})"), "pissa");
     refused(adapter(module, R"({"rank_pattern": {"c_proj": 0}})"), "rank_pattern.c_proj is 0");
+    refused(adapter(module, R"({"rank_pattern": {"((.*)*)*\\d\\d": 2}})"), "match limit exceeded");
     adapter(module);
     refused(
         file({filled(module + ".lora_A.weight", {1, 4}, 0)}, "adapter/adapter_model.safetensors"),
