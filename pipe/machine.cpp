@@ -18,7 +18,7 @@ Weights put_weights(const Machine& machine, const model::Model& model, std::size
     const std::shared_ptr<const Pack> pack = Pack::of(model);
     if (pack && content == Machine::Content::weights)
         return load_pack_weights(pack, model, device, plan, allocation_bytes, progress);
-    const std::vector<Recipe> recipes = make_recipes(model.network, model.checkpoint, plan);
+    const std::vector<Recipe> recipes = recipes_for(model, plan);
     if (content == Machine::Content::blank)
         return allocate_weights(device, plan, recipes, allocation_bytes);
     return load_weights(device, plan, recipes, allocation_bytes, progress);

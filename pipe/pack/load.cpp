@@ -138,9 +138,20 @@ std::vector<float> head_factors(const model::Model& model, const Plan& plan) {
     return balanced ? model::head_balance(model.network, model.checkpoint) : std::vector<float>();
 }
 
-std::vector<Recipe> pack_recipes(const std::shared_ptr<const Pack>& pack, const model::Model& model,
-                                 const Plan& plan) {
+std::vector<Recipe> recipes_for(const model::Model& model, const Plan& plan) {
     std::vector<Recipe> recipes = make_recipes(model.network, model.checkpoint, plan);
+    for (Recipe& recipe : recipes) {
+        if (!is_updated(model, recipe)) continue;
+        recipe.read = [read = recipe.read, format = recipe.format,
+                       name = plan.buffers[recipe.buffer].name](std::span<std::byte> out) {
+            read(out);
+            if (!model::all_finite(format, out))
+                model::fail("The updates would make {} NaN or infinite, as {}.", name, format.name);
+        };
+    }
+    const std::shared_ptr<const Pack> pack = Pack::of(model);
+    if (!pack) return recipes;
+
     const auto recipe_of = [&](BufferId buffer) -> Recipe& {
         return *std::ranges::lower_bound(recipes, buffer, {}, &Recipe::buffer);
     };
@@ -164,7 +175,7 @@ Weights load_pack_weights(const std::shared_ptr<const Pack>& pack, const model::
                           const Device& device, const Plan& plan, std::size_t allocation_bytes,
                           const model::Progress& progress) {
     const model::File& file = pack->container().file();
-    std::vector<Recipe> recipes = pack_recipes(pack, model, plan);
+    std::vector<Recipe> recipes = recipes_for(model, plan);
     const std::map<BufferId, ReadyBuffer> ready = find_ready_buffers(*pack, model, plan, recipes);
     std::vector<Recipe> kept, repacked;
     for (Recipe& recipe : recipes)

@@ -13,10 +13,9 @@ namespace coild::pipe {
 /// The factors that the plan's head is balanced by; none if it is not.
 std::vector<float> head_factors(const model::Model& model, const Plan& plan);
 
-/// As make_recipes(), for a model from a pack. A buffer that the pack holds as it is comes from the
-/// disk, and any other is repacked without loss.
-std::vector<Recipe> pack_recipes(const std::shared_ptr<const Pack>& pack, const model::Model& model,
-                                 const Plan& plan);
+/// As make_recipes(), for a model from anywhere. A buffer that a pack holds as it is comes from the
+/// disk, and any other is repacked without loss. One that an update makes non-finite is refused.
+std::vector<Recipe> recipes_for(const model::Model& model, const Plan& plan);
 
 /// As load_weights(). On shared storage, the buffers that the pack holds as they are stay where
 /// they are: the file is mapped, in ranges of up to `allocation_bytes`.

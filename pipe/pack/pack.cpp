@@ -36,9 +36,7 @@ Pack::Pack(const std::filesystem::path& path)
 }
 
 std::shared_ptr<const Pack> Pack::of(const model::Model& model) {
-    const UpdatedTensors* updated = UpdatedTensors::of(model);
-    const model::Checkpoint& opened = updated != nullptr ? updated->original() : model.checkpoint;
-    const auto* pack = dynamic_cast<const Pack*>(&opened.source());
+    const auto* pack = dynamic_cast<const Pack*>(&checkpoint_as_opened(model).source());
     return pack != nullptr ? pack->shared_from_this() : nullptr;
 }
 

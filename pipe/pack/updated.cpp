@@ -1,6 +1,8 @@
 #include "pipe/pack/updated.h"
 
+#include "model/error.h"
 #include "model/update/revision.h"
+#include "pipe/pack/open.h"
 
 namespace coild::pipe {
 
@@ -9,10 +11,17 @@ void apply_updates(model::Model& model, std::span<const std::string> paths) {
     model.checkpoint = model::Checkpoint(std::make_shared<UpdatedTensors>(model, paths));
 }
 
+const model::Checkpoint& checkpoint_as_opened(const model::Model& model) {
+    const UpdatedTensors* updated = UpdatedTensors::of(model);
+    return updated != nullptr ? updated->original() : model.checkpoint;
+}
+
 UpdatedTensors::UpdatedTensors(const model::Model& model, std::span<const std::string> paths)
     : original_(model.checkpoint), updated_(model.checkpoint) {
     model::Revision revision(model);
     for (const std::string& path : paths) {
+        if (is_pack(path))
+            model::fail("{} is a pack, which cannot be an update. Serve it as --model.", path);
         revision = revision.with(path);
         touched_.insert(revision.touched().begin(), revision.touched().end());
     }

@@ -12,6 +12,9 @@ namespace coild::pipe {
 /// kernels, and the tensors that they leave alone can still be mapped.
 void apply_updates(model::Model& model, std::span<const std::string> paths);
 
+/// The model's checkpoint before any updates, from which its formats are chosen.
+const model::Checkpoint& checkpoint_as_opened(const model::Model& model);
+
 /// A checkpoint after updates, which remembers what it was before them.
 class UpdatedTensors final : public model::TensorSource {
 public:

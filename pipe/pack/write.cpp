@@ -77,14 +77,11 @@ std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, const Plan& pl
 void write_pack_for(const Device& device, const model::Model& model,
                     const EngineOptions& engine_options, const PackOptions& options,
                     const model::Progress& progress) {
-    const std::shared_ptr<const Pack> source = Pack::of(model);
     const Presets presets = presets_of(model);
     const Layout layout = choose_layout(model, engine_options, device, presets);
     const Plan plan = make_plan(model.network, layout);
     const std::vector<float> factors = head_factors(model, plan);
-    const std::vector<Recipe> recipes = source
-                                            ? pack_recipes(source, model, plan)
-                                            : make_recipes(model.network, model.checkpoint, plan);
+    const std::vector<Recipe> recipes = recipes_for(model, plan);
     const auto sections = model_sections(
         model, make_manifest(model, presets.fill(engine_options), layout, plan), factors);
 

@@ -6,6 +6,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include "pipe/pack/updated.h"
 #include "pipe/plan/tuning.h"
 
 namespace coild::pipe {
@@ -68,7 +69,9 @@ void choose_weights(Layout& layout, const model::Model& model, const std::string
         layout.balanced_head = presets.balanced_head;
         return;
     }
-    layout.weights = wanted.empty() ? model::published_format(model.network, model.checkpoint)
+    // An update at the start changes the formats no more than a live one does.
+    const model::Checkpoint& opened = checkpoint_as_opened(model);
+    layout.weights = wanted.empty() ? model::published_format(model.network, opened)
                                     : model::weight_format(wanted);
     if (presets.weights && !presets.convertible) {
         throw std::invalid_argument(fmt::format(
@@ -79,7 +82,7 @@ void choose_weights(Layout& layout, const model::Model& model, const std::string
     // Balancing a head that comes quantised would only round it again.
     const model::Linear head = model.network.output.value_or(model.network.token_embedding);
     layout.balanced_head =
-        layout.weights.head.quantized && !is_quantized(model.checkpoint.info(head.weights).element);
+        layout.weights.head.quantized && !is_quantized(opened.info(head.weights).element);
 }
 
 /// Takes the choices that the host must know too out of `layout.tuning`.

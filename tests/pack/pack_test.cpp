@@ -174,6 +174,20 @@ TEST_CASE("Updates at the start apply to a quantised pack as they do to its sour
     check_same_weights({open_pack(packed.path, {}), {}}, expected);
 }
 
+TEST_CASE("An update at the start keeps the model's format, and must be finite") {
+    Packed packed({.element = model::Element::f16}, {});
+    const std::vector<std::string> update{packed.folder.path() / "update.safetensors"};
+    const std::vector<NamedTensor> tensors{
+        {"h.0.attn.c_proj.weight", {48, 48}, std::vector<float>(std::size_t{48} * 48, 1e9F)}};
+    write_file(update[0], safetensors_bytes(tensors, model::Element::f32));
+    apply_updates(packed.source, update);
+    CHECK_THROWS_WITH(
+        write_pack(packed.source, {}, {.output = packed.path, .no_kernels = true}, {}),
+        mentions("h.0.attn.c_proj.weight NaN or infinite, as f16"));
+    CHECK_THROWS_WITH(apply_updates(packed.source, std::vector<std::string>{packed.path}),
+                      mentions("is a pack"));
+}
+
 TEST_CASE("The options that a pack was made with hold until others are given") {
     const Packed packed({}, {.kv_type = "f16", .context = 32});
     const model::Model model = open_pack(packed.path, {});
