@@ -143,6 +143,46 @@ TEST_CASE("An unquantised pack converts to another format as its source does") {
                        {packed.source, {.weights = "q8"}});
 }
 
+/// Stands for a GGUF file: a checkpoint whose matrices come as small integers with scales.
+class Prequantized final : public model::TensorSource {
+public:
+    explicit Prequantized(model::Checkpoint plain) : plain_(std::move(plain)) {}
+
+    bool contains(const std::string& name) const override { return plain_.contains(name); }
+    model::TensorInfo info(const std::string& name) const override {
+        const std::vector<std::uint64_t> shape = plain_.info(name).shape;
+        return {shape.size() == 2 ? model::Element::q4 : model::Element::f32, shape};
+    }
+    void read(const std::string& name, std::uint64_t first, std::span<float> out) const override {
+        if (info(name).shape.size() == 1) return plain_.read(name, first, out);
+        for (float& value : out) {
+            value = scale(first / 32) * (static_cast<float>(first * 7 % 13) - 8);
+            first++;
+        }
+    }
+    void read_scales(const std::string& /*name*/, std::uint64_t first,
+                     std::span<float> out) const override {
+        for (float& value : out) value = scale(first++);
+    }
+
+private:
+    static float scale(std::uint64_t run) { return static_cast<float>(1 + run % 5) / 64; }
+
+    model::Checkpoint plain_;
+};
+
+TEST_CASE("A model that came quantised keeps its values in a pack, and so can be widened") {
+    TinyModel tiny{.width = 64, .heads = 4, .inner = 96};
+    tiny.architecture = "llama";
+    Packed packed(tiny, {});
+    packed.source.checkpoint =
+        model::Checkpoint(std::make_shared<Prequantized>(packed.source.checkpoint));
+    write_pack(packed.source, {}, {.output = packed.path, .no_kernels = true}, {});
+    const model::Model model = open_pack(packed.path, {});
+    for (const char* weights : {"", "q8", "f32"})
+        check_same_weights({model, {.weights = weights}}, {packed.source, {.weights = weights}});
+}
+
 TEST_CASE("A mapped tensor is repaired in place, and the file is never written") {
     const Packed packed({}, {});
     const std::string file = read_file(packed.path);
