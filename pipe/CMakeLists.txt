@@ -15,9 +15,7 @@ coild_library(pipe
     weights/checksum.cpp
     audit/auditor.cpp audit/diff.cpp audit/log_reader.cpp audit/log_writer.cpp audit/probes.cpp
     bench/bench.cpp bench/limits.cpp bench/profile.cpp bench/tune.cpp bench/workload.cpp)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/pack/CMakeLists.txt)
-    add_subdirectory(pack)
-endif()
+add_subdirectory(pack)
 target_link_libraries(coild_pipe
     PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
     PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)

@@ -9,6 +9,7 @@
 #include "model/error.h"
 #include "model/weights/encode.h"
 #include "pipe/machine.h"
+#include "pipe/pack/open.h"
 #include "pipe/weights/recipes.h"
 #include "pipe/weights/shipment.h"
 
@@ -59,6 +60,9 @@ UpdateResult Updater::update(const std::filesystem::path& path, const Yield& yie
     Weights next;
     run_off_thread(
         [&] {
+            if (is_pack(path))
+                model::fail("{} is a pack, which cannot be an update. Serve it as --model.",
+                            path.string());
             revision = revision_.with(path);
             try {
                 next = prepare(*current, *revision, result);

@@ -53,7 +53,7 @@ class Process:
         log = self._log.read_text(errors="replace")[-2000:]
         return RuntimeError(f"`{self._command}` {what}. Its log ends with:\n{log}")
 
-    def wait_until(self, answers: Callable[[], object]) -> None:
+    def wait_until(self, answers: Callable[[], object], pause_s: float = 0.05) -> None:
         """Waits until the call raises no OSError, and ends the process if that never happens."""
         deadline = time.monotonic() + START_TIMEOUT_S
         try:
@@ -62,7 +62,7 @@ class Process:
                     answers()
                     return
                 except OSError:
-                    time.sleep(0.05)
+                    time.sleep(pause_s)
             raise self.failure("did not start")
         except BaseException:
             self.__exit__()
