@@ -86,6 +86,7 @@ void write_pack_for(const Device& device, const model::Model& model,
         model, make_manifest(model, presets.fill(engine_options), layout, plan), factors);
 
     std::vector<std::string> names;
+    names.reserve(sections.size() + recipes.size() + 4);
     for (const auto& [name, content] : sections) names.push_back(name);
     for (const Recipe& recipe : recipes)
         names.push_back(section_name::weights + plan.buffers[recipe.buffer].name);
