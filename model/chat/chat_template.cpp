@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/json.h"
@@ -19,6 +18,8 @@ namespace {
 using jinja::Value;
 
 constexpr std::size_t max_template_bytes = 1 << 20;
+constexpr std::uint64_t max_quick_steps = 20'000;
+constexpr std::size_t max_quick_bytes = 16 << 10;
 
 jinja::Node parse_template(std::string_view source, const std::string& name) {
     if (source.size() > max_template_bytes) {
@@ -144,14 +145,20 @@ struct ChatTemplate::Parts {
         return variables;
     }
 
-    MarkedText render(const Conversation& conversation) const {
+    /// Fewer steps than the limit are a trial, and running out of those throws OutOfSteps.
+    MarkedText render(const Conversation& conversation,
+                      std::uint64_t max_steps = jinja::max_render_steps) const {
         try {
             const bool with_tools = tool_body && !conversation.tools.empty();
-            return jinja::render(with_tools ? *tool_body : body, variables_of(conversation));
+            return jinja::render(with_tools ? *tool_body : body, variables_of(conversation),
+                                 max_steps);
         } catch (const jinja::Refusal& refusal) {
             throw std::invalid_argument(
                 fmt::format("The chat template refuses these messages: {}", refusal.what()));
         } catch (const std::runtime_error& error) {
+            if (max_steps < jinja::max_render_steps &&
+                dynamic_cast<const jinja::OutOfSteps*>(&error) != nullptr)
+                throw;
             const std::string_view reason = error.what();
             throw std::invalid_argument(
                 fmt::format("The chat template cannot render these messages: {}{}", reason,
@@ -187,6 +194,17 @@ ChatTemplate::ChatTemplate(const Model& model, std::string_view source, const st
 // The template writes the start token if the model wants one, so the post-processor adds nothing.
 std::vector<Token> ChatTemplate::encode(const Conversation& conversation) const {
     return parts_->tokenizer.encode(parts_->render(conversation), parts_->guarded);
+}
+
+std::optional<std::vector<Token>> ChatTemplate::encode_if_quick(
+    const Conversation& conversation) const {
+    try {
+        const MarkedText prompt = parts_->render(conversation, max_quick_steps);
+        if (prompt.size() > max_quick_bytes) return std::nullopt;
+        return parts_->tokenizer.encode(prompt, parts_->guarded);
+    } catch (const jinja::OutOfSteps&) {
+        return std::nullopt;
+    }
 }
 
 std::string ChatTemplate::render(const Conversation& conversation) const {

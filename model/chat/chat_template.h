@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,10 @@ public:
     /// text. Throws std::invalid_argument if the template refuses the conversation, fails on it or
     /// passes a limit.
     std::vector<Token> encode(const Conversation& conversation) const;
+
+    /// The same for a short conversation on a thread that must not be held up. It gives up early,
+    /// and returns nothing, if the template does much work or writes a long prompt.
+    std::optional<std::vector<Token>> encode_if_quick(const Conversation& conversation) const;
 
     /// The text of the prompt, which no longer shows who wrote what.
     std::string render(const Conversation& conversation) const;

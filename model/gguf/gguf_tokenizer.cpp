@@ -97,6 +97,7 @@ std::string merges_from_scores(const GgufMetadata& metadata, const GgufTokens& t
         if (distinct.size() < 2) distinct.insert(scores[id]);
     }
     std::vector<std::tuple<double, std::ptrdiff_t, Token>> cuts;  // Each sorts best first.
+    std::size_t merge_bytes = 0;
     for (std::size_t entry = 0; entry < pieces.size(); ++entry) {
         const std::string_view piece = pieces.spelling(entry);
         const Token id = pieces.id(entry);
@@ -104,6 +105,10 @@ std::string merges_from_scores(const GgufMetadata& metadata, const GgufTokens& t
         for (std::ptrdiff_t cut = 1; cut < std::ssize(piece); ++cut) {
             if (pieces.find(piece.substr(0, cut)) && pieces.find(piece.substr(cut))) {
                 cuts.emplace_back(distinct.size() > 1 ? -scores[id] : id, -cut, id);
+                if ((merge_bytes += piece.size()) > model_file_limits.max_bytes) {
+                    metadata.refuse("tokenizer.ggml.tokens",
+                                    "their merges pass the size limit of a tokenizer");
+                }
             }
         }
     }

@@ -64,8 +64,13 @@ Normalizer Normalizer::replace(std::string_view pattern, std::string replacement
     return {Kind::replace, pattern, std::move(replacement)};
 }
 
-MarkedText Normalizer::apply(const MarkedText& text) const {
+MarkedText Normalizer::apply(const MarkedText& text, std::size_t max_bytes) const {
     MarkedText result;
+    const auto check_growth = [&] {
+        if (result.size() <= max_bytes) return;
+        fail("The tokenizer's normalizer makes a text grow past the limit of {} bytes.",
+             with_commas(max_bytes));
+    };
     std::size_t done = 0;
     if (kind_ == Kind::prepend) {
         if (!text.empty()) result.append(text_);
@@ -81,10 +86,12 @@ MarkedText Normalizer::apply(const MarkedText& text) const {
             }
             result.append(text, done, begin + same);
             result.append(std::string_view(after).substr(same), text.any_quoted(begin, end));
+            check_growth();
             done = end;
         });
     }
     result.append(text, done);
+    check_growth();
     return result;
 }
 

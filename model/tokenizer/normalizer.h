@@ -18,8 +18,8 @@ public:
 
     static Normalizer replace(std::string_view pattern, std::string replacement);
 
-    /// What takes the place of quoted bytes is quoted.
-    MarkedText apply(const MarkedText& text) const;
+    /// What takes the place of quoted bytes is quoted. Throws if the result passes `max_bytes`.
+    MarkedText apply(const MarkedText& text, std::size_t max_bytes) const;
 
 private:
     enum class Kind { compose, prepend, replace };

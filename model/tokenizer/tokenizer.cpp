@@ -133,7 +133,10 @@ struct Tokenizer::Parts {
     }
 
     MarkedText normalized(MarkedText text) const {
-        for (const Normalizer& normalizer : definition.normalizers) text = normalizer.apply(text);
+        const std::size_t max_bytes = 4 * text.size() + 64;  // Real ones at most triple a text.
+        for (const Normalizer& normalizer : definition.normalizers) {
+            text = normalizer.apply(text, max_bytes);
+        }
         return text;
     }
 

@@ -2,6 +2,7 @@
 
 #include "model/error.h"
 #include "model/tokenizer/definition.h"
+#include "model/tokenizer/utf8.h"
 
 namespace coild::model {
 namespace {
@@ -40,6 +41,8 @@ Normalizer read_normalizer(JsonValue step) {
 
 Cut read_metaspace(JsonValue step) {
     Cut cut{.space = step["replacement"].text(), .prefix = Cut::Prefix::always};
+    if (cut.space.empty() || character_at(cut.space, 0) != cut.space)
+        step["replacement"].refuse("it must be one character");
     const std::string scheme = step["prepend_scheme"] ? step["prepend_scheme"].text() : "always";
     if (scheme == "never" || !step["add_prefix_space"].flag(true)) {
         cut.prefix = Cut::Prefix::never;
@@ -61,6 +64,10 @@ void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
         definition.cuts.push_back(
             byte_level_cut(step["add_prefix_space"].flag(true), step["use_regex"].flag(true)));
     } else if (type == "Metaspace") {
+        for (const Cut& cut : definition.cuts) {
+            if (cut.prefix != Cut::Prefix::never)
+                step["type"].refuse("only one step may add a prefix");
+        }
         definition.cuts.push_back(read_metaspace(step));
     } else if (type == "Digits") {
         definition.cuts.push_back(

@@ -173,6 +173,16 @@ TEST_CASE("A conversation that a template cannot take is the caller's error, and
     CHECK_THROWS_WITH(chat.encode({{{"user", "\xFF"}}}), mentions("not UTF-8"));
 }
 
+TEST_CASE("A quick try gives up on a template that does much work or writes much") {
+    const model::Model model = chat_model();
+    const auto quick = [&](const char* source) {
+        return model::ChatTemplate(model, source, "A test").encode_if_quick({{{"user", "a"}}});
+    };
+    CHECK(quick("{{ messages[0].content }}") == std::vector<model::Token>{'a'});
+    CHECK_FALSE(quick("{% for i in range(3000) %}{% endfor %}"));
+    CHECK_FALSE(quick("{{ 'x' * 200 * 200 }}"));
+}
+
 TEST_CASE("Syntax that coild does not implement, and what passes a limit, is refused by name") {
     const std::string grow =
         "{% set ns = namespace(x='x') %}{% for i in range(99) %}{% set ns.x = ";
@@ -193,6 +203,10 @@ TEST_CASE("Syntax that coild does not implement, and what passes a limit, is ref
         {"{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recurses deeper"},
         {"{% for a in range(999) %}{% for b in range(999) %}{% endfor %}{% endfor %}",
          "20,000 steps"},
+        {"{% set a = 'x' * 999 * 99 %}{% for i in range(99) %}{% set d = {a: 1, a: 2} %}{% endfor "
+         "%}",
+         "20,000 steps"},
+        {"{{ " + times("a", 257) + " }}", "longer than 256"},
         {"{{ range(100001) }}", "100,000 items"},
         {"{{ 'x' * 9999 * 9999 }}", "limit of"},
         {grow + "ns.x ~ ns.x %}{% endfor %}", "20,000 steps"},

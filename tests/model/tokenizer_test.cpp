@@ -74,6 +74,10 @@ TEST_CASE("A tokenizer that coild does not implement, or that is damaged, is ref
          R"(behavior is "Removed")"},
         {R"({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "ByteLevel"}, {"type": "Digits"}]}})",
          "nothing after ByteLevel"},
+        {R"({"normalizer": {"type": "Replace", "pattern": {"String": "a"}, "content": ")" +
+             std::string(99, 'a') + R"("}, "added_tokens": [{"content": "aa"}]})",
+         "grow past the limit"},
+        {R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "ab"}})", "one character"},
         {R"({"pre_tokenizer": null})", R"(decoder.type is "ByteLevel")"},
         {R"({"decoder": {"type": "WordPiece"}})", R"(decoder.type is "WordPiece")"},
         {R"({"post_processor": {"type": "Sequence", "processors": [{"type": "RobertaProcessing"}]}})",

@@ -5,11 +5,28 @@
 #include "model/error.h"
 
 namespace coild::model::jinja {
+namespace {
+
+constexpr std::time_t max_render_cpu_s = 10;
+
+std::time_t thread_cpu_s() {
+    std::timespec time{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec;
+}
+
+}  // namespace
+
+Runtime::Runtime(std::uint64_t max_steps) : max_steps_(max_steps), start_s_(thread_cpu_s()) {}
 
 void Runtime::charge(std::uint64_t steps) {
-    if (steps > max_steps_ - steps_)
-        fail("it passes the limit of {} steps", with_commas(max_steps_));
+    if (steps > max_steps_ - steps_) {
+        throw OutOfSteps(fmt::format("it passes the limit of {} steps", with_commas(max_steps_)));
+    }
     steps_ += steps;
+    if (++charges_ % 1024 == 0 && thread_cpu_s() - start_s_ > max_render_cpu_s) {
+        fail("it passes the limit of {} seconds", max_render_cpu_s);
+    }
 }
 
 Value Arguments::take(std::string_view name, std::optional<Value> fallback) {

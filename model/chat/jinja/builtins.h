@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <deque>
 #include <optional>
 #include <stdexcept>
@@ -19,11 +20,16 @@ struct Refusal : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+/// A rendering has taken all the steps that it was given.
+struct OutOfSteps : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
 /// What one rendering may still spend, and what it owns. Counting steps bounds its time and memory,
-/// and unlike a clock gives the same answer on every machine.
+/// and gives the same answer on every machine. A limit on CPU time stands behind it.
 class Runtime {
 public:
-    explicit Runtime(std::uint64_t max_steps) : max_steps_(max_steps) {}
+    explicit Runtime(std::uint64_t max_steps);
 
     void charge(std::uint64_t steps);
 
@@ -33,11 +39,18 @@ public:
     /// For a value that is gone through a character or an item at a time.
     void charge_walk(const Value& value) { charge(value.weight() / 16); }
 
+    /// For looking a key up.
+    void charge_search(const Members& members, const Value& key) {
+        charge_bulk(members.size() * key.weight());
+    }
+
     Namespace* new_namespace() { return &namespaces_.emplace_back(); }
 
 private:
     std::uint64_t max_steps_;
     std::uint64_t steps_ = 0;
+    std::uint64_t charges_ = 0;
+    std::time_t start_s_;
     std::deque<Namespace> namespaces_;
 };
 

@@ -212,7 +212,7 @@ Value dict_function(const Value& /*self*/, Arguments& arguments, Runtime& runtim
     const Value first = arguments.take("", Value(Members()));
     Members members = first.if_dict() != nullptr ? first.dict() : Members();
     const auto set = [&](Value key, Value value) {
-        runtime.charge(1 + members.size() / 4);
+        runtime.charge_search(members, key);
         set_member(members, std::move(key), std::move(value));
     };
     for (const Value& pair : items_of(first, runtime)) {

@@ -11,6 +11,7 @@ namespace coild::model::jinja {
 namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
+constexpr std::size_t max_name_bytes = 256;
 
 bool is_name_byte(char byte) {
     return byte == '_' || (byte >= '0' && byte <= '9') ||
@@ -116,6 +117,9 @@ private:
             } else if (is_name_byte(rest_[0])) {
                 add(Lexeme::Kind::name,
                     take(std::ranges::find_if_not(rest_, is_name_byte) - rest_.begin()));
+                if (lexemes_.back().text.size() > max_name_bytes) {
+                    refuse(fmt::format("a name is longer than {} bytes", max_name_bytes));
+                }
             } else if (is_one_of(0, "'\"")) {
                 string();
             } else if (is_one_of(0, "+-*/%~|.,:=<>!()[]{}")) {

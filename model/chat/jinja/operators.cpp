@@ -112,8 +112,7 @@ void charge_comparison(const Value& a, const Value& b, Runtime& runtime) {
 }
 
 const Value* look_up(const Members& members, const Value& key, Runtime& runtime) {
-    runtime.charge(members.size() / 4);
-    runtime.charge_bulk(members.size() * (key.weight() - sizeof(Value)));
+    runtime.charge_search(members, key);
     return find_member(members, key);
 }
 

@@ -25,6 +25,8 @@ public:
             execute(body);
         } catch (const Refusal&) {
             throw;
+        } catch (const OutOfSteps& error) {
+            throw OutOfSteps(fmt::format("line {}: {}", line_, error.what()));
         } catch (const std::runtime_error& error) {
             fail("line {}: {}", line_, error.what());
         }
@@ -103,7 +105,7 @@ private:
         } else if (target.kind == Kind::attribute) {
             const Value object = evaluate(target.children[0]);
             if (object.if_namespace() == nullptr) object.refuse_as("a namespace");
-            runtime_.charge(object.if_namespace()->members.size() / 4);
+            runtime_.charge_search(object.if_namespace()->members, target.value);
             set_member(object.if_namespace()->members, target.value, value);
         } else {
             const Items items = items_of(value, runtime_);
@@ -206,7 +208,7 @@ private:
         Members members;
         for (std::size_t at = 0; at < node.children.size(); at += 2) {
             Value key = evaluate(node.children[at]);
-            runtime_.charge(members.size() / 4);
+            runtime_.charge_search(members, key);
             set_member(members, std::move(key), evaluate(node.children[at + 1]));
         }
         return Value(std::move(members));
