@@ -25,6 +25,7 @@ model::Model open_model(const Config& config, const model::Progress& progress) {
         pipe::is_pack(config.model)
             ? pipe::open_pack(config.model, config.engine)
             : model::open_model(model::locate(config.model, config.revision, progress));
+    for (const std::string& warning : model.warnings) spdlog::warn("{}", warning);
     pipe::apply_updates(model, config.updates);
     return model;
 }
