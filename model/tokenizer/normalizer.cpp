@@ -49,10 +49,12 @@ Normalizer::Normalizer(Kind kind, std::string_view pattern, std::string text)
     : kind_(kind), pattern_(pattern), text_(std::move(text)) {}
 
 // The pattern finds the stretches that can change. Nothing joins the ASCII character after it, nor
-// one that `tokenizers` does not know, nor U+11A7, which utf8proc 2.8 would drop after a syllable.
+// one that `tokenizers` does not know (U+11930 is the second half of such a one), nor U+11A7, which
+// utf8proc 2.8 would drop after a syllable.
 Normalizer Normalizer::compose() {
     return {Kind::compose,
-            fmt::format(R"([\x00-\x7F]?[^\x00-\x7F\x{{11A7}}{}{}]+)", unknown_to_nfc, added_word),
+            fmt::format(R"([\x00-\x7F]?[^\x00-\x7F\x{{11A7}}\x{{11930}}{}{}]+)", unknown_to_nfc,
+                        added_word),
             ""};
 }
 

@@ -70,8 +70,10 @@ void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
         }
         definition.cuts.push_back(read_metaspace(step));
     } else if (type == "Digits") {
-        definition.cuts.push_back(
-            {.pattern = step["individual_digits"].flag(false) ? R"(\p{N})" : R"(\p{N}+)"});
+        // This step alone goes by Unicode 17, which adds these numbers.
+        const std::string digit = R"([\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}])";
+        const bool single = step["individual_digits"].flag(false);
+        definition.cuts.push_back({.pattern = single ? digit : digit + '+'});
     } else if (type == "Split") {
         // With this behaviour, "invert" changes nothing.
         if (step["behavior"].text() != "Isolated") step["behavior"].refuse(unknown_part);

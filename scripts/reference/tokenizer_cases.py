@@ -131,6 +131,7 @@ def normalisation_probes(rng: random.Random, code_points: list[int], count: int)
     characters = [chr(c) for c in code_points]
     probes = [f"{c} {unicodedata.normalize('NFD', c)} a\u0345{c}\u0334 가{c}" for c in characters]
     yield from ("\n".join(probes[at : at + 256]) for at in range(0, len(probes), 256))
+    yield COMPOSING
     moved = [c for c in characters if unicodedata.combining(c) or unicodedata.decomposition(c)]
     for _ in range(count):
         yield "".join(rng.choice(rng.choice([moved, COMPOSING])) for _ in range(8))
@@ -229,7 +230,7 @@ def main() -> None:
 
     content = families.amended(content, pre_tokenizer=families.DIGITS_THEN_BYTES)
     emit({"name": "digits", "files": content})
-    record(load(content), texts, rng, 0)
+    record(load(content), [*texts, "!\U00011de0!\U00016ff4"], rng, 0)
 
     content = families.amended(tokenizer_json([]), normalizer={"type": "NFC"})
     emit({"name": "NFC", "files": content})
