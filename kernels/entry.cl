@@ -28,7 +28,7 @@ INLINE uint item_count(struct StepShape shape, uint size) {
 INLINE Work work_of(struct StepShape shape, uint size, uint item, local float* shared) {
     const uint groups = (size + shape.group - 1) / shape.group;
     const uint first = item % groups * shape.group;
-    return (Work){shape, first, min(shape.group, size - first), item / groups, shared};
+    return (Work){shape, first, min(shape.group, size - first), item / groups, 1, shared};
 }
 
 #if TEAM == 1

@@ -111,6 +111,15 @@ std::vector<model::Token> Chat::encode(const model::Conversation& conversation) 
     }
 }
 
+std::optional<std::vector<model::Token>> Chat::encode_if_quick(
+    const model::Conversation& conversation) const {
+    try {
+        return template_ ? template_->encode_if_quick(conversation) : std::nullopt;
+    } catch (const std::invalid_argument&) {
+        return std::nullopt;
+    }
+}
+
 std::size_t bytes_of(const model::Conversation& conversation) {
     constexpr std::size_t bytes_per_turn = 256;  // What a template adds, and its time to do so.
     std::size_t bytes = conversation.variables.size();

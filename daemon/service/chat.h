@@ -25,6 +25,10 @@ public:
     /// Safe to call from any thread. Throws RequestError.
     std::vector<model::Token> encode(const model::Conversation& conversation) const;
 
+    /// Gives nothing where encode() would take long or throw.
+    std::optional<std::vector<model::Token>> encode_if_quick(
+        const model::Conversation& conversation) const;
+
 private:
     std::optional<model::ChatTemplate> template_;
     std::string problem_;

@@ -156,8 +156,15 @@ std::vector<Token> Service::prepare(const PromptRequest& request, Call& call,
     call.limit_time(request.timeout);
     std::vector<Token> prompt;
     if (!request.conversation.messages.empty()) {
-        const auto encode = [&] { prompt = chat_.encode(request.conversation); };
-        worker_.run(bytes_of(request.conversation), encode, yield);
+        // A template may do much work for a short conversation.
+        const std::size_t bytes = bytes_of(request.conversation);
+        auto tokens = bytes <= Worker::small_input_bytes
+                          ? chat_.encode_if_quick(request.conversation)
+                          : std::nullopt;
+        if (!tokens)
+            worker_.run_aside(
+                bytes, [&] { tokens = chat_.encode(request.conversation); }, yield);
+        prompt = std::move(*tokens);
     } else if (const auto* text = std::get_if<std::string>(&request.prompt)) {
         tasks_.check_length(*text);
         prompt = tokenize(*text, yield);

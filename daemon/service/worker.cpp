@@ -7,10 +7,14 @@ namespace coild::daemon {
 
 void Worker::run(std::size_t input_bytes, const std::function<void()>& job,
                  const pipe::Yield& yield) {
-    constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
+    if (input_bytes <= small_input_bytes) return job();
+    run_aside(input_bytes, job, yield);
+}
+
+void Worker::run_aside(std::size_t input_bytes, const std::function<void()>& job,
+                       const pipe::Yield& yield) {
     // Real prompts stay below this, so they never wait behind someone's megabytes.
     constexpr std::size_t huge_input_bytes = std::size_t{256} << 10;
-    if (input_bytes <= small_input_bytes) return job();
 
     pipe::Signal signal(executor_);
     std::exception_ptr failure;

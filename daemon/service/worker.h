@@ -17,6 +17,12 @@ public:
     /// runs in place; for a large one, the calling context yields until it is done.
     void run(std::size_t input_bytes, const std::function<void()>& job, const pipe::Yield& yield);
 
+    /// The same, but never in place.
+    void run_aside(std::size_t input_bytes, const std::function<void()>& job,
+                   const pipe::Yield& yield);
+
+    static constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
+
 private:
     pipe::Executor executor_;
     boost::asio::thread_pool thread_{1};

@@ -11,7 +11,7 @@
 // A chunk of a panel, small enough to stay in the cache while every tile of rows passes over it.
 typedef struct {
     global const char* weights;
-    uint blocks;
+    uint inputs;
     global const char* in;  // The first row's inputs for this chunk.
     uint in_bytes;          // From one row to the next.
 } Chunk;
@@ -21,14 +21,14 @@ typedef struct {
 // next chunk; `ahead` is null for the others. So this is what a pass fetches for `bytes` that it
 // reads.
 INLINE uint fetched_bytes(uint rows, uint bytes) {
-    return rows == 1 ? bytes : bytes / 4;
+    return rows != 1 ? bytes / 4 : PREFETCH_BYTES != 0 ? bytes : 0;
 }
 
 INLINE void add_float_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
                            global const char* ahead, float16 tile[][PANEL_VECTORS]) {
     const uint input_bytes = block_bytes(format) / block_inputs;
     const uint bytes = fetched_bytes(rows, input_bytes);
-    for (size_t k = 0; k < chunk.blocks * block_inputs; k++) {
+    for (size_t k = 0; k < chunk.inputs; k++) {
         UNROLL for (uint line = 0; line < 4; line++) {
             if (line * 64 < bytes && (rows == 1 || ahead != 0))
                 PREFETCH(ahead + k * bytes + line * 64);
@@ -57,7 +57,7 @@ INLINE void prefetch_quad(int format, uint rows, global const char* ahead, size_
 
 INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
                                global const char* ahead, float16 tile[][PANEL_VECTORS]) {
-    for (uint b = 0; b < chunk.blocks; b++) {
+    for (uint b = 0; b < chunk.inputs / block_inputs; b++) {
         global const char* block = chunk.weights + b * block_bytes(format);
         global const struct QuantBlock* in[MAX_TILE_ROWS];
         int16 dots[MAX_TILE_ROWS][PANEL_VECTORS];
@@ -86,7 +86,7 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
 // Adds a chunk's products to `rows` rows of sums, `vectors` vectors at a time.
 INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* passes,
                      float16 sums[][PANEL_VECTORS]) {
-    const uint chunk_bytes = chunk.blocks * block_bytes(format);
+    const uint chunk_bytes = chunk.inputs / block_inputs * block_bytes(format);
     _Pragma("nounroll") for (uint first = 0; first < PANEL_VECTORS; first += vectors) {
         const uint pass = (*passes)++;
         global const char* ahead = rows == 1  ? chunk.weights + PREFETCH_BYTES
@@ -102,43 +102,61 @@ INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* pas
     }
 }
 
-INLINE void write_panel_row(Work work, const float16* values, global float16* row) {
-    if (work.shape.mode == output_gated) {
+INLINE void write_panel_row(uint mode, uint panel, const float16* values, global float16* row) {
+    if (mode == output_gated) {
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v += 2) {
             const float16 gates = (float16)(values[v].even, values[v + 1].even);
             const float16 gated = (float16)(values[v].odd, values[v + 1].odd);
-            row[(work.column * PANEL_VECTORS + v) / 2] = silu_vector(gates) * gated;
+            row[(panel * PANEL_VECTORS + v) / 2] = silu_vector(gates) * gated;
         }
         return;
     }
-    row += work.column * PANEL_VECTORS;
+    row += panel * PANEL_VECTORS;
     UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) {
-        if (work.shape.mode == output_gelu)
+        if (mode == output_gelu)
             row[v] = gelu_vector(values[v]);
-        else if (work.shape.mode == output_add)
+        else if (mode == output_add)
             row[v] += values[v];
         else
             row[v] = values[v];
     }
 }
 
-INLINE void multiply(int format, Work work, global const char* in, global const char* matrix,
-                     global const float* bias, global float* out) {
-    const uint blocks = work.shape.inputs / block_inputs;
+// The chunk of a panel that starts at input `first`, for row `row`.
+INLINE Chunk chunk_at(int format, Work work, global const char* in, global const char* matrix,
+                      uint panel, uint row, uint first, uint inputs) {
     const uint in_block_bytes = is_quantized(format) ? sizeof(struct QuantBlock) : block_inputs * 4;
-    global const char* panel = panel_at(format, matrix, work.shape.inputs, work.column);
+    const uint in_bytes = work.shape.inputs / block_inputs * in_block_bytes;
+    return (Chunk){panel_at(format, matrix, work.shape.inputs, panel) +
+                       first * block_bytes(format) / block_inputs,
+                   min(inputs, work.shape.inputs - first),
+                   in + row * in_bytes + first * in_block_bytes / block_inputs, in_bytes};
+}
 
-    float16 sums[MATMUL_ROWS][PANEL_VECTORS];
-    for (uint r = 0; r < work.count; r++)
-        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) sums[r][v] = 0.0f;
+// The panels take turns of about 2 KiB, which keeps a stream running from memory for each.
+INLINE void multiply_one_row(int format, Work work, global const char* in,
+                             global const char* matrix, float16 sums[][PANEL_VECTORS]) {
+    const uint turn = STREAMS == 1           ? work.shape.inputs
+                      : is_quantized(format) ? block_inputs
+                                             : 2048 * block_inputs / block_bytes(format);
+    for (uint k = 0; k < work.shape.inputs; k += turn) {
+        for (uint c = 0; c < work.columns; c++) {
+            Chunk chunk = chunk_at(format, work, in, matrix, work.column + c, work.first, k, turn);
+            chunk.inputs = turn;  // It divides the inputs; as a constant it unrolls the loops.
+            uint passes = 0;
+            add_rows(format, 1, PANEL_VECTORS, chunk, &passes, sums + c);
+        }
+    }
+}
 
-    const uint chunk_blocks = work.count == 1 ? blocks : CHUNK_BLOCKS;
-    for (uint b = 0; b < blocks; b += chunk_blocks) {
-        Chunk chunk = {panel + b * block_bytes(format), min(chunk_blocks, blocks - b), 0,
-                       blocks * in_block_bytes};
+INLINE void multiply_rows(int format, Work work, global const char* in, global const char* matrix,
+                          float16 sums[][PANEL_VECTORS]) {
+    const uint inputs = CHUNK_BLOCKS * block_inputs;
+    for (uint k = 0; k < work.shape.inputs; k += inputs) {
         uint passes = 0;
         for (uint r = 0; r < work.count;) {
-            chunk.in = in + (work.first + r) * chunk.in_bytes + b * in_block_bytes;
+            const Chunk chunk =
+                chunk_at(format, work, in, matrix, work.column, work.first + r, k, inputs);
             const uint left = work.count - r;
             if (left >= TILE_ROWS) {
                 add_rows(format, TILE_ROWS, TILE_VECTORS, chunk, &passes, sums + r);
@@ -155,12 +173,27 @@ INLINE void multiply(int format, Work work, global const char* in, global const 
             }
         }
     }
+}
 
-    global const float16* biases = (global const float16*)bias + work.column * PANEL_VECTORS;
-    for (uint r = 0; r < work.count; r++) {
+INLINE void multiply(int format, Work work, global const char* in, global const char* matrix,
+                     global const float* bias, global float* out) {
+    // One for each row or for each column: there is never more than one of both.
+    float16 sums[LARGER(MATMUL_ROWS, STREAMS)][PANEL_VECTORS];
+    const uint count = work.count * work.columns;
+    for (uint i = 0; i < count; i++)
+        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) sums[i][v] = 0.0f;
+    if (work.count == 1)
+        multiply_one_row(format, work, in, matrix, sums);
+    else
+        multiply_rows(format, work, in, matrix, sums);
+
+    for (uint i = 0; i < count; i++) {
+        const uint row = work.first + (work.count == 1 ? 0 : i);
+        const uint panel = work.column + (work.count == 1 ? i : 0);
+        global const float16* biases = (global const float16*)bias + panel * PANEL_VECTORS;
         float16 values[PANEL_VECTORS];
-        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) values[v] = sums[r][v] + biases[v];
-        write_panel_row(work, values,
-                        (global float16*)(out + (size_t)(work.first + r) * work.shape.outputs));
+        UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) values[v] = sums[i][v] + biases[v];
+        write_panel_row(work.shape.mode, panel, values,
+                        (global float16*)(out + (size_t)row * work.shape.outputs));
     }
 }

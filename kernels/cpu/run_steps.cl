@@ -1,8 +1,8 @@
 // Runs many steps in one launch. Between launches a CPU driver puts its threads to sleep and wakes
 // them, which takes longer than many a step does for one row. Here they meet at a counter.
 //
-// A worker claims the items of its own share of a step one by one, which makes its weights one long
-// stream, then helps with the other shares, and goes on when all are done. It only ever waits for
+// A worker claims the items of its own share of a step in order, which makes its weights long
+// streams, then helps with the other shares, and goes on when all are done. It only ever waits for
 // items that a running worker has claimed, so any number of workers, in any order, finish the job,
 // and one that has waited long can simply leave and give its core back.
 #if FUSE
@@ -76,6 +76,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
         const uint size = domain_size(step->shape, ANY_BUFFER(0));
         const uint items = item_count(step->shape, size);
 
+        const uint bite = size == 1 && is_product(step) ? STREAMS : 1;
         uint mine = 0;
         for (uint turn = 0, share = own; turn < shares;
              turn++, share = share + 1 < shares ? share + 1 : 0) {
@@ -83,11 +84,12 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
             const uint start = share_start(items, share, shares);
             const uint limit = share_start(items, share + 1, shares);
             while (start < limit && start + peek(claimed) < limit) {
-                const uint item = start + raise(claimed, 1);
+                const uint item = start + raise(claimed, bite);
                 if (item >= limit) break;
-                const Work work = work_of(step->shape, size, item, 0);
+                Work work = work_of(step->shape, size, item, 0);
+                work.columns = min(bite, limit - item);
                 switch (step->shape.kernel_id) { COILD_KERNELS(RUN_ITEM) }
-                mine++;
+                mine += work.columns;
             }
         }
         if (mine != 0) raise(done, mine);

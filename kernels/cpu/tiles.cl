@@ -20,9 +20,13 @@
 #define CHUNK_BLOCKS (WIDE_REGISTERS ? 8 : 4)
 #endif
 
-// How far ahead of itself a single row fetches weights.
+// A single row is bound by memory. It reads this many panels side by side, and fetches this far
+// ahead of itself, or leaves that to the CPU for 0. Zen 4 gains by fetching, and Zen 3 loses.
+#ifndef STREAMS
+#define STREAMS (WIDE_REGISTERS ? 1 : 2)
+#endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 2048
+#define PREFETCH_BYTES (WIDE_REGISTERS ? 2048 : 0)
 #endif
 
 // How much of its next matrix a worker fetches while it waits for the others.

@@ -6,6 +6,7 @@ typedef struct {
     struct StepShape shape;
     uint first, count;  // Its members of the step's domain.
     uint column;
+    uint columns;         // More than 1 only for a matrix product with one row, in the CPU shape.
     local float* shared;  // TEAM_FLOATS of them.
 } Work;
 

@@ -21,10 +21,11 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
                                       {"MATMUL_ROWS", 24},
                                       {"MATMUL_ROWS", 64},
                                       {"ATTENTION_ROWS", 4},
-                                      {"PREFETCH_BYTES", 1024},
-                                      {"PREFETCH_BYTES", 4096},
                                       {"FUSE", 0}})
         candidates.push_back({{name, value}});
+    for (const auto& [streams, bytes] :
+         {std::pair(1, 0), {1, 1024}, {1, 2048}, {2, 0}, {2, 1024}, {4, 0}})
+        candidates.push_back({{"STREAMS", streams}, {"PREFETCH_BYTES", bytes}});
     return candidates;
 }
 

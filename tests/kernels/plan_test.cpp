@@ -89,7 +89,8 @@ TEST_CASE("No tile shape, dot product or way of launching changes a bit") {
     using Tuning = std::map<std::string, int>;
     const Tuning no_vnni{{"DOT_VNNI", 0}}, portable{{"DOT_VNNI", 0}, {"DOT_SIMD", 0}};
     const Tuning tiles{{"TILE_ROWS", 3},      {"TILE_VECTORS", 2},      {"MATMUL_ROWS", 5},
-                       {"ATTENTION_ROWS", 2}, {"ATTENTION_VECTORS", 2}, {"CHUNK_BLOCKS", 3}};
+                       {"ATTENTION_ROWS", 2}, {"ATTENTION_VECTORS", 2}, {"CHUNK_BLOCKS", 3},
+                       {"STREAMS", 3},        {"PREFETCH_BYTES", 1024}};
     const auto both = [](Tuning one, const Tuning& other) {
         one.insert(other.begin(), other.end());
         return one;
