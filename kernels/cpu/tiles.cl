@@ -21,12 +21,12 @@
 #endif
 
 // A single row is bound by memory. It reads this many panels side by side, and fetches this far
-// ahead of itself, or leaves that to the CPU for 0. Zen 4 gains by fetching, and Zen 3 loses.
+// ahead of itself, or leaves that to the CPU for 0. The defaults won on Zen 4 and on Zen 3.
 #ifndef STREAMS
 #define STREAMS (WIDE_REGISTERS ? 1 : 2)
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (WIDE_REGISTERS ? 2048 : 0)
+#define PREFETCH_BYTES (WIDE_REGISTERS ? 2048 : COIL_FORMAT >= format_q8 ? 512 : 0)
 #endif
 
 // How much of its next matrix a worker fetches while it waits for the others.

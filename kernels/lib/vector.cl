@@ -100,10 +100,12 @@ DEFINE_EXP(exp_scalar, float, as_float, as_uint)
 DEFINE_ACTIVATIONS(vector, floatv)
 DEFINE_ACTIVATIONS(scalar, float)
 
-// Asks for a cache line that will be needed soon, into the second-level cache: the first has too
-// few places for misses in flight. It never faults.
-#if defined(__x86_64__) || defined(__aarch64__)
+// Asks for a cache line that will be needed soon. It never faults. Zen 4 does best with the
+// second-level cache, which has more places for misses in flight, and Zen 3 with the first.
+#if defined(__AVX512F__)
 #define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 1)
+#elif defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 3)
 #else
 #define PREFETCH(address)
 #endif

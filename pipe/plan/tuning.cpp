@@ -24,7 +24,7 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
                                       {"FUSE", 0}})
         candidates.push_back({{name, value}});
     for (const auto& [streams, bytes] :
-         {std::pair(1, 0), {1, 1024}, {1, 2048}, {2, 0}, {2, 1024}, {4, 0}})
+         {std::pair(1, 0), {1, 1024}, {1, 2048}, {2, 0}, {2, 512}, {4, 512}})
         candidates.push_back({{"STREAMS", streams}, {"PREFETCH_BYTES", bytes}});
     return candidates;
 }
