@@ -105,9 +105,13 @@ INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* pas
 INLINE void write_panel_row(uint mode, uint panel, const float16* values, global float16* row) {
     if (mode == output_gated) {
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v += 2) {
-            const float16 gates = (float16)(values[v].even, values[v + 1].even);
-            const float16 gated = (float16)(values[v].odd, values[v + 1].odd);
-            row[(panel * PANEL_VECTORS + v) / 2] = silu_vector(gates) * gated;
+            // Not `.even` and `.odd`, on which Oclgrind's check of unwritten values crashes.
+            Floats pair[2] = {{values[v]}, {values[v + 1]}}, gates, gated;
+            UNROLL for (uint i = 0; i < 16; i++) {
+                gates.at[i] = pair[i / 8].at[i % 8 * 2];
+                gated.at[i] = pair[i / 8].at[i % 8 * 2 + 1];
+            }
+            row[(panel * PANEL_VECTORS + v) / 2] = silu_vector(gates.vector) * gated.vector;
         }
         return;
     }
