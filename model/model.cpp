@@ -114,10 +114,11 @@ Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpo
     Network network = architecture.read_network(config.root(), checkpoint);
     check_tensors(network, checkpoint, origin);
 
+    Tokenizer tokenizer(origin, files);
     Model model{.architecture = std::string(architecture.model_type),
                 .network = std::move(network),
                 .checkpoint = std::move(checkpoint),
-                .tokenizer = Tokenizer(origin, files),
+                .tokenizer = std::move(tokenizer),
                 .origin = origin,
                 .files = std::move(files)};
     if (model.tokenizer.size() > model.network.shape.vocabulary) {

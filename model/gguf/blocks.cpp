@@ -23,7 +23,8 @@ void decode_bf16(Bytes block, float* out) {
 
 void decode_q8(Bytes block, float* out) {
     const float scale = half_at(block);
-    for (int i = 0; i < 32; ++i) out[i] = scale * static_cast<std::int8_t>(block[2 + i]);
+    for (int i = 0; i < 32; ++i)
+        out[i] = scale * static_cast<float>(static_cast<std::int8_t>(block[2 + i]));
 }
 
 // A scale, perhaps a minimum, perhaps 32 fifth bits, then 16 bytes whose low halves are the first
@@ -78,7 +79,7 @@ void decode_q6_k(Bytes block, float* out) {
         const int half = group / 8, run = group / 2 % 4, start = group % 2 * 16;
         const Bytes low = block + (64 * half + run % 2 * 32 + start);
         const Bytes high = block + (128 + 32 * half + start);
-        const float scale = unit * static_cast<std::int8_t>(block[192 + group]);
+        const float scale = unit * static_cast<float>(static_cast<std::int8_t>(block[192 + group]));
         for (int i = 0; i < 16; ++i) {
             const int code = (low[i] >> run / 2 * 4 & 15) | (high[i] >> 2 * run & 3) << 4;
             out[16 * group + i] = scale * static_cast<float>(code - 32);

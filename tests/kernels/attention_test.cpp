@@ -16,9 +16,17 @@ void write_scattered_table(Rig& rig) {
     rig.write(pipe::page::tables, table);
 }
 
+std::size_t query_size_of(const model::Shape& shape) {
+    return std::size_t{shape.heads} * shape.head_width;
+}
+
+std::size_t key_size_of(const model::Shape& shape) {
+    return std::size_t{shape.kv_heads} * shape.head_width;
+}
+
 /// A row as attention sees it, with the keys and values rounded as the cache stores them.
 oracle::Vector as_cached(const pipe::Layout& layout, oracle::Vector qkv) {
-    for (std::size_t i = layout.shape.width; i < qkv.size() && layout.kv_f16; i++)
+    for (std::size_t i = query_size_of(layout.shape); i < qkv.size() && layout.kv_f16; i++)
         qkv[i] = oracle::round_to_f16(qkv[i]);
     return qkv;
 }
@@ -42,12 +50,14 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
     const pipe::Layout& layout = rig.layout();
-    const std::size_t width = layout.shape.width, head_width = layout.shape.head_width;
+    const std::size_t queries = query_size_of(layout.shape), width = key_size_of(layout.shape);
+    const std::size_t head_width = layout.shape.head_width;
     const std::uint32_t first = 27, count = 13;
     write_scattered_table(rig);
     std::mt19937 random(4);
     oracle::Rows qkv;
-    for (std::size_t r = 0; r < count; r++) qkv.push_back(random_floats(random, 3 * width, 5));
+    for (std::size_t r = 0; r < count; r++)
+        qkv.push_back(random_floats(random, queries + 2 * width, 5));
     rig.write_rows(rig.buffer("qkv"), qkv);
     rig.gather(count, first);
     rig.run("layer0.store_kv");
@@ -58,8 +68,8 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
     for (std::size_t r = 0; r < count; r++) {
         const std::size_t place = (first + r) % tokens;
         const oracle::Vector row = as_cached(layout, qkv[r]);
-        for (std::size_t head = 0; head < layout.shape.heads; head++) {
-            const double* source = &row[width + head * head_width];
+        for (std::size_t head = 0; head < layout.shape.kv_heads; head++) {
+            const double* source = &row[queries + head * head_width];
             std::size_t block = 0;
             while (cache.at(block + (tokens + place) * stride) != source[width])
                 block += 2 * tokens * stride;
@@ -74,7 +84,7 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
     }
     const std::size_t written =
         std::ranges::count_if(cache, [](double x) { return !std::isnan(x); });
-    CHECK(written == stride * 2 * count * layout.shape.heads);
+    CHECK(written == stride * 2 * count * layout.shape.kv_heads);
 }
 
 TEST_CASE("attention mixes the values up to each row's position, through a whole context") {
@@ -82,6 +92,7 @@ TEST_CASE("attention mixes the values up to each row's position, through a whole
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
     const model::Shape& sizes = rig.layout().shape;
+    const std::size_t queries = query_size_of(sizes);
     const double scale = rig.model().network.layers[0].attention_scale;
     write_scattered_table(rig);
 
@@ -94,8 +105,8 @@ TEST_CASE("attention mixes the values up to each row's position, through a whole
         const double query_size = chunk % 3 == 2 ? 128 : 4;
         oracle::Rows qkv;
         for (std::size_t r = 0; r < count; r++) {
-            qkv.push_back(random_floats(random, std::size_t{3} * sizes.width, 1));
-            for (std::size_t i = 0; i < sizes.width; i++) qkv[r][i] *= query_size;
+            qkv.push_back(random_floats(random, queries + 2 * key_size_of(sizes), 1));
+            for (std::size_t i = 0; i < queries; i++) qkv[r][i] *= query_size;
             cached.push_back(as_cached(rig.layout(), qkv[r]));
         }
         rig.write_rows(rig.buffer("qkv"), qkv);
@@ -105,7 +116,7 @@ TEST_CASE("attention mixes the values up to each row's position, through a whole
 
         // An error in a score is a relative error in its weight, and the values are below 1.
         const double tolerance = float_rounding * (16 + scale * query_size * sizes.head_width);
-        const oracle::Rows out = rig.read_rows(rig.buffer("attended"), count, sizes.width);
+        const oracle::Rows out = rig.read_rows(rig.buffer("attended"), count, queries);
         for (std::size_t r = 0; r < count; r++) {
             CAPTURE(first, count, r);
             require_close(out[r], oracle::attend(sizes, scale, {cached.data(), first + r + 1}),

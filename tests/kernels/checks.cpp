@@ -11,7 +11,7 @@ namespace {
 /// A bound on the root mean square of the errors in log-probabilities. The logits vary by 2 or
 /// more, so a wrong buffer shows as an error of about that; the steps' own tests are sharper.
 double logprob_tolerance(const pipe::Layout& layout) {
-    if (layout.weights.coil.quantized) return 16.0 / (1 << layout.weights.coil.bits) + 0.05;
+    if (layout.weights.coil.quantized) return 12.0 / (1 << layout.weights.coil.bits) + 0.05;
     return layout.kv_f16 ? 2e-3 : 2e-5;
 }
 

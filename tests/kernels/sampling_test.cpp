@@ -47,7 +47,8 @@ std::vector<Choice> choose_tokens(Rig& rig, const oracle::Vector& logits, pipe::
         histories.resize(std::size_t{slot} * rig.layout().shape.context);
         histories.insert(histories.end(), task.prompt.begin(), task.prompt.end());
         histories.insert(histories.end(), output.begin(), output.end());
-        spans.push_back({slot, 1, 1, slot, slot});
+        spans.push_back(
+            {.slot = slot, .rows = 1, .logit_rows = 1, .result = slot, .control = slot});
     }
     rig.write(pipe::page::tokens, histories);
     rig.write_rows(rig.buffer("logits"), oracle::Rows(tasks, logits));

@@ -1,5 +1,8 @@
 #include "tests/kernels/setups.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "tests/fixtures/temporary_folder.h"
 
 namespace coild::tests {
@@ -9,6 +12,15 @@ namespace {
 void raise_some_gains(const std::string& name, std::span<float> values) {
     if (name != "ln_f.weight" && name != "model.norm.weight") return;
     for (std::size_t i = 3; i < values.size(); i += 29) values[i] *= 4;
+}
+
+/// Gates multiply the noise of four bits until it could hide a fault, so these matrices get values
+/// that four bits hold.
+void round_to_levels(const std::string& name, std::span<float> values) {
+    raise_some_gains(name, values);
+    if (!name.ends_with("_proj.weight")) return;
+    const float step = name.ends_with("down_proj.weight") ? 1.0F / 128 : 1.0F / 64;
+    for (float& value : values) value = std::clamp(std::round(value / step), -7.0F, 7.0F) * step;
 }
 
 }  // namespace
@@ -44,7 +56,7 @@ Setup setup_for(const std::string& kernels, const std::string& weights) {
         setup.model.architecture = "qwen3";
         setup.model.kv_heads = 2;
         setup.model.head_width = 44;
-        setup.model.edit = raise_some_gains;
+        setup.model.edit = round_to_levels;
     }
     return setup;
 }

@@ -288,6 +288,7 @@ bool has_method(const Value& self, std::string_view name) {
     return methods_of(self).contains(name);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the method takes its arguments out.
 Value call_method(const Value& self, std::string_view name, Arguments arguments, Runtime& runtime) {
     const bool is_text = self.if_text() != nullptr;
     if (is_text) {
