@@ -12,15 +12,15 @@ coild_tests(kernels
         setups.cpp
     LIBRARIES coild_pipe test_fixtures test_oracle)
 
-# The sanitizers do not look into kernels, and cannot share a process with Oclgrind's preloading.
-if(NOT COILD_SANITIZERS)
-    find_program(OCLGRIND oclgrind REQUIRED)
-    foreach(tag races unwritten planted)
-        add_test(NAME oclgrind_${tag}
-                 COMMAND ${CMAKE_COMMAND} -DOCLGRIND=${OCLGRIND} -DTAG=${tag}
-                         -DPROGRAM=$<TARGET_FILE:kernels_tests>
-                         -P ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.cmake)
-    endforeach()
-    set_tests_properties(oclgrind_planted PROPERTIES
-                         PASS_REGULAR_EXPRESSION "Invalid read.*Oclgrind has something to report")
-endif()
+# It takes the longest, so it starts first.
+set_tests_properties(kernels PROPERTIES COST 100)
+
+find_program(OCLGRIND oclgrind REQUIRED)
+foreach(tag races unwritten planted)
+    add_test(NAME oclgrind_${tag}
+             COMMAND ${CMAKE_COMMAND} -DOCLGRIND=${OCLGRIND} -DTAG=${tag}
+                     -DPROGRAM=$<TARGET_FILE:kernels_tests>
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.cmake)
+endforeach()
+set_tests_properties(oclgrind_planted PROPERTIES
+                     PASS_REGULAR_EXPRESSION "Invalid read.*Oclgrind has something to report")
