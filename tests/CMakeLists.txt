@@ -22,6 +22,11 @@ add_subdirectory(pipe)
 add_subdirectory(pack)
 add_subdirectory(daemon)
 
+# Optimising these takes longer than it saves.
+foreach(target test_main model_tests pipe_tests pack_tests daemon_tests)
+    target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
 # The sanitizers do not look into kernels, and cannot share a process with Oclgrind, which does.
 if(NOT COILD_SANITIZERS)
     add_subdirectory(kernels)
