@@ -13,6 +13,12 @@ namespace {
 using namespace pipe;
 using Kind = AuditDifference::Kind;
 
+#ifdef __SANITIZE_ADDRESS__
+constexpr int flip_trials = 12;  // Reading a log is ten times slower here.
+#else
+constexpr int flip_trials = 100;
+#endif
+
 AuditOptions audit_of_all(const std::filesystem::path& file) {
     return {.file = file, .cache = true, .weights = true};
 }
@@ -84,7 +90,7 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
     run_audited(engine, audit_of_all(clean), {task});
 
     std::mt19937 random(1);
-    for (int trial = 0; trial < 100; trial++) {
+    for (int trial = 0; trial < flip_trials; trial++) {
         const Role role = std::array{Role::weights, Role::activations, Role::cache}[trial % 3];
         const Flip flip = choose_flip(machine, audit, role, random);
         const std::size_t cycle = random() % 2;
