@@ -55,6 +55,31 @@ INLINE global const char* next_weights(global const struct StepEntry* step,
                     share_start(step->shape.columns, share, shares));
 }
 
+// Steps of one item are run in a row by the worker that claims the first, with one meeting for all.
+// `gather` stays alone, since the others' sizes are not known before it.
+INLINE global const struct StepEntry* chain_end(global const struct StepEntry* step,
+                                                global const struct StepEntry* end,
+                                                global char** buffers) {
+    if (step->shape.kernel_id == kernel_gather) return step + 1;
+    for (step++; step != end; step++) {
+        if (step->shape.columns != 1 || domain_size(step->shape, ANY_BUFFER(0)) > step->shape.group)
+            break;
+    }
+    return step;
+}
+
+// Runs `columns` items from `item` on, of each step up to `end`.
+INLINE void run_items(global const struct StepEntry* step, global const struct StepEntry* end,
+                      global char** buffers, uint item, uint columns) {
+    for (; step != end; step++) {
+        const uint size = domain_size(step->shape, ANY_BUFFER(0));
+        if (size == 0) continue;
+        Work work = work_of(step->shape, size, item, 0);
+        work.columns = columns;
+        switch (step->shape.kernel_id) { COILD_KERNELS(RUN_ITEM) }
+    }
+}
+
 // `counters` starts as zeros: `shares` + 1 counters for each step, and as many for each launch.
 kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
     BUFFERS, global const struct StepEntry* steps, uint first, uint count, uint launch, uint shares,
@@ -70,12 +95,13 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
     global const struct StepEntry* end = steps + first + count;
     global const char* ahead = 0;
     uint ahead_bytes = 0;
-    for (global const struct StepEntry* step = steps + first; step != end; step++) {
+    for (global const struct StepEntry *step = steps + first, *next; step != end; step = next) {
         counters += step_words;
         const Counter done = counters + shares * counter_words;
         const uint size = domain_size(step->shape, ANY_BUFFER(0));
         const uint items = item_count(step->shape, size);
 
+        next = items == 1 ? chain_end(step, end, buffers) : step + 1;
         const uint bite = size == 1 && is_product(step) ? STREAMS : 1;
         uint mine = 0;
         for (uint turn = 0, share = own; turn < shares;
@@ -86,16 +112,15 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
             while (start < limit && start + peek(claimed) < limit) {
                 const uint item = start + raise(claimed, bite);
                 if (item >= limit) break;
-                Work work = work_of(step->shape, size, item, 0);
-                work.columns = min(bite, limit - item);
-                switch (step->shape.kernel_id) { COILD_KERNELS(RUN_ITEM) }
-                mine += work.columns;
+                const uint taken = min(bite, limit - item);
+                run_items(step, next, buffers, item, taken);
+                mine += taken;
             }
         }
         if (mine != 0) raise(done, mine);
 
         if (ahead == 0 || is_product(step)) {
-            ahead = next_weights(step + 1, end, buffers, own, shares);
+            ahead = next_weights(next, end, buffers, own, shares);
             ahead_bytes = ahead != 0 ? WAITING_BYTES : 0;
         }
         const uint patience = SPIN_LIMIT(min(size, 256u) * (is_tiled(step) ? ATTENTION_ROWS : 1));

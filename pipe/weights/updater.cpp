@@ -1,10 +1,12 @@
 #include "pipe/weights/updater.h"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "model/error.h"
 #include "model/weights/encode.h"
@@ -60,6 +62,8 @@ UpdateResult Updater::update(const std::filesystem::path& path, const Yield& yie
     Weights next;
     run_off_thread(
         [&] {
+            // On a CPU, each slice of time that this thread gets holds up a whole cycle.
+            std::ignore = nice(7);
             if (is_pack(path))
                 model::fail("{} is a pack, which cannot be an update. Serve it as --model.",
                             path.string());
