@@ -59,27 +59,25 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
                                global const char* ahead, float16 tile[][PANEL_VECTORS]) {
     for (uint b = 0; b < chunk.inputs / block_inputs; b++) {
         global const char* block = chunk.weights + b * block_bytes(format);
-        DotInput in[MAX_TILE_ROWS];
+        global const struct QuantBlock* in[MAX_TILE_ROWS];
         int16 dots[MAX_TILE_ROWS][PANEL_VECTORS];
         FOR_TILE_ROWS(r) {
-            dot_prepare(format,
-                        (global const struct QuantBlock*)(chunk.in + r * chunk.in_bytes) + b,
-                        in + r);
-            FOR_TILE_VECTORS(v) dots[r][v] = dot_start(format, in + r);
+            in[r] = (global const struct QuantBlock*)(chunk.in + r * chunk.in_bytes) + b;
+            FOR_TILE_VECTORS(v) dots[r][v] = dot_start(format, in[r]->sum);
         }
         UNROLL for (uint quad = 0; quad < block_inputs / 4; quad++) {
             prefetch_quad(format, rows, ahead, b, quad);
             FOR_TILE_VECTORS(v) {
                 const uint16 weights = read_quads(format, block, quad, first_vector + v);
                 FOR_TILE_ROWS(r)
-                dots[r][v] = dot_add(format, dots[r][v], weights, in + r, quad);
+                dots[r][v] = dot_add(format, dots[r][v], weights, in[r]->quants[quad]);
             }
         }
         FOR_TILE_VECTORS(v) {
             const float16 scales = load_halves(block, first_vector + v);
             FOR_TILE_ROWS(r) {
-                const float16 dot = convert_float16(dot_finish(format, dots[r][v], in + r));
-                tile[r][v] = fma(dot, scales * in[r].block->scale, tile[r][v]);
+                const float16 dot = convert_float16(dot_finish(format, dots[r][v], in[r]->sum));
+                tile[r][v] = fma(dot, scales * in[r]->scale, tile[r][v]);
             }
         }
     }
