@@ -24,7 +24,6 @@ from scripts.bench.daemon import Daemon
 
 ALLOWED_GROWTH_BYTES = 16e6
 ALLOWED_SHARE_OF_RESTART = 0.1
-CALM_SECONDS = 5
 RANK = 8
 WARM_UP_ROUNDS = 2
 
@@ -114,20 +113,11 @@ class Load:
         return waits
 
 
-def update_in_rounds(daemon: Daemon, updates: dict[str, Update], rounds: int) -> list[int]:
-    """Gives the resident memory after each round."""
-    resident: list[int] = []
-    seconds: dict[str, list[float]] = {kind: [] for kind in updates}
-    for _ in range(rounds):
-        for kind, fields in updates.items():
-            start = time.monotonic()
-            daemon.request("update", **fields)
-            seconds[kind].append(time.monotonic() - start)
-        while daemon.request("status")["weight_versions"] > 2:  # One is the stalled client's.
-            time.sleep(0.05)
-        resident.append(daemon.resident_bytes())
-    print(", ".join(f"{kind} {statistics.median(each):.2f} s" for kind, each in seconds.items()))
-    return resident
+def update_in_turn(daemon: Daemon, updates: dict[str, Update]) -> None:
+    for fields in updates.values():
+        daemon.request("update", **fields)
+    while daemon.request("status")["weight_versions"] > 2:  # One is the stalled client's.
+        time.sleep(0.05)
 
 
 def measure(
@@ -142,15 +132,22 @@ def measure(
         time.sleep(0.1)
 
     load = Load(daemon)
+    calm: list[float] = []
+    updating: list[float] = []
+    resident: list[int] = []
     with ThreadPoolExecutor(clients) as pool:
         busy = [pool.submit(load.keep_asking, client) for client in range(clients)]
         try:
             time.sleep(1)
             load.take_waits()
-            time.sleep(CALM_SECONDS)
-            calm = load.take_waits()
-            resident = update_in_rounds(daemon, updates, rounds)
-            updating = load.take_waits()
+            for _ in range(rounds):
+                start = time.monotonic()
+                update_in_turn(daemon, updates)
+                updating += load.take_waits()
+                resident.append(daemon.resident_bytes())
+                # The longest wait grows with the time watched, so both kinds get as much.
+                time.sleep(time.monotonic() - start)
+                calm += load.take_waits()
         finally:
             load.enough.set()
     for client in busy:
