@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "kernels/pages.h"
+#include "model/constraint/automaton.h"
 #include "model/token.h"
 
 namespace coild::pipe {
@@ -54,6 +56,9 @@ struct Task {
     std::uint32_t min_tokens = 0;  ///< One-token stops are banned, and longer ones ignored, so far.
     TokenSequences stops;          ///< Matched against the output. End tokens belong here too.
     Sampling sampling;
+    /// If set, it must take the bytes of the output's tokens. Special tokens are then banned, and
+    /// one-token stops allowed just where it accepts. The task stops once it is complete.
+    std::shared_ptr<const model::Automaton> automaton;
     std::uint32_t top_logprobs = 0;
     std::vector<Token> labels;
     std::string cache_salt;          ///< Only tasks with the same salt share cached blocks.

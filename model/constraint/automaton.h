@@ -1,0 +1,60 @@
+// A constraint on a task's output, compiled to a table that a kernel can step.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace coild::model {
+
+/// A deterministic automaton over bytes, with a small stack. It knows nothing of tokens.
+///
+/// `words` starts with a header: word b is the column for byte b, and word `stride_at` is the
+/// length of a row. Then comes a row for each state, and the output starts in state 0 with an empty
+/// stack. A byte's column holds an edge, which is `action << target_bits | target`:
+///
+/// - `refuse`: the byte cannot come next. The whole edge is 0.
+/// - `move`: go to the state `target`.
+/// - `call`: push the present state, and go to `target`.
+/// - `leave`: pop a state, and go where its list of returns says for the outcome `target`.
+///
+/// A list of returns is pairs of words, an outcome and then a state, and has every outcome that the
+/// calls from its state can have. Whatever bytes it has taken, an automaton can still reach an
+/// accepting state, and its stack holds at most `max_depth` states. Only a state with an empty
+/// stack accepts.
+struct Automaton {
+    static constexpr std::size_t max_words = 1 << 19;
+    static constexpr std::size_t max_depth = 24;
+    static constexpr std::size_t stride_at = 256;
+    static constexpr std::size_t header_words = 257;
+    static constexpr unsigned target_bits = 14;
+    static constexpr std::uint16_t max_plain_run = 254;
+
+    enum Action : std::uint16_t { refuse, move, call, leave };
+
+    /// The columns that come before those of the bytes.
+    enum Column : std::uint16_t {
+        ending,  ///< An Ending.
+        /// Every run of this many plain bytes or fewer is allowed from here, which spares the
+        /// kernel a walk for most tokens inside a string. It may be too low, and is never too high.
+        plain_run,
+        returns_low,  ///< The index in `words` of the state's list of returns.
+        returns_high,
+        first_byte_column,
+    };
+
+    enum Ending : std::uint16_t {
+        unfinished,
+        accepting,  ///< The output may end here, or go on.
+        complete,   ///< It accepts, and refuses every byte.
+    };
+
+    /// Printable ASCII that stands for itself in a JSON string.
+    static constexpr bool is_plain(unsigned char byte) {
+        return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+    }
+
+    std::vector<std::uint16_t> words;
+};
+
+}  // namespace coild::model
