@@ -5,13 +5,13 @@ import os
 import pty
 import random
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
 from harness import BINARY, environment, run
 from pytest import approx
+from tiny_model import with_sentencepiece
 
 GREEDY = ["--max-tokens", 10, "--temperature", 0, "--ignore-eos"]
 WORDS = random.Random(1).choices(["the", "dog", "runs.", "über", "\n"], k=150)
@@ -163,32 +163,7 @@ def test_bench_prints_json(model):
 
 
 def test_perplexity_gives_a_long_file_one_start_token_and_one_leading_space(model, tmp_path):
-    space = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
-    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)}
-    vocabulary |= {"▁": 256, "a": 257, "▁a": 258, "<s>": 259}
-    tokenizer = {
-        "added_tokens": [{"id": 259, "content": "<s>", "special": True, "normalized": False}],
-        "normalizer": {
-            "type": "Sequence",
-            "normalizers": [{"type": "Prepend", "prepend": "▁"}, space],
-        },
-        "model": {"type": "BPE", "byte_fallback": True, "vocab": vocabulary, "merges": ["▁ a"]},
-        "post_processor": {
-            "type": "TemplateProcessing",
-            "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}],
-            "special_tokens": {"<s>": {"id": "<s>", "ids": [259], "tokens": ["<s>"]}},
-        },
-        "decoder": {
-            "type": "Sequence",
-            "decoders": [
-                {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
-                {"type": "ByteFallback"},
-                {"type": "Fuse"},
-            ],
-        },
-    }
-    folder = shutil.copytree(model, tmp_path / "model")
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    folder = with_sentencepiece(model, tmp_path / "model", "a")
     flags = ("--model", folder, "--window", 64, "--stride", 64, "--json", "-")
     _, output, errors = run("perplexity", *flags, stdin=b" ".join([b"a"] * 9000))
     assert json.loads(output or "{}").get("tokens") == 1 + 9000, errors

@@ -1,6 +1,7 @@
 """A tiny random GPT-2, with a NumPy forward pass to take expected values from."""
 
 import json
+import shutil
 import struct
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,9 @@ PIECES = [bytes([byte]) for byte in range(256)] + [left + right for left, right 
 END = len(PIECES)
 VOCABULARY = END + 1
 OUTPUT_ROWS = VOCABULARY + 28  # The spare rows have no token.
+# The tokens of `with_sentencepiece` that are no bytes. Its start token has the id END.
+SPACE, LETTER, WORD = 256, 257, 258
+START = "<s>"
 
 
 def spell(piece: bytes) -> str:
@@ -48,6 +52,46 @@ def write_tensors(path: Path, tensors: dict[str, Array]) -> Path:
     text = json.dumps(header).encode()
     path.write_bytes(struct.pack("<Q", len(text)) + text + data)
     return path
+
+
+def with_sentencepiece(model: Path, folder: Path, letter: str) -> Path:
+    """A copy of `model` with a tokenizer like Llama 2's, whose only word is `letter`."""
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)}
+    vocabulary |= {"▁": SPACE, letter: LETTER, "▁" + letter: WORD, START: END}
+    strip = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
+    tokenizer = {
+        "added_tokens": [{"id": END, "content": START, "special": True, "normalized": False}],
+        "normalizer": {
+            "type": "Sequence",
+            "normalizers": [
+                {"type": "Prepend", "prepend": "▁"},
+                {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+            ],
+        },
+        "model": {
+            "type": "BPE",
+            "byte_fallback": True,
+            "vocab": vocabulary,
+            "merges": [f"▁ {letter}"],
+        },
+        "post_processor": {
+            "type": "TemplateProcessing",
+            "single": [{"SpecialToken": {"id": START}}, {"Sequence": {"id": "A"}}],
+            "special_tokens": {START: {"id": START, "ids": [END], "tokens": [START]}},
+        },
+        "decoder": {
+            "type": "Sequence",
+            "decoders": [
+                {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+                {"type": "ByteFallback"},
+                {"type": "Fuse"},
+                strip,
+            ],
+        },
+    }
+    shutil.copytree(model, folder)
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder
 
 
 class TinyModel:

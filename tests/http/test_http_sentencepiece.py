@@ -1,15 +1,9 @@
 """A tokenizer like Llama 2's: it adds a start token and a space, and spells some bytes twice."""
 
-import json
-import shutil
-
 import numpy as np
 import pytest
-from tiny_model import END, VOCABULARY, only
+from tiny_model import END, LETTER, VOCABULARY, WORD, only, with_sentencepiece
 from web import Web
-
-SPACE, LETTER, WORD = 256, 257, 258
-START = "<s>"
 
 
 @pytest.fixture(scope="module")
@@ -21,41 +15,7 @@ def letter(reference):
 
 @pytest.fixture(scope="module")
 def llama(launch, model, letter, tmp_path_factory):
-    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)}
-    vocabulary |= {"▁": SPACE, letter: LETTER, "▁" + letter: WORD, START: END}
-    strip = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
-    tokenizer = {
-        "added_tokens": [{"id": END, "content": START, "special": True, "normalized": False}],
-        "normalizer": {
-            "type": "Sequence",
-            "normalizers": [
-                {"type": "Prepend", "prepend": "▁"},
-                {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
-            ],
-        },
-        "model": {
-            "type": "BPE",
-            "byte_fallback": True,
-            "vocab": vocabulary,
-            "merges": [f"▁ {letter}"],
-        },
-        "post_processor": {
-            "type": "TemplateProcessing",
-            "single": [{"SpecialToken": {"id": START}}, {"Sequence": {"id": "A"}}],
-            "special_tokens": {START: {"id": START, "ids": [END], "tokens": [START]}},
-        },
-        "decoder": {
-            "type": "Sequence",
-            "decoders": [
-                {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
-                {"type": "ByteFallback"},
-                {"type": "Fuse"},
-                strip,
-            ],
-        },
-    }
-    folder = shutil.copytree(model, tmp_path_factory.mktemp("llama") / "model")
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    folder = with_sentencepiece(model, tmp_path_factory.mktemp("llama") / "model", letter)
     (folder / "template").write_text("{{ messages[0].content }}")
     daemon = launch("--model", folder, "--chat-template", folder / "template")
     yield Web(daemon)
