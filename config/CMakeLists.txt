@@ -22,6 +22,8 @@ set(CPACK_INSTALL_CMAKE_PROJECTS
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+# dpkg wants a maintainer, and the project has no mailbox: no mail can reach a name under .invalid.
+# Whoever distributes the package gives their own, with `cpack -D CPACK_PACKAGE_CONTACT=...`.
 set(CPACK_PACKAGE_CONTACT "The coild authors <coild@example.invalid>")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
