@@ -1,6 +1,6 @@
 """Compares `coild perplexity` with Hugging Face transformers on the same windows of a text.
 
-It needs the packages in requirements.txt: python -m scripts.reference.check_perplexity FILE
+It needs the packages in requirements.txt: python3 -m scripts.reference.check_perplexity FILE
 """
 
 import argparse

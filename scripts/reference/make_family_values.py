@@ -1,6 +1,6 @@
 """Writes tests/reference/families.json and smollm2.json: what transformers computes at f32.
 
-It needs the packages in requirements.txt: python -m scripts.reference.make_family_values
+It needs the packages in requirements.txt: python3 -m scripts.reference.make_family_values
 """
 
 import json

@@ -1,6 +1,6 @@
 """Writes tests/reference/*.json: what Hugging Face transformers computes at f32.
 
-It needs the packages in requirements.txt: python -m scripts.reference.make_values
+It needs the packages in requirements.txt: python3 -m scripts.reference.make_values
 """
 
 import json
