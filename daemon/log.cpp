@@ -54,7 +54,7 @@ std::string json_line(const spdlog::details::log_msg& entry, std::string_view me
     if (entry.source.funcname == record_mark) {
         json.raw(message);
     } else {
-        json.member("message", model::Utf8Stream().push(message));  // A path need not be UTF-8.
+        json.member("message", model::repair_utf8(message));  // A path need not be UTF-8.
     }
     return json.close('}').take() + '\n';
 }

@@ -25,10 +25,12 @@ coild_library(model
     chat/jinja/value.cpp
     formats/checkpoint.cpp
     formats/file.cpp
+    formats/json_depth.cpp
     formats/json_file.cpp
     formats/json_text.cpp
     formats/model_files.cpp
     formats/safetensors.cpp
+    formats/safetensors_files.cpp
     gguf/blocks.cpp
     gguf/gguf_config.cpp
     gguf/gguf_file.cpp

@@ -7,7 +7,7 @@ coild_library(pipe
     weights/updater.cpp
     engine.cpp machine.cpp options_page.cpp pages.cpp warm_up.cpp
     scheduler/admission.cpp scheduler/kv_blocks.cpp scheduler/scheduler.cpp
-    device/cpu_share.cpp device/device.cpp device/discovery.cpp device/memory.cpp
+    device/device.cpp device/discovery.cpp device/memory.cpp device/quota.cpp
     device/transfer.cpp
     plan/arena.cpp plan/choose_layout.cpp plan/launches.cpp plan/plan.cpp
     plan/program.cpp plan/tuning.cpp

@@ -23,7 +23,7 @@ std::int64_t microseconds(Clock::duration time) {
 
 /// The status holds names that users chose, and a line end in one would begin another assignment.
 void notify(std::string_view assignments, std::string_view status) {
-    std::string line = model::Utf8Stream().push(status);
+    std::string line = model::repair_utf8(status);
     std::ranges::replace_if(
         line, [](unsigned char byte) { return byte < ' '; }, ' ');
     sd_notify(0, fmt::format("{}\nSTATUS={}", assignments, line).c_str());

@@ -15,8 +15,8 @@ void write_embedding(JsonWriter& json, std::span<const float> values,
         return;
     }
     static_assert(std::endian::native == std::endian::little);
-    std::string text((values.size_bytes() + 2) / 3 * 4,
-                     '\0');  // OpenSSL writes its terminator too.
+    // OpenSSL also writes a zero at the end, where a string has one anyway.
+    std::string text((values.size_bytes() + 2) / 3 * 4, '\0');
     EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
                     reinterpret_cast<const unsigned char*>(values.data()),
                     static_cast<int>(values.size_bytes()));

@@ -6,31 +6,10 @@
 
 #include "daemon/input/wording.h"
 #include "daemon/service/error.h"
+#include "model/formats/json_depth.h"
 
 namespace coild::daemon {
 namespace {
-
-/// Runs before the parser, so that nothing is ever built that a context's small stack could not
-/// recurse over.
-void check_nesting(std::string_view text, std::uint32_t max_depth) {
-    std::uint32_t depth = 0;
-    bool in_string = false;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        const char byte = text[i];
-        if (byte == '"') {
-            in_string = !in_string;
-        } else if (in_string) {
-            if (byte == '\\') ++i;
-        } else if (byte == ']' || byte == '}') {
-            if (depth > 0) --depth;
-        } else if ((byte == '[' || byte == '{') && ++depth > max_depth) {
-            throw RequestError(errors::too_large,
-                               fmt::format("The request nests more than {} levels deep "
-                                           "(max_json_depth).",
-                                           max_depth));
-        }
-    }
-}
 
 [[noreturn]] void throw_not_json(std::string_view text, std::size_t offset) {
     throw RequestError(errors::invalid_json,
@@ -43,7 +22,12 @@ void check_nesting(std::string_view text, std::uint32_t max_depth) {
 }  // namespace
 
 Json parse_request(std::string_view text, std::uint32_t max_depth) {
-    check_nesting(text, max_depth);
+    // Nothing is ever built that a context's small stack could not recurse over.
+    if (model::nests_deeper_than(text, max_depth)) {
+        throw RequestError(
+            errors::too_large,
+            fmt::format("The request nests more than {} levels deep (max_json_depth).", max_depth));
+    }
     // The parser would take a zero byte for the end of the input.
     if (const auto zero = text.find('\0'); zero != std::string_view::npos)
         throw_not_json(text, zero);

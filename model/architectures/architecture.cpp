@@ -1,6 +1,10 @@
 #include "model/architectures/architecture.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <string>
 
 #include "model/architectures/gpt2.h"
@@ -11,29 +15,18 @@ namespace coild::model {
 namespace {
 
 std::string show_lengths(const std::vector<std::uint64_t>& shape) {
-    std::string text;
-    for (const auto length : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", length);
-    return "[" + printable(text) + "]";
+    return "[" + printable(fmt::format("{}", fmt::join(shape, ", "))) + "]";
 }
 
 bool holds_copy(const Checkpoint& checkpoint, const Linear& embedding, const Linear& head) {
-    const std::vector<std::uint64_t> shape{head.outputs, head.inputs};
-    if (checkpoint.info(embedding.weights).shape != shape ||
-        checkpoint.info(head.weights).shape != shape)
+    if (checkpoint.info(head.weights).shape !=
+        std::vector<std::uint64_t>{head.outputs, head.inputs})
         return false;
-    std::vector<float> ours, theirs;
     try {
-        for (std::uint64_t row = 0; row < head.outputs; row += 64) {
-            ours.resize(std::min<std::uint64_t>(64, head.outputs - row) * head.inputs);
-            theirs.resize(ours.size());
-            checkpoint.read(embedding.weights, row * head.inputs, ours);
-            checkpoint.read(head.weights, row * head.inputs, theirs);
-            if (ours != theirs) return false;
-        }
+        return are_copies(checkpoint, embedding.weights, head.weights);
     } catch (const std::runtime_error&) {
         return false;  // A quantised pack gives no values, and holds both only if they differ.
     }
-    return true;
 }
 
 }  // namespace
@@ -46,6 +39,21 @@ const Architecture& find_architecture(JsonValue config) {
         known.append(known.empty() ? "" : ", ").append(architecture->model_type);
     }
     model_type.refuse("the architectures that coild serves are: " + known);
+}
+
+bool are_copies(const Checkpoint& checkpoint, const std::string& a, const std::string& b) {
+    const std::vector<std::uint64_t> shape = checkpoint.info(a).shape;
+    if (checkpoint.info(b).shape != shape) return false;
+    const std::uint64_t count =
+        std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+    std::vector<float> ours, theirs;
+    for (std::uint64_t first = 0; first < count && ours == theirs; first += ours.size()) {
+        ours.resize(std::min(64 * shape.back(), count - first));  // A pack decodes 64 rows at once.
+        theirs.resize(ours.size());
+        checkpoint.read(a, first, ours);
+        checkpoint.read(b, first, theirs);
+    }
+    return ours == theirs;
 }
 
 void choose_head(bool tied, const Checkpoint& checkpoint, Network& network) {

@@ -24,6 +24,10 @@ inline constexpr Shape max_shape{.layers = 1024,
                                  .context = 1 << 20,
                                  .vocabulary = max_vocabulary};
 
+/// A GGUF file keeps Llama 3's scaling in this tensor, as a divisor for each rotary frequency. Its
+/// values go into the Network itself, so tensor_shapes() leaves it out.
+inline constexpr const char* rotary_divisors = "rope_freqs.weight";
+
 /// A family of models: how to read its config.json, and what it calls its tensors.
 struct Architecture {
     std::string_view model_type;
@@ -43,6 +47,9 @@ struct Architecture {
 
 /// Throws if config.json is of a family that coild does not serve.
 const Architecture& find_architecture(JsonValue config);
+
+/// Whether two tensors have the same shape and values, as a tied head that was saved twice does.
+bool are_copies(const Checkpoint& checkpoint, const std::string& a, const std::string& b);
 
 /// Decides where the logits come from, once `network.token_embedding` is set. As in `transformers`,
 /// a head that differs from the embedding is used even if config.json calls the two tied.

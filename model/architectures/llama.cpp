@@ -54,9 +54,8 @@ Shape read_family_shape(JsonValue config, const Shape& defaults) {
     return shape;
 }
 
-/// A GGUF file keeps Llama 3's scaling as a divisor for each frequency.
 void apply_stored_divisors(const Checkpoint& checkpoint, std::vector<float>& frequencies) {
-    const std::string name = "rope_freqs.weight";
+    const std::string name = rotary_divisors;
     if (!checkpoint.contains(name)) return;
     if (checkpoint.info(name).shape != std::vector<std::uint64_t>{frequencies.size()}) {
         fail("{} must have {} elements, half of a head's width.", name, frequencies.size());

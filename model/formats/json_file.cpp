@@ -5,27 +5,10 @@
 
 #include "model/error.h"
 #include "model/formats/file.h"
+#include "model/formats/json_depth.h"
 
 namespace coild::model {
 namespace {
-
-bool nests_deeper_than(std::string_view text, std::int64_t max_depth) {
-    std::int64_t depth = 0;
-    bool in_string = false;
-    for (std::size_t at = 0; at < text.size() && depth <= max_depth; ++at) {
-        const char byte = text[at];
-        if (byte == '"') {
-            in_string = !in_string;
-        } else if (in_string) {
-            if (byte == '\\') ++at;
-        } else if (byte == '[' || byte == '{') {
-            ++depth;
-        } else if (byte == ']' || byte == '}') {
-            --depth;
-        }
-    }
-    return depth > max_depth;
-}
 
 // Searching for a value's place only when it is wrong keeps the reading of good files cheap.
 std::optional<std::string> place_of(const nlohmann::json* value, const nlohmann::json& within) {

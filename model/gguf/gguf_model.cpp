@@ -210,7 +210,7 @@ GgufModel open_gguf(const std::filesystem::path& path) {
     // In GGUF, that a tensor is there is what turns its feature on.
     const auto used = tensor_shapes(architecture.read_network(config.root(), checkpoint));
     for (const auto& [name, entry] : tensors->entries()) {
-        if (used.contains(name) || name == "rope_freqs.weight") continue;
+        if (used.contains(name) || name == rotary_divisors) continue;
         fail("{} has the tensor {}, which coild does not implement for {}.", path.string(),
              printable(entry.stored_name), architecture.model_type);
     }

@@ -91,8 +91,7 @@ Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
     code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(rewritten.data()), rewritten.size(),
                               PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr));
     if (!code_) fail("The pattern {} is wrong: {}.", printable(source), pcre2_reason(error));
-    // Where a sandbox forbids generated code this fails, and matching falls back on the
-    // interpreter.
+    // This fails where a sandbox forbids generated code, and the interpreter does the matching.
     pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 

@@ -1,8 +1,6 @@
 #include "model/update/replacement.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 
 #include "model/architectures/architecture.h"
 #include "model/error.h"
@@ -75,18 +73,6 @@ Replacement by_config(JsonValue config, const Checkpoint& checkpoint, const Netw
     return tensors;
 }
 
-bool have_equal_values(const Stored& a, const Stored& b, const Slot& slot) {
-    std::vector<float> ours(slot.shape.back()), theirs(ours.size());
-    const std::uint64_t count =
-        std::accumulate(slot.shape.begin(), slot.shape.end(), std::uint64_t{1}, std::multiplies());
-    for (std::uint64_t first = 0; first < count; first += ours.size()) {
-        a.checkpoint.read(a.name, first, ours);
-        b.checkpoint.read(b.name, first, theirs);
-        if (ours != theirs) return false;
-    }
-    return true;
-}
-
 /// Older releases of `transformers` saved these beside the weights, and nothing reads them.
 bool is_saved_buffer(std::string_view name) {
     return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
@@ -100,7 +86,7 @@ Replacement by_names(const NamedTensors& file, const Slots& slots, const std::st
         const Slot& slot = require_slot(slots, name, origin);
         const Stored stored = fit_to_slot(file.checkpoint, name, slot, origin);
         const auto [first, added] = tensors.emplace(slot.name, stored);
-        if (!added && !have_equal_values(first->second, stored, slot)) {
+        if (!added && !are_copies(file.checkpoint, first->second.name, name)) {
             fail("{}: {} and {} differ, but they are one tensor in the model being served.", origin,
                  first->second.name, name);
         }

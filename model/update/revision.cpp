@@ -62,8 +62,8 @@ public:
             entries_.emplace(slot.name, Entry{{model.checkpoint, slot.name}});
         }
         // It is part of the network, so it stays, and the model can be opened from any revision.
-        if (const char* name = "rope_freqs.weight"; model.checkpoint.contains(name)) {
-            entries_.emplace(name, Entry{{model.checkpoint, name}});
+        if (model.checkpoint.contains(rotary_divisors)) {
+            entries_.emplace(rotary_divisors, Entry{{model.checkpoint, rotary_divisors}});
         }
     }
 

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "pipe/device/cpu_share.h"
+#include "pipe/device/quota.h"
 
 namespace coild::pipe {
 
@@ -43,8 +43,7 @@ std::string Device::identity() const {
 }
 
 bool Device::has_device_atomics() const {
-    // CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES and its bits are from OpenCL 3.0; older devices refuse
-    // it.
+    // This is OpenCL 3.0's CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, which older devices refuse.
     constexpr cl_device_info query = 0x1063;
     constexpr cl_bitfield acquire_release = 1 << 1, device_scope = 1 << 5;
     cl_bitfield has = 0;

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "pipe/device/cpu_share.h"
 #include "pipe/device/opencl.h"
+#include "pipe/device/quota.h"
 
 namespace coild::pipe {
 namespace {

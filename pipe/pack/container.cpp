@@ -13,7 +13,7 @@
 #include <memory>
 
 #include "model/error.h"
-#include "pipe/device/cpu_share.h"
+#include "pipe/device/quota.h"
 #include "pipe/pack/mapping.h"
 
 namespace coild::pipe {

@@ -76,7 +76,7 @@ void decode_run(const std::byte* block, const model::MatrixFormat& format, std::
     } else if (format.name == "f16") {
         each([&](std::size_t k) { return model::widen_f16(half(k)); });
     } else {
-        each([&](std::size_t k) { return std::bit_cast<float>(half(k) << 16); });
+        each([&](std::size_t k) { return model::widen_bf16(half(k)); });
     }
 }
 

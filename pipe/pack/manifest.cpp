@@ -105,8 +105,7 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
     }
     for (const auto& [name, shape] : model::tensor_shapes(model.network))
         add(name, {.section = section_name::values + name});
-    // The one tensor that goes into the network itself, rather than onto the device.
-    if (const std::string name = "rope_freqs.weight"; checkpoint.contains(name))
+    if (const std::string name = model::rotary_divisors; checkpoint.contains(name))
         add(name, {.section = section_name::values + name});
     return manifest;
 }

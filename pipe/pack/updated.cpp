@@ -1,10 +1,15 @@
 #include "pipe/pack/updated.h"
 
 #include "model/error.h"
-#include "model/update/revision.h"
 #include "pipe/pack/open.h"
 
 namespace coild::pipe {
+
+model::Revision revise(const model::Revision& revision, const std::filesystem::path& path) {
+    if (is_pack(path))
+        model::fail("{} is a pack, which cannot be an update. Serve it as --model.", path.string());
+    return revision.with(path);
+}
 
 void apply_updates(model::Model& model, std::span<const std::string> paths) {
     if (paths.empty()) return;
@@ -20,9 +25,7 @@ UpdatedTensors::UpdatedTensors(const model::Model& model, std::span<const std::s
     : original_(model.checkpoint), updated_(model.checkpoint) {
     model::Revision revision(model);
     for (const std::string& path : paths) {
-        if (is_pack(path))
-            model::fail("{} is a pack, which cannot be an update. Serve it as --model.", path);
-        revision = revision.with(path);
+        revision = revise(revision, path);
         touched_.insert(revision.touched().begin(), revision.touched().end());
     }
     updated_ = revision.tensors();

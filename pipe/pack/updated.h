@@ -1,12 +1,17 @@
 #pragma once
 
+#include <filesystem>
 #include <set>
 #include <span>
 #include <string>
 
 #include "model/model.h"
+#include "model/update/revision.h"
 
 namespace coild::pipe {
+
+/// As Revision::with(), which knows nothing of packs, and refuses one by name.
+model::Revision revise(const model::Revision& revision, const std::filesystem::path& path);
 
 /// Applies updates, in order, to a model's checkpoint. One from a pack keeps the pack's format and
 /// kernels, and the tensors that they leave alone can still be mapped.

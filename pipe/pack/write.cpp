@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "pipe/device/cpu_share.h"
 #include "pipe/device/discovery.h"
+#include "pipe/device/quota.h"
 #include "pipe/machine.h"
 #include "pipe/pack/load.h"
 #include "pipe/plan/program.h"

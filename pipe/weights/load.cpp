@@ -7,7 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "model/weights/encode.h"
-#include "pipe/device/cpu_share.h"
+#include "pipe/device/quota.h"
 #include "pipe/device/transfer.h"
 
 namespace coild::pipe {

@@ -11,12 +11,28 @@
 #include "model/error.h"
 #include "model/weights/encode.h"
 #include "pipe/machine.h"
-#include "pipe/pack/open.h"
+#include "pipe/pack/updated.h"
 #include "pipe/weights/recipes.h"
 #include "pipe/weights/shipment.h"
 
 namespace coild::pipe {
 namespace {
+
+/// Keeps other updates waiting for as long as it lives.
+class Turn {
+public:
+    Turn(bool& busy, Signal& ended) : busy_(busy), ended_(ended) { busy_ = true; }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+        busy_ = false;
+        ended_.notify();
+    }
+
+private:
+    bool& busy_;
+    Signal& ended_;
+};
 
 /// Moves the tensors out of any allocation that is now a quarter empty, so that it can go.
 void compact(const Weights& original, const Weights& weights, Shipment& shipment) {
@@ -50,11 +66,7 @@ Updater::Updater(const model::Model& model, Engine& engine, Pipeline& pipeline,
 
 UpdateResult Updater::update(const std::filesystem::path& path, const Yield& yield) {
     wait_for_turn(yield);
-    busy_ = true;
-    const std::shared_ptr<Updater> end_turn(this, [](Updater* self) {
-        self->busy_ = false;
-        self->turn_ended_.notify();
-    });
+    const Turn turn(busy_, turn_ended_);
 
     const std::shared_ptr<const Weights> current = pipeline_.weights();
     UpdateResult result{.previous_version = current->version()};
@@ -64,10 +76,7 @@ UpdateResult Updater::update(const std::filesystem::path& path, const Yield& yie
         [&] {
             // On a CPU, each slice of time that this thread gets holds up a whole cycle.
             std::ignore = nice(7);
-            if (is_pack(path))
-                model::fail("{} is a pack, which cannot be an update. Serve it as --model.",
-                            path.string());
-            revision = revision_.with(path);
+            revision = revise(revision_, path);
             try {
                 next = prepare(*current, *revision, result);
             } catch (const cl::Error& error) {

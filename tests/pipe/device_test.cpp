@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "pipe/device/cpu_share.h"
 #include "pipe/device/discovery.h"
+#include "pipe/device/quota.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 

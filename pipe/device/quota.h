@@ -1,3 +1,4 @@
+// What the process may use of the machine, as its affinity and its control groups say.
 #pragma once
 
 #include <cstdint>

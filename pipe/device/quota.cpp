@@ -1,4 +1,4 @@
-#include "pipe/device/cpu_share.h"
+#include "pipe/device/quota.h"
 
 #include <sched.h>
 
