@@ -23,6 +23,21 @@ coild_library(model
     chat/jinja/tests.cpp
     chat/jinja/text.cpp
     chat/jinja/value.cpp
+    constraint/alphabet.cpp
+    constraint/code_points.cpp
+    constraint/constraint.cpp
+    constraint/determinise.cpp
+    constraint/grammar.cpp
+    constraint/intersection.cpp
+    constraint/json_grammar.cpp
+    constraint/numbers.cpp
+    constraint/one_of.cpp
+    constraint/ordered_json.cpp
+    constraint/regex.cpp
+    constraint/regex_parser.cpp
+    constraint/schema.cpp
+    constraint/string_formats.cpp
+    constraint/table.cpp
     formats/checkpoint.cpp
     formats/file.cpp
     formats/json_depth.cpp

@@ -1,0 +1,189 @@
+#include "model/constraint/determinise.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+#include <utility>
+
+#include "model/constraint/automaton.h"
+
+namespace coild::model::constraints {
+namespace {
+
+/// A state is a set of heads. All the calls that a byte can begin run together, as one call whose
+/// outcome is the set of those that matched, so alternatives need not differ in their first bytes.
+class Determiniser {
+public:
+    explicit Determiniser(Grammar& grammar) : grammar_(grammar) {}
+
+    std::vector<State> run(Expression root) {
+        outcomes_from(edge_to({root}) & target_mask);
+        std::vector<State> states;
+        states.reserve(subsets_.size());
+        for (Subset& subset : subsets_) states.push_back(std::move(subset.state));
+        return states;
+    }
+
+private:
+    using Head = Grammar::Head;
+    using Kind = Grammar::Kind;
+    using Index = std::uint16_t;
+
+    static constexpr std::size_t max_targets = 1 << Automaton::target_bits;
+    static constexpr Index target_mask = max_targets - 1;
+
+    struct Subset {
+        const std::vector<Head>* heads;
+        State state;
+        bool is_built = false;
+        std::set<Index> successors;  ///< By a move, or by a call and its return.
+        std::set<Index> outcomes;    ///< Of its own edges that leave.
+    };
+
+    /// A range of bytes that a state takes, itself or as the start of a call.
+    struct Step {
+        Head head;
+        bool calls = false;
+        Expression after_call = Grammar::nothing;
+        Expression in_call = Grammar::nothing;  ///< The head's rest and then the call's finish.
+    };
+
+    static Index edge(Automaton::Action action, std::size_t target) {
+        if (target >= max_targets) throw TooLarge(max_targets, "states");
+        return static_cast<Index>(action << Automaton::target_bits | target);
+    }
+
+    /// The move or leave after which one of `rests` must follow.
+    Index edge_to(std::vector<Expression> rests) {
+        std::ranges::sort(rests);
+        rests.erase(std::unique(rests.begin(), rests.end()), rests.end());
+        Index& known = edges_[rests];
+        if (known != 0) return known;
+
+        std::vector<Head> heads = grammar_.heads(std::move(rests), Grammar::Unit::call);
+        std::vector<Expression> finished;
+        for (const Head head : heads)
+            if (grammar_[head.symbol].kind == Kind::finish)
+                finished.push_back(grammar_[head.symbol].first);
+        if (!finished.empty() && finished.size() != heads.size())
+            throw std::logic_error("Calls that began together did not end together.");
+
+        const auto [entry, is_new] = targets_.try_emplace(std::move(heads));
+        if (is_new && finished.empty()) {
+            entry->second = edge(Automaton::move, subsets_.size());
+            subsets_.push_back({&entry->first});
+        } else if (is_new) {
+            entry->second = edge(Automaton::leave, outcomes_.size());
+            outcomes_.emplace_back(finished.begin(), finished.end());
+        }
+        return known = entry->second;
+    }
+
+    const std::vector<Step>& first_steps(Expression call) {
+        const auto [entry, is_new] = first_steps_.try_emplace(call);
+        if (is_new)
+            for (const Head head : grammar_.heads({grammar_[call].first}, Grammar::Unit::call))
+                entry->second.push_back({head, true, Grammar::nothing,
+                                         grammar_.sequence(head.rest, grammar_.finish(call))});
+        return entry->second;
+    }
+
+    /// Builds all that can be reached from `start` before it leaves. Recurses once for each level
+    /// of the automaton's stack.
+    const std::set<Index>& outcomes_from(Index start) {
+        const auto [entry, is_new] = outcomes_from_.try_emplace(start);
+        if (!is_new) return entry->second;
+        std::set<Index> seen{start};
+        for (std::deque<Index> queue{start}; !queue.empty(); queue.pop_front()) {
+            Subset& subset = subsets_[queue.front()];
+            if (!std::exchange(subset.is_built, true)) build(subset);
+            grammar_.spend(1 + subset.successors.size() + subset.outcomes.size());
+            entry->second.insert(subset.outcomes.begin(), subset.outcomes.end());
+            for (const Index next : subset.successors)
+                if (seen.insert(next).second) queue.push_back(next);
+        }
+        return entry->second;
+    }
+
+    void build(Subset& subset) {
+        std::vector<Step> steps;
+        for (const Head head : *subset.heads) {
+            if (head.symbol == Grammar::empty) {
+                subset.state.accepts = true;
+            } else if (grammar_[head.symbol].kind == Kind::call) {
+                grammar_.spend(first_steps(head.symbol).size());
+                for (const Step& step : first_steps(head.symbol))
+                    steps.emplace_back(step).after_call = head.rest;
+            } else {
+                steps.push_back({head});
+            }
+        }
+
+        // The bytes from one cut to the next all take the same steps.
+        std::map<unsigned, std::vector<const Step*>> cuts;
+        for (const Step& step : steps) {
+            cuts[grammar_[step.head.symbol].low];
+            cuts[grammar_[step.head.symbol].high + 1];
+        }
+        for (const Step& step : steps) {
+            const Grammar::Node range = grammar_[step.head.symbol];
+            for (auto cut = cuts.find(range.low); cut->first <= range.high; ++cut) {
+                grammar_.spend(1);
+                cut->second.push_back(&step);
+            }
+        }
+        for (auto cut = cuts.begin(); cut != cuts.end(); ++cut)
+            if (!cut->second.empty())
+                std::fill_n(&subset.state.edges[cut->first], std::next(cut)->first - cut->first,
+                            edge_for(subset, cut->second));
+    }
+
+    Index edge_for(Subset& subset, const std::vector<const Step*>& steps) {
+        // A byte cannot both move and call, so where it would, the calls are written out in place.
+        const bool calls = std::ranges::all_of(steps, &Step::calls);
+        std::vector<Expression> rests;
+        for (const Step* step : steps)
+            rests.push_back(calls         ? step->in_call
+                            : step->calls ? grammar_.sequence(step->head.rest, step->after_call)
+                                          : step->head.rest);
+        const Index next = edge_to(std::move(rests));
+        const Index target = next & target_mask;
+        if (calls) {
+            for (const Index outcome : outcomes_from(target)) add_return(subset, outcome);
+            return edge(Automaton::call, target);
+        }
+        const bool leaves = next >> Automaton::target_bits == Automaton::leave;
+        (leaves ? subset.outcomes : subset.successors).insert(target);
+        return next;
+    }
+
+    void add_return(Subset& subset, Index outcome) {
+        grammar_.spend(1);
+        if (subset.state.returns.contains(outcome)) return;
+        std::vector<Expression> rests;
+        for (const Expression call : outcomes_[outcome]) {
+            const auto uses = std::ranges::equal_range(*subset.heads, call, {}, &Head::symbol);
+            grammar_.spend(4 + uses.size());
+            for (const Head head : uses) rests.push_back(head.rest);
+        }
+        const Index target = edge_to(std::move(rests)) & target_mask;
+        subset.state.returns[outcome] = target;
+        subset.successors.insert(target);
+    }
+
+    Grammar& grammar_;
+    std::deque<Subset> subsets_;
+    std::vector<std::vector<Expression>> outcomes_;  ///< The calls that have matched.
+    std::map<std::vector<Expression>, Index> edges_;
+    std::map<std::vector<Head>, Index> targets_;
+    std::map<Expression, std::vector<Step>> first_steps_;
+    std::map<Index, std::set<Index>> outcomes_from_;
+};
+
+}  // namespace
+
+std::vector<State> determinise(Grammar& grammar, Expression root) {
+    return Determiniser(grammar).run(root);
+}
+
+}  // namespace coild::model::constraints

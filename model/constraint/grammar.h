@@ -1,0 +1,118 @@
+// The form that regular expressions and schemas take on their way to an automaton.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <stdexcept>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace coild::model::constraints {
+
+/// A set of byte strings, as an index into its Grammar.
+using Expression = std::uint32_t;
+
+inline constexpr std::uint32_t unbounded = std::numeric_limits<std::uint32_t>::max();
+
+/// A constraint is well formed but needs more than `limit` of `what`.
+struct TooLarge : std::runtime_error {
+    TooLarge(std::size_t limit, std::string_view what);
+};
+
+/// Makes expressions and stores each just once, so that equal indices mean equal expressions. An
+/// expression that matches no text is always `nothing`, which is why automata have no dead ends.
+class Grammar {
+public:
+    static constexpr std::size_t max_expressions = 250'000;
+    static constexpr std::size_t max_steps = 4'000'000;
+    static constexpr Expression nothing = 0;
+    static constexpr Expression empty = 1;
+
+    /// One way for an expression to begin: `symbol` and then `rest`. The symbol is a range of
+    /// bytes, a call, a finish or a character, or it is `empty` if the expression may end at once.
+    struct Head {
+        Expression symbol;
+        Expression rest;
+
+        auto operator<=>(const Head&) const = default;
+    };
+
+    /// What `heads` does not look into.
+    enum class Unit { character, call, byte };
+
+    enum class Kind : std::uint8_t {
+        constant,
+        bytes,
+        sequence,
+        choice,
+        repeat,
+        character,
+        call,
+        finish,
+        placeholder,
+    };
+
+    struct Node {
+        Kind kind = Kind::constant;
+        Expression first = nothing;
+        Expression second = nothing;
+        std::uint32_t low = 0;  ///< The least byte, or the least number of repeats.
+        std::uint32_t high = 0;
+
+        bool operator==(const Node&) const = default;
+    };
+
+    Expression bytes(unsigned low, unsigned high);
+    Expression literal(std::string_view text);
+    Expression sequence(Expression first, Expression second);
+    Expression sequence(std::initializer_list<Expression> parts);
+    Expression choice(Expression first, Expression second);
+    Expression optional(Expression body) { return choice(empty, body); }
+    Expression repeat(Expression body, std::uint32_t low, std::uint32_t high);
+
+    /// Marks `body` as the spellings of one character.
+    Expression character(Expression body);
+
+    /// Matches what `body` does, but all its uses share their states. The body begins and ends
+    /// with a byte of its own, and calls that begin alike must end at the same byte of any text.
+    Expression call(Expression body);
+
+    /// Stands after the body of `call`, to tell which of several calls has matched.
+    Expression finish(Expression call) { return intern({Kind::finish, call}); }
+
+    /// An expression to be defined later, as something that matches some text. It makes loops.
+    Expression placeholder();
+    void define(Expression placeholder, Expression body) { nodes_[placeholder].first = body; }
+
+    Node operator[](Expression expression) const { return nodes_[expression]; }
+
+    /// All the ways for any of `expressions` to begin, sorted. These are Antimirov's partial
+    /// derivatives: the rests are the states of a nondeterministic automaton, made on demand.
+    std::vector<Head> heads(std::vector<Expression> expressions, Unit unit);
+
+    bool matches(Expression expression, std::string_view text);
+
+    /// Counts work, of which every stage has to give account. Throws TooLarge past `max_steps`.
+    void spend(std::size_t steps);
+
+private:
+    struct Hash {
+        std::size_t operator()(const Node& node) const noexcept;
+    };
+
+    Expression add(const Node& node);
+    Expression intern(const Node& node);
+
+    /// The first part of `whole` that is not a sequence, and the rest.
+    Head split(Expression whole);
+
+    std::vector<Node> nodes_{2};
+    std::unordered_map<Node, Expression, Hash> indices_;
+    std::vector<std::uint32_t> visited_in_{0, 0};  ///< The last search that met each expression.
+    std::uint32_t search_ = 0;
+    std::size_t steps_ = 0;
+};
+
+}  // namespace coild::model::constraints

@@ -1,0 +1,23 @@
+// The values of a schema's "format".
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/constraint/grammar.h"
+
+namespace coild::model::constraints {
+
+/// A common subset of a format.
+struct StringFormat {
+    std::string regex;
+    std::uint32_t max_length =
+        unbounded;  ///< A limit that the regex needs and does not keep itself.
+};
+
+/// The format `name`, for strings of at most `max_length` characters, if it is known.
+std::optional<StringFormat> string_format(std::string_view name, std::uint32_t max_length);
+
+}  // namespace coild::model::constraints
