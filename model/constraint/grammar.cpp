@@ -89,11 +89,16 @@ Expression Grammar::placeholder() {
     return add({Kind::placeholder});
 }
 
-Grammar::Head Grammar::split(Expression whole) {
-    Expression rest = empty;
-    for (; nodes_[whole].kind == Kind::sequence; whole = nodes_[whole].first)
-        rest = sequence(nodes_[whole].second, rest);
-    return {whole, rest};
+Expression Grammar::flatten(Expression first, Expression rest) {
+    for (std::vector<Expression> parts{first}; !parts.empty();) {
+        const Expression last = parts.back();
+        parts.pop_back();
+        if (nodes_[last].kind == Kind::sequence)
+            parts.insert(parts.end(), {nodes_[last].first, nodes_[last].second});
+        else
+            rest = sequence(last, rest);
+    }
+    return rest;
 }
 
 std::vector<Grammar::Head> Grammar::heads(std::vector<Expression> expressions, Unit unit) {
@@ -105,11 +110,13 @@ std::vector<Grammar::Head> Grammar::heads(std::vector<Expression> expressions, U
         spend(1);
         if (whole == nothing || std::exchange(visited_in_[whole], search_) == search_) continue;
 
-        const auto [symbol, tail] = split(whole);
-        const auto [next, others] = split(tail);
-        const Expression rest = sequence(next, others);  // Equal rests are bracketed alike.
+        const auto [symbol, rest] = nodes_[whole].kind == Kind::sequence
+                                        ? Head{nodes_[whole].first, nodes_[whole].second}
+                                        : Head{whole, empty};
         const Node node = nodes_[symbol];
-        if (node.kind == Kind::choice) {
+        if (node.kind == Kind::sequence) {
+            expressions.push_back(flatten(symbol, rest));
+        } else if (node.kind == Kind::choice) {
             expressions.push_back(sequence(node.first, rest));
             expressions.push_back(sequence(node.second, rest));
         } else if (node.kind == Kind::repeat) {
@@ -126,7 +133,6 @@ std::vector<Grammar::Head> Grammar::heads(std::vector<Expression> expressions, U
         }
     }
     std::ranges::sort(found);
-    found.erase(std::unique(found.begin(), found.end()), found.end());
     return found;
 }
 

@@ -105,8 +105,8 @@ private:
     Expression add(const Node& node);
     Expression intern(const Node& node);
 
-    /// The first part of `whole` that is not a sequence, and the rest.
-    Head split(Expression whole);
+    /// A sequence that is bracketed from the right, so that equal ones become one state.
+    Expression flatten(Expression first, Expression rest);
 
     std::vector<Node> nodes_{2};
     std::unordered_map<Node, Expression, Hash> indices_;
