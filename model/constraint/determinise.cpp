@@ -162,10 +162,11 @@ private:
         if (subset.state.returns.contains(outcome)) return;
         std::vector<Expression> rests;
         for (const Expression call : outcomes_[outcome]) {
-            const auto uses = std::ranges::equal_range(*subset.heads, call, {}, &Head::symbol);
-            grammar_.spend(4 + uses.size());
-            for (const Head head : uses) rests.push_back(head.rest);
+            auto use = std::ranges::lower_bound(*subset.heads, call, {}, &Head::symbol);
+            for (; use != subset.heads->end() && use->symbol == call; ++use)
+                rests.push_back(use->rest);
         }
+        grammar_.spend(4 * rests.size());
         const Index target = edge_to(std::move(rests)) & target_mask;
         subset.state.returns[outcome] = target;
         subset.successors.insert(target);

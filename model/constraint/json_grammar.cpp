@@ -211,8 +211,8 @@ Expression JsonGrammar::record(const Schema& schema, int levels) {
         const Expression member =
             grammar_.sequence({allowed ? grammar_.literal(key.substr(1)) : Grammar::nothing,
                                after_key(property->schema, levels), rest});
-        members = property->is_required ? member : grammar_.choice(member, members);
-        may_close = may_close && !property->is_required;
+        members = property->is_always_written() ? member : grammar_.choice(member, members);
+        may_close = may_close && !property->is_always_written();
     }
     const Expression inside = grammar_.choice(grammar_.sequence(open, members),
                                               may_close ? grammar_.literal("}") : Grammar::nothing);

@@ -53,7 +53,7 @@ bool excludes(Grammar& grammar, const Schema* written, const Schema* other, int 
         const auto ours =
             std::ranges::find(*written->properties, theirs.name, &Schema::Property::name);
         if (ours == written->properties->end()) return theirs.is_required;
-        return (ours->is_required || theirs.is_required) &&
+        return (ours->is_always_written() || theirs.is_required) &&
                excludes(grammar, ours->schema, theirs.schema, depth + 1);
     });
 }

@@ -13,10 +13,12 @@
 namespace coild::model::constraints {
 namespace {
 
+constexpr std::size_t max_tags = 4;  // Of one schema, where unions are nested.
+
 constexpr std::string_view annotations[] = {
-    "$comment",    "$defs",      "$id",         "$schema",       "contentMediaType", "default",
-    "definitions", "deprecated", "description", "discriminator", "example",          "examples",
-    "id",          "nullable",   "readOnly",    "title",         "writeOnly"};
+    "$comment",    "$defs",      "$id",         "$schema",  "contentMediaType", "default",
+    "definitions", "deprecated", "description", "example",  "examples",         "id",
+    "nullable",    "readOnly",   "title",       "writeOnly"};
 
 constexpr std::pair<std::string_view, Types> type_names[] = {
     {"null", type::null},     {"boolean", type::boolean}, {"integer", type::integer},
@@ -131,6 +133,7 @@ public:
         if (inner_id_ != nullptr && has_references_)
             inner_id_->refuse("$id",
                               "changes what a \"$ref\" means, which is not supported. Remove it");
+        mark_tags();
         return std::move(schemas_);
     }
 
@@ -151,7 +154,7 @@ private:
         return schemas_.emplace_back(Schema{parent, std::move(place)});
     }
 
-    const Schema* schema_for(const Json& json, const Schema* parent, std::string place) {
+    Schema* schema_for(const Json& json, const Schema* parent, std::string place) {
         Schema*& schema = known_[&json];
         if (schema == nullptr) {
             schema = &add(parent, std::move(place));
@@ -164,8 +167,8 @@ private:
         return schema_for(keyword.value, &keyword.schema, "/" + keyword.name);
     }
 
-    std::vector<const Schema*> children(const Keyword& keyword) {
-        std::vector<const Schema*> all;
+    std::vector<Schema*> children(const Keyword& keyword) {
+        std::vector<Schema*> all;
         for (const Json& item : keyword.list())
             all.push_back(
                 schema_for(item, &keyword.schema, fmt::format("/{}/{}", keyword.name, all.size())));
@@ -179,7 +182,7 @@ private:
         return entry->second[name];
     }
 
-    const Schema* referent(const Keyword& keyword) {
+    Schema* referent(const Keyword& keyword) {
         const std::string_view pointer = keyword.text();
         keyword.expect(pointer == "#" || pointer.starts_with("#/"),
                        "a place in the same schema, such as \"#/$defs/Name\"");
@@ -237,6 +240,9 @@ private:
         Schema& schema = reading.schema;
         if (keyword.name == "type") {
             schema.types &= keyword.types();
+        } else if (keyword.name == "discriminator") {
+            const Json* tag = member_of(keyword.value, "propertyName");
+            if (tag != nullptr && tag->is_string()) unions_.emplace_back(&schema, tag);
         } else if (keyword.name == "allOf") {
             for (const Json& part : keyword.list()) read(reading, part);
         } else if (keyword.name == "not" && keyword.value == Json::object()) {
@@ -377,10 +383,24 @@ private:
         }
     }
 
+    void mark_tags() {
+        std::map<const Schema*, std::set<std::string_view>> marked;
+        for (; !unions_.empty(); unions_.pop_front()) {
+            const auto [schema, tag] = unions_.front();
+            const auto& name = tag->get_ref<const std::string&>();
+            if (marked[schema].size() == max_tags || !marked[schema].insert(name).second) continue;
+            for (Schema* branch : schema->branches) unions_.emplace_back(branch, tag);
+            if (!schema->properties) continue;
+            for (Schema::Property& property : *schema->properties)
+                if (property.name == name) property.is_tag = true;
+        }
+    }
+
     const Json& root_;
     std::size_t room_;
     std::deque<Schema> schemas_;
     std::deque<std::pair<Schema*, const Json*>> unread_;
+    std::deque<std::pair<Schema*, const Json*>> unions_;  ///< Each with the name of its tag.
     std::map<const Json*, Schema*> known_;
     std::map<const Json*, std::map<std::string, const Json*>> indices_;
     const Schema* inner_id_ = nullptr;

@@ -45,6 +45,9 @@ struct Schema {
         std::string name;
         const Schema* schema = nullptr;
         bool is_required = false;
+        bool is_tag = false;  ///< A "discriminator" names it, so it is needed even with a default.
+
+        bool is_always_written() const { return is_required || is_tag; }
     };
 
     /// Throws an error that says of `keyword` here that it `problem`.
@@ -65,13 +68,13 @@ struct Schema {
     std::optional<std::vector<Value>> values;
 
     /// From $ref, anyOf or oneOf. A schema that has them has nothing else but `types`.
-    std::vector<const Schema*> branches;
+    std::vector<Schema*> branches;
     bool is_one_of = false;
 
     NumberBounds bounds;
     StringRules text;
 
-    std::vector<const Schema*> first_items;
+    std::vector<Schema*> first_items;
     const Schema* other_items = nullptr;
     Counts item_count;
 
