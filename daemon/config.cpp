@@ -207,6 +207,8 @@ Fields engine_fields(Config& config) {
         field("depth", engine.depth, integer(1, 64), "Cycles queued on the device"),
         field("max_tasks", engine.max_tasks, integer(1, 1024), "Tasks that run at once"),
         field("max_rows", engine.max_rows, integer(1, 8192), "Rows in one cycle"),
+        field("speculation", engine.speculation, integer(0, 8192),
+              "Guessed tokens may fill a cycle up to this many rows; 0 is off"),
         field("kv_memory", engine.kv_memory_bytes, size(0),
               "The KV cache's size, such as 512M; 0 leaves it to the engine"),
         field("cycle_timeout_ms", engine.cycle_timeout, integer(1),

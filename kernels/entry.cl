@@ -13,7 +13,7 @@
 #define OPERANDS_5(AT) OPERANDS_4(AT), AT(5)
 #define OPERANDS_6(AT) OPERANDS_5(AT), AT(6)
 #define OPERANDS_7(AT) OPERANDS_6(AT), AT(7)
-#define OPERANDS_11(AT) OPERANDS_7(AT), AT(8), AT(9), AT(10), AT(11)
+#define OPERANDS_14(AT) OPERANDS_7(AT), AT(8), AT(9), AT(10), AT(11), AT(12), AT(13), AT(14)
 
 // How many members a step's domain has in this cycle.
 INLINE uint domain_size(struct StepShape shape, global const struct Batch* batch) {

@@ -15,6 +15,7 @@ enum {
     max_logit_biases = 1024,
     max_sequence_words = 1024,  ///< For a list of token sequences: their tokens, plus one for each.
     kv_block_tokens = 16,
+    max_guesses = 15,  ///< Of one task in one cycle.
     control_magic = 0x636f696c,
 };
 
@@ -29,6 +30,34 @@ enum {
 
 /// Which final hidden states make up a task's embedding.
 enum { pooling_none, pooling_last, pooling_mean };
+
+/// The format of an automaton's table, as in model/constraint/automaton.h.
+enum {
+    max_automaton_words = 1 << 19,
+    max_automaton_depth = 24,
+    automaton_stride_at = 256,
+    automaton_header_words = 257,
+    edge_target_bits = 14,
+};
+enum { action_refuse, action_move, action_call, action_leave };
+enum { column_ending, column_plain_run, column_returns_low, column_returns_high };
+enum { ending_unfinished, ending_accepting, ending_complete };
+
+/// A token's text, which ends where the next token's starts.
+struct Spelling {
+    uint start;
+    /// Four bytes, lowest first: the text's first two; its size if it is all plain, else 255; and
+    /// its size, or 255 if that is less.
+    uint summary;
+};
+
+/// Where an automaton is after the first `tokens` tokens of the output.
+struct Cursor {
+    uint tokens;
+    uint state;
+    uint depth;
+    uint stack[max_automaton_depth];
+};
 
 /// Token sequences, each stored as its length followed by its tokens.
 struct Sequences {
@@ -46,6 +75,7 @@ struct OptionsPage {
     uint top_k;                 ///< 0 means no limit.
     float top_p, min_p;
     float repetition_penalty, presence_penalty, frequency_penalty;
+    uint constrained;  ///< Whether the slot's automaton is this task's.
     uint pooling;
     uint unit_length;  ///< Whether the embedding is scaled to that.
     uint top_logprobs;
@@ -63,6 +93,9 @@ struct TaskState {
     uint position;  ///< How many tokens have keys and values in the cache.
     uint length;    ///< How many tokens are known.
     uint finish;
+    uint guesses;  ///< How many guessed tokens follow the known ones.
+    int trust;     ///< Rises with guesses that were right, and falls with wrong ones.
+    struct Cursor cursor;
 };
 
 /// The rows that the host grants one task in a cycle: its next `rows` positions.
@@ -74,6 +107,7 @@ struct Span {
     uint result;       ///< Where the results of the rows with logits go.
     uint control;      ///< Where the task's control page goes.
     uint cycle;        ///< The cycle's number, which `select` stamps on that page.
+    uint guess_rows;   ///< How many more rows, all with logits, the task's guesses may take.
 };
 
 /// What one row of logits says about the token after it. Log-probabilities are the model's own.
@@ -96,6 +130,7 @@ struct ControlPage {
     uint position;
     uint result_count;
     uint finish;
+    uint guesses;  ///< How many had rows, right or wrong.
 };
 
 #ifdef __cplusplus

@@ -24,7 +24,9 @@ using ulong = std::uint64_t;
     X(pool, 7)           \
     X(logit, 4)          \
     X(softmax, 5)        \
-    X(select, 11)        \
+    X(mask, 7)           \
+    X(select, 14)        \
+    X(guess, 4)          \
     X(audit_rows, 2)     \
     X(audit_tensor, 2)   \
     X(audit_cache, 4)
@@ -34,12 +36,13 @@ using ulong = std::uint64_t;
 enum { COILD_KERNELS(COILD_KERNEL_ID) kernel_count };
 
 enum {
-    max_operands = 12,
+    max_operands = 16,
     max_buffers = 16,    ///< In one launch.
     panel_columns = 64,  ///< Every row of activations is padded with zeros to a multiple of this.
     block_inputs = 32,   ///< How many inputs share a scale in the quantised formats.
     counter_words = 16,  ///< A counter of a fused launch has a cache line to itself.
     max_shares = 16,     ///< A fused step has a counter for each share of its items, and one more.
+    mask_item_tokens = 4096,
 };
 
 /// What a step ranges over. The rows that need logits come first, then the others that need the

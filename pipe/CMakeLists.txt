@@ -5,7 +5,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 coild_library(pipe
     context.cpp cycle.cpp device/doorbell.cpp pipeline.cpp run_tasks.cpp weights/scrub.cpp
     weights/updater.cpp
-    engine.cpp machine.cpp options_page.cpp pages.cpp warm_up.cpp
+    engine.cpp machine.cpp options_page.cpp pages.cpp spellings.cpp warm_up.cpp
     scheduler/admission.cpp scheduler/kv_blocks.cpp scheduler/scheduler.cpp
     device/device.cpp device/discovery.cpp device/memory.cpp device/quota.cpp
     device/transfer.cpp

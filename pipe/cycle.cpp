@@ -14,11 +14,12 @@ DomainSizes domain_sizes(const Batch& batch, std::uint32_t tile_rows) {
     sizes[kernels::domain_once] = 1;
     for (const Grant& grant : batch) {
         sizes[kernels::domain_spans]++;
-        sizes[kernels::domain_rows] += grant.rows;
-        const std::uint32_t final_rows = grant.logit_rows + grant.pooled_rows;
+        const std::uint32_t rows = grant.rows + grant.guess_rows;
+        const std::uint32_t final_rows = grant.most_results() + grant.pooled_rows;
+        sizes[kernels::domain_rows] += rows;
         sizes[kernels::domain_final_rows] += final_rows;
-        sizes[kernels::domain_logit_rows] += grant.logit_rows;
-        sizes[kernels::domain_tiles] += tiles(final_rows) + tiles(grant.rows - final_rows);
+        sizes[kernels::domain_logit_rows] += grant.most_results();
+        sizes[kernels::domain_tiles] += tiles(final_rows) + tiles(rows - final_rows);
         sizes[kernels::domain_final_tiles] += tiles(final_rows);
     }
     return sizes;
@@ -107,11 +108,7 @@ std::string Cycle::find_bad_page() const {
         if (page.magic != kernels::control_magic || page.cycle != number_ ||
             page.slot != grant.slot)
             return fmt::format("a control page of cycle {} has the wrong stamp", number_);
-        const bool in_step =
-            page.finish != kernels::finish_none ||
-            (page.position == grant.reach && page.result_count == grant.logit_rows);
-        if (!in_step || page.position > grant.reach || page.result_count > grant.logit_rows ||
-            page.finish > kernels::finish_no_token ||
+        if (!grant.explains(page) || page.finish > kernels::finish_no_token ||
             !std::ranges::all_of(results_.results.subspan(grant.result, page.result_count),
                                  [&](const TokenResult& result) {
                                      return is_plausible(result, layout_->shape.vocabulary);
@@ -123,7 +120,7 @@ std::string Cycle::find_bad_page() const {
 
 void Cycle::record_audit(const Scheduler& scheduler) const {
     if (ran_ && binding_->auditor)
-        binding_->auditor->record(memory_.audit, batch(), scheduler, binding_->weights->version());
+        binding_->auditor->record(memory_.audit, batch(), scheduler, binding_->weights_version);
 }
 
 CycleMemory Cycle::recycle() && {

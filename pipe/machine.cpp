@@ -45,7 +45,7 @@ Machine::Machine(const model::Model& model, const EngineOptions& options,
     : device(find_device(options.device, options.threads), parse_storage(options.storage)),
       layout(choose_layout(model, options, device, presets_of(model))),
       plan(make_plan(model.network, layout)),
-      pages(device, layout),
+      pages(device, layout, model.tokenizer),
       arena(device, plan, pages.buffers(),
             options.allocation_bytes.value_or(device.max_buffer_bytes())) {
     weights = std::make_shared<const Weights>(

@@ -8,6 +8,16 @@
 namespace coild::pipe {
 namespace {
 
+using model::Automaton;
+static_assert(Automaton::max_words == kernels::max_automaton_words &&
+              Automaton::max_depth == kernels::max_automaton_depth &&
+              Automaton::stride_at == kernels::automaton_stride_at &&
+              Automaton::header_words == kernels::automaton_header_words &&
+              Automaton::target_bits == kernels::edge_target_bits &&
+              int{Automaton::leave} == kernels::action_leave &&
+              int{Automaton::returns_high} == kernels::column_returns_high &&
+              int{Automaton::complete} == kernels::ending_complete);
+
 void write_sequences(const TokenSequences& sequences, kernels::Sequences& out) {
     int* next = out.words;
     for (const std::vector<Token>& sequence : sequences) {
@@ -36,6 +46,7 @@ void check_task(const Task& task, std::uint32_t context, std::uint32_t vocabular
         !std::ranges::all_of(biases, known, &std::pair<Token, float>::first) ||
         task.labels.size() > kernels::max_labels || !std::ranges::all_of(task.labels, known) ||
         task.top_logprobs > kernels::max_top_logprobs ||
+        (task.automaton && task.automaton->words.size() > Automaton::max_words) ||
         (task.pooling && (task.score_from || task.max_tokens != 0)))
         throw std::invalid_argument("A task has a token or a size that is out of range.");
 }
@@ -46,6 +57,7 @@ void write_options_page(const Task& task, kernels::OptionsPage& page) {
     page.min_length = page.prompt_length + std::min(task.min_tokens, task.max_tokens);
     // The last token gets no row, unless its hidden state is wanted.
     page.max_length = page.prompt_length + (task.pooling ? 1 : task.max_tokens);
+    page.constrained = task.automaton ? 1 : 0;
     page.pooling = !task.pooling        ? kernels::pooling_none
                    : task.pooling->mean ? kernels::pooling_mean
                                         : kernels::pooling_last;

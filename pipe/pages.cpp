@@ -4,16 +4,19 @@
 #include <bit>
 
 #include "pipe/options_page.h"
+#include "pipe/spellings.h"
 
 namespace coild::pipe {
 
-Pages::Pages(const Device& device, const Layout& layout)
+Pages::Pages(const Device& device, const Layout& layout, const model::Tokenizer& tokenizer)
     : layout_(layout),
       places_(std::bit_ceil(layout.depth)),  // So that the ring goes on when the number wraps.
       options_(device, layout.max_tasks),
       states_(device, layout.max_tasks),
       tokens_(device, std::size_t{layout.max_tasks} * layout.shape.context),
       tables_(device, std::size_t{layout.max_tasks} * layout.context_blocks()),
+      automata_(device, std::size_t{layout.max_tasks} * kernels::max_automaton_words),
+      spellings_(DeviceMemory::holding(device, spell_tokens(tokenizer))),
       spans_(device, (layout.max_tasks + 1) * sizeof(kernels::Span)),
       span_ring_(device, places_ * spans_.bytes()),
       control_pages_(device, places_ * layout.max_tasks),
@@ -30,12 +33,14 @@ PageBuffers Pages::buffers() const {
     buffers[page::control] = bytes_of(control_pages_.device());
     buffers[page::results] = bytes_of(results_.device());
     buffers[page::embeddings] = bytes_of(embeddings_.device());
+    buffers[page::automata] = bytes_of(automata_.device());
+    buffers[page::spellings] = DeviceBytes(spellings_);
     return buffers;
 }
 
 void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
     const auto each_pair = [&](const auto& action) {
-        action(options_), action(states_), action(tokens_), action(tables_);
+        action(options_), action(states_), action(tokens_), action(tables_), action(automata_);
     };
     each_pair([](auto& pair) { pair.withdraw(); });  // Whatever a failed cycle left unsent.
 
@@ -51,7 +56,8 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
                     grant.pooled_rows,
                     place * layout_.max_logit_rows + grant.result,
                     place * layout_.max_tasks + i,
-                    cycle};
+                    cycle,
+                    grant.guess_rows};
     }
     spans.back() = {};
 
@@ -67,6 +73,10 @@ void Pages::write_task(const Grant& grant) {
                                       static_cast<std::uint32_t>(grant.tokens.size()),
                                       kernels::finish_none};
         copy(tokens_.modify(slot * layout_.shape.context, grant.tokens.size()), grant.tokens);
+        if (const auto& automaton = grant.arriving->automaton) {
+            copy(automata_.modify(slot * kernels::max_automaton_words, automaton->words.size()),
+                 std::span(automaton->words));
+        }
     }
     const std::span<const BlockId> added = grant.blocks.subspan(grant.blocks_sent);
     if (!added.empty())
@@ -75,7 +85,7 @@ void Pages::write_task(const Grant& grant) {
 }
 
 CycleResults Pages::fetch(const Batch& batch, std::uint32_t cycle, Events& events) {
-    const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().logit_rows;
+    const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().most_results();
     const std::size_t width = layout_.shape.width, stride = model::padded(width);
     CycleResults fetched{{}, {}, embeddings_.host(), width, stride};
     for (const Grant& grant : batch)

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "kernels/pages.h"
+#include "model/tokenizer/tokenizer.h"
 #include "pipe/device/pair.h"
 #include "pipe/plan/arena.h"
 #include "pipe/plan/layout.h"
@@ -15,7 +16,7 @@ namespace coild::pipe {
 /// the depth, so the host never reads what a later cycle is writing.
 class Pages {
 public:
-    Pages(const Device& device, const Layout& layout);
+    Pages(const Device& device, const Layout& layout, const model::Tokenizer& tokenizer);
 
     PageBuffers buffers() const;
 
@@ -35,6 +36,8 @@ private:
     Pair<kernels::TaskState> states_;
     Pair<Token> tokens_;
     Pair<BlockId> tables_;
+    Pair<std::uint16_t> automata_;
+    DeviceMemory spellings_;
     DeviceMemory spans_;
     PinnedMemory span_ring_;
     Pair<kernels::ControlPage> control_pages_;

@@ -26,7 +26,8 @@ struct Pipeline::State {
           machine(served.machine()),
           timeout(served.info().options.cycle_timeout),
           scheduler({machine.layout.max_tasks, machine.layout.max_rows,
-                     machine.layout.max_logit_rows, machine.layout.kv_blocks}),
+                     machine.layout.max_logit_rows, machine.layout.kv_blocks,
+                     served.info().options.speculation}),
           doorbell(executor),
           work_arrived(executor),
           scrubber(machine, served.info().options.scrub_interval) {}

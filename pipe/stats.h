@@ -20,6 +20,8 @@ struct PipelineStats {
     std::uint64_t prompt_tokens = 0;
     std::uint64_t cached_tokens = 0;
     std::uint64_t generated_tokens = 0;
+    std::uint64_t guesses = 0;
+    std::uint64_t kept_guesses = 0;
     std::uint64_t set_aside = 0;
     std::uint64_t device_faults = 0;
     std::uint64_t scrubs = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "pipe/audit/auditor.h"
@@ -11,6 +12,7 @@ namespace coild::pipe {
 /// All that a cycle's launches name. A queued cycle holds on to it.
 struct Binding {
     std::shared_ptr<const Weights> weights;
+    std::string weights_version;
     std::shared_ptr<Auditor> auditor;  ///< Null unless the plan is audited.
     Launches launches;
 };
@@ -29,7 +31,7 @@ public:
                                         const std::shared_ptr<Auditor>& auditor) {
         if (!binding_ || binding_->auditor != auditor) {
             binding_ = std::make_shared<const Binding>(Binding{
-                weights_, auditor,
+                weights_, weights_->version(), auditor,
                 auditor ? auditor->bind(*weights_)
                         : machine.bind(machine.plan.steps, weights_->places(machine.arena))});
         }

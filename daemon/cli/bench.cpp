@@ -31,7 +31,10 @@ Command bench_command() {
              field("json", options->json, boolean(), "Print the results as JSON")},
         .run = [options](const Invocation& invocation) {
             const model::Model model = open_model(invocation.config, ProgressBar().callback());
-            pipe::Engine engine(model, invocation.config.engine, ProgressBar().callback());
+            pipe::EngineOptions plain = invocation.config.engine;
+            plain.speculation =
+                0;  // Random prompts end in loops, which guesses would race through.
+            pipe::Engine engine(model, plain, ProgressBar().callback());
             pipe::run_bench(engine, *options, std::cout);
         }};
 }

@@ -68,6 +68,8 @@ void read_pipeline(Readings& out, const pipe::PipelineStats& stats) {
     out.counter("coild_cached_tokens_total", "Tokens of prompts that hit the prefix cache.",
                 stats.cached_tokens);
     out.counter("coild_generated_tokens_total", "Tokens generated.", stats.generated_tokens);
+    out.counter("coild_guesses_total", "Guessed tokens that got a row.", stats.guesses);
+    out.counter("coild_kept_guesses_total", "Guesses that were right.", stats.kept_guesses);
 
     const char* blocks = "Blocks of the KV cache: used by tasks, cached as prefixes, or free.";
     const std::uint64_t free = stats.kv_blocks - stats.kv_blocks_used - stats.kv_blocks_cached;

@@ -25,6 +25,7 @@ void write_stats(JsonWriter& json, const pipe::PipelineStats& stats) {
     json.key("totals").open('{').member("cycles", stats.cycles).member("rows", stats.rows);
     json.member("prompt_tokens", stats.prompt_tokens).member("cached_tokens", stats.cached_tokens);
     json.member("generated_tokens", stats.generated_tokens).member("set_aside", stats.set_aside);
+    json.member("guesses", stats.guesses).member("kept_guesses", stats.kept_guesses);
     json.member("device_faults", stats.device_faults).member("busy_seconds", stats.busy_seconds);
     json.member("scrubs", stats.scrubs).member("restored_tensors", stats.restored_tensors);
     json.member("idle_seconds", stats.idle_seconds).close('}');
@@ -33,7 +34,7 @@ void write_stats(JsonWriter& json, const pipe::PipelineStats& stats) {
 void write_limits(JsonWriter& json, Limits limits, const pipe::EngineOptions& options) {
     json.key("limits").open('{');
     json.member("max_tasks", options.max_tasks).member("max_rows", options.max_rows);
-    json.member("kv_memory", options.kv_memory_bytes);
+    json.member("kv_memory", options.kv_memory_bytes).member("speculation", options.speculation);
     json.member("cycle_timeout_ms", options.cycle_timeout.count());
     for (const Field& limit : fields_of(limits)) json.key(limit.name).raw(limit.number);
     json.close('}');

@@ -1,6 +1,6 @@
 // out[row, head] = softmax(scale * query . keys[0..position]) * values, one work item per head and
 // tile of rows. Keys are walked in strides of 64 from position 0 with a running maximum. A key past
-// a row's position gets weight 0, which changes no sum, so a row's bits do not depend on its tile.
+// a row's position changes none of its sums, so a row's bits do not depend on its tile.
 
 #define STRIDE_BLOCKS 4
 #define STRIDE_KEYS (STRIDE_BLOCKS * kv_block_tokens)
@@ -35,26 +35,36 @@ INLINE void score_stride(uint rows, uint vectors, float queries[][HEAD_STRIDE],
     }
 }
 
+// Adds a part of one position's value to the rows from `first_row` on.
+INLINE void mix_key(uint rows, uint vectors, uint first, uint key, uint first_row,
+                    global const KvElement** blocks, const StrideWeights* weights,
+                    float16 tile[][4]) {
+    const uint block = key / kv_block_tokens;
+    const uint offset = key % kv_block_tokens * HEAD_STRIDE + first * 16;
+    float16 values[4];
+    FOR_PART(v, HEAD_VECTORS) {
+        values[v] = read_kvs(blocks[block] + KV_VALUES + offset + v * 16);
+        if (rows == 1) PREFETCH(blocks[STRIDE_BLOCKS + block] + offset + v * 16);
+    }
+    FOR_QUERIES(r) FOR_PART(v, HEAD_VECTORS) {
+        if (r >= first_row) tile[r][v] = fma((float16)(weights[r].at[key]), values[v], tile[r][v]);
+    }
+}
+
 // sums[r] = sums[r] * decays[r] + weights[r] * values, over the stride's first `keys` positions.
-// What lies beyond them is left from another task and may be anything, so it is never read.
-INLINE void mix_stride(uint rows, uint vectors, uint keys, global const KvElement** blocks,
+// What lies beyond them is left from another task and may be anything, so it is never read. Row r
+// sees `seen + r` of them; a weight of 0 would not do for the rest, as a guess's value may be NaN.
+INLINE void mix_stride(uint rows, uint vectors, int keys, int seen, global const KvElement** blocks,
                        const StrideWeights* weights, const float* decays,
                        float16 sums[][HEAD_VECTORS]) {
     UNROLL for (uint first = 0; first < HEAD_VECTORS; first += vectors) {
         float16 tile[ATTENTION_ROWS][4];
         FOR_QUERIES(r) FOR_PART(v, HEAD_VECTORS) tile[r][v] = sums[r][first + v] * decays[r];
-        for (uint key = 0; key < keys; key++) {
-            const uint block = key / kv_block_tokens;
-            const uint offset = key % kv_block_tokens * HEAD_STRIDE + first * 16;
-            float16 values[4];
-            FOR_PART(v, HEAD_VECTORS) {
-                values[v] = read_kvs(blocks[block] + KV_VALUES + offset + v * 16);
-                if (rows == 1) PREFETCH(blocks[STRIDE_BLOCKS + block] + offset + v * 16);
-            }
-            FOR_QUERIES(r) FOR_PART(v, HEAD_VECTORS) {
-                tile[r][v] = fma((float16)(weights[r].at[key]), values[v], tile[r][v]);
-            }
-        }
+        int key = 0;
+        for (; key < min(keys, seen); key++)
+            mix_key(rows, vectors, first, key, 0, blocks, weights, tile);
+        for (; rows != 1 && key < keys; key++)
+            mix_key(rows, vectors, first, key, key + 1 - seen, blocks, weights, tile);
         FOR_QUERIES(r) FOR_PART(v, HEAD_VECTORS) sums[r][first + v] = tile[r][v];
     }
 }
@@ -104,7 +114,7 @@ INLINE void attend(uint rows, uint vectors, Work work, struct Tile tile, struct 
             }
         }
         const uint keys = min(last + 1 - start, (uint)STRIDE_KEYS);
-        mix_stride(rows, vectors, keys, blocks, weights, decays, sums);
+        mix_stride(rows, vectors, keys, row.position + 1 - start, blocks, weights, decays, sums);
     }
 
     for (uint r = 0; r < tile.rows; r++) {

@@ -7,6 +7,8 @@ typedef struct {
     uint prompt_length;
 } History;
 
+#define MASK_WORDS ((TOKENS + 31) / 32)
+
 #define FOR_SEQUENCES(at, list) for (uint at = 0; at < (list).size; at += (list).words[at] + 1)
 
 INLINE bool output_ends_with(History history, global const int* tokens, uint count) {
@@ -23,12 +25,14 @@ INLINE bool has_penalties(global const struct OptionsPage* options) {
 
 INLINE bool needs_adjusting(global const struct OptionsPage* options, History history) {
     return has_penalties(options) || options->bias_count != 0 || options->bad_words.size != 0 ||
-           history.length < options->min_length;
+           history.length < options->min_length || options->constrained;
 }
 
-// scores = the adjusted logits. `marks` is scratch with a word for each token.
+// scores = the adjusted logits. `mask` is from the step of that name. `marks` is scratch with a
+// word for each token.
 INLINE void adjust(global const struct OptionsPage* options, History history,
-                   global const float* logits, global float* scores, volatile global uint* marks) {
+                   global const float* logits, global const uint* mask, global float* scores,
+                   volatile global uint* marks) {
     const uint penalised = has_penalties(options) ? history.length : 0;
     FOR_VECTORS(i, TOKENS) {
         ((global floatv*)scores)[i] = ((global const floatv*)logits)[i];
@@ -57,6 +61,13 @@ INLINE void adjust(global const struct OptionsPage* options, History history,
         score -= options->frequency_penalty * (float)(mark / 2);
         if (mark / 2 != 0) score -= options->presence_penalty;
         scores[token] = clamp(score, -1e37f, 1e37f);
+    }
+    team_sync();
+
+    FOR_VECTORS(i, options->constrained ? TOKENS : 0) {
+        const intv bits = (intv)(mask[i * VECTOR / 32] >> i * VECTOR % 32) >> VECTOR_INDICES & 1;
+        global floatv* vector = (global floatv*)scores + i;
+        *vector = bits != 0 ? *vector : (floatv)(-INFINITY);
     }
     team_sync();
 

@@ -28,6 +28,9 @@ INLINE float team_max(Work work, float value) {
 INLINE uint team_total(Work work, uint value) {
     return value;
 }
+INLINE uint team_largest(Work work, uint value) {
+    return value;
+}
 
 #else
 
@@ -56,6 +59,7 @@ INLINE void team_sync() {
 DEFINE_TEAM_FOLD(team_sum, float, PLUS)
 DEFINE_TEAM_FOLD(team_max, float, LARGER)
 DEFINE_TEAM_FOLD(team_total, uint, PLUS)
+DEFINE_TEAM_FOLD(team_largest, uint, LARGER)
 
 #endif
 

@@ -34,14 +34,19 @@ void Auditor::record(const AuditPages& pages, const Batch& batch, const Schedule
     const std::uint32_t rows = pages.batch.sizes[kernels::domain_rows];
     const std::uint32_t logged = std::min(rows, static_cast<std::uint32_t>(pages.rows.size()));
     CycleRecord record{++runs_, weights_version, {}, rows - logged};
+    std::vector<Token> history;  // Up to the row's own token, which may be a guess.
     for (std::uint32_t r = 0; r < logged; r++) {
         const kernels::Row& row = pages.rows[r];
         const auto grant = std::ranges::find(batch, row.slot, &Grant::slot);
         if (grant == batch.end()) continue;
+        if (r == 0 || pages.rows[r - 1].slot != row.slot) {
+            const std::span<const Token> known = scheduler.tokens(grant->id);
+            history.assign(known.begin(), known.end());
+        }
+        if (row.position == history.size()) history.push_back(row.token);
         // A cancelled task's rows may run ahead of the last token that the host took.
-        const std::span<const Token> tokens = scheduler.tokens(grant->id);
-        if (row.position >= tokens.size()) continue;
-        record.rows.push_back({XXH3_64bits(tokens.data(), (row.position + 1) * sizeof(Token)),
+        if (row.position >= history.size()) continue;
+        record.rows.push_back({XXH3_64bits(history.data(), (row.position + 1) * sizeof(Token)),
                                row.position, row.token, sums_of(r, pages)});
     }
     writer_.add(std::move(record));

@@ -65,6 +65,7 @@ void run_tune(const model::Model& model, const EngineOptions& engine_options,
         EngineOptions trial = engine_options;
         trial.cache_folder.clear();  // Do not start from an earlier result.
         trial.max_tasks = 1;
+        trial.speculation = 0;
         trial.tuning = tuning;
         return std::make_unique<Engine>(model, trial, model::Progress());
     };

@@ -40,8 +40,8 @@ public:
           shape_(layout.shape),
           multiply_(layout.balanced_head ? Balance::multiply : Balance::none),
           divide_(layout.balanced_head ? Balance::divide : Balance::none) {
-        for (const char* name :
-             {"spans", "options", "states", "tokens", "tables", "control", "results", "embeddings"})
+        for (const char* name : {"spans", "options", "states", "tokens", "tables", "control",
+                                 "results", "embeddings", "automata", "spellings"})
             add_buffer({name, Role::pages});
         const std::size_t rows = layout.max_rows;
         const std::uint32_t queries = shape_.heads * shape_.head_width;
@@ -66,7 +66,7 @@ public:
         add_step("gather", {kernels::kernel_gather, kernels::domain_once, 1, 1},
                  {reads(page::spans), reads(page::states), reads(page::tokens), writes(rows_),
                   writes(tiles_), writes(first_final_rows_)});
-        plan_.steps.back().operands[0].access = Access::write;
+        plan_.steps.back().operands[0].access = Access::write;  // It makes the Batch.
         const BufferId embedding = add_embed();
         if (!network_.rotary_frequencies.empty()) add_angles();
         for (std::size_t i = 0; i < network_.layers.size(); i++) add_layer(i);
@@ -181,14 +181,24 @@ private:
         add_step("softmax", {kernel_softmax, domain_, 1, 1, stride_of(head.outputs())},
                  {reads(rows_), reads(page::options), reads(logits), writes(normalizers),
                   writes(page::results)});
+        const std::size_t mask_bytes = (layout_.tokens + 31) / 32 * sizeof(std::uint32_t);
+        const BufferId masks =
+            add_buffer({"masks", Role::scratch, layout_.max_logit_rows * mask_bytes});
+        add_step("mask", {kernel_mask, domain_, 1, (layout_.tokens - 1) / mask_item_tokens + 1},
+                 {reads(rows_), reads(page::options), reads(page::states), reads(page::tokens),
+                  reads(page::automata), reads(page::spellings), writes(masks)});
         const std::size_t bytes =
             std::min(layout_.max_tasks, layout_.max_rows) * plan_.buffers[logits].row_bytes;
         const BufferId scores = add_buffer({"scores", Role::scratch, bytes});
         const BufferId chances = add_buffer({"chances", Role::scratch, bytes});
         add_step("select", {kernel_select, domain_spans, 1, 1},
                  {reads(page::spans), reads(first_final_rows_), reads(page::options), reads(logits),
-                  reads(normalizers), writes(scores), writes(chances), updates(page::states),
-                  updates(page::tokens), updates(page::results), writes(page::control)});
+                  reads(normalizers), reads(masks), reads(page::automata), reads(page::spellings),
+                  writes(scores), writes(chances), updates(page::states), updates(page::tokens),
+                  updates(page::results), writes(page::control)});
+        add_step("guess", {kernel_guess, domain_spans, 1, 1},
+                 {reads(page::spans), reads(page::options), updates(page::states),
+                  updates(page::tokens)});
     }
 
     void add_norm(const std::string& name, const model::Norm& norm,

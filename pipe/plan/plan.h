@@ -18,7 +18,19 @@ using BufferId = std::uint32_t;
 
 /// The buffers that host and device exchange. They are the first of every plan.
 namespace page {
-enum : BufferId { spans, options, states, tokens, tables, control, results, embeddings, count };
+enum : BufferId {
+    spans,
+    options,
+    states,
+    tokens,
+    tables,
+    control,
+    results,
+    embeddings,
+    automata,
+    spellings,
+    count
+};
 }
 
 enum class Role {

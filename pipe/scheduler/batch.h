@@ -9,14 +9,14 @@
 
 namespace coild::pipe {
 
-/// One task's part in a cycle: its next `rows` positions.
+/// One task's part in a cycle: its next `rows` positions, and room for guesses after them.
 struct Grant {
     TaskId id = 0;
     std::uint32_t slot = 0;
     std::uint32_t rows = 0;
     std::uint32_t logit_rows = 0;
     std::uint32_t result = 0;  ///< Where its results start among the cycle's.
-    std::uint32_t reach = 0;   ///< The furthest that the task's position can be after the cycle.
+    std::uint32_t reach = 0;  ///< The task's position after the cycle, if no queued guess is right.
 
     // What the device must be told first. These views last until the scheduler is next called.
     const Task* arriving = nullptr;  ///< Set when the task takes its slot, at `reach - rows`.
@@ -25,6 +25,17 @@ struct Grant {
     std::uint32_t blocks_sent = 0;  ///< How many of `blocks` the device already knows.
 
     std::uint32_t pooled_rows = 0;
+    std::uint32_t guess_rows = 0;  ///< The device decides how many of these it uses.
+    std::uint32_t furthest = 0;    ///< The task's position after the cycle, if every guess is.
+
+    std::uint32_t most_results() const { return logit_rows + guess_rows; }
+
+    /// Whether a sound device could have answered this grant with `page`.
+    bool explains(const kernels::ControlPage& page) const {
+        const bool got_on = page.position >= reach && page.result_count >= logit_rows;
+        return (got_on || page.finish != kernels::finish_none) && page.position <= furthest &&
+               page.guesses <= guess_rows && page.result_count <= logit_rows + page.guesses;
+    }
 };
 
 /// Its tasks all have the same version of the weights.

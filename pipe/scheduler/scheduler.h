@@ -17,7 +17,8 @@ struct SchedulerLimits {
     std::uint32_t max_tasks = 0;
     std::uint32_t max_rows = 0;
     std::uint32_t max_logit_rows = 0;
-    std::uint32_t kv_blocks = 0;  ///< Enough for the longest task, at least.
+    std::uint32_t kv_blocks = 0;    ///< Enough for the longest task, at least.
+    std::uint32_t speculation = 0;  ///< Guesses may fill a cycle up to this many rows.
 };
 
 /// Decides which tasks get which rows, slots and blocks. It does no I/O and knows no device.
@@ -70,11 +71,13 @@ private:
         std::uint32_t blocks_sent = 0;
         std::uint32_t published = 0;  ///< How many of the blocks make up `prefix`.
         PrefixId prefix = 0;
-        std::uint32_t position = 0;     ///< As of the last cycle that came back.
-        std::uint32_t queued_rows = 0;  ///< Granted since then.
-        std::uint64_t turn = 0;         ///< When it last got rows.
+        std::uint32_t position = 0;        ///< As of the last cycle that came back.
+        std::uint32_t queued_rows = 0;     ///< Granted since then.
+        std::uint32_t queued_guesses = 0;  ///< Likewise. They may each take it one further.
+        std::uint64_t turn = 0;            ///< When it last got rows.
 
         std::uint32_t reach() const { return position + queued_rows; }
+        std::uint32_t furthest(std::uint32_t more) const;
         std::uint32_t rows_wanted() const;
         std::uint32_t first_needed() const;
         BlockKey next_key() const;
@@ -104,7 +107,9 @@ private:
         std::uint32_t rows, logit_rows;
     };
     void fill(VersionId version, Batch& batch);
-    void grant(Entry& entry, Budget& budget, Batch& batch);
+    std::uint32_t guess_rows_each() const;
+    void grant(Entry& entry, std::uint32_t guess_rows, Budget& budget, Batch& batch);
+    Entry& take_back(const Grant& grant);
     TaskOutput advance(Entry& entry, const kernels::ControlPage& page,
                        std::span<const TokenResult> results);
 

@@ -10,6 +10,7 @@ coild_tests(kernels
         row_steps_test.cpp
         sampling_test.cpp
         setups.cpp
+        speculation_test.cpp
     LIBRARIES coild_pipe test_fixtures test_oracle)
 
 # It takes the longest, so it starts first.

@@ -63,7 +63,7 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     const pipe::Device device(pipe::find_device(setup.options.device, 0), pipe::Storage::shared);
     const pipe::Layout layout = choose_layout(model, setup.options, device);
     const pipe::Plan plan = make_plan(model.network, layout);
-    pipe::Pages pages(device, layout);
+    pipe::Pages pages(device, layout, model.tokenizer);
     const pipe::Arena arena(device, plan, pages.buffers(), 0);
     const pipe::Weights weights =
         load_weights(device, plan, make_recipes(model.network, model.checkpoint, plan), 0, {});

@@ -8,7 +8,7 @@ namespace {
 
 using namespace pipe;
 
-/// Greedy, sampled, filtered, penalised, stopped and scored; some fill the context.
+/// Greedy, sampled, filtered, penalised, stopped, scored and repetitive; some fill the context.
 std::vector<Task> probe_tasks() {
     std::vector<Task> tasks{
         {.prompt = random_tokens(1, 1), .max_tokens = 95, .sampling = {.temperature = 0}},
@@ -42,7 +42,11 @@ std::vector<Task> probe_tasks() {
         {.prompt = random_tokens(50, 7),
          .score_from = 37,
          .max_tokens = 6,
-         .sampling = {.seed = 11}}};
+         .sampling = {.seed = 11}},
+        {.prompt = random_tokens(5, 8),
+         .max_tokens = 91,
+         .sampling = {.logit_bias = {{1, 25.F}, {2, 25.F}}, .seed = 12},
+         .top_logprobs = 2}};
     for (Task& task : tasks) task.client = 100;
     return tasks;
 }
@@ -131,7 +135,7 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
     const auto [architecture, weights] = EACH_MODEL;
     INFO(architecture + " " + weights);
     const RigModel tiny(architecture);
-    Engine plain(tiny.model, {.weights = weights, .depth = 1}, {});
+    Engine plain(tiny.model, {.weights = weights, .depth = 1, .speculation = 0}, {});
     const Probes probes(plain);
     probes.check_scoring(plain);
     {
@@ -162,6 +166,7 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
         {
             Rig rig(engine);
             probes.check_among(rig, 0);
+            if (options.kv_memory_bytes == 0) CHECK(rig.pipeline().stats().kept_guesses != 0);
             CHECK((rig.pipeline().stats().set_aside != 0) == (options.kv_memory_bytes != 0));
         }
         if (options.max_rows == 1) continue;  // A crowd would take thousands of cycles.
@@ -197,6 +202,29 @@ TEST_CASE(
         CHECK(cached.embedding == expected);
         CHECK(rig.run({.prompt = {RigModel::nan_token}, .pooling = task.pooling}).finish ==
               Finish::non_finite);
+    }
+}
+
+TEST_CASE("A NaN in a guessed row fails a task just where it would without guesses") {
+    constexpr std::uint32_t position = 47;  // The last of a block.
+    TinyModel recipe = RigModel::recipe("gpt2");
+    recipe.edit = [&](const std::string& name, std::span<float> values) {
+        if (name == "wpe.weight") values[std::size_t{position} * recipe.width] = NAN;
+    };
+    const TemporaryFolder folder;
+    write_tiny_model(folder.path(), recipe);
+    const model::Model model = model::open_model(folder.path());
+    Engine engine(model, {}, {});
+    for (std::uint32_t length = 20; length < 28; length++) {
+        CAPTURE(length);
+        Rig rig(engine);
+        const FinishedTask& task = rig.run({.prompt = std::vector<Token>(length, 3),
+                                            .max_tokens = 60,
+                                            .sampling = {.logit_bias = {{3, 100.F}}}});
+        CHECK(task.finish == Finish::non_finite);
+        CHECK(length + task.results.size() == position + 1);
+        CHECK(rig.pipeline().stats().kept_guesses > 10);
+        CHECK(rig.pipeline().stats().kv_blocks_cached == position / kernels::kv_block_tokens);
     }
 }
 

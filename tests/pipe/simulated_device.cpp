@@ -70,7 +70,7 @@ SimulatedDevice::SimulatedDevice(const SchedulerLimits& limits)
       cache_(std::size_t{limits.kv_blocks} * kernels::kv_block_tokens, not_a_number) {}
 
 void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
-    cycle.results.resize(cycle.batch.back().result + cycle.batch.back().logit_rows);
+    cycle.results.resize(cycle.batch.back().result + cycle.batch.back().most_results());
     for (const auto& [grant, arriving, tokens, blocks] : cycle.sent) {
         Slot& slot = slots_.at(grant.slot);
         if (arriving && !pages_lost) {
@@ -83,25 +83,49 @@ void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
 
         const bool live =
             slot.state.finish == 0 && slot.state.position + grant.rows <= slot.state.length;
-        const std::uint32_t count =
-            live ? run_rows(slot, grant, cycle.results.data() + grant.result) : 0;
-        cycle.control_pages.push_back(
-            {kernels::control_magic, 0, grant.slot, slot.state.position, count, slot.state.finish});
+        std::uint32_t count = 0, guesses = 0;
+        if (live) {
+            TokenResult* results = cycle.results.data() + grant.result;
+            count = run_rows(slot, grant.rows, grant.logit_rows, results);
+            if (slot.state.finish == 0 && slot.state.position + 1 == slot.state.length) {
+                const std::size_t room =
+                    slot.task.prompt.size() + slot.task.max_tokens - slot.state.length;
+                guesses = std::min<std::size_t>({luck_() % 20, grant.guess_rows, room});
+                count += run_guesses(slot, guesses, results + count);
+            }
+        }
+        cycle.control_pages.push_back({kernels::control_magic, 0, grant.slot, slot.state.position,
+                                       count, slot.state.finish, guesses});
     }
 }
 
-std::uint32_t SimulatedDevice::run_rows(Slot& slot, const Grant& grant, TokenResult* results) {
+std::uint64_t& SimulatedDevice::key_at(const Slot& slot, std::uint32_t position) {
+    return cache_.at(slot.table.at(position / kernels::kv_block_tokens) * kernels::kv_block_tokens +
+                     position % kernels::kv_block_tokens);
+}
+
+/// A wrong guess leaves a NaN in the cache, which spoils whoever reads it.
+std::uint32_t SimulatedDevice::run_guesses(Slot& slot, std::uint32_t guesses,
+                                           TokenResult* results) {
+    for (std::uint32_t i = 0; i < guesses; i++)
+        key_at(slot, slot.state.position + i) = not_a_number;
+    std::uint32_t kept = 0;
+    while (kept < guesses && slot.state.finish == 0 && luck_() % 4 != 0)
+        kept += run_rows(slot, 1, 1, results + kept);
+    return kept;
+}
+
+std::uint32_t SimulatedDevice::run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
+                                        TokenResult* results) {
     kernels::TaskState& state = slot.state;
-    const std::uint32_t end = state.position + grant.rows;
+    const std::uint32_t end = state.position + rows;
     std::uint32_t count = 0;
     std::uint64_t seen = 0;
     for (std::uint32_t position = 0; position < end; position++) {
-        std::uint64_t& key = cache_.at(slot.table.at(position / kernels::kv_block_tokens) *
-                                           kernels::kv_block_tokens +
-                                       position % kernels::kv_block_tokens);
+        std::uint64_t& key = key_at(slot, position);
         if (position >= state.position) key = key_of(slot.task, seen, slot.tokens[position]);
         seen = mix(seen, key);
-        if (position < end - grant.logit_rows) continue;
+        if (position < end - logit_rows) continue;
         if (seen == not_a_number) {
             state.finish = kernels::finish_non_finite;
             continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <random>
 #include <vector>
 
 #include "pipe/scheduler/scheduler.h"
@@ -60,10 +61,14 @@ private:
         std::array<pipe::BlockId, simulated_context / kernels::kv_block_tokens> table{};
     };
 
-    std::uint32_t run_rows(Slot& slot, const pipe::Grant& grant, pipe::TokenResult* results);
+    std::uint32_t run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
+                           pipe::TokenResult* results);
+    std::uint32_t run_guesses(Slot& slot, std::uint32_t guesses, pipe::TokenResult* results);
+    std::uint64_t& key_at(const Slot& slot, std::uint32_t position);
 
     std::vector<Slot> slots_;
     std::vector<std::uint64_t> cache_;
+    std::minstd_rand luck_;  // How many guesses a task makes, and how many are right.
 };
 
 }  // namespace coild::tests

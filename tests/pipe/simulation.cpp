@@ -71,10 +71,11 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
                 "a cycle has one version");
         promise(grant.rows != 0 && grant.logit_rows <= grant.rows, "a grant has rows");
         promise(grant.result == logit_rows, "a cycle's results lie end to end");
-        promise(grant.reach < simulated_context, "the context's last position gets no row");
-        promise(grant.reach <= sent.blocks.size() * kernels::kv_block_tokens, "rows have blocks");
-        rows += grant.rows;
-        logit_rows += grant.logit_rows;
+        promise(grant.furthest < simulated_context, "the context's last position gets no row");
+        promise(grant.furthest <= sent.blocks.size() * kernels::kv_block_tokens,
+                "rows have blocks");
+        rows += grant.rows + grant.guess_rows;
+        logit_rows += grant.most_results();
         record.rows += grant.rows;
         record.logit_rows += grant.logit_rows;
 
@@ -93,6 +94,8 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
         }
     }
     promise(rows <= limits_.max_rows && logit_rows <= limits_.max_logit_rows, "budgets hold");
+    promise(rows <= limits_.speculation || std::ranges::none_of(cycle.batch, &Grant::guess_rows),
+            "a busy cycle has no guesses");
 }
 
 void Simulation::retire(Fault fault) {
@@ -100,13 +103,8 @@ void Simulation::retire(Fault fault) {
     SimulatedCycle& cycle = queue_.front();
     if (fault != Fault::not_run) device_.run(cycle, fault == Fault::pages_lost);
     bool in_step = true;
-    for (std::size_t i = 0; i < cycle.control_pages.size(); i++) {
-        const kernels::ControlPage& page = cycle.control_pages[i];
-        const Grant& grant = cycle.batch[i];
-        in_step &= page.finish != kernels::finish_none
-                       ? page.position <= grant.reach
-                       : page.position == grant.reach && page.result_count == grant.logit_rows;
-    }
+    for (std::size_t i = 0; i < cycle.control_pages.size(); i++)
+        in_step &= cycle.batch[i].explains(cycle.control_pages[i]);
     promise(in_step || fault != Fault::none || behind_fault_ != 0, "the device keeps in step");
 
     std::vector<TaskOutput> outputs;

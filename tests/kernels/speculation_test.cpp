@@ -1,0 +1,100 @@
+// guess, and what select makes of guessed rows.
+#include "tests/catch.h"
+#include "tests/kernels/checks.h"
+
+namespace coild::tests {
+namespace {
+
+using History = std::vector<model::Token>;
+
+/// What `guess` puts behind a task's tokens.
+History guesses_after(Rig& rig, const History& history, int trust, std::uint32_t room = 50) {
+    const auto length = static_cast<std::uint32_t>(history.size());
+    rig.write(pipe::page::tokens, history);
+    rig.write<kernels::OptionsPage>(pipe::page::options, {{.max_length = length + room}});
+    rig.gather({{.rows = 1, .logit_rows = 1, .guess_rows = 1}},
+               {{.position = length - 1, .length = length, .trust = trust}});
+    rig.run("guess");
+    const History tokens = rig.read<model::Token>(pipe::page::tokens);
+    const std::uint32_t count = rig.read<kernels::TaskState>(pipe::page::states)[0].guesses;
+    return {tokens.begin() + length, tokens.begin() + length + count};
+}
+
+/// A few favoured tokens make a text that often repeats itself, and often does not.
+pipe::Task repetitive_task(double temperature, std::uint32_t seed) {
+    const auto bias = static_cast<float>(20 + 10 * temperature);
+    pipe::Task task{.prompt = {1, 2, 3, 1, 2, 3, 1},
+                    .max_tokens = 50 + seed,
+                    .sampling = {.logit_bias = {{1, bias}, {2, bias}, {3, bias - 2}},
+                                 .temperature = temperature,
+                                 .seed = seed},
+                    .top_logprobs = 3,
+                    .labels = {2}};
+    if (seed % 2 == 1) {
+        task.sampling.bad_words = {{1, 1, 1, 1, 1, 1, 1}};
+        task.sampling.frequency_penalty = 0.2F;
+        task.sampling.top_p = 0.9F;
+        task.min_tokens = 30;
+        task.stops = {{2, 2, 2}, {1, 1, 1}};
+    }
+    return task;
+}
+
+}  // namespace
+
+TEST_CASE("Guesses copy what followed the longest match, and the latest of those") {
+    const std::string shape = EACH_SHAPE;
+    CAPTURE(shape);
+    Rig& rig = Rig::shared(shape, "f32");
+    CHECK(guesses_after(rig, {7}, 2).empty());
+    CHECK(guesses_after(rig, {1, 2, 3, 4}, 2).empty());
+
+    History text{1, 2, 3, 4, 10, 11, 12, 1, 2, 3, 4, 20, 21, 22, 9, 2, 3, 4, 30, 31};
+    text.resize(280, 0);  // More tokens than a work-group has lanes.
+    text.insert(text.end(), {8, 1, 2, 3, 4});
+    CHECK(guesses_after(rig, text, 0) == History{20, 21});
+    CHECK(guesses_after(rig, text, 1) == History{20, 21, 22});
+    CHECK(guesses_after(rig, text, -2).empty());
+    CHECK(guesses_after(rig, text, 1, 2) == History{20});  // The last token needs no row.
+    CHECK(guesses_after(rig, {5, 6, 5, 6, 5, 6, 5}, 0) == History{6, 5, 6});
+}
+
+TEST_CASE("Guesses change no bit, at any temperature") {
+    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "q8");
+    Rig& guessing = Rig::shared(shape, format);
+    Setup setup = setup_for(shape, format);
+    setup.options.speculation = 0;
+    Rig plain(setup);
+
+    for (const double temperature : {0.0, 0.3, 1.0, 2.0}) {
+        CAPTURE(shape, format, temperature);
+        const std::vector tasks{repetitive_task(temperature, 0), repetitive_task(temperature, 1)};
+        const pipe::FinishedTasks expected = run_tasks(plain.engine(), tasks);
+        REQUIRE(expected.stats.guesses == 0);
+        const pipe::FinishedTasks together = run_tasks(guessing.engine(), tasks);
+        CHECK(together.stats.kept_guesses > 0);
+        CHECK(together.stats.kept_guesses < together.stats.guesses);
+        for (std::size_t i = 0; i < tasks.size(); i++) {
+            require_same_bits(together.tasks[i], expected.tasks[i]);
+            require_same_bits(run_tasks(guessing.engine(), {tasks[i]}).tasks[0], expected.tasks[i]);
+        }
+    }
+}
+
+TEST_CASE("Right guesses save cycles, wrong ones die down, and a busy cycle has none") {
+    Rig& rig = Rig::shared("cpu", "f32");
+    const pipe::Task steady{
+        .prompt = {4}, .max_tokens = 200, .sampling = {.logit_bias = {{4, 100}}}};
+    CHECK(run_tasks(rig.engine(), {steady}).stats.cycles < 40);
+
+    // Each run of three recurs after 8 tokens or so, and says nothing of the next.
+    pipe::Task coin = steady;
+    coin.sampling = {.logit_bias = {{4, 1e5}, {5, 1e5}}, .temperature = 1000};
+    CHECK(run_tasks(rig.engine(), {coin}).stats.guesses < 200);
+
+    pipe::Task brief = steady;
+    brief.max_tokens = 30;
+    CHECK(run_tasks(rig.engine(), std::vector(8, brief)).stats.guesses == 0);
+}
+
+}  // namespace coild::tests
