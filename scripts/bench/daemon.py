@@ -24,6 +24,8 @@ class Daemon(Process):
     ) -> None:
         super().__init__()
         address = f"unix:{self.socket_path}"
+        # Greedy text from random ids is mostly loops, so there are no guesses unless flags ask.
+        variables = {"COILD_SPECULATION": "0", **variables}
         self.start([binary(), "serve", "--model", model, "--listen", address, *flags], variables)
         self.wait_until(lambda: self.request("status"))
 

@@ -160,7 +160,8 @@ def main() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # The KV cache is touched only as it is used, so it is kept small enough to fill in the warm-up.
-    with Daemon(options.model, ["--weights", options.weights, "--kv-memory", "80M"]) as daemon:
+    flags = ["--weights", options.weights, "--kv-memory", "80M", "--speculation", "8"]
+    with Daemon(options.model, flags) as daemon:
         try:
             soak(daemon, options.connections, options.requests)
         except (SoakError, OSError) as error:
