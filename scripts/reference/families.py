@@ -127,7 +127,7 @@ def small_tokenizers() -> Iterator[tuple[str, Files]]:
 
 def llama_cpp_fields(name: str) -> Json:
     """The metadata in one of the files of vocabulary that llama.cpp tests itself with."""
-    reader = gguf.GGUFReader(work.LLAMA_SOURCE / f"models/ggml-vocab-{name}.gguf")
+    reader = gguf.GGUFReader(work.require(work.LLAMA_SOURCE / f"models/ggml-vocab-{name}.gguf"))
     return {key.rpartition(".")[2]: field for key, field in reader.fields.items()}
 
 
