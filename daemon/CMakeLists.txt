@@ -52,9 +52,11 @@ set(plain_sources
     log_sink.cpp
     net/address.cpp
     service/admin_request.cpp
+    service/automata.cpp
     service/chat.cpp
     service/keys.cpp
     service/limits.cpp
+    service/output_form.cpp
     service/output_text.cpp
     service/queue.cpp
     service/request.cpp

@@ -11,6 +11,8 @@ coild_library(model
     architectures/gpt2.cpp
     architectures/llama.cpp
     architectures/rotary.cpp
+    chat/call_reader.cpp
+    chat/call_syntax.cpp
     chat/chat_template.cpp
     chat/jinja/builtins.cpp
     chat/jinja/filters.cpp
@@ -42,6 +44,7 @@ coild_library(model
     formats/file.cpp
     formats/json_depth.cpp
     formats/json_file.cpp
+    formats/json_in_order.cpp
     formats/json_text.cpp
     formats/model_files.cpp
     formats/safetensors.cpp

@@ -23,7 +23,8 @@ set(http_sources
     http/origin.cpp
     http/response.cpp
     http/routes.cpp
-    http/tokenizer.cpp)
+    http/tokenizer.cpp
+    http/tools.cpp)
 # message.cpp, which has Beast and its own settings for it, is in no unity group.
 target_sources(coild_daemon PRIVATE ${http_sources} http/message.cpp ${assets_source})
 set_source_files_properties(${http_sources} PROPERTIES UNITY_GROUP asio)

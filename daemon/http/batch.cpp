@@ -26,7 +26,7 @@ void tokenize_all(const Exchange& exchange, std::vector<Phrase>& prompts) {
     for (Phrase& prompt : prompts) {
         const auto* text = std::get_if<std::string>(&prompt);
         if (!text) continue;
-        prompt = exchange.service.tokenize(*text, exchange.yield);
+        prompt = exchange.service.tokenize(*text, exchange.call, exchange.yield);
         // A short text is tokenized in place, and a thousand of them would stall the streams.
         boost::asio::post(exchange.yield.get_executor(), exchange.yield);
         exchange.call.check();

@@ -14,8 +14,7 @@ JsonWriter& begin_token(JsonWriter& json, std::string_view bytes, float logprob)
 }
 
 void write_chat_logprobs(JsonWriter& json, const ChoicePiece& choice,
-                         const model::Tokenizer& tokenizer) {
-    bool opens_text = choice.is_first;
+                         const model::Tokenizer& tokenizer, bool opens_text) {
     const auto bytes = [&](Token token) {
         return opens_text ? tokenizer.opening_bytes(token) : tokenizer.bytes(token);
     };
@@ -37,14 +36,12 @@ Fields chat_fields(ChatBody& body) {
     const Fields conversation = fields_of(body.options.conversation);
     Field alternatives = pick(options, "top_logprobs");
     alternatives.help = "With logprobs, how many alternatives to report for each token";
-    return choices_fields(body) + omit(conversation, {"messages"}) +
+    return choices_fields(body) + omit(conversation, {"messages"}) + tool_fields(body.tools) +
            Fields{required(pick(conversation, "messages")),
                   field("max_completion_tokens", body.max_completion_tokens, types::integer(0),
                         "The newer name of max_tokens; it wins if both are given"),
                   field("logprobs", body.logprobs, types::boolean(), "Report log-probabilities"),
                   std::move(alternatives),
-                  unsupported("tools", "[[]]"),
-                  unsupported("tool_choice", R"(["none","auto"])"),
                   unsupported("functions", "[[]]"),
                   unsupported("function_call", R"(["none","auto"])"),
                   unsupported("modalities", R"([["text"]])"),
@@ -71,17 +68,30 @@ void answer_chat(const Exchange& exchange) {
         if (message.role == "developer") message.role = "system";
     }
 
+    std::optional<ToolReplies> tools;
+    if (body.tools.may_call()) tools.emplace(body.tools, exchange.service.chat(), options);
+
     const model::Tokenizer& tokenizer = exchange.service.model().tokenizer;
     const auto write = [&](JsonWriter& json, const ChoicePiece& choice) {
+        const Piece& piece = choice.piece;
         json.key(options.stream ? "delta" : "message").open('{');
         if (choice.is_first) json.member("role", "assistant");
-        json.member("content", choice.piece.text).close('}').key("logprobs");
-        if (body.logprobs) return write_chat_logprobs(json, choice, tokenizer);
+        if (tools) {
+            tools->write(json, choice.index, piece.text, piece.finish != FinishReason::none);
+        } else {
+            json.member("content", piece.text);
+        }
+        json.close('}').key("logprobs");
+        const bool opens_text = choice.is_first && options.opens_text();
+        if (body.logprobs) return write_chat_logprobs(json, choice, tokenizer, opens_text);
         json.null();
     };
-    answer_choices(
-        exchange, body,
-        {"chatcmpl", options.stream ? "chat.completion.chunk" : "chat.completion", write});
+    const auto stop_reason = [&](std::size_t index) {
+        return tools && tools->has_calls(index) ? "tool_calls" : "stop";
+    };
+    answer_choices(exchange, body,
+                   {"chatcmpl", options.stream ? "chat.completion.chunk" : "chat.completion", write,
+                    stop_reason});
 }
 
 }  // namespace coild::daemon::http

@@ -5,12 +5,14 @@
 #include <optional>
 
 #include "daemon/http/choices.h"
+#include "daemon/http/tools.h"
 
 namespace coild::daemon::http {
 
 struct ChatBody : ChoicesBody {
     std::optional<std::uint32_t> max_completion_tokens;
     bool logprobs = false;
+    ToolOptions tools;
 };
 
 Fields chat_fields(ChatBody& body);

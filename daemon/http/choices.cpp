@@ -23,15 +23,6 @@ Type<bool> stream_options() {
             R"({"type":"object","properties":{"include_usage":{"type":["boolean","null"]}}})"};
 }
 
-std::string random_id(std::string_view prefix) {
-    static std::mt19937_64 random = [] {
-        std::random_device entropy("/dev/urandom");
-        std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
-        return std::mt19937_64(seed);
-    }();
-    return fmt::format("{}-{:016x}{:016x}", prefix, random(), random());
-}
-
 /// Each prompt of a batch gets tables of its own for these, so a short request could ask for much.
 void check_batch_words(const ChoicesBody& body) {
     constexpr std::size_t max_bytes = std::size_t{1} << 20;
@@ -140,7 +131,7 @@ std::string Choices::choice_json(std::size_t prompt, const Piece& piece) {
         if (piece.finish == FinishReason::none) {
             json.null();
         } else {
-            json.value(piece.finish == FinishReason::stop ? "stop" : "length");
+            json.value(piece.finish == FinishReason::stop ? format_.stop_reason(index) : "length");
         }
     };
     std::size_t tokens = piece.results.size();
@@ -186,12 +177,22 @@ Fields choices_fields(ChoicesBody& body) {
            Fields{model_field(body), renamed(pick(options, "stop_tokens"), "stop_token_ids"),
                   field("stream_options", body.include_usage, stream_options(),
                         "With include_usage, a stream's last chunk has the usage"),
-                  unsupported("response_format", R"([{"type":"text"}])")};
+                  unsupported("guided_grammar")} +
+           vllm_fields_of(body.options.form);
 }
 
 void answer_choices(const Exchange& exchange, const ChoicesBody& body, const ChoiceFormat& format) {
     Choices choices(exchange, body, format);
     body.options.stream ? choices.stream() : choices.send_whole();
+}
+
+std::string random_id(std::string_view prefix) {
+    thread_local std::mt19937_64 random = [] {
+        std::random_device entropy("/dev/urandom");
+        std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
+        return std::mt19937_64(seed);
+    }();
+    return fmt::format("{}-{:016x}{:016x}", prefix, random(), random());
 }
 
 std::string spell(std::string_view bytes) {

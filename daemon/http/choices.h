@@ -36,10 +36,16 @@ struct ChoiceFormat {
     std::string_view object;
     /// Adds a choice's members other than `index` and `finish_reason`. It may run on the worker.
     std::function<void(JsonWriter&, const ChoicePiece&)> write;
+    /// The `finish_reason` of a choice that has stopped, asked once its last piece is written.
+    std::function<std::string_view(std::size_t index)> stop_reason = [](std::size_t) {
+        return "stop";
+    };
 };
 
 /// Generates, and answers as a stream or whole. Throws RequestError.
 void answer_choices(const Exchange& exchange, const ChoicesBody& body, const ChoiceFormat& format);
+
+std::string random_id(std::string_view prefix);
 
 /// A token's text or, if that is not UTF-8 by itself, its bytes in OpenAI's form: bytes:\xf0\x9f.
 std::string spell(std::string_view bytes);

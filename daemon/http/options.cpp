@@ -35,13 +35,9 @@ void read_body(const Exchange& exchange, const Fields& fields, const Body& body)
     Service& service = exchange.service;
     const std::string text = std::move(exchange.request.body);
     const auto read = [&, max_depth = service.limits().max_json_depth] {
-        Json object = parse_request(text, max_depth);
-        std::erase_if(object.get_ref<Json::object_t&>(), [&](const auto& member) {
-            return std::ranges::find(fields, member.first, &Field::name) == fields.end();
-        });
-        read_request(fields, object);
+        read_request(fields, parse_request(text, max_depth), Strangers::ignore);
     };
-    service.worker().run(text.size(), read, exchange.yield);
+    service.worker().run(text.size(), read, exchange.yield, &exchange.call);
     if (!body.model.empty()) check_model(service, body.model);
 }
 

@@ -31,14 +31,15 @@ void answer_tokenize(const Exchange& exchange) {
         json.member("count", tokens.size()).key("tokens").open('[');
         for (const Token token : tokens) json.value(token);
     };
-    service.worker().run(text.size(), write, exchange.yield);
+    service.worker().run(text.size(), write, exchange.yield, &exchange.call);
     exchange.response.send(json_type, json.close(']').close('}').take());
 }
 
 void answer_detokenize(const Exchange& exchange) {
     DetokenizeBody body;
     read_body(exchange, detokenize_fields(body), body);
-    const std::string text = exchange.service.detokenize(body.request.tokens, exchange.yield);
+    const std::string text =
+        exchange.service.detokenize(body.request.tokens, exchange.call, exchange.yield);
     exchange.response.send(json_type,
                            JsonWriter().open('{').member("prompt", text).close('}').take());
 }

@@ -24,10 +24,7 @@ struct Mismatch : std::runtime_error {
 }
 
 void check_given(const Field& known, const Json& object) {
-    const auto has = [&](std::string_view name) {
-        const auto member = object.find(name);
-        return member != object.end() && !member->is_null();
-    };
+    const auto has = [&](std::string_view name) { return !member_of(object, name).is_null(); };
     const bool has_alternative = !known.alternative.empty() && has(known.alternative);
     if (has(known.name) != has_alternative) return;
     throw FieldError(
@@ -74,16 +71,24 @@ void read_field(const Field& field, const Json& value, std::string_view label) {
     }
 }
 
-void read_fields(const Fields& fields, const Json& object) {
+void read_fields(const Fields& fields, const Json& object, Strangers strangers) {
     for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
-        const auto known = std::find_if(fields.begin(), fields.end(),
-                                        [&key = name](const Field& f) { return f.name == key; });
-        if (known == fields.end()) throw_unknown_field(fields, name);
-        if (!value.is_null()) read_field(*known, value, '"' + name + '"');
+        if (strangers == Strangers::refuse && std::ranges::count(fields, name, &Field::name) == 0)
+            throw_unknown_field(fields, name);
+    }
+    for (const Field& known : fields) {
+        const Json& value = member_of(object, known.name);
+        if (!value.is_null()) read_field(known, value, fmt::format("\"{}\"", known.name));
     }
     for (const Field& known : fields) {
         if (known.required) check_given(known, object);
     }
+}
+
+const Json& member_of(const Json& value, std::string_view name) {
+    static const Json null;
+    const auto found = value.find(name);
+    return found == value.end() ? null : *found;
 }
 
 Json value_of(const Field& field, const std::vector<std::string>& words) {

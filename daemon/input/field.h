@@ -14,7 +14,9 @@
 
 namespace coild::daemon {
 
-using Json = nlohmann::json;
+/// Members keep their order, which shapes a constrained output and a prompt's tools. Finding one by
+/// name is a linear search, so nothing may do that for each member of a client's object.
+using Json = nlohmann::ordered_json;
 
 /// How a value is written on the command line.
 enum class Notation {
@@ -83,8 +85,15 @@ public:
 /// Sets one field. `label` is what the user called it, such as a flag. Throws FieldError.
 void read_field(const Field& field, const Json& value, std::string_view label);
 
-/// Sets fields from the members of `object`; null counts as absent. Throws FieldError.
-void read_fields(const Fields& fields, const Json& object);
+/// What becomes of a member that is no field.
+enum class Strangers { refuse, ignore };
+
+/// Sets fields, in their order, from the members of `object`; null counts as absent. Throws
+/// FieldError.
+void read_fields(const Fields& fields, const Json& object, Strangers strangers = Strangers::refuse);
+
+/// Null if it is missing, or if `value` is no object.
+const Json& member_of(const Json& value, std::string_view name);
 
 /// The value that a flag's or a variable's words stand for. The last word wins unless the field
 /// takes a list of strings.

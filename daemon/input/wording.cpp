@@ -7,6 +7,8 @@
 #include <numeric>
 #include <vector>
 
+#include "daemon/input/field.h"
+
 namespace coild::daemon {
 namespace {
 
@@ -32,10 +34,10 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 std::string quote(std::string_view text) {
     std::string shown(text.substr(0, max_quoted_bytes));
     if (shown.size() < text.size()) shown += "...";
-    return nlohmann::json(shown).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return Json(shown).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string describe(const nlohmann::json& value) {
+std::string describe(const Json& value) {
     if (value.is_string()) {
         const auto& text = value.get_ref<const std::string&>();
         if (text.size() > max_quoted_bytes) return fmt::format("a string of {} bytes", text.size());

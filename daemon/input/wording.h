@@ -12,7 +12,7 @@ namespace coild::daemon {
 std::string quote(std::string_view text);
 
 /// A scalar as it is written, or the kind and size of a list or an object.
-std::string describe(const nlohmann::json& value);
+std::string describe(const nlohmann::ordered_json& value);
 
 /// " Did you mean ...?" with the name nearest to `word`, or nothing if none is near.
 std::string suggest(std::string_view word, std::span<const std::string_view> names);

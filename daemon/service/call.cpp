@@ -23,7 +23,7 @@ void Call::fail(RequestError error) {
 
 void Call::check() const {
     if (error_) throw RequestError(*error_);
-    if (timeout_ && age() >= *timeout_) {
+    if (failed()) {
         throw RequestError(errors::deadline_exceeded,
                            fmt::format("The request did not end within {} ms. Ask for fewer "
                                        "tokens, or allow more time.",

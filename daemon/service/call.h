@@ -42,7 +42,10 @@ public:
     /// Ends the request with an error. The first one counts.
     void fail(RequestError error);
 
-    /// Throws RequestError if the request has failed or its deadline has passed.
+    /// Whether it has an error, or its deadline has passed.
+    bool failed() const { return error_ || (timeout_ && age() >= *timeout_); }
+
+    /// Throws RequestError if it has failed.
     void check() const;
 
     void wake() { signal_.notify(); }

@@ -7,21 +7,17 @@
 #include "daemon/input/types.h"
 #include "daemon/input/wording.h"
 #include "daemon/service/error.h"
+#include "daemon/wire/json_reader.h"
 #include "model/formats/file.h"
+#include "model/formats/json_text.h"
 #include "model/tokenizer/utf8.h"
 
 namespace coild::daemon {
 namespace {
 
-constexpr std::size_t max_template_bytes = 1 << 20;
 constexpr std::size_t max_messages = 16384;
-
-/// Null if it is missing, or if `value` is no object.
-const Json& member_of(const Json& value, const char* name) {
-    static const Json null;
-    const auto found = value.find(name);
-    return found == value.end() ? null : *found;
-}
+constexpr std::uint32_t max_arguments_depth =
+    48;  // With its message, within what a template takes.
 
 std::string read_content(const Json& content, std::size_t index) {
     if (content.is_null()) return "";
@@ -41,15 +37,37 @@ std::string read_content(const Json& content, std::size_t index) {
     return text;
 }
 
+/// OpenAI's API has a call's arguments as a string of JSON, but templates want the object.
+Json with_parsed_arguments(Json calls) {
+    for (Json& call : calls) {
+        const Json& text = member_of(member_of(call, "function"), "arguments");
+        if (!text.is_string()) continue;
+        try {
+            const auto& source = text.get_ref<const std::string&>();
+            Json object = parse_request(source.empty() ? "{}" : source, max_arguments_depth);
+            call["function"]["arguments"] = std::move(object);
+        } catch (const RequestError&) {
+            continue;  // A call that was cut short, say. The template gets the string.
+        }
+    }
+    return calls;
+}
+
 model::Message read_message(const Json& item, std::size_t index) {
     const Json& role = member_of(item, "role");
     if (!role.is_string()) reject_as(fmt::format("no role in message {}", index));
-    Json extra = Json::object();
+    model::JsonObjectText extra;
     for (const auto& [name, value] : item.get_ref<const Json::object_t&>()) {
-        if (name != "role" && name != "content" && !value.is_null()) extra[name] = value;
+        if (name == "role" || name == "content" || value.is_null()) continue;
+        if (name != "tool_calls") {
+            extra.add_json(name, value.dump());
+        } else if (!value.empty()) {
+            extra.add_json(name, with_parsed_arguments(value).dump());
+        }
     }
+    const std::string members = extra.finish();
     return {role.get<std::string>(), read_content(member_of(item, "content"), index),
-            extra.empty() ? "" : extra.dump()};
+            members == "{}" ? "" : members};
 }
 
 Type<std::vector<model::Message>> message_list() {
@@ -91,15 +109,20 @@ Fields fields_of(model::Conversation& conversation) {
 }
 
 Chat::Chat(const model::Model& model, const std::filesystem::path& file) {
-    if (!file.empty()) {
-        template_.emplace(model, model::read_text_file(file, max_template_bytes), file.string());
-        return;
-    }
+    if (!file.empty())
+        template_.emplace(model, model::read_text_file(file, model::max_template_bytes),
+                          file.string());
     try {
-        template_.emplace(model);
+        if (!template_) template_.emplace(model);
+        call_syntax_ = model::find_call_syntax(template_.value());
     } catch (const std::runtime_error& error) {
         problem_ = model::repair_utf8(error.what());
     }
+}
+
+const model::CallSyntax& Chat::call_syntax() const {
+    if (!call_syntax_) throw RequestError(errors::invalid_request, problem_, "tools");
+    return *call_syntax_;
 }
 
 std::vector<model::Token> Chat::encode(const model::Conversation& conversation) const {
@@ -122,7 +145,7 @@ std::optional<std::vector<model::Token>> Chat::encode_if_quick(
 
 std::size_t bytes_of(const model::Conversation& conversation) {
     constexpr std::size_t bytes_per_turn = 256;  // What a template adds, and its time to do so.
-    std::size_t bytes = conversation.variables.size();
+    std::size_t bytes = conversation.variables.size() + conversation.tools.size();
     for (const model::Message& message : conversation.messages)
         bytes +=
             bytes_per_turn + message.role.size() + message.content.size() + message.extra.size();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "daemon/input/field.h"
+#include "model/chat/call_syntax.h"
 #include "model/chat/chat_template.h"
 
 namespace coild::daemon {
@@ -22,6 +23,9 @@ public:
 
     bool available() const { return template_.has_value(); }
 
+    /// Throws RequestError if the template has no tools.
+    const model::CallSyntax& call_syntax() const;
+
     /// Safe to call from any thread. Throws RequestError.
     std::vector<model::Token> encode(const model::Conversation& conversation) const;
 
@@ -31,7 +35,8 @@ public:
 
 private:
     std::optional<model::ChatTemplate> template_;
-    std::string problem_;
+    std::optional<model::CallSyntax> call_syntax_;
+    std::string problem_;  ///< Why the first of these that is missing is so.
 };
 
 /// A measure of the work of encoding it.

@@ -18,6 +18,7 @@ Generation::Generation(pipe::Pipeline& pipeline, const model::Model& model, Metr
       stops_{Patterns(order.stop_strings), Patterns(order.task.stops), order.task.min_tokens},
       stream_(order.stream),
       opens_text_(order.opens_text),
+      constrained_(order.task.automaton != nullptr),
       choices_(order.choices, Choice{OutputText(stops_)}),
       running_(order.choices) {
     pipe::Task& task = order.task;
@@ -128,9 +129,11 @@ void Generation::add_token(Choice& choice, const TokenResult& result) {
     choice.news.results.push_back(result);
     has_news_ = true;
 
+    // An end token that does not stop a constrained task is one whose bytes the automaton took.
     const std::vector<model::Token>& ends = model_.generation.end_tokens;
     const bool is_end = std::find(ends.begin(), ends.end(), result.token) != ends.end();
-    if (choice.text.add(result.token, is_end ? "" : bytes)) end(choice, FinishReason::stop);
+    if (choice.text.add(result.token, is_end && !constrained_ ? "" : bytes))
+        end(choice, FinishReason::stop);
 }
 
 void Generation::count_token(Choice& choice) {

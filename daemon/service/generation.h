@@ -80,6 +80,7 @@ private:
     StopRules stops_;
     bool stream_;
     bool opens_text_;
+    bool constrained_;
     std::vector<Choice> choices_;
     std::size_t running_;
     Summary summary_;

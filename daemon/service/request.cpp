@@ -163,7 +163,8 @@ Fields fields_of(GenerateRequest& request) {
               "End on any of these tokens or sequences of tokens"),
         field("ignore_eos", request.ignore_eos, boolean(), "Go on past the model's end token"),
     };
-    return std::move(fields) + prompt_fields(request, "messages") + fields_of(request.conversation);
+    return std::move(fields) + fields_of(request.form) + prompt_fields(request, "messages") +
+           fields_of(request.conversation);
 }
 
 Fields fields_of(ScoreRequest& request) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "daemon/input/field.h"
+#include "daemon/service/output_form.h"
 #include "model/chat/chat_template.h"
 #include "model/token.h"
 
@@ -23,8 +24,7 @@ using Phrase = std::variant<std::string, std::vector<Token>>;
 
 /// What to report about each token besides its id.
 struct Detail {
-    std::optional<std::uint32_t>
-        logprobs;  ///< How many alternatives; absent is no logprobs at all.
+    std::optional<std::uint32_t> logprobs;  ///< How many alternatives; absent is no logprobs.
     bool entropy = false;
     std::vector<Phrase> labels;
 };
@@ -58,6 +58,11 @@ struct GenerateRequest : PromptRequest {
     std::vector<std::string> stop;
     std::vector<std::vector<Token>> stop_tokens;
     bool ignore_eos = false;
+    std::optional<OutputForm> form;
+
+    /// Whether the output is a text of its own, which drops a space that the tokenizer would have
+    /// put before it. A constrained output keeps every byte that its automaton took.
+    bool opens_text() const { return !conversation.messages.empty() && !form; }
 };
 
 struct ScoreRequest : PromptRequest {

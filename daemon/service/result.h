@@ -45,8 +45,7 @@ struct Summary {
     Duration total{};
     std::optional<PromptScores> scores;  ///< Present if they were asked for.
     std::vector<float> embedding;        ///< Likewise.
-    std::string
-        weights_version;  ///< Of the weights that computed it, which may since have changed.
+    std::string weights_version;  ///< Of the weights that computed it, even if replaced since.
     std::string fingerprint;
 };
 

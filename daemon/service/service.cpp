@@ -30,7 +30,7 @@ std::int64_t random_seed() {
 Service::Service(const std::string& name, const model::Model& model, Chat chat,
                  pipe::Engine& engine, pipe::Pipeline& pipeline, Policy policy,
                  const pipe::Executor& executor)
-    : name_(model::Utf8Stream().push(name)),  // A folder's name need not be UTF-8.
+    : name_(model::repair_utf8(name)),  // A folder's name need not be UTF-8.
       model_(model),
       chat_(std::move(chat)),
       engine_(engine.info()),
@@ -97,8 +97,10 @@ Generation Service::generate(const GenerateRequest& request, Call& call, const p
     Queue::Places places = queue_.admit(request.n);
     std::vector<Token> prompt = prepare(request, call, yield);
     const std::int64_t seed = request.seed ? *request.seed : random_seed();
-    return start({tasks_.build(request, std::move(prompt), seed), std::move(places), request.n,
-                  request.stop, request.stream, !request.conversation.messages.empty()},
+    pipe::Task task = tasks_.build(request, std::move(prompt), seed);
+    if (request.form) task.automaton = compile(*request.form, call, yield);
+    return start({std::move(task), std::move(places), request.n, request.stop, request.stream,
+                  request.opens_text()},
                  call);
 }
 
@@ -113,14 +115,16 @@ Generation Service::embed(const EmbedRequest& request, Call& call, const pipe::Y
     return start({tasks_.build(request, prepare(request, call, yield)), std::move(places)}, call);
 }
 
-std::vector<Token> Service::tokenize(const std::string& text, const pipe::Yield& yield) {
+std::vector<Token> Service::tokenize(const std::string& text, Call& call,
+                                     const pipe::Yield& yield) {
     std::vector<Token> tokens;
     const auto encode = [&] { tokens = model_.tokenizer.encode_prompt(text); };
-    worker_.run(text.size(), encode, yield);
+    worker_.run(text.size(), encode, yield, &call);
     return tokens;
 }
 
-std::string Service::detokenize(const std::vector<Token>& tokens, const pipe::Yield& yield) {
+std::string Service::detokenize(const std::vector<Token>& tokens, Call& call,
+                                const pipe::Yield& yield) {
     std::string text;
     const std::uint64_t max_bytes = limits().max_line_bytes;  // The worker must not race a reload.
     const auto decode = [&] {
@@ -137,7 +141,7 @@ std::string Service::detokenize(const std::vector<Token>& tokens, const pipe::Yi
         }
         text = model_.tokenizer.decode(tokens);
     };
-    worker_.run(tokens.size(), decode, yield);
+    worker_.run(tokens.size(), decode, yield, &call);
     return text;
 }
 
@@ -163,16 +167,24 @@ std::vector<Token> Service::prepare(const PromptRequest& request, Call& call,
                           : std::nullopt;
         if (!tokens)
             worker_.run_aside(
-                bytes, [&] { tokens = chat_.encode(request.conversation); }, yield);
+                bytes, [&] { tokens = chat_.encode(request.conversation); }, yield, &call);
         prompt = std::move(*tokens);
     } else if (const auto* text = std::get_if<std::string>(&request.prompt)) {
         tasks_.check_length(*text);
-        prompt = tokenize(*text, yield);
+        prompt = tokenize(*text, call, yield);
     } else {
         prompt = std::get<std::vector<Token>>(request.prompt);
     }
     call.check();
     return prompt;
+}
+
+Automata::Pointer Service::compile(const OutputForm& form, Call& call, const pipe::Yield& yield) {
+    Automata::Pointer automaton = automata_.find(form.constraint);
+    if (automaton) return automaton;
+    worker_.run_slow([&] { automaton = automata_.find_or_compile(form); }, yield, &call);
+    call.check();
+    return automaton;
 }
 
 }  // namespace coild::daemon

@@ -7,6 +7,7 @@
 
 #include "daemon/net/peer.h"
 #include "daemon/service/admin.h"
+#include "daemon/service/automata.h"
 #include "daemon/service/call.h"
 #include "daemon/service/chat.h"
 #include "daemon/service/generation.h"
@@ -69,14 +70,14 @@ public:
     Generation embed(const EmbedRequest& request, Call& call, const pipe::Yield& yield);
 
     /// Gives a prompt's tokens, so with any start token that the tokenizer adds.
-    std::vector<Token> tokenize(const std::string& text, const pipe::Yield& yield);
-    std::string detokenize(const std::vector<Token>& tokens, const pipe::Yield& yield);
+    std::vector<Token> tokenize(const std::string& text, Call& call, const pipe::Yield& yield);
+    std::string detokenize(const std::vector<Token>& tokens, Call& call, const pipe::Yield& yield);
 
     const std::string& name() const { return name_; }
     const model::Model& model() const { return model_; }
     const pipe::EngineInfo& engine() const { return engine_; }
     const pipe::VersionInfo& version() const { return pipeline_.version(); }
-    bool can_chat() const { return chat_.available(); }
+    const Chat& chat() const { return chat_; }
     bool auditing() const { return pipeline_.audit_stats().has_value(); }
     const Limits& limits() const { return policy_.limits; }
     const Policy& policy() const { return policy_; }
@@ -88,6 +89,7 @@ public:
 private:
     Generation start(Order order, Call& call);
     std::vector<Token> prepare(const PromptRequest& request, Call& call, const pipe::Yield& yield);
+    Automata::Pointer compile(const OutputForm& form, Call& call, const pipe::Yield& yield);
 
     std::string name_;
     const model::Model& model_;
@@ -99,6 +101,7 @@ private:
     Metrics metrics_;
     TaskBuilder tasks_;
     Queue queue_;
+    Automata automata_;
     Worker worker_;
     Call::Clock::time_point started_ = Call::Clock::now();
     pipe::ClientId last_client_ = 0;

@@ -39,6 +39,20 @@ private:
     pipe::TokenSequences sequences_;
 };
 
+/// The device can hold back a stop of one token until the output is whole, but no other.
+void check_stops_keep_form(const GenerateRequest& request) {
+    const auto refuse = [&](std::string_view field, std::string_view what) {
+        refuse_option(field,
+                      fmt::format("has {}, which could cut short the output that \"{}\" asks "
+                                  "for. Leave one of them out.",
+                                  what, request.form->field));
+    };
+    if (!request.stop.empty()) refuse("stop", "a string");
+    for (const std::vector<Token>& sequence : request.stop_tokens) {
+        if (sequence.size() > 1) refuse("stop_tokens", "a sequence of several tokens");
+    }
+}
+
 }  // namespace
 
 TaskBuilder::TaskBuilder(const model::Model& model, std::uint32_t context)
@@ -54,6 +68,7 @@ pipe::Task TaskBuilder::build(const GenerateRequest& request, std::vector<Token>
         refuse_option("min_tokens", fmt::format("is {}, more than the {} of \"max_tokens\".",
                                                 request.min_tokens, *request.max_tokens));
     }
+    if (request.form) check_stops_keep_form(request);
     pipe::Task task = start(request, std::move(prompt));
     const auto room = static_cast<std::uint32_t>(context_ - task.prompt.size());
     task.max_tokens = std::min(request.max_tokens.value_or(room), room);

@@ -17,7 +17,8 @@ class TaskBuilder {
 public:
     TaskBuilder(const model::Model& model, std::uint32_t context);
 
-    /// `prompt` is the request's, tokenized. The task may turn out to have nothing to compute.
+    /// `prompt` is the request's, tokenized. The task may turn out to have nothing to compute,
+    /// and its automaton is left to the caller.
     pipe::Task build(const GenerateRequest& request, std::vector<Token> prompt,
                      std::int64_t seed) const;
     pipe::Task build(const ScoreRequest& request, std::vector<Token> prompt) const;

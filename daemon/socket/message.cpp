@@ -26,8 +26,10 @@ Type<std::string> request_id() {
 
 /// Removes a member of the envelope, so that only the op's own fields are left.
 Json take_member(Json& object, std::string_view name) {
-    Json value = std::move(object[name]);
-    object.erase(name);
+    const auto member = object.find(name);
+    if (member == object.end()) return nullptr;
+    Json value = std::move(*member);
+    object.erase(member);
     return value;
 }
 

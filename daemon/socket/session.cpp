@@ -137,12 +137,12 @@ void Session::answer(Message& message, Call& call, const pipe::Yield& yield) {
     } else if (const auto* audit = std::get_if<AuditRequest>(&request)) {
         send_(audit_reply(id, service_.admin(client_, message.api_key).audit(*audit, yield)));
     } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
-        const std::vector<Token> tokens = service_.tokenize(tokenize->text, yield);
+        const std::vector<Token> tokens = service_.tokenize(tokenize->text, call, yield);
         send_large(
             tokens.size(), [&] { return tokens_reply(id, tokens); }, yield);
     } else {
         const auto& tokens = std::get<DetokenizeRequest>(request).tokens;
-        send_(text_reply(id, service_.detokenize(tokens, yield)));
+        send_(text_reply(id, service_.detokenize(tokens, call, yield)));
     }
 }
 

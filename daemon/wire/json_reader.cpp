@@ -7,6 +7,7 @@
 #include "daemon/input/wording.h"
 #include "daemon/service/error.h"
 #include "model/formats/json_depth.h"
+#include "model/formats/json_in_order.h"
 
 namespace coild::daemon {
 namespace {
@@ -33,7 +34,7 @@ Json parse_request(std::string_view text, std::uint32_t max_depth) {
         throw_not_json(text, zero);
     Json request;
     try {
-        request = Json::parse(text);
+        request = model::parse_in_order(text);
     } catch (const Json::parse_error& error) {
         throw_not_json(text, error.byte - 1);
     } catch (const Json::out_of_range&) {
@@ -48,9 +49,9 @@ Json parse_request(std::string_view text, std::uint32_t max_depth) {
     return request;
 }
 
-void read_request(const Fields& fields, const Json& object) {
+void read_request(const Fields& fields, const Json& object, Strangers strangers) {
     try {
-        read_fields(fields, object);
+        read_fields(fields, object, strangers);
     } catch (const FieldError& error) {
         throw RequestError(error.unknown ? errors::unknown_field : errors::invalid_request,
                            error.what(), error.field);

@@ -11,6 +11,7 @@ namespace coild::daemon {
 Json parse_request(std::string_view text, std::uint32_t max_depth);
 
 /// Like read_fields(), but throws RequestError.
-void read_request(const Fields& fields, const Json& object);
+void read_request(const Fields& fields, const Json& object,
+                  Strangers strangers = Strangers::refuse);
 
 }  // namespace coild::daemon

@@ -46,7 +46,7 @@ void write_status(JsonWriter& json, const Service& service) {
     json.member("version", COILD_VERSION).member("model", service.name());
     json.member("architecture", service.model().architecture);
     json.member("vocabulary", service.model().tokenizer.size());
-    json.member("chat", service.can_chat()).member("auditing", service.auditing());
+    json.member("chat", service.chat().available()).member("auditing", service.auditing());
     json.member("weights_version", service.version().weights_version);
     json.member("fingerprint", service.version().fingerprint);
     write_engine(json, service.engine());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/chat/call_syntax.h"
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/json.h"
 #include "model/chat/jinja/render.h"
@@ -17,7 +18,6 @@ namespace {
 
 using jinja::Value;
 
-constexpr std::size_t max_template_bytes = 1 << 20;
 constexpr std::uint64_t max_quick_steps = 20'000;
 constexpr std::size_t max_quick_bytes = 16 << 10;
 
@@ -101,30 +101,44 @@ Value message_value(const Message& message) {
 }  // namespace
 
 struct ChatTemplate::Parts {
-    Parts(const Model& model, std::string_view source, const std::string& name)
+    Parts(const Model& model, std::string_view source, const std::string& name,
+          std::optional<jinja::Node> body_for_tools = std::nullopt)
         : tokenizer(model.tokenizer),
           constants(named_tokens(model)),
           body(parse_template(source, name)),
+          tool_body(std::move(body_for_tools)),
           guarded(tokenizer.special_tokens()) {
-        guard_turn_markers();
+        guard_markers(guarded, {.messages = {{"user", "a"}, {"assistant", "b"}, {"user", "c"}},
+                                .add_generation_prompt = false});
+        Conversation sample = sample_call();
+        sample.messages.insert(
+            sample.messages.end(),
+            {{"tool", "a", R"({"tool_call_id": "sample0id"})"}, {"assistant", "b"}, {"user", "c"}});
+        guarded_with_tools = guarded;
+        guard_markers(guarded_with_tools, sample);
     }
 
     // Some tokenizers do not flag the tokens between turns as special, so look at what is there.
-    void guard_turn_markers() {
+    void guard_markers(TokenSet& markers, const Conversation& sample) const {
         try {
-            const MarkedText sample =
-                render({.messages = {{"user", "a"}, {"assistant", "b"}, {"user", "c"}},
-                        .add_generation_prompt = false});
-            for (const Token token : tokenizer.encode(sample.view())) {
+            for (const Token token : tokenizer.encode(render(sample).view())) {
                 const std::string text = repair_utf8(tokenizer.bytes(token));
                 if (tokenizer.added_tokens().contains(token) &&
                     !jinja::stripped(text, jinja::Sides::left).empty()) {
-                    guarded.insert(token);
+                    markers.insert(token);
                 }
             }
         } catch (const std::invalid_argument&) {
             return;  // The template takes no such conversation, and the special tokens must do.
         }
+    }
+
+    // A client that declares no tools may be spelling out its own calls with their markers.
+    std::vector<Token> encode(const MarkedText& prompt, const Conversation& conversation) const {
+        const bool has_tools =
+            !conversation.tools.empty() ||
+            std::ranges::count(conversation.messages, "tool", &Message::role) > 0;
+        return tokenizer.encode(prompt, has_tools ? guarded_with_tools : guarded);
     }
 
     jinja::Variables variables_of(const Conversation& conversation) const {
@@ -171,6 +185,7 @@ struct ChatTemplate::Parts {
     jinja::Node body;
     std::optional<jinja::Node> tool_body;
     TokenSet guarded;
+    TokenSet guarded_with_tools;
 };
 
 ChatTemplate::ChatTemplate(const Model& model) {
@@ -180,12 +195,11 @@ ChatTemplate::ChatTemplate(const Model& model) {
             "This model has no chat template. Give it one with --chat-template, or send a prompt "
             "in place of messages.");
     }
-    const auto parts =
-        std::make_shared<Parts>(model, sources.at("default"), "The model's template");
-    if (sources.contains("tool_use")) {
-        parts->tool_body = parse_template(sources.at("tool_use"), "The model's template for tools");
-    }
-    parts_ = parts;
+    std::optional<jinja::Node> tool_body;
+    if (sources.contains("tool_use"))
+        tool_body = parse_template(sources.at("tool_use"), "The model's template for tools");
+    parts_ = std::make_shared<Parts>(model, sources.at("default"), "The model's template",
+                                     std::move(tool_body));
 }
 
 ChatTemplate::ChatTemplate(const Model& model, std::string_view source, const std::string& name)
@@ -193,7 +207,7 @@ ChatTemplate::ChatTemplate(const Model& model, std::string_view source, const st
 
 // The template writes the start token if the model wants one, so the post-processor adds nothing.
 std::vector<Token> ChatTemplate::encode(const Conversation& conversation) const {
-    return parts_->tokenizer.encode(parts_->render(conversation), parts_->guarded);
+    return parts_->encode(parts_->render(conversation), conversation);
 }
 
 std::optional<std::vector<Token>> ChatTemplate::encode_if_quick(
@@ -201,7 +215,7 @@ std::optional<std::vector<Token>> ChatTemplate::encode_if_quick(
     try {
         const MarkedText prompt = parts_->render(conversation, max_quick_steps);
         if (prompt.size() > max_quick_bytes) return std::nullopt;
-        return parts_->tokenizer.encode(prompt, parts_->guarded);
+        return parts_->encode(prompt, conversation);
     } catch (const jinja::OutOfSteps&) {
         return std::nullopt;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,8 @@
 namespace coild::model {
 
 struct Model;
+
+inline constexpr std::size_t max_template_bytes = 1 << 20;
 
 struct Message {
     std::string role;

@@ -24,6 +24,8 @@ OUTPUT_ROWS = VOCABULARY + 28  # The spare rows have no token.
 # The tokens of `with_sentencepiece` that are no bytes. Its start token has the id END.
 SPACE, LETTER, WORD = 256, 257, 258
 START = "<s>"
+# A logit_bias under which a random model soon ends the strings, lists and objects that it begins.
+BRIEF = {str(ord('"')): 3.5, str(ord(",")): 1, str(ord("]")): 2, str(ord("}")): 2}
 
 
 def spell(piece: bytes) -> str:
@@ -178,6 +180,17 @@ class TinyModel:
     def _norm(self, x: Array, name: str) -> Array:
         scaled: Array = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
         return scaled * self.weights[name + ".weight"] + self.weights[name + ".bias"]
+
+
+def write_script(path: Path, start: int, tokens: Sequence[int]) -> Path:
+    """An update with which the likeliest reply to any prompt of `start` tokens is `tokens`."""
+    weights = {name: np.zeros_like(values) for name, values in TinyModel().weights.items()}
+    rows = np.random.default_rng(0).normal(size=(OUTPUT_ROWS, WIDTH))
+    rows -= rows.mean(-1, keepdims=True)
+    weights["lm_head.weight"] = rows / rows.std(-1, keepdims=True)
+    weights["wpe.weight"][start - 1 : start - 1 + len(tokens)] = rows[list(tokens)]
+    weights["ln_f.weight"] += 1
+    return write_tensors(path, weights)
 
 
 def log_softmax(x: Array) -> Array:

@@ -5,7 +5,8 @@ import base64
 import numpy as np
 import openai
 import pytest
-from tiny_model import CONTEXT, END, PIECES, VOCABULARY, WIDTH, decode, only
+from schemas import Customer, Order
+from tiny_model import BRIEF, CONTEXT, END, PIECES, VOCABULARY, WIDTH, decode, only
 from web import MODEL, greedy
 
 HELLO = [{"role": "user", "content": "hi"}]
@@ -66,6 +67,16 @@ def test_the_clients_stream_helper_puts_the_message_together(web, reference):
     assert choice.message.content == decode(greedy(reference, HELLO_TOKENS, 8))
 
 
+@pytest.mark.parametrize("form", [Customer, Order])
+def test_the_client_parses_a_reply_into_its_model_streamed_or_not(web, form):
+    request = {"model": MODEL, "messages": HELLO, "response_format": form}
+    request |= {"seed": 1, "logit_bias": BRIEF}
+    parsed = web.openai().chat.completions.parse(**request).choices[0].message.parsed
+    assert isinstance(parsed, form)
+    with web.openai().chat.completions.stream(**request) as stream:
+        assert stream.get_final_completion().choices[0].message.parsed == parsed
+
+
 def test_logprobs_have_each_tokens_bytes_and_alternatives(chat, reference):
     expected = reference.logprobs(HELLO_TOKENS)[-1, :VOCABULARY]
     likeliest = np.argsort(-expected)[:3]
@@ -101,9 +112,8 @@ def test_a_reply_can_be_sent_back_and_the_next_turn_hits_the_cache(chat):
         ("messages", None),
         ("messages", []),
         ("messages", [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]),
-        ("tools", [{"type": "function", "function": {"name": "f"}}]),
         ("tool_choice", "required"),
-        ("response_format", {"type": "json_object"}),
+        ("response_format", {"type": "json_schema", "json_schema": {"schema": {"if": {}}}}),
         ("store", True),
         ("logprobs", 1),
         ("top_logprobs", 1),
@@ -129,6 +139,11 @@ def test_a_model_without_a_template_says_so(serve_web):
     response = serve_web().ask("POST", "/v1/chat/completions", {"messages": HELLO})
     assert response.error() == (400, "invalid_request")
     assert "--chat-template" in response.json()["error"]["message"]
+
+
+def test_a_template_without_tools_says_so(chat):
+    with pytest.raises(openai.BadRequestError, match="no place for tools.*--chat-template"):
+        chat(tools=[{"type": "function", "function": {"name": "f"}}])
 
 
 def unit(vector):

@@ -264,7 +264,9 @@ def test_null_is_the_default_and_extras_are_ignored(web):
     [
         ("suffix", "end"),
         ("best_of", 2),
-        ("response_format", {"type": "json_object"}),
+        ("guided_grammar", "root ::= a"),
+        ("structured_outputs", {"grammar": "root ::= a"}),
+        ("regex", "("),
         ("prompt", None),
         ("prompt", []),
         ("prompt", 5),
@@ -305,3 +307,22 @@ def test_a_long_reply_comes_in_chunks(web):
     assert response.headers["Transfer-Encoding"] == "chunked"
     (alone,) = web.complete(**request)["choices"]
     assert response.json()["choices"] == [alone | {"index": index} for index in range(6)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"regex": "12"},
+        {"choice": ["12"]},
+        {"response_format": {"type": "json_schema", "json_schema": {"schema": {"const": 12}}}},
+        {"structured_outputs": {"json": {"const": 12}, "regex": None}},
+        {"structured_outputs": {"regex": "12"}},
+        {"structured_outputs": {"choice": ["12"]}},
+        {"guided_json": '{"const": 12}'},
+        {"guided_regex": "12"},
+        {"guided_choice": ["12"]},
+    ],
+)
+def test_a_constraint_in_any_spelling_holds_for_each_choice_of_a_batch(web, form):
+    choices = web.complete(prompt=["x", "y"], n=2, **form)["choices"]
+    assert [(c["text"].strip(), c["finish_reason"]) for c in choices] == [("12", "stop")] * 4

@@ -45,6 +45,14 @@ def test_a_chat_replys_bytes_join_to_its_content(llama, letter):
     assert text == choice["message"]["content"] == f"{letter} {letter}"
 
 
+def test_a_constrained_reply_keeps_its_first_space(llama, letter):
+    request = {"messages": [{"role": "user", "content": letter}], "logprobs": True}
+    request |= {"choice": [f" {letter}"], "logit_bias": only(WORD)}
+    (choice,) = llama.ask("POST", "/v1/chat/completions", request).json()["choices"]
+    (token,) = choice["logprobs"]["content"]
+    assert bytes(token["bytes"]).decode() == choice["message"]["content"] == f" {letter}"
+
+
 def test_two_tokens_that_print_alike_are_both_reported(llama, letter):
     reply = llama.complete(prompt=[1], max_tokens=1, logprobs=20, logit_bias=only(LETTER))
     logprobs = reply["choices"][0]["logprobs"]

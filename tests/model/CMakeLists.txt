@@ -2,6 +2,7 @@ find_package(OpenSSL REQUIRED)
 
 coild_tests(model
     SOURCES
+        call_test.cpp
         chat_test.cpp
         checkpoint_test.cpp
         gguf_test.cpp

@@ -1,0 +1,118 @@
+#include "model/chat/call_reader.h"
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "model/formats/file.h"
+
+namespace coild::model {
+namespace {
+
+bool is_json_space(char byte) {
+    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
+}
+
+bool may_stand_outside_strings(char byte) {
+    constexpr std::string_view bytes = "{}[],:\"+-.0123456789Etruefalsenull";
+    return is_json_space(byte) || bytes.find(byte) != std::string_view::npos;
+}
+
+std::string without_spaces(std::string text) {
+    std::erase_if(text, is_json_space);
+    return text;
+}
+
+}  // namespace
+
+CallPatterns::CallPatterns(const CallSyntax& syntax, std::span<const std::string> names)
+    : tail(without_spaces(syntax.after_arguments)),
+      is_bare(syntax.before_name.empty() || syntax.before_name.starts_with('{')) {
+    for (const std::string& name : names) {
+        const std::string head =
+            without_spaces(syntax.before_name + name + syntax.before_arguments + '{');
+        heads[head] = name;
+        // Llama 3 may begin a call with a token that its template writes only for built-in tools.
+        if (is_bare) heads["<|python_tag|>" + head] = name;
+    }
+}
+
+ReplyDelta CallReader::read(std::string_view text, bool is_last) {
+    for (const char byte : text) {
+        if (take(byte)) continue;
+        give_up();
+        if (take(byte)) continue;  // It may begin the next attempt.
+        attempt_.text = byte;
+        give_up();
+    }
+    if (expect_ == Expect::sure_call && attempt_.place != Place::head) {
+        hand_over_call();
+    } else if (is_last && !(has_calls() && trimmed(attempt_.text).empty())) {
+        give_up();
+    }
+    return std::exchange(delta_, {});
+}
+
+bool CallReader::take(char byte) {
+    const Place place = attempt_.place;
+    if (place == Place::arguments) {
+        if (!take_arguments(byte)) return false;
+    } else if (!is_json_space(byte)) {
+        attempt_.matched += byte;
+        if (place == Place::head ? !match_head() : !patterns_->tail.starts_with(attempt_.matched))
+            return false;
+    }
+    attempt_.text += byte;
+    if (attempt_.place == Place::tail && attempt_.matched.size() == patterns_->tail.size()) {
+        hand_over_call();
+        attempt_ = {};
+    }
+    return true;
+}
+
+bool CallReader::match_head() {
+    if (patterns_->is_bare && has_content_) return false;
+    const auto head = patterns_->heads.lower_bound(attempt_.matched);
+    if (head == patterns_->heads.end() || !head->first.starts_with(attempt_.matched)) return false;
+    if (head->first.size() > attempt_.matched.size()) return true;
+    attempt_.place = Place::arguments;
+    attempt_.matched.clear();
+    attempt_.name = head->second;
+    attempt_.arguments = '{';
+    attempt_.depth = 1;
+    return true;
+}
+
+// Braces and quotes show where the arguments end. The checks before that only let a broken call
+// fail early, so that it does not swallow the next one.
+bool CallReader::take_arguments(char byte) {
+    if (attempt_.in_string) {
+        if (byte == '\n') return false;
+        attempt_.in_string = attempt_.escaped || byte != '"';
+        attempt_.escaped = !attempt_.escaped && byte == '\\';
+    } else {
+        if (!may_stand_outside_strings(byte)) return false;
+        attempt_.in_string = byte == '"';
+        if (byte == '{') ++attempt_.depth;
+        if (byte == '}') --attempt_.depth;
+    }
+    attempt_.arguments += byte;
+    if (attempt_.depth > 0) return true;
+    attempt_.place = Place::tail;
+    return expect_ == Expect::sure_call || nlohmann::json::accept(attempt_.arguments);
+}
+
+void CallReader::hand_over_call() {
+    if (attempt_.arguments.empty()) return;
+    if (!attempt_.name.empty()) ++calls_;
+    if (expect_ == Expect::first_call && calls_ > 1) return;
+    delta_.calls.push_back(
+        {calls_ - 1, std::exchange(attempt_.name, {}), std::exchange(attempt_.arguments, {})});
+}
+
+void CallReader::give_up() {
+    has_content_ = has_content_ || !trimmed(attempt_.text).empty();
+    delta_.content += attempt_.text;
+    attempt_ = {};
+}
+
+}  // namespace coild::model
