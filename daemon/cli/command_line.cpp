@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 #include <list>
 #include <nlohmann/json.hpp>
@@ -217,6 +218,7 @@ std::string flag_of(const Field& field) {
 }
 
 int run_command_line(int argc, char** argv) {
+    std::signal(SIGXFSZ, SIG_IGN);  // A file that passes `ulimit -f` is then like a full disk.
     try {
         start_log(log_format_named(""));
         return parse_and_run(argc, argv);

@@ -117,6 +117,7 @@ AuditDiff diff_audit_logs(const std::filesystem::path& a_path,
     const RowsByKey a_rows = by_key(a), b_rows = by_key(b);
     AuditDiff diff{.rows = {a_rows.size(), b_rows.size()},
                    .dropped_rows = {a.dropped_rows, b.dropped_rows},
+                   .finished = {a.finished, b.finished},
                    .common_probes = common.size()};
 
     std::optional<Mismatch> first;
@@ -151,6 +152,12 @@ std::string AuditDiff::text() const {
     if (dropped_rows[0] + dropped_rows[1] != 0) {
         lines += fmt::format("A log was full: {} and {} rows were dropped.\n", dropped_rows[0],
                              dropped_rows[1]);
+    }
+    for (const int log : {0, 1}) {
+        if (finished[log]) continue;
+        lines += fmt::format(
+            "The {} log is unfinished: its audit still runs, was killed or filled the disk.\n",
+            log == 0 ? "first" : "second");
     }
     if (!first)
         return lines + (common_rows == 0 ? "There is nothing to compare.\n" : "None differs.\n");

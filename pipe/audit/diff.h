@@ -35,6 +35,7 @@ struct AuditDiff {
     std::uint64_t common_rows = 0;
     std::uint64_t differing_rows = 0;
     std::uint64_t dropped_rows[2] = {};
+    bool finished[2] = {};
     std::size_t common_probes = 0;
     std::optional<AuditDifference> first;
 

@@ -61,12 +61,14 @@ AuditLog::Row read_log_row(model::JsonValue line) {
 
 void read_log_line(std::string_view text, const std::string& name, bool first, AuditLog& log) {
     const model::JsonFile line(text, name, {.max_bytes = max_log_line_bytes});
-    if (first)
+    if (first) {
         log.probes = read_log_header(line.root());
-    else if (line["end"])
+    } else if (line["end"]) {
         log.dropped_rows = line["dropped_rows"].integer(0, INT64_MAX);
-    else
+        log.finished = true;
+    } else {
         log.rows.push_back(read_log_row(line.root()));
+    }
 }
 
 }  // namespace

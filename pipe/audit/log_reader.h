@@ -25,6 +25,7 @@ struct AuditLog {
     std::vector<Probe> probes;
     std::vector<Row> rows;
     std::uint64_t dropped_rows = 0;
+    bool finished = false;  ///< Whether it has its last line.
 };
 
 /// A last line that is cut short is left out. Throws std::runtime_error for any other damage.

@@ -56,7 +56,12 @@ AuditLogWriter::AuditLogWriter(const AuditOptions& options, const std::vector<Pr
       room_bytes_(options.max_file_bytes),
       row_bytes_(probes.size() * sizeof(kernels::Checksum)) {
     const std::string header = header_line(probes);
-    file_.append(header);
+    try {
+        file_.append(header);
+    } catch (const std::runtime_error&) {
+        ::unlink(options.file.c_str());  // Or it would be in the way of the next try.
+        throw;
+    }
     room_bytes_ -= std::min<std::uint64_t>(room_bytes_, header.size());
     thread_ = std::thread([this] { run(); });
 }
@@ -148,7 +153,8 @@ void AuditLogWriter::drop(std::uint64_t rows, const std::string& reason) {
     stats_.dropped_rows += rows;
     if (rows == 0 || !stats_.problem.empty()) return;
     stats_.problem = reason;
-    spdlog::warn("The audit log {} is missing rows: {}.", file_.path().string(), reason);
+    spdlog::warn("The audit log {} is missing rows: {}{}", file_.path().string(), reason,
+                 reason.ends_with('.') ? "" : ".");
 }
 
 }  // namespace coild::pipe

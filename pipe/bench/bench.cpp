@@ -1,6 +1,8 @@
 #include "pipe/bench/bench.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <fstream>
 
 #include <spdlog/fmt/fmt.h>
@@ -46,8 +48,10 @@ void write_trace(const std::filesystem::path& path, const std::vector<TraceEvent
                           {"args", {{"cycle", event.cycle}}}});
     }
     std::ofstream file(path);
-    if (!(file << Report{{"traceEvents", events}} << std::flush))
-        throw std::runtime_error("The trace could not be written to " + path.string() + ".");
+    if (!(file << Report{{"traceEvents", events}} << std::flush)) {
+        throw std::runtime_error(
+            fmt::format("Cannot write {}: {}.", path.string(), std::strerror(errno)));
+    }
 }
 
 void print_report(const Report& report, std::ostream& out) {

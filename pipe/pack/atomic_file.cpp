@@ -8,27 +8,36 @@
 #include <system_error>
 
 #include "model/error.h"
+#include "pipe/pack/leftovers.h"
 #include "pipe/pack/mapping.h"
 
 namespace coild::pipe {
+namespace {
+
+constexpr std::string_view partial_prefix = ".coild-partial-";
+
+}  // namespace
 
 AtomicFile::AtomicFile(std::filesystem::path path)
     : path_(std::move(path)),
       folder_(path_.has_parent_path() ? path_.parent_path() : "."),
-      partial_(folder_ / fmt::format(".coild-partial-{:08x}", std::random_device()())) {
+      partial_(folder_ / fmt::format("{}{:08x}", partial_prefix, std::random_device()())) {
     std::error_code unreadable;
     const auto present = std::filesystem::status(path_, unreadable);
     if (exists(present) && !is_regular_file(present))
         model::fail("Cannot write {}: it is not a regular file.", path_.string());
 
-    // A file without a name leaves nothing behind, however the process ends. Not every file system
-    // has them, and naming one takes /proc.
+    // A file without a name leaves nothing behind, however the process ends. But not every file
+    // system has them, naming one takes /proc, and it cannot take another file's name in one step.
+    remove_leftovers(folder_, partial_prefix);
     if (::access("/proc/self/fd", X_OK) == 0)
         descriptor_ = ::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    if (descriptor_ >= 0) return;
-    descriptor_ = ::open(partial_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-    check(descriptor_ >= 0);
-    named_ = true;
+    if (descriptor_ < 0) {
+        descriptor_ = ::open(partial_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+        check(descriptor_ >= 0);
+        named_ = true;
+    }
+    mark_in_use(descriptor_);
 }
 
 AtomicFile::~AtomicFile() {

@@ -1,47 +1,23 @@
 #include "pipe/pack/driver_folder.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
-#include <ctime>
 #include <system_error>
 #include <vector>
 
 #include <spdlog/spdlog.h>
+
+#include "pipe/pack/leftovers.h"
 
 namespace coild::pipe {
 namespace {
 
 constexpr std::string_view driver_folder_prefix = "coild-pocl-";
 constexpr std::uint64_t driver_room_bytes = 32 << 20;
-
-/// A folder is made first and locked next, so a young one is left alone.
-constexpr std::time_t unlocked_grace_seconds = 60;
-
-int open_own_folder(const std::filesystem::path& path) {
-    return ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
-void remove_abandoned_folders(const std::filesystem::path& parent) {
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(parent, error), end; entry != end;
-         entry.increment(error)) {
-        if (!entry->path().filename().string().starts_with(driver_folder_prefix)) continue;
-        const int folder = open_own_folder(entry->path());
-        if (folder < 0) continue;
-        struct stat status {};
-        if (::fstat(folder, &status) == 0 && status.st_uid == ::geteuid() &&
-            std::time(nullptr) - status.st_mtime > unlocked_grace_seconds &&
-            ::flock(folder, LOCK_EX | LOCK_NB) == 0)
-            std::filesystem::remove_all(entry->path(), error);
-        ::close(folder);
-    }
-}
 
 std::vector<std::filesystem::path> driver_places(const std::filesystem::path& cache_folder) {
     const auto variable = [](const char* name) {
@@ -62,6 +38,7 @@ std::vector<std::filesystem::path> driver_places(const std::filesystem::path& ca
 
 DriverFolder::DriverFolder(const std::filesystem::path& cache_folder) {
     for (const std::filesystem::path& place : driver_places(cache_folder)) {
+        remove_leftovers(place, driver_folder_prefix);  // They may be what fills it.
         try {
             create_in(place);
         } catch (const std::runtime_error& error) {
@@ -70,7 +47,6 @@ DriverFolder::DriverFolder(const std::filesystem::path& cache_folder) {
             continue;
         }
         ::setenv("POCL_CACHE_DIR", path_.c_str(), 1);
-        remove_abandoned_folders(place);
         return;
     }
     // Other drivers need no folder. Given one that it cannot make, PoCL offers no device.
@@ -101,8 +77,8 @@ void DriverFolder::create_in(const std::filesystem::path& parent) {
     std::string name = (absolute(parent) / driver_folder_prefix).string() + "XXXXXX";
     check(::mkdtemp(name.data()) != nullptr);
     path_ = name;
-    lock_ = open_own_folder(path_);
-    ::flock(lock_, LOCK_EX | LOCK_NB);
+    lock_ = ::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    mark_in_use(lock_);
 }
 
 }  // namespace coild::pipe

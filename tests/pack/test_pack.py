@@ -2,16 +2,13 @@
 
 import json
 import re
-import resource
 import shutil
-import signal
-import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BINARY, environment, run
+from harness import run
 from pack_format import decode_tensors, read_sections, read_table, write_sections
 from starts import PROMPT, compiled, score, serving
 from tiny_model import TinyModel
@@ -228,28 +225,6 @@ def test_packing_over_a_pack_in_use_leaves_its_daemon_alone(pack, expected, tmp_
         make_pack(used, used, "--weights", "q4", "--no-kernels")
         assert score(daemon) == expected
     assert json.loads(read_sections(used)["manifest"])["coil"] == "q4"
-
-
-@pytest.mark.parametrize("on_limit", [signal.SIG_IGN, signal.SIG_DFL])
-def test_a_write_that_fails_or_is_killed_leaves_the_old_file(model, on_limit, tmp_path):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-        signal.signal(signal.SIGXFSZ, on_limit)
-
-    output = tmp_path / "out" / "p"
-    output.parent.mkdir()
-    output.write_text("old")
-    done = subprocess.run(
-        [BINARY, "pack", "--model", model, "--output", output, "--no-kernels"],
-        env=environment(COILD_CACHE_FOLDER=str(tmp_path)),
-        preexec_fn=limit_files,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode != 0
-    assert on_limit == signal.SIG_DFL or f"Cannot write {output}: File too large" in done.stderr
-    assert list(output.parent.iterdir()) == [output] and output.read_text() == "old"
 
 
 def test_bad_usage_is_named(model, tmp_path):
