@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -79,6 +80,15 @@ Type<std::vector<Address>> address_list() {
                 return list;
             },
             types::list_schema(one_address().schema, max_listeners)};
+}
+
+Type<std::vector<std::string>> path_list(std::size_t max_paths) {
+    auto list = types::texts(max_paths, PATH_MAX - 1);
+    list.read = [read = list.read, max_paths](const Json& value) {
+        types::for_each_item(value, max_paths, types::path().read);
+        return read(value);
+    };
+    return list;
 }
 
 Type<std::string> text_or_index() {
@@ -186,10 +196,10 @@ Fields engine_fields(Config& config) {
     using namespace types;
     pipe::EngineOptions& engine = config.engine;
     return {
-        field("model", config.model, text(),
+        field("model", config.model, path(),
               "A hub name such as openai-community/gpt2, a folder, a GGUF file or a pack"),
         field("revision", config.revision, text(), "A hub model's branch, tag or commit"),
-        field("updates", config.updates, texts(64, 4095),
+        field("updates", config.updates, path_list(64),
               "Apply these checkpoints, tensors or adapters while loading, in order"),
         field("device", engine.device, text_or_index(),
               "An index from `coild devices`, cpu, gpu, or part of a name"),
@@ -215,7 +225,7 @@ Fields engine_fields(Config& config) {
               "How long a cycle may take before the device counts as lost"),
         field("scrub_interval_ms", engine.scrub_interval, integer(0),
               "How often the weights on the device are checked; 0 is never"),
-        field("cache_folder", engine.cache_folder, text(),
+        field("cache_folder", engine.cache_folder, path(),
               "Where compiled kernels and tuning results are kept"),
     };
 }

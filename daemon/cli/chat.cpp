@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -17,11 +18,24 @@ struct ChatOptions {
     std::optional<std::string> system;
 };
 
+/// Like std::getline, but it does not let a line fill the memory.
+bool read_line(std::string& line, std::uint64_t max_bytes) {
+    line.clear();
+    for (char byte = 0; std::cin.get(byte) && byte != '\n';) {
+        if (line.size() == max_bytes) {
+            throw std::runtime_error(
+                fmt::format("The line is longer than {} bytes (max_line_bytes).", max_bytes));
+        }
+        line += byte;
+    }
+    return std::cin || !line.empty();
+}
+
 /// The next line that is not blank, or nothing at the end of the input.
-std::optional<std::string> read_turn(bool interactive) {
+std::optional<std::string> read_turn(bool interactive, std::uint64_t max_bytes) {
     for (std::string line;;) {
         if (interactive) std::cerr << "> ";
-        if (!std::getline(std::cin, line)) return std::nullopt;
+        if (!read_line(line, max_bytes)) return std::nullopt;
         if (line.ends_with('\r')) line.pop_back();
         const std::string_view text = model::without_bom(line);
         if (!model::trimmed(text).empty()) return std::string(text);
@@ -57,7 +71,7 @@ void run_chat(const ChatOptions& options, const Invocation& invocation) {
     const bool interactive = isatty(STDIN_FILENO) == 1;
     if (interactive) std::cerr << "/clear starts anew, and Ctrl-D leaves.\n";
     Json messages = opening;
-    while (const auto text = read_turn(interactive)) {
+    while (const auto text = read_turn(interactive, invocation.config.limits.max_line_bytes)) {
         if (*text == "/clear") {
             messages = opening;
             continue;

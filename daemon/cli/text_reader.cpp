@@ -78,10 +78,9 @@ void TextReader::fill(std::size_t bytes) {
 }
 
 void TextReader::check_utf8(const std::string& piece) {
-    const std::string valid = model::Utf8Stream().push(piece);
-    const auto bad = std::mismatch(piece.begin(), piece.end(), valid.begin(), valid.end()).first;
-    line_ += static_cast<std::uint64_t>(std::count(piece.begin(), bad, '\n'));
-    if (valid == piece) return;
+    const std::string_view valid(piece.data(), model::valid_utf8_length(piece));
+    line_ += static_cast<std::uint64_t>(std::ranges::count(valid, '\n'));
+    if (valid.size() == piece.size()) return;
     throw std::runtime_error(
         fmt::format("Line {} of {} is not UTF-8. Convert it with iconv.", line_, name_));
 }

@@ -6,9 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/input/wording.h"
+#include "model/formats/json_depth.h"
 
 namespace coild::daemon {
 namespace {
+
+/// The most that max_json_depth can be.
+constexpr std::uint32_t max_flag_depth = 128;
 
 /// Carries the description of a refused value up to where the field's name is known.
 struct Mismatch : std::runtime_error {
@@ -96,6 +100,7 @@ Json value_of(const Field& field, const std::vector<std::string>& words) {
     if (field.notation == Notation::text) return words.back();
     std::string word = words.back();
     if (word.starts_with('.')) word.insert(0, "0");
+    if (model::nests_deeper_than(word, max_flag_depth)) return word;
     // What is not JSON stays a string, which the field either takes ("2G") or quotes in its error.
     Json value = Json::parse(word, nullptr, false);
     if (value.is_discarded()) return words.back();

@@ -95,9 +95,13 @@ private:
                           : levels_.size() == 1 ? outer.key
                                                 : outer.place + "." + outer.key;
         }
+        bool leads_to_stream = false;
         for (const JsonStream& stream : streams_) {
             if (stream.place == level.place) level.stream = &stream;
+            leads_to_stream |= stream.place.starts_with(level.place);
         }
+        // Or a long key would be copied for everything under it.
+        if (!leads_to_stream) level.place = no_place;
         levels_.push_back(std::move(level));
         return true;
     }

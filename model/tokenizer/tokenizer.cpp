@@ -19,6 +19,9 @@ constexpr std::size_t max_text_bytes = 1 << 28;
 // The search for added tokens can take this many steps for each byte of text.
 constexpr std::size_t max_added_token_bytes = 1024;
 
+// Its tree takes some 50 bytes for each of theirs.
+constexpr std::size_t max_all_added_bytes = 8 << 20;
+
 TokenizerDefinition read_definition(const std::string& origin, const ModelFiles& files) {
     if (const auto file = files.find("tokenizer.json"); file != files.end()) {
         return read_tokenizer_json(file->second, std::filesystem::path(origin) / file->first);
@@ -48,6 +51,20 @@ std::string decoded_bytes(std::string_view spelling, const Decoder& decoder) {
         }
     }
     return with_replaced(spelling, decoder.space, " ");
+}
+
+void check_added_tokens(const TokenizerDefinition& definition) {
+    std::size_t all_bytes = 0;
+    for (const AddedToken& token : definition.added_tokens) {
+        all_bytes += token.text.size();
+        if (token.text.size() <= max_added_token_bytes) continue;
+        fail("{}: the added token \"{}\" has {} bytes; the limit is {}.", definition.source,
+             printable(token.text), with_commas(token.text.size()),
+             with_commas(max_added_token_bytes));
+    }
+    if (all_bytes <= max_all_added_bytes) return;
+    fail("{}: the added tokens have {} bytes in all; the limit is {}.", definition.source,
+         with_commas(all_bytes), with_commas(max_all_added_bytes));
 }
 
 void check_encodable(std::string_view text) {
@@ -84,6 +101,7 @@ struct Tokenizer::Parts {
         for (std::size_t entry = 0; entry < vocabulary.size(); ++entry) {
             set_bytes(vocabulary.id(entry), vocabulary.spelling(entry));
         }
+        check_added_tokens(definition);
         number_added_tokens();
         for (const Cut& cut : definition.cuts) patterns.emplace_back(cut.pattern);
         for (const auto* list : {&definition.before_prompt, &definition.after_prompt}) {
@@ -100,11 +118,6 @@ struct Tokenizer::Parts {
         Vocabulary numbered;
         auto next_id = static_cast<Token>(bpe.vocabulary().size());
         for (AddedToken token : definition.added_tokens) {
-            if (token.text.size() > max_added_token_bytes) {
-                fail("{}: the added token \"{}\" has {} bytes; the limit is {}.", definition.source,
-                     printable(token.text), with_commas(token.text.size()),
-                     with_commas(max_added_token_bytes));
-            }
             if (token.text.empty()) continue;
             const Token id = bpe.vocabulary()
                                  .find(token.text)

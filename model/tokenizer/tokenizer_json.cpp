@@ -12,6 +12,9 @@ constexpr std::string_view unknown_part = "coild does not implement this part of
 // Each step of a sequence costs a level of recursion for every text.
 constexpr std::size_t max_sequence_steps = 32;
 
+// A template may name a list of ids many times, so a small file could ask for any number.
+constexpr std::size_t max_template_tokens = 1024;
+
 /// The steps of a component that is left out, single, or a Sequence of those under `key`.
 std::vector<JsonValue> steps_of(JsonValue component, const char* key) {
     if (!component) return {};
@@ -98,6 +101,8 @@ void read_post_processor(JsonValue step, TokenizerDefinition& definition) {
         for (const JsonValue& id : step["special_tokens"][name.c_str()]["ids"].items()) {
             (texts == 0 ? before : definition.after_prompt).push_back(read_token_id(id));
         }
+        if (before.size() + definition.after_prompt.size() > max_template_tokens)
+            step["single"].refuse(fmt::format("it may add {} tokens", max_template_tokens));
     }
     if (texts != 1) step["single"].refuse("it must have the text once");
     definition.before_prompt.insert(definition.before_prompt.begin(), before.begin(), before.end());

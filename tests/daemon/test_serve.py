@@ -111,6 +111,8 @@ def test_flags_override_variables_which_override_the_config_file(serve, tmp_path
         ('{"depth": "two"}', '"depth" must be a whole number from 1 to 64; found "two"'),
         ('{"listen": ["localhost:80"]}', "tcp:HOST:PORT"),
         ('{"socket_mode": "999"}', "octal"),
+        (r'{"model": "a\u0000b"}', '"model" must be a path'),
+        (r'{"updates": ["a\u0000b"]}', '"updates" must be'),
         ("[]", "must hold an object"),
         ('{"depth": 2,}', "JSON"),
     ],
