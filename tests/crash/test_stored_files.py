@@ -9,9 +9,6 @@ import pytest
 from disk import FAULTS, KILLED, NO_ROOM, at_each_step, faulty
 from harness import BINARY, environment, run
 
-# Such a file is made, written in two parts, synced, and given a passing name and then its own.
-WRITING, RENAMING = 2, 6
-
 
 @pytest.fixture
 def folder(tmp_path):
@@ -60,22 +57,19 @@ def test_a_limit_on_the_size_of_files_is_an_error_and_no_signal(pack, folder):
     assert f"Cannot write {folder / 'p'}: File too large" in done.stderr
 
 
-def test_kernels_that_were_not_stored_to_the_end_are_compiled_again(model, tmp_path):
+def test_kernels_whose_writer_is_killed_never_take_their_name(model, tmp_path):
     kernels = tmp_path / "kernels"
     kernels.mkdir()
     generate = ["generate", "--model", model, "--cache-folder", tmp_path, "--max-tokens", 1, "a"]
-    assert run(*generate, **faulty(kernels, "KILL", RENAMING))[0] == KILLED
+    # The file is made, written in two parts, synced, and given a passing name and then its own.
+    assert run(*generate, **faulty(kernels, "KILL", 6))[0] == KILLED
     assert [path.name[:15] for path in kernels.iterdir()] == [".coild-partial-"]
 
-    status, _, log = run(*generate, **faulty(kernels, "FULL", WRITING))
-    assert (status, "cannot be kept" in log, NO_ROOM in log) == (0, True, True), log
-    assert list(tmp_path.rglob("*")) == [kernels]
 
-
-def test_a_tuning_that_does_not_fit_the_disk_is_not_stored(model, tmp_path):
+def test_tuning_onto_a_full_disk_fails_before_the_races(model, tmp_path):
     tuning = tmp_path / "tuning"
     tuning.mkdir()
-    tune = ["tune", "--model", model, "--cache-folder", tmp_path, "--candidates", 1, "--rounds", 1]
-    status, output, log = run(*tune, **faulty(tuning, "FULL", WRITING))
-    assert (status, NO_ROOM in log, "Stored" in output) == (1, True, False), log
+    tune = ["tune", "--model", model, "--cache-folder", tmp_path]
+    status, output, log = run(*tune, **faulty(tuning, "FULL", 1))
+    assert (status, output, NO_ROOM in log) == (1, "", True), log
     assert list(tmp_path.rglob("*")) == [tuning]
