@@ -85,6 +85,12 @@ private:
 }  // namespace
 
 Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
+    // Rewriting makes a \w hundreds of times as long, before PCRE2 could refuse it.
+    constexpr std::size_t max_bytes = 64 << 10;
+    if (source.size() > max_bytes) {
+        fail("The pattern {} has {} bytes; the limit is {}.", printable(source),
+             with_commas(source.size()), with_commas(max_bytes));
+    }
     const std::string rewritten = with_reference_classes(source);
     int error = 0;
     PCRE2_SIZE offset = 0;

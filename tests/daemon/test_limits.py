@@ -133,6 +133,12 @@ def test_added_tokens_have_a_limit_in_all(folder):
     assert "8,388,609 bytes in all; the limit is 8,388,608" in fails(*packing(folder))
 
 
+def test_a_tokenizer_s_pattern_has_a_limit(folder):
+    pattern = {"Regex": r"\w" * 32 * KIB + "x"}
+    write_tokenizer(folder, normalizer={"type": "Replace", "pattern": pattern, "content": ""})
+    assert "65,537 bytes; the limit is 65,536" in fails(*packing(folder))
+
+
 def test_shards_have_a_limit(folder):
     (folder / "model.safetensors").unlink()
     index = {"weight_map": {str(i): f"{i}.safetensors" for i in range(513)}}
