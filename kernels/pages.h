@@ -94,7 +94,7 @@ struct TaskState {
     uint length;    ///< How many tokens are known.
     uint finish;
     uint guesses;  ///< How many guessed tokens follow the known ones.
-    int trust;     ///< Rises with guesses that were right, and falls with wrong ones.
+    int trust;     ///< Rises when half of a cycle's guesses are right, and else falls.
     struct Cursor cursor;
 };
 

@@ -94,7 +94,7 @@ STEP select_item(Work work, global const struct Batch* batch, global const struc
     if (LANE != 0) return;
 
     if (!state.finish && state.position + 1 >= options->max_length) state.finish = finish_length;
-    if (guesses != 0) state.trust = clamp(state.trust + (kept != 0 ? 1 : -1), -8, 2);
+    if (guesses != 0) state.trust = clamp(state.trust + (2 * kept >= guesses ? 1 : -1), -8, 1);
     state.guesses = 0;
     states[span.slot] = state;
     control_pages[span.control] = (struct ControlPage){

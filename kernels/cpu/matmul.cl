@@ -17,17 +17,17 @@ typedef struct {
 } Chunk;
 
 // Memory works while the registers do. One row fetches all that lies PREFETCH_BYTES ahead of it.
-// More rows pass over a chunk several times, and the first four passes each fetch a quarter of the
-// next chunk; `ahead` is null for the others. So this is what a pass fetches for `bytes` that it
-// reads.
-INLINE uint fetched_bytes(uint rows, uint bytes) {
-    return rows != 1 ? bytes / 4 : PREFETCH_BYTES != 0 ? bytes : 0;
+// More rows pass over a chunk several times, and the first passes each fetch some quarters of the
+// next chunk; `ahead` is null for the others. Two or three rows are still bound by memory and may
+// be all that there is, so their passes fetch the whole between them.
+INLINE uint fetched_quarters(uint rows, uint vectors) {
+    return rows == 1 ? (PREFETCH_BYTES != 0 ? 4 : 0) : rows < 4 ? vectors : 1;
 }
 
 INLINE void add_float_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
                            global const char* ahead, float16 tile[][PANEL_VECTORS]) {
     const uint input_bytes = block_bytes(format) / block_inputs;
-    const uint bytes = fetched_bytes(rows, input_bytes);
+    const uint bytes = input_bytes * fetched_quarters(rows, vectors) / 4;
     for (size_t k = 0; k < chunk.inputs; k++) {
         UNROLL for (uint line = 0; line < 4; line++) {
             if (line * 64 < bytes && (rows == 1 || ahead != 0))
@@ -45,10 +45,11 @@ INLINE void add_float_tile(int format, uint rows, uint vectors, uint first_vecto
 }
 
 // Fetches quad `quad`'s share of block `block`, so that the fetches are spread out.
-INLINE void prefetch_quad(int format, uint rows, global const char* ahead, size_t block,
-                          uint quad) {
+INLINE void prefetch_quad(int format, uint rows, uint vectors, global const char* ahead,
+                          size_t block, uint quad) {
     if (rows > 1 && ahead == 0) return;
-    const uint bytes = fetched_bytes(rows, block_bytes(format)), lines = (bytes + 63) / 64;
+    const uint bytes = block_bytes(format) * fetched_quarters(rows, vectors) / 4;
+    const uint lines = (bytes + 63) / 64;
     UNROLL for (uint i = 0; i < 5; i++) {
         const uint line = lines * quad / 8 + i;
         if (line < lines * (quad + 1) / 8) PREFETCH(ahead + block * bytes + line * 64);
@@ -66,7 +67,7 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
             FOR_TILE_VECTORS(v) dots[r][v] = dot_start(format, in[r]->sum);
         }
         UNROLL for (uint quad = 0; quad < block_inputs / 4; quad++) {
-            prefetch_quad(format, rows, ahead, b, quad);
+            prefetch_quad(format, rows, vectors, ahead, b, quad);
             FOR_TILE_VECTORS(v) {
                 const uint16 weights = read_quads(format, block, quad, first_vector + v);
                 FOR_TILE_ROWS(r)
@@ -84,14 +85,16 @@ INLINE void add_quantized_tile(int format, uint rows, uint vectors, uint first_v
 }
 
 // Adds a chunk's products to `rows` rows of sums, `vectors` vectors at a time.
-INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* passes,
+INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, uint* fetched,
                      float16 sums[][PANEL_VECTORS]) {
     const uint chunk_bytes = chunk.inputs / block_inputs * block_bytes(format);
     _Pragma("nounroll") for (uint first = 0; first < PANEL_VECTORS; first += vectors) {
-        const uint pass = (*passes)++;
-        global const char* ahead = rows == 1  ? chunk.weights + PREFETCH_BYTES
-                                   : pass < 4 ? chunk.weights + chunk_bytes + chunk_bytes / 4 * pass
-                                              : (global const char*)0;
+        const uint quarter = *fetched;
+        *fetched += fetched_quarters(rows, vectors);
+        global const char* ahead = rows == 1 ? chunk.weights + PREFETCH_BYTES
+                                   : quarter < 4
+                                       ? chunk.weights + chunk_bytes + chunk_bytes / 4 * quarter
+                                       : (global const char*)0;
         float16 tile[MAX_TILE_ROWS][PANEL_VECTORS];
         FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) tile[r][v] = sums[r][first + v];
         if (is_quantized(format))
@@ -147,8 +150,8 @@ INLINE void multiply_one_row(int format, Work work, global const char* in,
         for (uint c = 0; c < work.columns; c++) {
             Chunk chunk = chunk_at(format, work, in, matrix, work.column + c, work.first, k, turn);
             chunk.inputs = turn;  // It divides the inputs; as a constant it unrolls the loops.
-            uint passes = 0;
-            add_rows(format, 1, PANEL_VECTORS, chunk, &passes, sums + c);
+            uint fetched = 0;
+            add_rows(format, 1, PANEL_VECTORS, chunk, &fetched, sums + c);
         }
     }
 }
@@ -157,22 +160,25 @@ INLINE void multiply_rows(int format, Work work, global const char* in, global c
                           float16 sums[][PANEL_VECTORS]) {
     const uint inputs = CHUNK_BLOCKS * block_inputs;
     for (uint k = 0; k < work.shape.inputs; k += inputs) {
-        uint passes = 0;
+        uint fetched = 0;
         for (uint r = 0; r < work.count;) {
             const Chunk chunk =
                 chunk_at(format, work, in, matrix, work.column, work.first + r, k, inputs);
             const uint left = work.count - r;
             if (left >= TILE_ROWS) {
-                add_rows(format, TILE_ROWS, TILE_VECTORS, chunk, &passes, sums + r);
+                add_rows(format, TILE_ROWS, TILE_VECTORS, chunk, &fetched, sums + r);
                 r += TILE_ROWS;
             } else if (TILE_ROWS > 4 && left >= 4) {
-                add_rows(format, 4, TILE_VECTORS, chunk, &passes, sums + r);
+                add_rows(format, 4, TILE_VECTORS, chunk, &fetched, sums + r);
                 r += 4;
+            } else if (TILE_ROWS > 3 && left == 3) {
+                add_rows(format, 3, TILE_VECTORS, chunk, &fetched, sums + r);
+                r += 3;
             } else if (TILE_ROWS > 2 && left >= 2) {
-                add_rows(format, 2, min(2 * TILE_VECTORS, PANEL_VECTORS), chunk, &passes, sums + r);
+                add_rows(format, 2, TILE_VECTORS, chunk, &fetched, sums + r);
                 r += 2;
             } else {
-                add_rows(format, 1, PANEL_VECTORS, chunk, &passes, sums + r);
+                add_rows(format, 1, PANEL_VECTORS, chunk, &fetched, sums + r);
                 r += 1;
             }
         }
