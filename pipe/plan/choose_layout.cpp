@@ -137,7 +137,7 @@ Layout choose_layout(const model::Model& model, const EngineOptions& given, cons
     layout.kv_f16 =
         is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.name() != "f32");
     layout.depth = in_range("--depth", options.depth, 64);
-    layout.max_tasks = in_range("--max-tasks", options.max_tasks, 4096);
+    layout.max_tasks = in_range("--max-tasks", options.max_tasks, 1024);
     layout.max_rows = in_range("--max-rows", options.max_rows, 8192);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
     layout.kv_blocks = choose_kv_blocks(layout, options.kv_memory_bytes, device);

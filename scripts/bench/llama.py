@@ -39,10 +39,13 @@ class Llama(Process):
                 raise OSError(f"llama-server answered {path} with {response.read()!r}")
             return json.load(response)
 
+    def complete(self, prompt: Prompt, tokens: int, **options: Any) -> Any:
+        return self._request("/completion", {"prompt": prompt, "n_predict": tokens, **options})
+
     def _generate(self, prompt: Prompt, tokens: int) -> Any:
         # Top-k alone is its cheapest way to take the likeliest token.
         greedy = {"samplers": ["top_k"], "top_k": 1, "ignore_eos": True, "cache_prompt": False}
-        reply = self._request("/completion", {"prompt": prompt, "n_predict": tokens, **greedy})
+        reply = self.complete(prompt, tokens, **greedy)
         expect("llama.cpp's prompt tokens", reply["timings"]["prompt_n"], len(prompt))
         expect("llama.cpp's new tokens", reply["timings"]["predicted_n"], tokens)
         return reply["timings"]

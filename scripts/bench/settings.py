@@ -10,6 +10,9 @@ from scripts.bench.engine import LLAMA, Spec
 # Puts the peers' weights on huge pages, where coild puts its own.
 HUGE_PAGES = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"
 
+# llama.cpp's lookup decoding.
+LLAMA_LOOKUP = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 7"
+
 
 def llama_settings(job: Callable[[Any], float]) -> str:
     # Its flash attention is the faster for prompts and the slower for decoding with a long history.

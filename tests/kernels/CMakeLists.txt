@@ -3,6 +3,7 @@ coild_tests(kernels
         attention_test.cpp
         audit_test.cpp
         checks.cpp
+        constraint_test.cpp
         matmul_test.cpp
         oclgrind_test.cpp
         plan_test.cpp

@@ -1,5 +1,6 @@
 // These tests are hidden from a plain run: oclgrind.cmake runs them on Oclgrind's simulated device,
 // which watches every access for races, wrong addresses and values that were never written.
+#include "model/constraint/constraint.h"
 #include "pipe/device/discovery.h"
 #include "pipe/machine.h"
 #include "pipe/plan/choose_layout.h"
@@ -34,6 +35,9 @@ pipe::Task with_every_option(pipe::Task task) {
     task.min_tokens = task.max_tokens;
     task.sampling.bad_words = {{1}, {2, 3}};
     task.sampling.logit_bias = {{4, 1.0F}, {5, -1.0F}};
+    const model::Constraint strings{
+        {{{model::ConstraintPart::Kind::schema, R"({"type":"string"})"}}}};
+    task.automaton = std::make_shared<const model::Automaton>(compile(strings));
     return task;
 }
 
@@ -51,6 +55,10 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
     for (std::size_t i = 0; i < 2; i++) require_like_oracle(rig, tasks[i], together[i]);
     require_same_bits(run_tasks(rig.engine(), {tasks[1]}).tasks[0], together[1]);
     require_audit_like_host(rig);
+
+    const pipe::Task repeating{
+        .prompt = {9, 9, 9, 9}, .max_tokens = 4, .sampling = {.logit_bias = {{9, 100}}}};
+    CHECK(run_tasks(rig.engine(), {repeating}).stats.kept_guesses == 1);
 }
 
 // Oclgrind 21.10 forgets what it knew of a buffer when the host fills it or writes a part of it.

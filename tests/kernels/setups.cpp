@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/formats/json_text.h"
 #include "tests/fixtures/temporary_folder.h"
 
 namespace coild::tests {
@@ -21,6 +22,14 @@ void round_to_levels(const std::string& name, std::span<float> values) {
     if (!name.ends_with("_proj.weight")) return;
     const float step = name.ends_with("down_proj.weight") ? 1.0F / 128 : 1.0F / 64;
     for (float& value : values) value = std::clamp(std::round(value / step), -7.0F, 7.0F) * step;
+}
+
+/// A few of JSON's characters, so that some tokens open or close several values at once.
+std::string made_up_text(std::uint32_t id) {
+    constexpr std::string_view digits = "[]\",1a{}:";
+    std::string text;
+    for (; id != 0; id /= digits.size()) text += digits[id % digits.size()];
+    return text;
 }
 
 }  // namespace
@@ -66,7 +75,7 @@ model::Model make_model(const Setup& setup) {
     write_tiny_model(folder.path(), setup.model);
     std::string more;
     for (std::uint32_t id = tiny_tokenizer_size; id < setup.tokens; id++)
-        more.append("\"#").append(std::to_string(id)).append("\":" + std::to_string(id) + ",");
+        more += model::json_string(made_up_text(id)) + ':' + std::to_string(id) + ',';
     std::string tokenizer = read_file(folder.path() / "tokenizer.json");
     write_file(folder.path() / "tokenizer.json",
                tokenizer.insert(tokenizer.find(R"("<|endoftext|>":)"), more));

@@ -29,7 +29,7 @@ pipe::Task repetitive_task(double temperature, std::uint32_t seed) {
                                  .temperature = temperature,
                                  .seed = seed},
                     .top_logprobs = 3,
-                    .labels = {2}};
+                    .labels = History(kernels::max_labels, 2)};
     if (seed % 2 == 1) {
         task.sampling.bad_words = {{1, 1, 1, 1, 1, 1, 1}};
         task.sampling.frequency_penalty = 0.2F;
@@ -46,8 +46,8 @@ TEST_CASE("Guesses copy what followed the longest match, and the latest of those
     const std::string shape = EACH_SHAPE;
     CAPTURE(shape);
     Rig& rig = Rig::shared(shape, "f32");
-    CHECK(guesses_after(rig, {7}, 2).empty());
-    CHECK(guesses_after(rig, {1, 2, 3, 4}, 2).empty());
+    CHECK(guesses_after(rig, {7}, 1).empty());
+    CHECK(guesses_after(rig, {1, 2, 3, 4}, 1).empty());
 
     History text{1, 2, 3, 4, 10, 11, 12, 1, 2, 3, 4, 20, 21, 22, 9, 2, 3, 4, 30, 31};
     text.resize(280, 0);  // More tokens than a work-group has lanes.
@@ -87,10 +87,11 @@ TEST_CASE("Right guesses save cycles, wrong ones die down, and a busy cycle has 
         .prompt = {4}, .max_tokens = 200, .sampling = {.logit_bias = {{4, 100}}}};
     CHECK(run_tasks(rig.engine(), {steady}).stats.cycles < 40);
 
-    // Each run of three recurs after 8 tokens or so, and says nothing of the next.
+    // Matches are about 7 tokens long, and say nothing. Unchecked, each cycle would waste 4 rows.
     pipe::Task coin = steady;
     coin.sampling = {.logit_bias = {{4, 1e5}, {5, 1e5}}, .temperature = 1000};
-    CHECK(run_tasks(rig.engine(), {coin}).stats.guesses < 200);
+    const pipe::PipelineStats tossed = run_tasks(rig.engine(), {coin}).stats;
+    CHECK(tossed.guesses - tossed.kept_guesses < tossed.cycles);
 
     pipe::Task brief = steady;
     brief.max_tokens = 30;
