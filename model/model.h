@@ -42,7 +42,8 @@ struct Model {
 /// cannot be served.
 Model open_model(const std::filesystem::path& path);
 
-/// The same without the disk. Of the checkpoint's values it reads only those of rope_freqs.weight.
+/// The same without the disk. The only values that it reads are the rotary divisors, and those of
+/// a tied head that is there twice.
 Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpoint);
 
 }  // namespace coild::model

@@ -16,8 +16,8 @@ std::size_t aligned_bytes(const Buffer& buffer) {
 
 void check_fit(const Device& device, const Plan& plan) {
     const std::size_t weights = plan.bytes(Role::weights), cache = plan.bytes(Role::cache);
-    const std::size_t rest = plan.bytes(Role::activations) + plan.bytes(Role::scratch);
-    if (weights + cache + rest > device.memory_bytes()) {
+    const std::size_t rest = plan.bytes() - weights - cache;
+    if (plan.bytes() > device.memory_bytes()) {
         throw std::runtime_error(fmt::format(
             "The weights ({} MiB), the KV cache ({} MiB) and the activations ({} MiB) do not fit "
             "the {} MiB of {}. Lower --kv-memory or --context, or choose smaller --weights.",

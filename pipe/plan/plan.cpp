@@ -303,9 +303,9 @@ private:
 
 }  // namespace
 
-std::size_t Plan::bytes(Role role) const {
+std::size_t Plan::bytes(std::optional<Role> role) const {
     std::size_t total = 0;
-    for (const Buffer& buffer : buffers) total += buffer.role == role ? buffer.bytes : 0;
+    for (const Buffer& buffer : buffers) total += !role || buffer.role == role ? buffer.bytes : 0;
     return total;
 }
 

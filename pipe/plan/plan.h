@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -95,7 +96,8 @@ struct Plan {
     std::vector<MatrixSource> matrices;
     std::vector<VectorSource> vectors;
 
-    std::size_t bytes(Role role) const;
+    /// Of the buffers that have this role, or else of all.
+    std::size_t bytes(std::optional<Role> role = {}) const;
 
     /// Throws std::out_of_range if there is no such buffer.
     BufferId buffer_named(std::string_view name) const;

@@ -47,8 +47,7 @@ void Shipment::send_load() {
 
 void Shipment::check_room() {
     std::erase_if(allocations_, [](const auto& allocation) { return allocation.expired(); });
-    std::uint64_t needed = bytes_;
-    for (const Buffer& buffer : machine_.plan.buffers) needed += buffer.bytes;
+    std::uint64_t needed = machine_.plan.bytes() + bytes_;
     for (const auto& allocation : allocations_) {
         if (const auto memory = allocation.lock()) needed += memory->bytes();
     }
