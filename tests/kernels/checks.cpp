@@ -94,7 +94,8 @@ void require_like_oracle(const Rig& rig, const pipe::Task& task, const pipe::Fin
 }
 
 void require_same_bits(const pipe::FinishedTask& left, const pipe::FinishedTask& right) {
-    REQUIRE(left.finish == pipe::Finish::length);
+    REQUIRE_FALSE(left.results.empty());
+    REQUIRE(left.finish == right.finish);
     REQUIRE(left.results.size() == right.results.size());
     for (std::size_t i = 0; i < left.results.size(); i++) {
         CAPTURE(i);

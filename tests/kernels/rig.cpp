@@ -17,7 +17,7 @@ Rig& Rig::shared(const std::string& kernels, const std::string& weights) {
     const pipe::Machine& machine = rig.engine_.machine();
     for (pipe::BufferId id = 0; id < machine.plan.buffers.size(); id++) {
         const pipe::Role role = machine.plan.buffers[id].role;
-        if (role == pipe::Role::weights) continue;
+        if (role == pipe::Role::weights || id == pipe::page::spellings) continue;
         const bool undefined = role == pipe::Role::scratch || role == pipe::Role::cache;
         fill(rig.place(id), undefined ? std::byte{0xff} : std::byte{});
     }
