@@ -1,5 +1,7 @@
 #include "pipe/plan/program.h"
 
+#include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 
 #include <spdlog/spdlog.h>
@@ -18,6 +20,16 @@ std::string model_options(const Layout& layout) {
         shape.width, shape.heads, shape.kv_heads, shape.head_width, shape.context, shape.vocabulary,
         layout.tokens, layout.weights.coil.name, layout.weights.head.name, layout.kv_f16,
         layout.team, shape.rms_norm);
+}
+
+/// PoCL's log does not say that it could not write its files.
+std::string lack_of_room() {
+    constexpr std::uintmax_t least_bytes = 1 << 20;
+    const char* folder = std::getenv("POCL_CACHE_DIR");
+    std::error_code error;
+    const auto disk = std::filesystem::space(folder != nullptr ? folder : "", error);
+    if (error || disk.capacity == 0 || disk.available >= least_bytes) return "";
+    return fmt::format(" The disk with {} is full. Make room and try again.", folder);
 }
 
 }  // namespace
@@ -44,8 +56,8 @@ cl::Program build_program(const Device& device, const Layout& layout) {
         program.build(program_options(layout).c_str());
     } catch (const cl::Error& error) {
         throw std::runtime_error(fmt::format(
-            "The kernels did not compile for {}: {}.\n{}", device.name(), describe(error),
-            program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device.handle())));
+            "The kernels did not compile for {}: {}.{}\n{}", device.name(), describe(error),
+            lack_of_room(), program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device.handle())));
     }
     return program;
 }
