@@ -34,7 +34,6 @@ coild_library(model
     constraint/json_grammar.cpp
     constraint/numbers.cpp
     constraint/one_of.cpp
-    constraint/ordered_json.cpp
     constraint/regex.cpp
     constraint/regex_parser.cpp
     constraint/schema.cpp

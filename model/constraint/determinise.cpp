@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <set>
+#include <stdexcept>
 #include <utility>
 
 #include "model/constraint/automaton.h"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace coild::model::constraints {
 namespace {
@@ -23,21 +24,22 @@ bool may_be_equal(const Schema::Value& one, const Schema::Value& other) {
     return one.type == type::array || one.type == type::object || one.json == other.json;
 }
 
-/// Whether all that is written for `written` is sure to be invalid under `other`.
-bool excludes(Grammar& grammar, const Schema* written, const Schema* other, int depth) {
+/// Whether all that is written for `written`, of `types`, is sure to be invalid under `other`.
+bool excludes(Grammar& grammar, const Schema* written, const Schema* other, Types types,
+              int depth) {
     if (written == nullptr || other == nullptr || depth > max_proof_depth) return false;
     const auto size = [](const auto& list) { return list ? list->size() : 0; };
-    grammar.spend(1 + (1 + size(written->values)) * (1 + size(other->values)) +
-                  size(written->properties) * size(other->properties) / 16);
-    const Types shared = types_allowed(*written) & types_allowed(*other);
+    grammar.spend(4 * (1 + size(written->values)) * (1 + size(other->values)) +
+                  size(written->properties) * size(other->properties) / 4);
+    const Types shared = types & types_allowed(*written) & types_allowed(*other);
     if (shared == 0) return true;
     if (!written->branches.empty())
         return std::ranges::all_of(written->branches, [&](const Schema* branch) {
-            return excludes(grammar, branch, other, depth + 1);
+            return excludes(grammar, branch, other, shared, depth + 1);
         });
     if (!other->branches.empty())
         return std::ranges::all_of(other->branches, [&](const Schema* branch) {
-            return excludes(grammar, written, branch, depth + 1);
+            return excludes(grammar, written, branch, shared, depth + 1);
         });
     if (written->values)
         return other->values && std::ranges::none_of(*written->values, [&](const auto& value) {
@@ -54,7 +56,7 @@ bool excludes(Grammar& grammar, const Schema* written, const Schema* other, int 
             std::ranges::find(*written->properties, theirs.name, &Schema::Property::name);
         if (ours == written->properties->end()) return theirs.is_required;
         return (ours->is_always_written() || theirs.is_required) &&
-               excludes(grammar, ours->schema, theirs.schema, depth + 1);
+               excludes(grammar, ours->schema, theirs.schema, type::any, depth + 1);
     });
 }
 
@@ -63,7 +65,8 @@ bool excludes(Grammar& grammar, const Schema* written, const Schema* other, int 
 void check_one_of(Grammar& grammar, const Schema& schema) {
     for (std::size_t one = 0; one < schema.branches.size(); ++one)
         for (std::size_t other = 0; other < schema.branches.size(); ++other)
-            if (one != other && !excludes(grammar, schema.branches[one], schema.branches[other], 0))
+            if (one != other &&
+                !excludes(grammar, schema.branches[one], schema.branches[other], schema.types, 0))
                 schema.refuse(
                     "oneOf",
                     fmt::format("has branches {} and {}, which may both match a value. Use "

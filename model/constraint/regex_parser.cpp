@@ -1,6 +1,7 @@
 #include "model/constraint/regex_parser.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <optional>
 
@@ -10,6 +11,7 @@
 namespace coild::model::constraints {
 namespace {
 
+constexpr std::size_t max_regex_bytes = 1 << 16;
 constexpr int max_group_depth = 64;
 constexpr std::uint32_t max_repeat_count = 100'000;
 
@@ -288,6 +290,9 @@ private:
 }  // namespace
 
 Regex parse_regex(Alphabet& alphabet, std::string_view source, std::string_view name) {
+    if (source.size() > max_regex_bytes)
+        fail("{} has {} bytes, and the limit is {}. Shorten it.", name, with_commas(source.size()),
+             with_commas(max_regex_bytes));
     return RegexParser(alphabet, source, name).parse();
 }
 

@@ -7,18 +7,24 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "model/constraint/ordered_json.h"
 #include "model/error.h"
+#include "model/formats/json_file.h"
+#include "model/formats/json_in_order.h"
 
 namespace coild::model::constraints {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr std::size_t max_tags = 4;  // Of one schema, where unions are nested.
 
+// References into an allOf or a constant have the same text read again.
+constexpr std::size_t max_weight = 4 << 20;
+
 constexpr std::string_view annotations[] = {
-    "$comment",    "$defs",      "$id",         "$schema",  "contentMediaType", "default",
-    "definitions", "deprecated", "description", "example",  "examples",         "id",
-    "nullable",    "readOnly",   "title",       "writeOnly"};
+    "$comment", "$defs",       "$id",        "$schema",     "contentEncoding", "contentMediaType",
+    "default",  "definitions", "deprecated", "description", "example",         "examples",
+    "id",       "nullable",    "readOnly",   "title",       "writeOnly"};
 
 constexpr std::pair<std::string_view, Types> type_names[] = {
     {"null", type::null},     {"boolean", type::boolean}, {"integer", type::integer},
@@ -38,6 +44,17 @@ Types type_of(const Json& value) {
 bool has_rounded_integer(const Json& value) {
     if (value.is_structured()) return std::ranges::any_of(value, has_rounded_integer);
     return value.is_number_float() && std::abs(value.get<double>()) >= 0x1p63;
+}
+
+/// About how many bytes of a keyword's value are kept.
+std::size_t weight_of(const std::string& keyword, const Json& value) {
+    if (keyword == "enum" || keyword == "const" || keyword == "required" || value.is_string())
+        return value.dump().size();
+    std::size_t weight = 1 + value.size();
+    if (value.is_object())
+        for (const auto& member : value.get_ref<const Json::object_t&>())
+            weight += member.first.size();
+    return weight;
 }
 
 /// One step of a JSON pointer in a URI.
@@ -209,6 +226,8 @@ private:
             schema.refuse("", "must be an object, true or false, not " + printable(json.dump()));
         for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
             const Keyword keyword{schema, name, value};
+            weight_ += weight_of(name, value);
+            if (weight_ > max_weight) throw TooLarge(max_weight, "bytes of schema to be read");
             if (name == "$id" && &json != &root_) inner_id_ = &schema;
             if (std::ranges::count(annotations, name) > 0 || read_logic(reading, keyword)) continue;
             reading.other = name;
@@ -398,6 +417,7 @@ private:
 
     const Json& root_;
     std::size_t room_;
+    std::size_t weight_ = 0;
     std::deque<Schema> schemas_;
     std::deque<std::pair<Schema*, const Json*>> unread_;
     std::deque<std::pair<Schema*, const Json*>> unions_;  ///< Each with the name of its tag.
@@ -422,7 +442,13 @@ void Schema::refuse(std::string_view keyword, std::string_view problem) const {
 }
 
 std::deque<Schema> read_schema(std::string_view text, const std::string& name, std::size_t room) {
-    const Json root = parse_ordered_json(text, name);
+    check_json_limits(text, name, {.max_depth = 128});
+    Json root;
+    try {
+        root = parse_in_order(text);
+    } catch (const Json::exception& error) {
+        fail("{} is not valid JSON: {}.", name, printable(error.what()));
+    }
     return SchemaReader(root, name, room).read_all();
 }
 

@@ -71,6 +71,8 @@ std::optional<StringFormat> string_format(std::string_view name, std::uint32_t m
         {"uuid7", uuid("7")},
         {"ipv4", octet + R"((?:\.)" + octet + "){3}"},
         {"ipv6", group + "(?::" + group + "){7}|" + groups + "::" + groups},
+        {"base64",
+         "(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?"},
         {"binary", "[^\\0]*"},
         {"password", "[^\\0]*"},
         {"path", "[^\\0]*"},

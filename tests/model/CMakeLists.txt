@@ -11,7 +11,9 @@ coild_tests(model
         json_file_test.cpp
         mock_hub.cpp
         model_test.cpp
+        regex_test.cpp
         revision_test.cpp
+        schema_test.cpp
         tokenizer_reference_test.cpp
         tokenizer_test.cpp
         utf8_test.cpp
