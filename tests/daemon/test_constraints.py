@@ -43,7 +43,7 @@ def test_of_a_thousand_generations_each_that_stops_is_valid_under_its_schema(wri
     """COILD_TEST_MODEL names a model to take the tiny one's place."""
     client, options = writer
     assert len(SCHEMAS) == 50
-    formats = jsonschema.FormatChecker()
+    formats = jsonschema.Draft202012Validator.FORMAT_CHECKER
     used = set(re.findall(r'"format": "(.*?)"', json.dumps(SCHEMAS)))
     assert used <= set(formats.checkers), "jsonschema passes a format that it cannot check"
     stopped = []
@@ -177,3 +177,16 @@ def test_the_command_line_takes_constraints_and_keeps_a_schemas_order(daemon):
     status, text, _ = generate("--response-format", form, "--seed", 1, "--max-tokens", 12)
     assert (status, text.split('"')[1]) == (0, "id")
     assert generate("--regex", "a", "--choice", "a")[0] == 2
+
+
+def test_neither_a_known_constraint_nor_an_expired_request_waits_for_compilations(client):
+    known = {"op": "generate", "prompt": "x", "max_tokens": 0, "choice": ["known"]}
+    client.replies(**known)
+    for index in range(8):
+        client.send(id=index, **known | {"choice": None, "regex": f"[ab]*a[ab]{{11}}{index}"})
+    client.send(id="known", **known)
+    client.send(id="late", **known | {"choice": ["new"], "timeout_ms": 1})
+    replies = {reply["id"]: reply for reply in client.read_all(10)}
+    assert list(replies)[-1] == 7
+    assert replies["known"]["finish_reason"] == "length"
+    assert replies["late"]["error"]["code"] == "deadline_exceeded"

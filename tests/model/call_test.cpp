@@ -3,6 +3,7 @@
 #include "model/chat/call_reader.h"
 #include "model/model.h"
 #include "tests/catch.h"
+#include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
 
 namespace coild::tests {
