@@ -1,5 +1,6 @@
 #include "model/chat/call_reader.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -37,19 +38,27 @@ CallPatterns::CallPatterns(const CallSyntax& syntax, std::span<const std::string
 }
 
 ReplyDelta CallReader::read(std::string_view text, bool is_last) {
-    for (const char byte : text) {
-        if (take(byte)) continue;
-        give_up();
-        if (take(byte)) continue;  // It may begin the next attempt.
-        attempt_.text = byte;
-        give_up();
-    }
+    for (const char byte : text) feed(byte);
     if (expect_ == Expect::sure_call && attempt_.place != Place::head) {
         hand_over_call();
     } else if (is_last && !(has_calls() && trimmed(attempt_.text).empty())) {
         give_up();
     }
     return std::exchange(delta_, {});
+}
+
+void CallReader::feed(char byte) {
+    if (take(byte)) return;
+    if (attempt_.text.empty()) {
+        attempt_.text = byte;
+        return give_up();
+    }
+    // This byte may begin the next call, and so may what was taken for the tail.
+    const std::size_t spent = std::min(attempt_.tail_at, attempt_.text.size());
+    const std::string again = attempt_.text.substr(spent) + byte;
+    attempt_.text.resize(spent);
+    give_up();
+    for (const char each : again) feed(each);
 }
 
 bool CallReader::take(char byte) {
@@ -98,6 +107,7 @@ bool CallReader::take_arguments(char byte) {
     attempt_.arguments += byte;
     if (attempt_.depth > 0) return true;
     attempt_.place = Place::tail;
+    attempt_.tail_at = attempt_.text.size() + 1;
     return expect_ == Expect::sure_call || nlohmann::json::accept(attempt_.arguments);
 }
 

@@ -35,8 +35,7 @@ struct ReplyDelta {
 };
 
 /// Splits one reply into content and calls. What may be a call is held back until it is known to be
-/// one, so the deltas join to the same reply however the text is cut. It reads a byte at most
-/// twice.
+/// one, so the deltas join to the same reply however the text is cut. It takes linear time.
 class CallReader {
 public:
     enum class Expect {
@@ -64,10 +63,13 @@ private:
         std::string matched;  ///< Of the head or the tail, without white space.
         std::string name;
         std::string arguments;
+        std::size_t tail_at = std::string::npos;  ///< In `text`.
         std::size_t depth = 0;
         bool in_string = false;
         bool escaped = false;
     };
+
+    void feed(char byte);
 
     /// Each returns false if the attempt has failed.
     bool take(char byte);
