@@ -37,7 +37,7 @@ STEP guess_item(Work work, global const struct Batch* batch, global const struct
     const uint source = team_largest(work, own_match == match ? own_source : 0);
     if (LANE != 0 || !wanted) return;
 
-    const uint room = all_options[span.slot].max_length - 1 - length;
+    const uint room = sub_sat(all_options[span.slot].max_length, length + 1);
     state->guesses = min(guess_count(match, state->trust), room);
     for (uint i = 0; i < state->guesses; i++) tokens[length + i] = tokens[source + i];
 }

@@ -39,9 +39,10 @@ INLINE bool try_token(Automaton automaton, global const struct Spelling* spellin
     for (uint i = start; i < end; i++) {
         const uint edge = edge_of(automaton, state, text[i]), action = action_of(edge);
         if (action == action_refuse) return false;
-        if (action == action_call) to->stack[depth++] = state;
+        // A sound table keeps within the stack, but a cycle behind a fault may see stale pages.
+        if (action == action_call && depth < max_automaton_depth) to->stack[depth++] = state;
         state = target_of(edge);
-        if (action == action_leave) {
+        if (action == action_leave && depth != 0) {
             depth--;
             const uint caller = depth < untouched ? from->stack[depth] : to->stack[depth];
             untouched = min(untouched, depth);
