@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "daemon/input/types.h"
@@ -16,8 +17,8 @@ namespace coild::daemon {
 namespace {
 
 constexpr std::size_t max_messages = 16384;
-constexpr std::uint32_t max_arguments_depth =
-    48;  // With its message, within what a template takes.
+constexpr std::uint32_t max_message_depth = 60;  // Within what a template takes.
+constexpr std::uint32_t max_arguments_depth = 48;
 
 std::string read_content(const Json& content, std::size_t index) {
     if (content.is_null()) return "";
@@ -37,9 +38,16 @@ std::string read_content(const Json& content, std::size_t index) {
     return text;
 }
 
-/// OpenAI's API has a call's arguments as a string of JSON, but templates want the object.
-Json with_parsed_arguments(Json calls) {
-    for (Json& call : calls) {
+void parse_arguments(model::Message& message) {
+    if (message.extra.empty()) return;
+    Json extra;
+    try {
+        extra = parse_request(message.extra, max_message_depth);
+        if (!member_of(extra, "tool_calls").is_array()) return;
+    } catch (const RequestError&) {
+        return;
+    }
+    for (Json& call : extra["tool_calls"]) {
         const Json& text = member_of(member_of(call, "function"), "arguments");
         if (!text.is_string()) continue;
         try {
@@ -50,7 +58,13 @@ Json with_parsed_arguments(Json calls) {
             continue;  // A call that was cut short, say. The template gets the string.
         }
     }
-    return calls;
+    message.extra = extra.dump();
+}
+
+model::Conversation with_arguments_as(model::ArgumentForm form, model::Conversation conversation) {
+    if (form == model::ArgumentForm::object)
+        std::ranges::for_each(conversation.messages, parse_arguments);
+    return conversation;
 }
 
 model::Message read_message(const Json& item, std::size_t index) {
@@ -59,11 +73,7 @@ model::Message read_message(const Json& item, std::size_t index) {
     model::JsonObjectText extra;
     for (const auto& [name, value] : item.get_ref<const Json::object_t&>()) {
         if (name == "role" || name == "content" || value.is_null()) continue;
-        if (name != "tool_calls") {
-            extra.add_json(name, value.dump());
-        } else if (!value.empty()) {
-            extra.add_json(name, with_parsed_arguments(value).dump());
-        }
+        if (name != "tool_calls" || !value.empty()) extra.add_json(name, value.dump());
     }
     const std::string members = extra.finish();
     return {role.get<std::string>(), read_content(member_of(item, "content"), index),
@@ -114,6 +124,7 @@ Chat::Chat(const model::Model& model, const std::filesystem::path& file) {
                           file.string());
     try {
         if (!template_) template_.emplace(model);
+        argument_form_ = model::find_argument_form(template_.value());
         call_syntax_ = model::find_call_syntax(template_.value());
     } catch (const std::runtime_error& error) {
         problem_ = model::repair_utf8(error.what());
@@ -128,7 +139,7 @@ const model::CallSyntax& Chat::call_syntax() const {
 std::vector<model::Token> Chat::encode(const model::Conversation& conversation) const {
     if (!template_) throw RequestError(errors::invalid_request, problem_, "messages");
     try {
-        return template_->encode(conversation);
+        return template_->encode(with_arguments_as(argument_form_, conversation));
     } catch (const std::invalid_argument& error) {
         throw RequestError(errors::invalid_request, model::repair_utf8(error.what()), "messages");
     }
@@ -136,8 +147,9 @@ std::vector<model::Token> Chat::encode(const model::Conversation& conversation) 
 
 std::optional<std::vector<model::Token>> Chat::encode_if_quick(
     const model::Conversation& conversation) const {
+    if (!template_) return std::nullopt;
     try {
-        return template_ ? template_->encode_if_quick(conversation) : std::nullopt;
+        return template_->encode_if_quick(with_arguments_as(argument_form_, conversation));
     } catch (const std::invalid_argument&) {
         return std::nullopt;
     }

@@ -35,6 +35,7 @@ public:
 
 private:
     std::optional<model::ChatTemplate> template_;
+    model::ArgumentForm argument_form_ = model::ArgumentForm::object;
     std::optional<model::CallSyntax> call_syntax_;
     std::string problem_;  ///< Why the first of these that is missing is so.
 };

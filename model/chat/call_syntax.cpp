@@ -40,10 +40,12 @@ std::optional<CallSyntax> syntax_by_difference(std::string_view call, std::strin
 
 }  // namespace
 
-Conversation sample_call() {
+Conversation sample_call(ArgumentForm form) {
+    const std::string_view arguments =
+        form == ArgumentForm::object ? sample_arguments : R"("{\"sample_key\": 1}")";
     const std::string calls = fmt::format(R"({{"tool_calls": [{{"id": "{}", "type": "function", )"
                                           R"("function": {{"name": "{}", "arguments": {}}}}}]}})",
-                                          sample_id, sample_name, sample_arguments);
+                                          sample_id, sample_name, arguments);
     const std::string tools = fmt::format(
         R"([{{"type": "function", "function": {{"name": "{}", "description": "a", "parameters": {}}}}}])",
         sample_name,
@@ -54,8 +56,18 @@ Conversation sample_call() {
             .add_generation_prompt = false};
 }
 
+ArgumentForm find_argument_form(const ChatTemplate& chat) {
+    try {
+        const std::string prompt = chat.render(sample_call(ArgumentForm::string));
+        return prompt.find(sample_arguments) != std::string::npos ? ArgumentForm::string
+                                                                  : ArgumentForm::object;
+    } catch (const std::invalid_argument&) {
+        return ArgumentForm::object;
+    }
+}
+
 CallSyntax find_call_syntax(const ChatTemplate& chat) {
-    Conversation conversation = sample_call();
+    Conversation conversation = sample_call(find_argument_form(chat));
     std::string call, words;
     try {
         call = chat.render(conversation);

@@ -98,6 +98,19 @@ Value message_value(const Message& message) {
     return Value(std::move(members));
 }
 
+/// Tokenizing costs far more than rendering, so what a short conversation may cost is bounded.
+void check_prompt_size(const MarkedText& prompt, const Conversation& conversation) {
+    constexpr std::size_t bytes_per_turn = 64, max_growth = 16;
+    std::size_t given = conversation.tools.size() + conversation.variables.size();
+    for (const Message& message : conversation.messages)
+        given +=
+            bytes_per_turn + message.role.size() + message.content.size() + message.extra.size();
+    const std::size_t limit = max_template_bytes + max_growth * given;
+    if (prompt.size() <= limit) return;
+    fail("it writes {} bytes, and the limit for them is {}", with_commas(prompt.size()),
+         with_commas(limit));
+}
+
 }  // namespace
 
 struct ChatTemplate::Parts {
@@ -110,12 +123,15 @@ struct ChatTemplate::Parts {
           guarded(tokenizer.special_tokens()) {
         guard_markers(guarded, {.messages = {{"user", "a"}, {"assistant", "b"}, {"user", "c"}},
                                 .add_generation_prompt = false});
-        Conversation sample = sample_call();
-        sample.messages.insert(
-            sample.messages.end(),
-            {{"tool", "a", R"({"tool_call_id": "sample0id"})"}, {"assistant", "b"}, {"user", "c"}});
         guarded_with_tools = guarded;
-        guard_markers(guarded_with_tools, sample);
+        for (const ArgumentForm form : {ArgumentForm::object, ArgumentForm::string}) {
+            Conversation sample = sample_call(form);
+            sample.messages.insert(sample.messages.end(),
+                                   {{"tool", "a", R"({"tool_call_id": "sample0id"})"},
+                                    {"assistant", "b"},
+                                    {"user", "c"}});
+            guard_markers(guarded_with_tools, sample);
+        }
     }
 
     // Some tokenizers do not flag the tokens between turns as special, so look at what is there.
@@ -164,8 +180,10 @@ struct ChatTemplate::Parts {
                       std::uint64_t max_steps = jinja::max_render_steps) const {
         try {
             const bool with_tools = tool_body && !conversation.tools.empty();
-            return jinja::render(with_tools ? *tool_body : body, variables_of(conversation),
-                                 max_steps);
+            MarkedText prompt = jinja::render(with_tools ? *tool_body : body,
+                                              variables_of(conversation), max_steps);
+            check_prompt_size(prompt, conversation);
+            return prompt;
         } catch (const jinja::Refusal& refusal) {
             throw std::invalid_argument(
                 fmt::format("The chat template refuses these messages: {}", refusal.what()));

@@ -124,6 +124,21 @@ def test_the_prompt_is_what_jinja2_makes_of_the_tools_and_calls_in_their_order(c
     assert logprobs == expected["choices"][0]["logprobs"]["token_logprobs"]
 
 
+def test_a_template_that_joins_the_arguments_as_a_string_gets_the_clients_string(
+    launch, model, tmp_path
+):
+    chat = Chat(launch, model, tmp_path, "joined")
+    arguments = '{"days":   7}'
+    jinja = jinja2.Environment(trim_blocks=True, lstrip_blocks=True)
+    prompt = jinja.from_string(chat.template.read_text()).render(
+        messages=history(arguments), tools=TOOLS
+    )
+    found = chat.create(history(arguments), tool_choice=CLOCK, seed=1)
+    assert found.usage.prompt_tokens == len(prompt)
+    assert found.choices[0].message.tool_calls[0].function.name == "clock"
+    chat.web.daemon.close()
+
+
 @pytest.mark.parametrize("marker", ["<|endoftext|>", "</tool_response>", "<tool_call>"])
 def test_a_marker_in_a_tool_a_call_or_a_result_stays_text(tagged, marker):
     def length(text):
