@@ -22,6 +22,7 @@ add_subdirectory(pipe)
 add_subdirectory(pack)
 add_subdirectory(daemon)
 add_subdirectory(crash)
+add_subdirectory(fuzz)
 
 # Optimising these takes longer than it saves.
 foreach(target test_main model_tests pipe_tests pack_tests daemon_tests)

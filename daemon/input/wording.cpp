@@ -34,7 +34,18 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 std::string quote(std::string_view text) {
     std::string shown(text.substr(0, max_quoted_bytes));
     if (shown.size() < text.size()) shown += "...";
-    return Json(shown).dump(-1, ' ', false, Json::error_handler_t::replace);
+    const std::string json = Json(shown).dump(-1, ' ', false, Json::error_handler_t::replace);
+    // JSON leaves the controls from U+007F to U+009F as they are, and a terminal may act on them.
+    std::string quoted;
+    for (std::size_t at = 0; at < json.size(); ++at) {
+        const bool is_pair = json[at] == '\xC2' && static_cast<unsigned char>(json[at + 1]) < 0xA0;
+        if (is_pair || json[at] == '\x7F')
+            quoted +=
+                fmt::format("\\u{:04x}", static_cast<unsigned char>(json[is_pair ? ++at : at]));
+        else
+            quoted += json[at];
+    }
+    return quoted;
 }
 
 std::string describe(const Json& value) {

@@ -94,8 +94,10 @@ Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
     const std::string rewritten = with_reference_classes(source);
     int error = 0;
     PCRE2_SIZE offset = 0;
+    // \C matches one byte, and the searches rely on never being given half of a character.
     code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(rewritten.data()), rewritten.size(),
-                              PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr));
+                              PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset,
+                              nullptr));
     if (!code_) fail("The pattern {} is wrong: {}.", printable(source), pcre2_reason(error));
     // This fails where a sandbox forbids generated code, and the interpreter does the matching.
     pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);

@@ -63,6 +63,10 @@ TEST_CASE("Quoted input is short, on one line, and UTF-8") {
     CHECK(quote(std::string(100'000, 'x')).size() < 200);
 }
 
+TEST_CASE("A quotation has every control character escaped, and no other") {
+    CHECK(quote("\x1b~\x7f\u0080\u009f\u00a0é") == "\"\\u001b~\\u007f\\u0080\\u009f\u00a0é\"");
+}
+
 TEST_CASE("An address reads back as it was written") {
     for (const char* text : {"unix:/run/a:b", "unix:s", "tcp:localhost:0", "tcp:[::1]:65535"})
         CHECK(Address::parse(text).value().text() == text);

@@ -183,6 +183,12 @@ TEST_CASE("A quick try gives up on a template that does much work or writes much
     CHECK_FALSE(quick("{{ 'x' * 200 * 200 }}"));
 }
 
+TEST_CASE("A prompt that is out of all proportion to its conversation is refused untokenized") {
+    const model::ChatTemplate chat(chat_model(), "{{ 'x' * 1024 * 1040 }}", "A test");
+    CHECK_THROWS_WITH(chat.encode({{{"user", "a"}}}), mentions("it writes 1,064,960 bytes"));
+    CHECK(chat.render({{{"user", times("a", 1024)}}}).size() == 1'064'960);
+}
+
 TEST_CASE("Syntax that coild does not implement, and what passes a limit, is refused by name") {
     const std::string grow =
         "{% set ns = namespace(x='x') %}{% for i in range(99) %}{% set ns.x = ";

@@ -1,0 +1,155 @@
+// The targets that read requests, as far as the tasks that the pipeline would be given.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "daemon/http/chat.h"
+#include "daemon/http/completions.h"
+#include "daemon/http/embeddings.h"
+#include "daemon/http/tokenizer.h"
+#include "daemon/socket/line_splitter.h"
+#include "daemon/socket/message.h"
+#include "daemon/wire/json_reader.h"
+#include "tests/fuzz/targets.h"
+
+namespace coild::tests {
+namespace {
+
+using namespace daemon;
+
+constexpr std::uint32_t fuzz_context = 512, fuzz_json_depth = 64;
+
+const Chat& chat_with_tools() {
+    static const Chat chat(fuzz_model(), COILD_SOURCE_DIR "/tests/http/templates/tagged.jinja");
+    return chat;
+}
+
+void check_task(const pipe::Task& task) {
+    const auto are_tokens = [](const std::vector<Token>& tokens) {
+        return std::ranges::all_of(
+            tokens, [](std::size_t token) { return token < fuzz_model().tokenizer.size(); });
+    };
+    expect(!task.prompt.empty() && task.prompt.size() + task.max_tokens <= fuzz_context,
+           "a task fits the context");
+    expect(are_tokens(task.prompt) && are_tokens(task.labels) &&
+               std::ranges::all_of(task.stops, are_tokens) &&
+               std::ranges::all_of(task.sampling.bad_words, are_tokens),
+           "a task has only the model's tokens");
+    expect(task.labels.size() <= kernels::max_labels &&
+               task.top_logprobs <= kernels::max_top_logprobs &&
+               task.sampling.logit_bias.size() <= kernels::max_logit_biases,
+           "a task fits its pages");
+}
+
+std::vector<Token> prompt_of(const PromptRequest& request) {
+    if (!request.conversation.messages.empty())
+        return chat_with_tools().encode(request.conversation);
+    if (const auto* text = std::get_if<std::string>(&request.prompt))
+        return fuzz_model().tokenizer.encode_prompt(*text);
+    return std::get<std::vector<Token>>(request.prompt);
+}
+
+template <typename Request>
+void take_request(const Request& request) {
+    static const TaskBuilder builder(fuzz_model(), fuzz_context);
+    if constexpr (std::is_same_v<Request, RequestError>) {
+        throw RequestError(request);
+    } else if constexpr (std::is_same_v<Request, GenerateRequest>) {
+        check_task(builder.build(request, prompt_of(request), 0));
+    } else if constexpr (std::is_base_of_v<PromptRequest, Request>) {
+        check_task(builder.build(request, prompt_of(request)));
+    } else if constexpr (std::is_same_v<Request, TokenizeRequest>) {
+        fuzz_model().tokenizer.encode_prompt(request.text);
+    } else if constexpr (std::is_same_v<Request, DetokenizeRequest>) {
+        builder.check_tokens(request.tokens, "tokens");
+        fuzz_model().tokenizer.decode(request.tokens);
+    }
+}
+
+/// A line that is too long is empty.
+std::vector<std::string> lines_in(std::string_view input, std::size_t piece_bytes) {
+    LineSplitter splitter(2048);
+    std::vector<std::string> lines;
+    for (std::size_t at = 0; at < input.size(); at += piece_bytes) {
+        std::string_view piece = input.substr(at, piece_bytes);
+        while (const auto line = splitter.next(piece)) lines.push_back(line->text);
+    }
+    return lines;
+}
+
+http::Request read_http(std::string_view input, std::size_t piece_bytes) {
+    http::Request request;
+    http::RequestParser parser(request, 512, 2048);
+    std::string pending;
+    for (std::size_t at = 0; at < input.size() && !parser.done(); at += piece_bytes) {
+        pending += input.substr(at, piece_bytes);
+        if (parser.read(http::RequestParser::Part::head, pending))
+            parser.read(http::RequestParser::Part::body, pending);
+    }
+    if (!parser.done()) throw std::runtime_error("The request is unfinished.");
+    expect(request.body.size() <= 2048, "a body is within its limit");
+    return request;
+}
+
+template <typename Body>
+Body body_of(const http::Request& request, Fields (*fields)(Body&)) {
+    Body body;
+    read_request(fields(body), parse_request(request.body, fuzz_json_depth), Strangers::ignore);
+    return body;
+}
+
+template <typename Request>
+void take_batch(Request& request, const std::vector<Phrase>& prompts) {
+    for (const Phrase& prompt : prompts) {
+        request.prompt = prompt;
+        take_request(request);
+    }
+}
+
+/// The last message stands in for what the model would write.
+void take_chat(http::ChatBody body) {
+    if (body.tools.may_call()) {
+        http::ToolReplies replies(body.tools, chat_with_tools(), body.options);
+        JsonWriter json;
+        replies.write(json.open('{'), 0, body.options.conversation.messages.back().content, true);
+        expect(Json::accept(json.close('}').take()), "a reply with calls is JSON");
+    }
+    take_request(body.options);
+}
+
+}  // namespace
+
+void fuzz_socket(std::string_view input) {
+    const std::string ended = std::string(input) + '\n';
+    const std::vector<std::string> lines = lines_in(ended, ended.size());
+    expect(lines == lines_in(ended, 1 + input.size() % 16), "lines do not depend on their pieces");
+    for (const std::string& line : lines) {
+        const Message message = parse_message(line, fuzz_json_depth);
+        expect(Json::accept(message.id), "an id can be echoed");
+        std::visit([](const auto& request) { take_request(request); }, message.request);
+    }
+}
+
+/// A whole request or, so that no length has to be kept right, a path and from the next line a
+/// body.
+void fuzz_http(std::string_view input) {
+    const std::string_view line = input.substr(0, input.find('\n'));
+    const http::Request request =
+        input.starts_with('/') ? http::Request{.path = std::string(line),
+                                               .body = std::string(input.substr(line.size()))}
+                               : read_http(input, 1 + input.size() % 64);
+    if (request.path == "/v1/completions") {
+        http::CompletionsBody body = body_of(request, http::completions_fields);
+        take_batch(body.options, body.prompts);
+    } else if (request.path == "/v1/embeddings") {
+        http::EmbeddingsBody body = body_of(request, http::embeddings_fields);
+        take_batch(body.options, body.inputs);
+    } else if (request.path == "/tokenize") {
+        take_request(body_of(request, http::tokenize_fields).request);
+    } else if (request.path == "/detokenize") {
+        take_request(body_of(request, http::detokenize_fields).request);
+    } else {
+        take_chat(body_of(request, http::chat_fields));
+    }
+}
+
+}  // namespace coild::tests

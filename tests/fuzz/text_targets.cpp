@@ -1,0 +1,51 @@
+// The targets that turn text into tokens.
+#include <numeric>
+
+#include "model/chat/call_syntax.h"
+#include "model/tokenizer/utf8.h"
+#include "tests/fuzz/parts.h"
+#include "tests/fuzz/targets.h"
+
+namespace coild::tests {
+namespace {
+
+bool is_utf8(std::string_view text) {
+    return model::valid_utf8_length(text) == text.size();
+}
+
+}  // namespace
+
+/// The text to encode, and then the tokenizer's files.
+void fuzz_tokenizer(std::string_view input) {
+    const model::ModelFiles files = texts_of(input);
+    const model::Tokenizer tokenizer("model", files);
+    std::vector<model::Token> first_ids(64);
+    std::iota(first_ids.begin(), first_ids.end(), -1);
+    expect(is_utf8(tokenizer.decode(first_ids)), "any tokens decode to UTF-8");
+
+    const std::string& text = files.at("");
+    const model::MarkedText quoted(text, true);
+    for (const auto& tokens :
+         {tokenizer.encode_prompt(text), tokenizer.encode(quoted, tokenizer.special_tokens())}) {
+        for (const model::Token token : tokens)
+            expect(static_cast<std::size_t>(token) < tokenizer.size(), "every id is a token's");
+        expect(is_utf8(tokenizer.decode(tokens)), "a text's tokens decode to UTF-8");
+    }
+}
+
+/// The template, and then the parts of a conversation. With "calls", it must show how to call
+/// tools.
+void fuzz_template(std::string_view input) {
+    std::map<std::string, std::string> parts = texts_of(input);
+    const model::ChatTemplate chat(fuzz_model(), parts[""], "The template");
+    const model::Conversation conversation{
+        .messages = {{"user", parts["user"]}, {"assistant", "Hi, é<|endoftext|>", parts["extra"]}},
+        .tools = parts["tools"],
+        .variables = parts["variables"]};
+    // Making the template has rendered it once within the full limits, which can take seconds.
+    if (!chat.encode_if_quick(conversation)) return;
+    expect(is_utf8(chat.render(conversation)), "a prompt is UTF-8");
+    if (parts.contains("calls")) model::find_call_syntax(chat);
+}
+
+}  // namespace coild::tests

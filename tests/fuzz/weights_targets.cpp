@@ -1,0 +1,65 @@
+// The targets that open a model's weights.
+#include <algorithm>
+
+#include "model/architectures/architecture.h"
+#include "model/model.h"
+#include "model/update/revision.h"
+#include "model/weights/panels.h"
+#include "tests/fixtures/safetensors_writer.h"
+#include "tests/fixtures/temporary_folder.h"
+#include "tests/fuzz/parts.h"
+#include "tests/fuzz/targets.h"
+
+namespace coild::tests {
+namespace {
+
+/// Reads both ends of each tensor, and lays one matrix out for a device.
+void read_weights(const model::Network& network, const model::Checkpoint& checkpoint) {
+    for (const auto& [name, shape] : model::tensor_shapes(network)) {
+        const std::uint64_t count = shape.size() == 2 ? shape[0] * shape[1] : shape[0];
+        std::vector<float> values(std::min<std::uint64_t>(count, 300));
+        checkpoint.read(name, 0, values);
+        checkpoint.read(name, count - values.size(), values);
+    }
+    const model::MatrixFormat format = model::published_format(network, checkpoint).coil;
+    const model::Matrix matrix{network.layers[0].qkv};
+    std::vector<std::byte> panels(model::matrix_bytes(format, matrix));
+    model::pack_matrix(checkpoint, matrix, format, {}, panels);
+}
+
+/// Nothing but a plain name in the folder or in its update/ is written.
+bool is_model_file(std::string_view name) {
+    if (name.starts_with("update/")) name.remove_prefix(7);
+    return name.size() < 64 && (name.ends_with(".json") || name.ends_with(".safetensors")) &&
+           name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
+}
+
+}  // namespace
+
+/// The files of a model's folder, and perhaps those of an update. A safetensors file that starts
+/// with its header is given the header's length.
+void fuzz_safetensors(std::string_view input) {
+    const TemporaryFolder folder;
+    for (const auto& [name, part] : parts_of(input)) {
+        if (!is_model_file(name)) continue;
+        const bool is_header = name.ends_with(".safetensors") && part.text.starts_with('{');
+        write_file(folder.path() / name,
+                   is_header ? safetensors_bytes(part.text, part.filler) : part.text + part.filler);
+    }
+    const model::Model opened = model::open_model(folder.path());
+    const std::filesystem::path update = folder.path() / "update";
+    read_weights(opened.network, exists(update) ? model::Revision(opened).with(update).tensors()
+                                                : opened.checkpoint);
+}
+
+/// The start of a GGUF file, whose tensors may lie in the filler that is put after it.
+void fuzz_gguf(std::string_view input) {
+    static const TemporaryFolder folder;
+    const std::filesystem::path path = folder.path() / "model.gguf";
+    write_file(path, std::string(input) + std::string(input.size() % 2 == 0 ? 1 << 16 : 0, '<'));
+    const model::Model opened = model::open_model(path);
+    opened.tokenizer.decode(opened.tokenizer.encode_prompt("<s> a aa\n12 é"));
+    read_weights(opened.network, opened.checkpoint);
+}
+
+}  // namespace coild::tests
