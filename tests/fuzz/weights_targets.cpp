@@ -47,7 +47,9 @@ void fuzz_safetensors(std::string_view input) {
                    is_header ? safetensors_bytes(part.text, part.filler) : part.text + part.filler);
     }
     const model::Model opened = model::open_model(folder.path());
-    const std::filesystem::path update = folder.path() / "update";
+    // A folder is an adapter or a whole model, and a file may replace only some tensors.
+    std::filesystem::path update = folder.path() / "update";
+    if (exists(update / "some.safetensors")) update /= "some.safetensors";
     read_weights(opened.network, exists(update) ? model::Revision(opened).with(update).tensors()
                                                 : opened.checkpoint);
 }

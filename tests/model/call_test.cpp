@@ -44,7 +44,7 @@ TEST_CASE("A call's syntax is what a template writes in the place of a reply") {
 }
 
 TEST_CASE("A template whose calls are not a name and JSON between fixed texts is refused") {
-    const std::string call = GENERATE("", "{{ f.name }}({{ f.arguments | join }})",
+    const std::string call = GENERATE("", "{{ f.name }}({{ f.arguments | length }})",
                                       "{{ f.arguments | tojson }}{{ f.name }}",
                                       "{{ f.name }}{{ f.arguments | tojson }}{{ c.id }}");
     CHECK_THROWS_WITH(syntax_of(call), mentions("with fixed text around them"));

@@ -121,7 +121,8 @@ TEST_CASE("Runs that are batched, cached and recomputed differently give no fals
     const RigModel tiny(architecture);
     std::vector tasks{audited_task(40, 1, 30), audited_task(35, 1, 30), audited_task(20, 2, 30)};
     const auto alone = tiny.folder.path() / "alone", crowded = tiny.folder.path() / "crowded";
-    Engine plain(tiny.model, {.weights = weights, .depth = 1, .max_tasks = 1}, {});
+    Engine plain(tiny.model, {.weights = weights, .depth = 1, .max_tasks = 1, .speculation = 0},
+                 {});
     run_audited(plain, audit_of_all(alone), tasks);
 
     Engine cramped(tiny.model,
@@ -137,8 +138,8 @@ TEST_CASE("Runs that are batched, cached and recomputed differently give no fals
     CAPTURE(diff.text());
     CHECK_FALSE(diff.first);
     CHECK(diff.common_rows == diff.rows[0]);
-    CHECK(diff.rows[1] == diff.rows[0] + 9);
-    CHECK(stats.rows > diff.rows[1]);  // Some were computed twice.
+    CHECK(diff.rows[1] >= diff.rows[0] + 9);  // A wrong guess is a row of its own.
+    CHECK(stats.rows > diff.rows[1]);         // Some were computed twice.
     CHECK(stats.dropped_rows == 0);
 }
 

@@ -148,7 +148,7 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
     const std::uint64_t context = context_bytes(weights, architecture);
     for (EngineOptions options : std::vector<EngineOptions>{
              {.storage = "shared", .depth = 2, .max_rows = 128},
-             {.storage = "private", .depth = 8, .max_rows = 13, .kv_memory_bytes = 2 * context},
+             {.storage = "private", .depth = 8, .max_rows = 13, .kv_memory_bytes = context * 3 / 2},
              {.storage = "managed",
              .depth = 3,
              .max_tasks = 5,
