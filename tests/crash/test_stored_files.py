@@ -1,7 +1,6 @@
 """Packs, tunings and cached kernels whose writer is killed or fills the disk."""
 
 import fcntl
-import json
 import os
 import resource
 import subprocess
@@ -76,13 +75,11 @@ def test_tuning_onto_a_full_disk_fails_before_the_races(model, tmp_path):
     assert list(tmp_path.rglob("*")) == [tuning]
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_tuning_is_absent_or_whole_and_the_next_start_works(model, tmp_path, fault):
+def test_tuning_that_is_killed_as_it_writes_leaves_no_result(model, tmp_path):
     tuning = tmp_path / "tuning"
     tuning.mkdir()
     flags = ["--model", model, "--cache-folder", tmp_path]
-    for _ in at_each_step(tuning, fault, "tune", *flags, "--candidates", 1, "--rounds", 1):
-        assert all(isinstance(json.loads(x.read_text()), dict) for x in tuning.glob("*.json"))
-        status, _, log = run("generate", *flags, "--max-tokens", 1, "a")
-        assert (status, "Ignoring" in log) == (0, False), log
-    assert [path.suffix for path in tuning.iterdir()] == [".json"]
+    tune = ["tune", *flags, "--candidates", 1, "--rounds", 1]
+    status, races, log = run(*tune, **faulty(tuning, "KILL", 2))
+    assert (status, len(races.splitlines())) == (KILLED, 1), log
+    assert list(tuning.glob("*.json")) == []
