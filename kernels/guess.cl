@@ -13,9 +13,10 @@ INLINE uint match_length(global const int* tokens, uint end, uint length) {
     return count;
 }
 
-// A wrong guess wastes a row, so their number grows with the evidence.
+// A wrong guess wastes a row, so their number grows with the evidence. It grows steeply, since the
+// second row of a cycle costs more than each one after it.
 INLINE uint guess_count(uint match, int trust) {
-    return match == 0 ? 0 : clamp((int)match + trust - 2, 0, (int)max_guesses);
+    return match == 0 ? 0 : clamp(2 * ((int)match + trust) - 1, 0, (int)max_guesses);
 }
 
 STEP guess_item(Work work, global const struct Batch* batch, global const struct Span* spans,

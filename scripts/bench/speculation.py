@@ -2,12 +2,15 @@
 
 The model is SmolLM2-135M-Instruct at 8 bits. Work that quotes its prompt is decoded greedily, and
 open-ended work is sampled with a fixed seed.
-A loop would flatter guesses, so an output in which one is found is an error.
+A loop would flatter guesses, so an output in which one is found is an error. Two processes of one
+engine can differ in speed for as long as they live, so every pair of rounds has new ones.
 """
 
 import argparse
 import os
+import sys
 import tomllib
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -38,8 +41,9 @@ class Output:
         runs = list(zip(*(self.tokens[i:] for i in range(LOOP_TOKENS)), strict=False))
         return len(set(runs)) < len(runs)
 
-    def acceptance(self) -> str:
-        return f"{self.kept} of {self.guesses}"
+
+# For each kind and name of a case, the outputs of coild and of llama.cpp, plain and then guessing.
+Results = dict[tuple[str, str], list[list[Output]]]
 
 
 def from_coild(coild: Coild, prompt: Prompt, temperature: float) -> Output:
@@ -65,7 +69,7 @@ def from_llama(llama: Llama, prompt: Prompt, temperature: float) -> Output:
 
 
 class Case:
-    """A job for every engine, which keeps what each of them last wrote."""
+    """A job for every engine, which keeps what each of them wrote."""
 
     def __init__(self, kind: str, fields: dict[str, str], coild: Coild) -> None:
         self.kind, self.__name__ = kind, fields["name"]
@@ -73,15 +77,28 @@ class Case:
         text = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
         text += fields.get("opening", "")
         self.prompt: Prompt = coild.request("tokenize", text=text)["tokens"]
-        self.outputs: dict[Any, Output] = {}
+        self.outputs: dict[Any, list[Output]] = defaultdict(list)
 
     def __call__(self, engine: Any) -> float:
         run: Any = from_coild if isinstance(engine, Coild) else from_llama
-        self.outputs[engine] = run(engine, self.prompt, TEMPERATURES[self.kind])
-        return self.outputs[engine].per_second
+        self.outputs[engine].append(run(engine, self.prompt, TEMPERATURES[self.kind]))
+        return self.outputs[engine][-1].per_second
 
 
-def measure(rounds: int, threads: int) -> str:
+def gain(plain: list[Output], guessing: list[Output]) -> float:
+    return median(b.per_second / a.per_second for a, b in zip(plain, guessing, strict=True))
+
+
+def cells(plain: list[Output], guessing: list[Output]) -> list[str]:
+    before, after = (median(x.per_second for x in outputs) for outputs in (plain, guessing))
+    last = guessing[-1]
+    return [
+        f"{before:.0f} → {after:.0f}: {gain(plain, guessing):.2f}×",
+        f"{last.kept} of {last.guesses}" + (", in a loop" if last.loops() else ""),
+    ]
+
+
+def measure(starts: int, threads: int) -> Results:
     llama = best(LLAMA, "q8", jobs.decode)
     specs = [
         Spec(COILD, "q8"),
@@ -90,43 +107,44 @@ def measure(rounds: int, threads: int) -> str:
         replace(llama, settings=f"{llama.settings} {LLAMA_LOOKUP}"),
     ]
     kinds = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-    with Engines(Conditions("smollm2", threads)) as engines:
-        cases = [Case(kind, x, engines[specs[0]]) for kind in kinds for x in kinds[kind]]
-        samples = engines.alternate([Turn(spec, x) for x in cases for spec in specs], rounds)
-
-        lines, summary = [], []
-        gains: dict[str, list[float]] = {kind: [] for kind in kinds}
+    results: Results = defaultdict(lambda: [[] for _ in specs])
+    for start in range(starts):
+        with Engines(Conditions("smollm2", threads)) as engines:
+            loaded = {spec: engines[spec] for spec in (specs[::-1] if start % 2 else specs)}
+            cases = [Case(kind, x, loaded[specs[0]]) for kind in kinds for x in kinds[kind]]
+            engines.alternate([Turn(spec, case) for case in cases for spec in specs], 2)
+            print(engines.disturbance(), file=sys.stderr)
         for case in cases:
-            plain, ours, _, theirs = (case.outputs[engines[spec]] for spec in specs)
-            if ours.tokens != plain.tokens:
-                raise RuntimeError(f"Guesses changed coild's tokens in: {case.__name__}.")
-            if ours.loops():
-                raise RuntimeError(f"coild's output has a loop in: {case.__name__}.")
-            rates = [median(samples[Turn(spec, case)]) for spec in specs]
-            gains[case.kind].append(rates[1] / rates[0])
-            lines.append(
-                [
-                    f"{case.__name__}, {len(ours.tokens)} tokens",
-                    f"{rates[0]:.0f} → {rates[1]:.0f}: {rates[1] / rates[0]:.2f}×",
-                    ours.acceptance(),
-                    f"{rates[2]:.0f} → {rates[3]:.0f}: {rates[3] / rates[2]:.2f}×",
-                    theirs.acceptance() + (", in a loop" if theirs.loops() else ""),
-                ]
-            )
-        for kind, target in TARGETS.items():
-            gain = geometric_mean(gains[kind])
-            summary.append(f"{kind} {gain:.2f}× ({verdict(gain, target, '.2f')})")
-        header = ["work", "coild, tokens/s", "guesses kept", "llama.cpp, tokens/s", "guesses kept"]
-        table = markdown_table(header, lines)
-        return f"{table}\n\nGeometric means: {', '.join(summary)}. {engines.disturbance()}"
+            for outputs, spec in zip(results[case.kind, case.__name__], specs, strict=True):
+                outputs += case.outputs[loaded[spec]]
+    return results
+
+
+def report(results: Results) -> str:
+    lines = []
+    gains = defaultdict(list)
+    for (kind, name), (plain, ours, their_plain, theirs) in results.items():
+        if any(output.tokens != plain[0].tokens for output in plain + ours):
+            raise RuntimeError(f"coild's tokens changed in: {name}.")
+        if ours[0].loops():
+            raise RuntimeError(f"coild's output has a loop in: {name}.")
+        gains[kind].append((gain(plain, ours), gain(their_plain, theirs)))
+        work = f"{name}, {len(ours[0].tokens)} tokens"
+        lines.append([work, *cells(plain, ours), *cells(their_plain, theirs)])
+    for kind, target in TARGETS.items():
+        our_mean, their_mean = map(geometric_mean, zip(*gains[kind], strict=True))
+        judged = f"**{our_mean:.2f}×** ({verdict(our_mean, target, '.2f')})"
+        lines.append([f"Geometric mean, {kind}", judged, "", f"{their_mean:.2f}×", ""])
+    header = ["work", "coild, tokens/s", "guesses kept", "llama.cpp, tokens/s", "guesses kept"]
+    return markdown_table(header, lines)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--starts", type=int, default=4, help="each has two rounds")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-    print(measure(options.rounds, options.threads))
+    print(report(measure(options.starts, options.threads)))
 
 
 if __name__ == "__main__":

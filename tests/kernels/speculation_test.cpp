@@ -52,11 +52,11 @@ TEST_CASE("Guesses copy what followed the longest match, and the latest of those
     History text{1, 2, 3, 4, 10, 11, 12, 1, 2, 3, 4, 20, 21, 22, 9, 2, 3, 4, 30, 31};
     text.resize(280, 0);  // More tokens than a work-group has lanes.
     text.insert(text.end(), {8, 1, 2, 3, 4});
-    CHECK(guesses_after(rig, text, 0) == History{20, 21});
-    CHECK(guesses_after(rig, text, 1) == History{20, 21, 22});
-    CHECK(guesses_after(rig, text, -2).empty());
+    CHECK(guesses_after(rig, text, -1) == History{20, 21, 22, 9, 2});
+    CHECK(guesses_after(rig, text, -3) == History{20});
+    CHECK(guesses_after(rig, text, -4).empty());
     CHECK(guesses_after(rig, text, 1, 2) == History{20});  // The last token needs no row.
-    CHECK(guesses_after(rig, {5, 6, 5, 6, 5, 6, 5}, 0) == History{6, 5, 6});
+    CHECK(guesses_after(rig, {5, 6, 5, 6, 5, 6, 5}, -3) == History{6, 5, 6});
 }
 
 TEST_CASE("Guesses change no bit, at any temperature") {
@@ -87,7 +87,7 @@ TEST_CASE("Right guesses save cycles, wrong ones die down, and a busy cycle has 
         .prompt = {4}, .max_tokens = 200, .sampling = {.logit_bias = {{4, 100}}}};
     CHECK(run_tasks(rig.engine(), {steady}).stats.cycles < 40);
 
-    // Matches are about 7 tokens long, and say nothing. Unchecked, each cycle would waste 4 rows.
+    // Matches are about 7 tokens long, and say nothing. Unchecked, each cycle would waste 6 rows.
     pipe::Task coin = steady;
     coin.sampling = {.logit_bias = {{4, 1e5}, {5, 1e5}}, .temperature = 1000};
     const pipe::PipelineStats tossed = run_tasks(rig.engine(), {coin}).stats;
