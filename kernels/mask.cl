@@ -1,8 +1,14 @@
 // A bit for each token: may a constrained task choose it after this row? One work item for each row
 // and `mask_item_tokens` tokens, so that the whole device shares the vocabulary.
 
-// The bits of 32 tokens. Most are settled without a branch by their summaries: inside a string
-// plain text is allowed, and elsewhere the first two bytes rule out all but a few.
+// The state after an edge, or state 0 where it leaves and only the stack knows.
+INLINE uint state_after(uint edge) {
+    return action_of(edge) == action_leave ? 0 : target_of(edge);
+}
+
+// The bits of 32 tokens. Most are settled by their summaries, with no walk. Inside a string, plain
+// text is allowed. Elsewhere the first two bytes rule a token out, or lead to a state that is sure
+// to take the lower-case letters after them.
 INLINE uint mask_word(Automaton automaton, global const struct Spelling* spellings,
                       const struct Cursor* cursor, uint first) {
     const uint plain_run = row_of(automaton, cursor->state)[column_plain_run];
@@ -14,10 +20,15 @@ INLINE uint mask_word(Automaton automaton, global const struct Spelling* spellin
             allowed |= 1u << i;
             continue;
         }
-        const uint edge = edge_of(automaton, cursor->state, summary.x);
-        const bool leaves = action_of(edge) == action_leave;
-        const uint second = edge_of(automaton, leaves ? 0 : target_of(edge), summary.y);
-        doubtful |= (uint)((edge != 0) & (leaves | (summary.w < 2) | (second != 0))) << i;
+        const uint one = edge_of(automaton, cursor->state, summary.x);
+        const uint two = edge_of(automaton, state_after(one), summary.y);
+        const uint lower_run = row_of(automaton, state_after(two))[column_lower_run];
+        const bool needs_walk = (action_of(one) == action_leave) | (summary.w == 1);
+        const bool possible = (one != 0) & (needs_walk | (two != 0));
+        const bool sure = possible & !needs_walk & (action_of(two) != action_leave) &
+                          (summary.w <= min(2 + lower_run, 254u));
+        allowed |= (uint)sure << i;
+        doubtful |= (uint)(possible & !sure) << i;
     }
     while (doubtful != 0) {
         const uint i = 31 - clz(doubtful);

@@ -40,14 +40,14 @@ enum {
     edge_target_bits = 14,
 };
 enum { action_refuse, action_move, action_call, action_leave };
-enum { column_ending, column_plain_run, column_returns_low, column_returns_high };
+enum { column_ending, column_plain_run, column_lower_run, column_returns_low, column_returns_high };
 enum { ending_unfinished, ending_accepting, ending_complete };
 
 /// A token's text, which ends where the next token's starts.
 struct Spelling {
     uint start;
     /// Four bytes, lowest first: the text's first two; its size if it is all plain, else 255; and
-    /// its size, or 255 if that is less.
+    /// its size if all after the first two is lower-case, else 255. An empty text has 255 for both.
     uint summary;
 };
 

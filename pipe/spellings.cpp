@@ -15,10 +15,14 @@ std::uint32_t summarise(std::string_view text) {
     const auto byte = [&](std::size_t i) {
         return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U;
     };
-    const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(text.size(), 255));
     static_assert(Automaton::max_plain_run < 255);
-    const bool plain = size != 0 && std::ranges::all_of(text, Automaton::is_plain);
-    return byte(0) | byte(1) << 8 | (plain ? size : 255) << 16 | size << 24;
+    const auto size_if = [&](std::size_t from, bool (*kind)(unsigned char)) {
+        const bool holds = !text.empty() && text.size() < 255 &&
+                           std::ranges::all_of(text.substr(std::min(from, text.size())), kind);
+        return holds ? static_cast<std::uint32_t>(text.size()) : 255;
+    };
+    return byte(0) | byte(1) << 8 | size_if(0, Automaton::is_plain) << 16 |
+           size_if(2, Automaton::is_lower) << 24;
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Notation {
             return grammar.bytes(mark + low, mark + high);
         }
         Expression digits = grammar.bytes('0' + low, '0' + std::min(high, 9U));
-        for (const unsigned ten : {'a', 'A'})
+        for (const unsigned ten : {unsigned{'a'}, unsigned{'A'}})
             digits = grammar.choice(digits,
                                     grammar.bytes(ten + std::max(low, 10U) - 10, ten + high - 10));
         return digits;

@@ -38,6 +38,7 @@ struct Automaton {
         /// Every run of this many plain bytes or fewer is allowed from here, which spares the
         /// kernel a walk for most tokens inside a string. It may be too low, and is never too high.
         plain_run,
+        lower_run,    ///< The same for `a` to `z`, in which most tokens end.
         returns_low,  ///< The index in `words` of the state's list of returns.
         returns_high,
         first_byte_column,
@@ -53,6 +54,8 @@ struct Automaton {
     static constexpr bool is_plain(unsigned char byte) {
         return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
     }
+
+    static constexpr bool is_lower(unsigned char byte) { return byte >= 'a' && byte <= 'z'; }
 
     std::vector<std::uint16_t> words;
 };

@@ -16,7 +16,7 @@ public:
         char32_t low;
         char32_t high;
 
-        auto operator<=>(const Range&) const = default;
+        auto operator<=>(const Range&) const = default;  // NOLINT(modernize-use-nullptr)
     };
 
     CodePoints() = default;
@@ -35,7 +35,7 @@ public:
     CodePoints operator~() const;
     CodePoints operator|(const CodePoints& other) const;
     CodePoints operator&(const CodePoints& other) const { return ~(~*this | ~other); }
-    auto operator<=>(const CodePoints&) const = default;
+    auto operator<=>(const CodePoints&) const = default;  // NOLINT(modernize-use-nullptr)
 
 private:
     std::vector<Range> ranges_;

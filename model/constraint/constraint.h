@@ -20,14 +20,14 @@ struct ConstraintPart {
     Kind kind = Kind::literal;
     std::string text;
 
-    auto operator<=>(const ConstraintPart&) const = default;
+    auto operator<=>(const ConstraintPart&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// The output is one of the alternatives, and an alternative is its parts in order.
 struct Constraint {
     std::vector<std::vector<ConstraintPart>> alternatives;
 
-    auto operator<=>(const Constraint&) const = default;
+    auto operator<=>(const Constraint&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Everything that the automaton accepts meets the constraint and is UTF-8. Throws

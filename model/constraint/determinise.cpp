@@ -143,6 +143,7 @@ private:
         // A byte cannot both move and call, so where it would, the calls are written out in place.
         const bool calls = std::ranges::all_of(steps, &Step::calls);
         std::vector<Expression> rests;
+        rests.reserve(steps.size());
         for (const Step* step : steps)
             rests.push_back(calls         ? step->in_call
                             : step->calls ? grammar_.sequence(step->head.rest, step->after_call)

@@ -36,7 +36,7 @@ public:
         Expression symbol;
         Expression rest;
 
-        auto operator<=>(const Head&) const = default;
+        auto operator<=>(const Head&) const = default;  // NOLINT(modernize-use-nullptr)
     };
 
     /// What `heads` does not look into.

@@ -17,7 +17,7 @@ struct Magnitude {
     std::uint64_t whole = 0;
     std::uint64_t fraction = 0;  ///< Over `decimal_scale`.
 
-    auto operator<=>(const Magnitude&) const = default;
+    auto operator<=>(const Magnitude&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Rounds the shortest decimal that reads back as `value`. Reading keeps the order of decimals, so

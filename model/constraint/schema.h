@@ -23,7 +23,7 @@ struct Counts {
     std::uint32_t min = 0;
     std::uint32_t max = unbounded;
 
-    auto operator<=>(const Counts&) const = default;
+    auto operator<=>(const Counts&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct StringRules {
@@ -31,7 +31,7 @@ struct StringRules {
     std::vector<std::string> patterns;
     std::string format;
 
-    auto operator<=>(const StringRules&) const = default;
+    auto operator<=>(const StringRules&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// What a schema asks. As it is first made, it allows any value. A null pointer does so too.

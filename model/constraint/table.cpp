@@ -26,14 +26,14 @@ std::array<std::uint16_t, 256> byte_classes(const std::vector<State>& states) {
     return classes;
 }
 
-/// Each state's distance, over plain bytes, from one in which a plain byte is refused or leaves.
-std::vector<std::uint16_t> plain_runs(const std::vector<State>& states) {
+/// Each state's distance, over bytes of a kind, from one in which such a byte is refused or leaves.
+std::vector<std::uint16_t> runs_of(const std::vector<State>& states, bool (*kind)(unsigned char)) {
     std::vector<std::uint16_t> runs(states.size(), Automaton::max_plain_run);
     std::vector<std::vector<std::size_t>> sources(states.size());
     std::vector<std::size_t> queue;
     for (std::size_t index = 0; index < states.size(); ++index) {
         for (unsigned char byte = 0; byte < 0x80 && runs[index] > 0; ++byte) {
-            if (!Automaton::is_plain(byte)) continue;
+            if (!kind(byte)) continue;
             const unsigned edge = states[index].edges[byte];
             const unsigned action = edge >> Automaton::target_bits;
             if (action == Automaton::refuse || action == Automaton::leave) {
@@ -76,13 +76,15 @@ Automaton write_table(const std::vector<State>& states) {
         words[byte] = static_cast<std::uint16_t>(Automaton::first_byte_column + classes[byte]);
     words[Automaton::stride_at] = static_cast<std::uint16_t>(stride);
 
-    const auto runs = plain_runs(states);
+    const auto plain_runs = runs_of(states, Automaton::is_plain);
+    const auto lower_runs = runs_of(states, Automaton::is_lower);
     std::size_t returns_at = rows_end;
     for (std::size_t index = 0; index < states.size(); ++index) {
         const State& state = states[index];
         std::uint16_t* row = &words[Automaton::header_words + index * stride];
         row[Automaton::ending] = ending_of(state);
-        row[Automaton::plain_run] = runs[index];
+        row[Automaton::plain_run] = plain_runs[index];
+        row[Automaton::lower_run] = lower_runs[index];
         row[Automaton::returns_low] = static_cast<std::uint16_t>(returns_at);
         row[Automaton::returns_high] = static_cast<std::uint16_t>(returns_at >> 16);
         for (unsigned byte = 0; byte < 256; ++byte) row[words[byte]] = state.edges[byte];

@@ -61,6 +61,7 @@ TEST_CASE("A mask allows just the tokens whose bytes the automaton takes") {
     const std::string shape = EACH_SHAPE;
     const auto [kind, text] = GENERATE(table<Kind, std::string>(
         {{Kind::regex, "([a1]{2,9}|é+|:,)*"},
+         {Kind::regex, "( [a-z]{1,4}[.]?| [a-z]{2}|ing[0-9])*"},
          {Kind::schema, R"({"type": "array", "minItems": 3})"},
          {Kind::schema, R"({"items": {"type": "string", "maxLength": 3}, "type": "array"})"}}));
     CAPTURE(shape, text);

@@ -52,15 +52,18 @@ inline void check_promises(const model::Automaton& automaton) {
     std::set<std::string> broken;
     for (std::size_t index = 0; index < places.size(); ++index) {
         const oracle::Stepper place = places[index];
-        std::set<std::pair<std::uint16_t, bool>> tried;
+        std::set<std::pair<std::uint16_t, int>> tried;
         bool goes_on = false;
         for (int code = 0; code < 256; ++code) {
             const auto byte = static_cast<unsigned char>(code);
-            if (!tried.emplace(automaton.words[byte], Automaton::is_plain(byte)).second) continue;
+            const int kind = int{Automaton::is_plain(byte)} + int{Automaton::is_lower(byte)};
+            if (!tried.emplace(automaton.words[byte], kind).second) continue;
             oracle::Stepper next = place;
             const bool taken = next.step(byte);
             if (Automaton::is_plain(byte) && place.plain_run() > (taken ? next.plain_run() + 1 : 0))
                 broken.insert("a plain run is too high");
+            if (Automaton::is_lower(byte) && place.lower_run() > (taken ? next.lower_run() + 1 : 0))
+                broken.insert("a lower-case run is too high");
             if (!taken) continue;
             goes_on = true;
             const auto [entry, is_new] =

@@ -20,6 +20,7 @@ public:
 
     model::Automaton::Ending ending() const;
     std::size_t plain_run() const { return column(model::Automaton::plain_run); }
+    std::size_t lower_run() const { return column(model::Automaton::lower_run); }
     std::uint16_t state() const { return state_; }
     const std::vector<std::uint16_t>& stack() const { return stack_; }
 
