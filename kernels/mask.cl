@@ -1,35 +1,39 @@
 // A bit for each token: may a constrained task choose it after this row? One work item for each row
 // and `mask_item_tokens` tokens, so that the whole device shares the vocabulary.
 
-// The state after an edge, or state 0 where it leaves and only the stack knows.
-INLINE uint state_after(uint edge) {
-    return action_of(edge) == action_leave ? 0 : target_of(edge);
+enum { openings = 512, opening_refused = -2, opening_unsure = -1 };
+
+// How many lower-case letters are sure to be allowed after a token's opening.
+INLINE int judge_opening(Automaton automaton, uint state, uint opening) {
+    uint edge = edge_of(automaton, state, opening < 256 ? opening : ' ');
+    if (opening >= 256 && edge != 0 && action_of(edge) != action_leave)
+        edge = edge_of(automaton, target_of(edge), opening - 256);
+    if (edge == 0) return opening_refused;
+    if (action_of(edge) == action_leave) return opening_unsure;  // Only the stack knows where to.
+    return row_of(automaton, target_of(edge))[column_lower_run];
 }
 
-// The bits of 32 tokens. Most are settled by their summaries, with no walk. Inside a string, plain
-// text is allowed. Elsewhere the first two bytes rule a token out, or lead to a state that is sure
-// to take the lower-case letters after them.
+// The bits of 32 tokens. Most are settled with no branch: they are plain text inside a string, or
+// their opening decides. The others are walked.
 INLINE uint mask_word(Automaton automaton, global const struct Spelling* spellings,
-                      const struct Cursor* cursor, uint first) {
+                      const struct Cursor* cursor, const short* verdicts, uint first) {
     const uint plain_run = row_of(automaton, cursor->state)[column_plain_run];
-    const uint count = min(32u, TOKENS - first);
-    uint allowed = 0, doubtful = 0;
-    for (uint i = 0; i < count; i++) {
-        const uchar4 summary = as_uchar4(spellings[first + i].summary);
-        if (summary.z <= plain_run) {
-            allowed |= 1u << i;
-            continue;
-        }
-        const uint one = edge_of(automaton, cursor->state, summary.x);
-        const uint two = edge_of(automaton, state_after(one), summary.y);
-        const uint lower_run = row_of(automaton, state_after(two))[column_lower_run];
-        const bool needs_walk = (action_of(one) == action_leave) | (summary.w == 1);
-        const bool possible = (one != 0) & (needs_walk | (two != 0));
-        const bool sure = possible & !needs_walk & (action_of(two) != action_leave) &
-                          (summary.w <= min(2 + lower_run, 254u));
-        allowed |= (uint)sure << i;
-        doubtful |= (uint)(possible & !sure) << i;
+    // The weights have pushed the spellings out of every cache since the last cycle.
+    global const char* text = (global const char*)(spellings + TOKENS + 1) + spellings[first].start;
+    for (uint at = 2048; at < 2048 + 32 * sizeof(struct Spelling); at += 64) {
+        PREFETCH((global const char*)(spellings + first) + at);
+        PREFETCH(text + at);
     }
+
+    uint allowed = 0, possible = 0;
+    for (size_t i = min(32u, TOKENS - first); i != 0; i--) {
+        global const struct Spelling* token = spellings + first + i - 1;
+        const int verdict = TEAM == 1 ? verdicts[token->opening]
+                                      : judge_opening(automaton, cursor->state, token->opening);
+        allowed = 2 * allowed + ((token->plain_size <= plain_run) | (token->tail_size <= verdict));
+        possible = 2 * possible + (verdict != opening_refused);
+    }
+    uint doubtful = possible & ~allowed;
     while (doubtful != 0) {
         const uint i = 31 - clz(doubtful);
         doubtful ^= 1u << i;
@@ -55,9 +59,14 @@ STEP mask_item(Work work, global const struct Batch* batch, global const struct 
     if (!catch_up(automaton, spellings, history, &cursor)) return;
     const uint accepts = row_of(automaton, cursor.state)[column_ending] != ending_unfinished;
 
+    // A lone worker has far more tokens than there are openings.
+    short verdicts[TEAM == 1 ? openings : 1];
+    for (uint opening = 0; TEAM == 1 && opening < openings; opening++)
+        verdicts[opening] = judge_opening(automaton, cursor.state, opening);
+
     const uint end = min((work.column + 1) * mask_item_tokens, (uint)TOKENS);
     for (uint first = work.column * mask_item_tokens + LANE * 32; first < end; first += TEAM * 32) {
-        uint word = mask_word(automaton, spellings, &cursor, first);
+        uint word = mask_word(automaton, spellings, &cursor, verdicts, first);
         FOR_SEQUENCES(at, options->stops) {
             const uint bit = options->stops.words[at + 1] - first;
             if (options->stops.words[at] == 1 && bit < 32)

@@ -6,6 +6,8 @@
 #ifdef __cplusplus
 #include <cstdint>
 namespace coild::kernels {
+using uchar = std::uint8_t;
+using ushort = std::uint16_t;
 using uint = std::uint32_t;
 #endif
 
@@ -46,9 +48,10 @@ enum { ending_unfinished, ending_accepting, ending_complete };
 /// A token's text, which ends where the next token's starts.
 struct Spelling {
     uint start;
-    /// Four bytes, lowest first: the text's first two; its size if it is all plain, else 255; and
-    /// its size if all after the first two is lower-case, else 255. An empty text has 255 for both.
-    uint summary;
+    /// Its first byte or, if that is a space with more after it, 256 more than its second.
+    ushort opening;
+    uchar plain_size;  ///< Its size if it is all plain, else 255.
+    uchar tail_size;   ///< The bytes after its opening if all are lower-case, else 255.
 };
 
 /// Where an automaton is after the first `tokens` tokens of the output.

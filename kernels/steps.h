@@ -42,7 +42,7 @@ enum {
     block_inputs = 32,   ///< How many inputs share a scale in the quantised formats.
     counter_words = 16,  ///< A counter of a fused launch has a cache line to itself.
     max_shares = 16,     ///< A fused step has a counter for each share of its items, and one more.
-    mask_item_tokens = 1024,  ///< The part of the vocabulary in one work item of `mask`.
+    mask_item_tokens = 8192,  ///< The part of the vocabulary in one work item of `mask`.
 };
 
 /// What a step ranges over. The rows that need logits come first, then the others that need the

@@ -10,19 +10,20 @@
 namespace coild::pipe {
 namespace {
 
-std::uint32_t summarise(std::string_view text) {
+kernels::Spelling spell(std::string_view text, std::size_t start) {
     using model::Automaton;
-    const auto byte = [&](std::size_t i) {
-        return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U;
+    constexpr std::uint8_t unsure = 255;
+    static_assert(Automaton::max_plain_run < unsure);
+    if (text.empty()) return {static_cast<std::uint32_t>(start), 0, unsure, unsure};
+    const auto size_if_all = [](std::string_view part, bool (*kind)(unsigned char)) {
+        const bool holds = part.size() < unsure && std::ranges::all_of(part, kind);
+        return static_cast<std::uint8_t>(holds ? part.size() : unsure);
     };
-    static_assert(Automaton::max_plain_run < 255);
-    const auto size_if = [&](std::size_t from, bool (*kind)(unsigned char)) {
-        const bool holds = !text.empty() && text.size() < 255 &&
-                           std::ranges::all_of(text.substr(std::min(from, text.size())), kind);
-        return holds ? static_cast<std::uint32_t>(text.size()) : 255;
-    };
-    return byte(0) | byte(1) << 8 | size_if(0, Automaton::is_plain) << 16 |
-           size_if(2, Automaton::is_lower) << 24;
+    const std::size_t spaces = text.size() > 1 && text[0] == ' ' ? 1 : 0;
+    return {static_cast<std::uint32_t>(start),
+            static_cast<std::uint16_t>(256 * spaces + static_cast<unsigned char>(text[spaces])),
+            size_if_all(text, Automaton::is_plain),
+            size_if_all(text.substr(spaces + 1), Automaton::is_lower)};
 }
 
 }  // namespace
@@ -33,10 +34,10 @@ std::vector<std::byte> spell_tokens(const model::Tokenizer& tokenizer) {
     std::string all_text;
     for (model::Token token = 0; spellings.size() < tokenizer.size(); token++) {
         const std::string_view text = tokenizer.is_special(token) ? "" : tokenizer.bytes(token);
-        spellings.push_back({static_cast<std::uint32_t>(all_text.size()), summarise(text)});
+        spellings.push_back(spell(text, all_text.size()));
         all_text += text;
     }
-    spellings.push_back({static_cast<std::uint32_t>(all_text.size()), 0});
+    spellings.push_back(spell("", all_text.size()));
 
     const std::span table = std::as_bytes(std::span(spellings));
     std::vector<std::byte> bytes(table.size() + all_text.size());

@@ -24,7 +24,7 @@ public:
     Turn(bool& busy, Signal& ended) : busy_(busy), ended_(ended) { busy_ = true; }
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
-    ~Turn() {
+    ~Turn() {  // NOLINT(bugprone-exception-escape): cancelling a timer does not fail.
         busy_ = false;
         ended_.notify();
     }

@@ -81,7 +81,8 @@ inline void check_promises(const model::Automaton& automaton) {
         for (auto [source, end] = sources.equal_range(live[next]); source != end; ++source)
             if (reached.insert(source->second).second) live.push_back(source->second);
     if (reached.size() < places.size()) broken.insert("there is a dead end");
-    CHECK(broken == std::set<std::string>{});
+    CAPTURE(broken);
+    CHECK(broken.empty());
 }
 
 }  // namespace coild::tests

@@ -47,7 +47,8 @@ TEST_CASE("Random regexes match the short texts that they match in PCRE2") {
         std::vector<std::string> wrong;
         for (const std::string& text : texts)
             if (oracle::accepts(automaton, text) != reference.found_in(text)) wrong.push_back(text);
-        CHECK(wrong == std::vector<std::string>{});
+        CAPTURE(wrong);
+        CHECK(wrong.empty());
         if (round % 4 == 0) check_promises(automaton);
     }
 }

@@ -154,7 +154,7 @@ TEST_CASE("A number is taken just if it is within its bounds") {
     std::mt19937 random(4);
     const auto hundredths = [&] {
         const int size = random() % 2 == 0 ? 150 : 12'000;
-        const int value = static_cast<int>(random() % (2 * size)) - size;
+        const int value = static_cast<int>(random() % (2UL * size)) - size;
         return random() % 2 == 0 ? value : value / 100 * 100;
     };
     for (int round = 0; round < 60; ++round) {
@@ -175,7 +175,8 @@ TEST_CASE("A number is taken just if it is within its bounds") {
                     (within && (!is_integer || value % 100 == 0)))
                     wrong.push_back(value);
             }
-        CHECK(wrong == std::vector<int>{});
+        CAPTURE(wrong);
+        CHECK(wrong.empty());
     }
 }
 
