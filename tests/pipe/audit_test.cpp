@@ -173,7 +173,7 @@ TEST_CASE("An audit changes no result, and adds no launch once it is off") {
 TEST_CASE("An audit counts NaNs, and says when a log was full") {
     const std::string weights = GENERATE("f32", "q8");
     const RigModel tiny;
-    Engine engine(tiny.model, {.weights = weights}, {});
+    Engine engine(tiny.model, {.weights = weights, .speculation = 0}, {});
     const auto file = tiny.folder.path() / "log";
 
     run_audited(engine, audit_of_all(file),
