@@ -6,6 +6,8 @@ target_include_directories(test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_main PUBLIC COILD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_main PUBLIC Catch2::Catch2 rapidcheck)
 
+set(COILD_SKIP_TESTS "" CACHE STRING "Test programs to neither build nor run, such as pipe;pack")
+
 # Declares the Catch2 program <name>_tests and registers it with CTest.
 function(coild_tests name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -13,6 +15,10 @@ function(coild_tests name)
     target_link_libraries(${name}_tests PRIVATE test_main ${arg_LIBRARIES})
     add_test(NAME ${name} COMMAND ${name}_tests)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+    if(name IN_LIST COILD_SKIP_TESTS)
+        set_target_properties(${name}_tests PROPERTIES EXCLUDE_FROM_ALL ON)
+        set_tests_properties(${name} PROPERTIES DISABLED ON)
+    endif()
 endfunction()
 
 add_subdirectory(fixtures)
