@@ -29,6 +29,7 @@ add_subdirectory(pack)
 add_subdirectory(daemon)
 add_subdirectory(crash)
 add_subdirectory(fuzz)
+add_subdirectory(sanitizers)
 
 # Optimising these takes longer than it saves.
 foreach(target test_main model_tests pipe_tests pack_tests daemon_tests)
