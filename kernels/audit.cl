@@ -26,19 +26,26 @@ INLINE void add_words(Tally* tally, uint format, uint16 words, uint16 indices, i
         tally->non_finite += count_non_finite(format, words) & as_uint16(wanted);
 }
 
+INLINE void add_vectors(Tally* tally, uint format, global const uint* words, uint begin, uint end) {
+    uint16 indices = begin + LANE * 16 + SIXTEEN;
+    for (uint i = begin + LANE * 16; i < end; i += TEAM * 16, indices += TEAM * 16)
+        add_words(tally, format, vload16(0, words + i), indices, (int16)(-1));
+}
+
 // The only floats of a quantised format are its scales. This counts the blocks that start in range.
 INLINE void add_scales(Tally* tally, uint format, global const uint* words, uint begin, uint end) {
     const uint period =
         (format == format_quant_blocks ? sizeof(struct QuantBlock) : block_bytes(format)) / 4;
+    uint count = 0;  // Apart from the tally, where each addition would wait for a whole vector.
     for (uint at = ((begin + period - 1) / period + LANE) * period; at < end; at += TEAM * period) {
         if (format == format_quant_blocks) {
-            tally->non_finite.s0 +=
-                !isfinite(((global const struct QuantBlock*)(words + at))->scale);
+            count += !isfinite(((global const struct QuantBlock*)(words + at))->scale);
         } else {
             tally->non_finite += count_non_finite(format, vload16(0, words + at)) +
                                  count_non_finite(format, vload16(1, words + at));
         }
     }
+    tally->non_finite.s0 += count;
 }
 
 INLINE void write_entry(Work work, Tally tally, global struct Checksum* entry) {
@@ -52,8 +59,13 @@ INLINE void audit_words(Work work, global const uint* words, uint begin, uint en
                         global struct Checksum* entry) {
     const uint format = work.shape.mode, whole_end = end - (end - begin) % 16;
     Tally tally = {0, 0, 0};
-    for (uint i = begin + LANE * 16; i < whole_end; i += TEAM * 16)
-        add_words(&tally, format, vload16(0, words + i), i + SIXTEEN, (int16)(-1));
+    // A constant format takes the branches out of the loop.
+    if (format == format_f32)
+        add_vectors(&tally, format_f32, words, begin, whole_end);
+    else if (format > format_bf16)
+        add_vectors(&tally, format_integers, words, begin, whole_end);
+    else
+        add_vectors(&tally, format, words, begin, whole_end);
     for (uint i = whole_end + LANE; i < end; i += TEAM)
         add_words(&tally, format, (uint16)(words[i]), (uint16)(i), SIXTEEN == 0);
     if (format > format_bf16 && format != format_integers)
