@@ -21,28 +21,38 @@ INLINE int16 dot_finish(int format, int16 sums, int activation_sum) {
 
 #elif DOT_SIMD && defined(__AVX2__)
 
-typedef char Bytes __attribute__((vector_size(32)));
-#define as_bytes(x) __builtin_astype(x, Bytes)
+// One register, seen as each width of integer, and the instructions on it.
+#ifdef __AVX512BW__
+#define REGISTER_BYTES 64
+#define PMADDUBSW __builtin_ia32_pmaddubsw512
+#define PMADDWD __builtin_ia32_pmaddwd512
+// As `?:`, this would take three instructions and not one.
+#define NEGATE_WHERE_NEGATIVE(x, signs) \
+    __builtin_ia32_selectb_512(__builtin_ia32_cvtb2mask512(signs), -(x), x)
+#else
+#define REGISTER_BYTES 32
+#define PMADDUBSW __builtin_ia32_pmaddubsw256
+#define PMADDWD __builtin_ia32_pmaddwd256
+#define NEGATE_WHERE_NEGATIVE __builtin_ia32_psignb256
+#endif
+typedef char Bytes __attribute__((ext_vector_type(REGISTER_BYTES)));
+typedef short Shorts __attribute__((ext_vector_type(REGISTER_BYTES / 2)));
+typedef int Ints __attribute__((ext_vector_type(REGISTER_BYTES / 4)));
+#define AS(type, x) __builtin_astype(x, type)
 
-// Sums neighbouring products of unsigned and signed bytes into 16 bits, where they must fit.
-INLINE short16 pair_products(uint8 unsigned_bytes, int8 signed_bytes) {
-    return __builtin_ia32_pmaddubsw256(as_bytes(unsigned_bytes), as_bytes(signed_bytes));
+INLINE Ints widen_pairs(Shorts pairs) {
+    return PMADDWD(pairs, (Shorts)(1));
 }
 
-INLINE int8 widen_pairs(short16 pairs) {
-    return __builtin_ia32_pmaddwd256(pairs, (short16)(1));
-}
-
-INLINE int8 dot_add8(int format, int8 sums, uint8 weights, int8 activations) {
+// PMADDUBSW sums neighbouring products of unsigned and signed bytes in 16 bits, which must hold it.
+INLINE Ints add_products(int format, Ints sums, Bytes weights, Bytes activations) {
     // A whole block of 4-bit products fits 16 bits, so those are widened once, at the end.
-    if (format == format_q4) return as_int8(as_short16(sums) + pair_products(weights, activations));
-    if (format == format_q6) return sums + widen_pairs(pair_products(weights, activations));
+    if (format == format_q4) return AS(Ints, AS(Shorts, sums) + PMADDUBSW(weights, activations));
+    if (format == format_q6) return sums + widen_pairs(PMADDUBSW(weights, activations));
     // Two 8-bit products could overflow, so the weights hand their signs to the activations.
-    const Bytes signed_weights = as_bytes(weights ^ 0x80808080u);
-    const Bytes sizes = __builtin_ia32_psignb256(signed_weights, signed_weights);
-    const Bytes flipped = __builtin_ia32_psignb256(as_bytes(activations), signed_weights);
-    return sums + widen_pairs(pair_products(__builtin_astype(sizes, uint8),
-                                            __builtin_astype(flipped, int8)));
+    const Bytes signs = weights ^ (char)0x80;
+    return sums + widen_pairs(PMADDUBSW(NEGATE_WHERE_NEGATIVE(signs, signs),
+                                        NEGATE_WHERE_NEGATIVE(activations, signs)));
 }
 
 INLINE int16 dot_start(int format, int activation_sum) {
@@ -50,17 +60,28 @@ INLINE int16 dot_start(int format, int activation_sum) {
 }
 
 INLINE int16 dot_add(int format, int16 sums, uint16 weights, int activations) {
-    int8 low = dot_add8(format, sums.lo, weights.lo, (int8)(activations));
-    int8 high = dot_add8(format, sums.hi, weights.hi, (int8)(activations));
+    const Bytes quad = AS(Bytes, (Ints)(activations));
+#if REGISTER_BYTES == 64
+    sums = add_products(format, sums, AS(Bytes, weights), quad);
     // This pins the order. Left free, the compiler finishes one sum at a time and spills the rest.
-    __asm__ volatile("" : "+x"(low), "+x"(high));
+    __asm__ volatile("" : "+v"(sums));
+    return sums;
+#else
+    int8 low = add_products(format, sums.lo, AS(Bytes, weights.lo), quad);
+    int8 high = add_products(format, sums.hi, AS(Bytes, weights.hi), quad);
+    __asm__ volatile("" : "+x"(low), "+x"(high));  // The same.
     return (int16)(low, high);
+#endif
 }
 
 INLINE int16 dot_finish(int format, int16 sums, int activation_sum) {
     if (format == format_q8) return sums;
+#if REGISTER_BYTES == 64
+    if (format == format_q4) sums = widen_pairs(AS(Shorts, sums));
+#else
     if (format == format_q4)
-        sums = (int16)(widen_pairs(as_short16(sums.lo)), widen_pairs(as_short16(sums.hi)));
+        sums = (int16)(widen_pairs(AS(Shorts, sums.lo)), widen_pairs(AS(Shorts, sums.hi)));
+#endif
     return sums - quant_zero(format) * activation_sum;
 }
 
