@@ -4,6 +4,7 @@ project(coild VERSION 0.1.0 DESCRIPTION "A pipelined GPT inference daemon on Ope
 option(COILD_TESTS "Build the tests" ON)
 option(COILD_WERROR "Treat compiler warnings in the source as errors" OFF)
 set(COILD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
+set(COILD_UNITY_MODE BATCH CACHE STRING "How a unity build joins sources; GROUP is by subfolder")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,10 +24,22 @@ find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 
+# Sets `result` to the sources under the current folder. Those of one subfolder form a unity group.
+function(coild_find_sources result)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+    foreach(source IN LISTS sources)
+        cmake_path(GET source PARENT_PATH subfolder)
+        string(MAKE_C_IDENTIFIER "in_${subfolder}" group)
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
+    set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
 # Declares the library of the current top-level folder. Its users see that folder alone, through a
 # link in the build tree, so an #include against the direction of the imports does not compile.
 function(coild_library folder)
     add_library(coild_${folder} STATIC ${ARGN})
+    set_target_properties(coild_${folder} PROPERTIES UNITY_BUILD_MODE ${COILD_UNITY_MODE})
     set(root ${PROJECT_BINARY_DIR}/include/${folder})
     file(MAKE_DIRECTORY ${root})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)

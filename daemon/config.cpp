@@ -12,8 +12,8 @@
 
 #include "daemon/input/types.h"
 #include "daemon/input/wording.h"
-#include "model/formats/file.h"
-#include "model/formats/json_file.h"
+#include "model/io/file.h"
+#include "model/io/json_file.h"
 #include "model/weights/format.h"
 
 namespace coild::daemon {

@@ -11,7 +11,7 @@
 #include "daemon/net/address.h"
 #include "daemon/service/admin_request.h"
 #include "daemon/service/policy.h"
-#include "pipe/engine_options.h"
+#include "pipe/api/engine_options.h"
 
 namespace coild::daemon {
 

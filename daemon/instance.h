@@ -5,10 +5,10 @@
 #include "daemon/config.h"
 #include "daemon/server.h"
 #include "daemon/service/service.h"
-#include "model/model.h"
-#include "model/progress.h"
-#include "pipe/engine.h"
-#include "pipe/pipeline.h"
+#include "model/io/progress.h"
+#include "model/loader/model.h"
+#include "pipe/engine/engine.h"
+#include "pipe/exec/pipeline.h"
 
 namespace coild::daemon {
 

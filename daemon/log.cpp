@@ -13,7 +13,7 @@
 #include <cstdlib>
 
 #include "daemon/log_sink.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {

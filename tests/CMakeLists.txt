@@ -13,6 +13,8 @@ function(coild_tests name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
     add_executable(${name}_tests ${arg_SOURCES})
     target_link_libraries(${name}_tests PRIVATE test_main ${arg_LIBRARIES})
+    target_precompile_headers(${name}_tests PRIVATE
+        <filesystem> <fstream> <map> <random> <nlohmann/json.hpp> [["tests/catch.h"]])
     add_test(NAME ${name} COMMAND ${name}_tests)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
     if(name IN_LIST COILD_SKIP_TESTS)

@@ -8,7 +8,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/input/types.h"
 #include "daemon/service/request.h"
-#include "model/formats/file.h"
+#include "model/io/file.h"
 
 namespace coild::daemon {
 namespace {

@@ -13,7 +13,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/input/wording.h"
 #include "daemon/log.h"
-#include "pipe/pack/driver_folder.h"
+#include "pipe/disk/driver_folder.h"
 
 namespace coild::daemon {
 namespace {

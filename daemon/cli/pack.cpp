@@ -6,7 +6,7 @@
 #include "daemon/cli/progress_bar.h"
 #include "daemon/input/types.h"
 #include "daemon/instance.h"
-#include "model/error.h"
+#include "model/io/error.h"
 #include "pipe/pack/write.h"
 
 namespace coild::daemon {

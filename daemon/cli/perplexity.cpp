@@ -12,7 +12,7 @@
 #include "daemon/cli/text_reader.h"
 #include "daemon/input/types.h"
 #include "daemon/wire/json_writer.h"
-#include "model/token.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::daemon {
 namespace {

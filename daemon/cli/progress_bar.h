@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/progress.h"
+#include "model/io/progress.h"
 
 namespace coild::daemon {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {

@@ -9,22 +9,7 @@ add_custom_command(
     DEPENDS http/embed_assets.cmake ${assets}
     VERBATIM)
 
-set(http_sources
-    http/batch.cpp
-    http/chat.cpp
-    http/choices.cpp
-    http/completions.cpp
-    http/connection.cpp
-    http/embeddings.cpp
-    http/errors.cpp
-    http/inbox.cpp
-    http/openapi.cpp
-    http/options.cpp
-    http/origin.cpp
-    http/response.cpp
-    http/routes.cpp
-    http/tokenizer.cpp
-    http/tools.cpp)
-# message.cpp, which has Beast and its own settings for it, is in no unity group.
-target_sources(coild_daemon PRIVATE ${http_sources} http/message.cpp ${assets_source})
-set_source_files_properties(${http_sources} PROPERTIES UNITY_GROUP asio)
+target_sources(coild_daemon PRIVATE ${assets_source})
+# It has Beast, and its own settings for it.
+set_source_files_properties(http/message.cpp PROPERTIES
+    SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

@@ -9,7 +9,7 @@
 #include "daemon/http/message.h"
 #include "daemon/net/outbox.h"
 #include "daemon/service/error.h"
-#include "pipe/context.h"
+#include "pipe/async/coroutine.h"
 
 namespace coild::daemon::http {
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/input/wording.h"
-#include "model/formats/json_depth.h"
+#include "model/io/json_depth.h"
 
 namespace coild::daemon {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "pipe/context.h"
+#include "pipe/async/coroutine.h"
 
 namespace coild::daemon {
 

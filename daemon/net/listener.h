@@ -7,7 +7,7 @@
 #include <string>
 
 #include "daemon/net/socket.h"
-#include "pipe/context.h"
+#include "pipe/async/coroutine.h"
 
 namespace coild::daemon {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "daemon/net/socket.h"
-#include "pipe/context.h"
+#include "pipe/async/coroutine.h"
 
 namespace coild::daemon {
 

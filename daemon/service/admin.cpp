@@ -2,7 +2,7 @@
 
 #include "daemon/log.h"
 #include "daemon/service/error.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 
 namespace coild::daemon {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "daemon/service/admin_request.h"
-#include "pipe/weights/updater.h"
+#include "pipe/engine/updater.h"
 
 namespace coild::daemon {
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "daemon/service/error.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {

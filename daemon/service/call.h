@@ -5,8 +5,8 @@
 #include <string>
 
 #include "daemon/service/error.h"
-#include "pipe/context.h"
-#include "pipe/task.h"
+#include "pipe/api/task.h"
+#include "pipe/async/coroutine.h"
 
 namespace coild::daemon {
 

@@ -9,9 +9,9 @@
 #include "daemon/input/wording.h"
 #include "daemon/service/error.h"
 #include "daemon/wire/json_reader.h"
-#include "model/formats/file.h"
-#include "model/formats/json_text.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/file.h"
+#include "model/io/json_text.h"
+#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "pipe/pipeline.h"
+#include "pipe/exec/pipeline.h"
 
 namespace coild::daemon {
 

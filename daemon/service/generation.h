@@ -9,9 +9,9 @@
 #include "daemon/service/output_text.h"
 #include "daemon/service/queue.h"
 #include "daemon/service/result.h"
-#include "model/model.h"
-#include "pipe/context.h"
-#include "pipe/task.h"
+#include "model/loader/model.h"
+#include "pipe/api/task.h"
+#include "pipe/async/coroutine.h"
 
 namespace coild::pipe {
 class Pipeline;
@@ -22,7 +22,7 @@ namespace coild::daemon {
 /// A request that has been checked and admitted.
 struct Order {
     pipe::Task task;  ///< Every choice runs a copy; only the first scores the prompt.
-    Queue::Places places;
+    Queue::BufferViews places;
     std::uint32_t choices = 1;
     std::vector<std::string> stop_strings;
     bool stream = false;
@@ -76,7 +76,7 @@ private:
     const model::Model& model_;
     Metrics& metrics_;
     Call& call_;
-    Queue::Places places_;
+    Queue::BufferViews places_;
     StopRules stops_;
     bool stream_;
     bool opens_text_;

@@ -8,7 +8,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "model/formats/file.h"
+#include "model/io/file.h"
 
 namespace coild::daemon {
 namespace {

@@ -63,13 +63,13 @@ void read_pipeline(Readings& out, const pipe::PipelineStats& stats) {
     out.gauge("coild_tasks_running", "Tasks that hold a slot.", stats.tasks_running);
     out.gauge("coild_tasks_waiting", "Tasks in the queue.", stats.tasks_waiting);
     out.counter("coild_tasks_set_aside_total", "Tasks that gave up their slot, to be recomputed.",
-                stats.set_aside);
+                stats.preemptions);
     out.counter("coild_prompt_tokens_total", "Tokens of prompts.", stats.prompt_tokens);
     out.counter("coild_cached_tokens_total", "Tokens of prompts that hit the prefix cache.",
                 stats.cached_tokens);
     out.counter("coild_generated_tokens_total", "Tokens generated.", stats.generated_tokens);
-    out.counter("coild_guesses_total", "Guessed tokens that got a row.", stats.guesses);
-    out.counter("coild_kept_guesses_total", "Guesses that were right.", stats.kept_guesses);
+    out.counter("coild_guesses_total", "Guessed tokens that got a row.", stats.drafts);
+    out.counter("coild_kept_guesses_total", "Guesses that were right.", stats.accepted_drafts);
 
     const char* blocks = "Blocks of the KV cache: used by tasks, cached as prefixes, or free.";
     const std::uint64_t free = stats.kv_blocks - stats.kv_blocks_used - stats.kv_blocks_cached;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "daemon/service/patterns.h"
-#include "model/token.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::daemon {
 

@@ -6,7 +6,7 @@
 
 namespace coild::daemon {
 
-Queue::Places Queue::admit(std::uint32_t tasks) {
+Queue::BufferViews Queue::admit(std::uint32_t tasks) {
     if (tasks > capacity_) {
         throw RequestError(errors::invalid_request,
                            fmt::format("\"n\" is {}, but this daemon holds at most {} tasks "

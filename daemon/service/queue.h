@@ -9,16 +9,16 @@ namespace coild::daemon {
 class Queue {
 public:
     /// Room for some tasks, given back on destruction.
-    class Places {
+    class BufferViews {
     public:
-        Places(Places&& other) noexcept
+        BufferViews(BufferViews&& other) noexcept
             : queue_(other.queue_), count_(std::exchange(other.count_, 0)) {}
-        Places& operator=(Places&&) = delete;
-        ~Places() { queue_->taken_ -= count_; }
+        BufferViews& operator=(BufferViews&&) = delete;
+        ~BufferViews() { queue_->taken_ -= count_; }
 
     private:
         friend Queue;
-        Places(Queue& queue, std::uint32_t count) : queue_(&queue), count_(count) {
+        BufferViews(Queue& queue, std::uint32_t count) : queue_(&queue), count_(count) {
             queue.taken_ += count;
         }
 
@@ -30,7 +30,7 @@ public:
     void set_capacity(std::uint32_t capacity) { capacity_ = capacity; }
 
     /// Throws RequestError if there is no room.
-    Places admit(std::uint32_t tasks);
+    BufferViews admit(std::uint32_t tasks);
 
 private:
     std::uint32_t capacity_ = 0;

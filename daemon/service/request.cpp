@@ -9,7 +9,7 @@
 #include "daemon/input/types.h"
 #include "daemon/input/wording.h"
 #include "daemon/service/chat.h"
-#include "kernels/pages.h"
+#include "kernels/abi/pages.h"
 
 namespace coild::daemon {
 namespace {

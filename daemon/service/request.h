@@ -13,7 +13,7 @@
 #include "daemon/input/field.h"
 #include "daemon/service/output_form.h"
 #include "model/chat/chat_template.h"
-#include "model/token.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::daemon {
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "kernels/pages.h"
-#include "model/token.h"
+#include "kernels/abi/pages.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::daemon {
 

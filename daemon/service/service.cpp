@@ -94,7 +94,7 @@ void Service::report(std::string_view protocol, std::string_view op, const Call&
 }
 
 Generation Service::generate(const GenerateRequest& request, Call& call, const pipe::Yield& yield) {
-    Queue::Places places = queue_.admit(request.n);
+    Queue::BufferViews places = queue_.admit(request.n);
     std::vector<Token> prompt = prepare(request, call, yield);
     const std::int64_t seed = request.seed ? *request.seed : random_seed();
     pipe::Task task = tasks_.build(request, std::move(prompt), seed);
@@ -105,13 +105,13 @@ Generation Service::generate(const GenerateRequest& request, Call& call, const p
 }
 
 Summary Service::score(const ScoreRequest& request, Call& call, const pipe::Yield& yield) {
-    Queue::Places places = queue_.admit(1);
+    Queue::BufferViews places = queue_.admit(1);
     pipe::Task task = tasks_.build(request, prepare(request, call, yield));
     return start({std::move(task), std::move(places)}, call).result(yield);
 }
 
 Generation Service::embed(const EmbedRequest& request, Call& call, const pipe::Yield& yield) {
-    Queue::Places places = queue_.admit(1);
+    Queue::BufferViews places = queue_.admit(1);
     return start({tasks_.build(request, prepare(request, call, yield)), std::move(places)}, call);
 }
 

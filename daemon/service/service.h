@@ -17,9 +17,9 @@
 #include "daemon/service/request.h"
 #include "daemon/service/task_builder.h"
 #include "daemon/service/worker.h"
-#include "model/model.h"
-#include "pipe/engine_options.h"
-#include "pipe/pipeline.h"
+#include "model/loader/model.h"
+#include "pipe/api/engine_options.h"
+#include "pipe/exec/pipeline.h"
 
 namespace coild::daemon {
 

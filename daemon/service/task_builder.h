@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "daemon/service/request.h"
-#include "model/model.h"
-#include "pipe/task.h"
+#include "model/loader/model.h"
+#include "pipe/api/task.h"
 
 namespace coild::daemon {
 

@@ -6,8 +6,8 @@
 
 #include "daemon/input/wording.h"
 #include "daemon/service/error.h"
-#include "model/formats/json_depth.h"
-#include "model/formats/json_in_order.h"
+#include "model/io/json_depth.h"
+#include "model/io/json_in_order.h"
 
 namespace coild::daemon {
 namespace {

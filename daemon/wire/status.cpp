@@ -24,8 +24,8 @@ void write_stats(JsonWriter& json, const pipe::PipelineStats& stats) {
     json.member("blocks_cached", stats.kv_blocks_cached).close('}');
     json.key("totals").open('{').member("cycles", stats.cycles).member("rows", stats.rows);
     json.member("prompt_tokens", stats.prompt_tokens).member("cached_tokens", stats.cached_tokens);
-    json.member("generated_tokens", stats.generated_tokens).member("set_aside", stats.set_aside);
-    json.member("guesses", stats.guesses).member("kept_guesses", stats.kept_guesses);
+    json.member("generated_tokens", stats.generated_tokens).member("set_aside", stats.preemptions);
+    json.member("guesses", stats.drafts).member("kept_guesses", stats.accepted_drafts);
     json.member("device_faults", stats.device_faults).member("busy_seconds", stats.busy_seconds);
     json.member("scrubs", stats.scrubs).member("restored_tensors", stats.restored_tensors);
     json.member("idle_seconds", stats.idle_seconds).close('}');

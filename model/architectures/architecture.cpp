@@ -9,7 +9,7 @@
 
 #include "model/architectures/gpt2.h"
 #include "model/architectures/llama.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

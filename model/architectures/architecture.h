@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "model/formats/checkpoint.h"
-#include "model/formats/json_file.h"
-#include "model/network.h"
-#include "model/token.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/graph/network.h"
+#include "model/io/json_file.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::model {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "model/architectures/options.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

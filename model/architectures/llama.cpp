@@ -6,7 +6,7 @@
 
 #include "model/architectures/options.h"
 #include "model/architectures/rotary.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/formats/json_file.h"
+#include "model/io/json_file.h"
 
 namespace coild::model {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "model/formats/json_file.h"
-#include "model/network.h"
+#include "model/graph/network.h"
+#include "model/io/json_file.h"
 
 namespace coild::model {
 

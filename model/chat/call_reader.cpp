@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "model/formats/file.h"
+#include "model/io/file.h"
 
 namespace coild::model {
 namespace {

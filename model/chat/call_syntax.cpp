@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "model/error.h"
-#include "model/formats/file.h"
+#include "model/io/error.h"
+#include "model/io/file.h"
 
 namespace coild::model {
 namespace {

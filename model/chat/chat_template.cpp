@@ -8,10 +8,10 @@
 #include "model/chat/jinja/json.h"
 #include "model/chat/jinja/render.h"
 #include "model/chat/jinja/text.h"
-#include "model/error.h"
-#include "model/formats/file.h"
-#include "model/model.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/file.h"
+#include "model/io/utf8.h"
+#include "model/loader/model.h"
 
 namespace coild::model {
 namespace {

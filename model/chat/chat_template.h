@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/token.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::model {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/formats/json_text.h"
+#include "model/io/json_text.h"
 
 namespace coild::model::constraints {
 namespace {

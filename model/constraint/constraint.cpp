@@ -6,8 +6,8 @@
 #include "model/constraint/json_grammar.h"
 #include "model/constraint/regex.h"
 #include "model/constraint/table.h"
-#include "model/error.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 
 namespace coild::model {
 namespace constraints {

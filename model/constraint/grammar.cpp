@@ -4,7 +4,7 @@
 #include <iterator>
 #include <utility>
 
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model::constraints {
 

@@ -7,8 +7,8 @@
 #include "model/constraint/one_of.h"
 #include "model/constraint/regex.h"
 #include "model/constraint/string_formats.h"
-#include "model/error.h"
-#include "model/formats/json_text.h"
+#include "model/io/error.h"
+#include "model/io/json_text.h"
 
 namespace coild::model::constraints {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <optional>
 
-#include "model/error.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::constraints {
 namespace {

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "model/error.h"
-#include "model/formats/json_file.h"
-#include "model/formats/json_in_order.h"
+#include "model/io/error.h"
+#include "model/io/json_file.h"
+#include "model/io/json_in_order.h"
 
 namespace coild::model::constraints {
 namespace {

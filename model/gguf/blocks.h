@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/formats/checkpoint.h"
+#include "model/checkpoint/checkpoint.h"
 
 namespace coild::model {
 

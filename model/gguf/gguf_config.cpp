@@ -2,9 +2,9 @@
 
 #include "model/architectures/architecture.h"
 #include "model/architectures/options.h"
-#include "model/error.h"
-#include "model/formats/json_text.h"
 #include "model/gguf/translate.h"
+#include "model/io/error.h"
+#include "model/io/json_text.h"
 
 namespace coild::model {
 namespace {

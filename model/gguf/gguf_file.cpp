@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/formats/file.h"
 #include "model/gguf/blocks.h"
+#include "model/io/file.h"
 
 namespace coild::model {
 

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "model/architectures/architecture.h"
-#include "model/error.h"
 #include "model/gguf/translate.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "model/formats/checkpoint.h"
-#include "model/formats/model_files.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/checkpoint/model_files.h"
 
 namespace coild::model {
 

@@ -2,9 +2,9 @@
 #include <set>
 #include <tuple>
 
-#include "model/error.h"
-#include "model/formats/json_text.h"
 #include "model/gguf/translate.h"
+#include "model/io/error.h"
+#include "model/io/json_text.h"
 #include "model/tokenizer/vocabulary.h"
 
 namespace coild::model {

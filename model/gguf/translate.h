@@ -1,7 +1,7 @@
 // The files of a Hugging Face folder, made from a GGUF file's header.
 #pragma once
 
-#include "model/formats/model_files.h"
+#include "model/checkpoint/model_files.h"
 #include "model/gguf/gguf_file.h"
 
 namespace coild::model {

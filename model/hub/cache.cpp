@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "model/error.h"
 #include "model/hub/hash.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "model/hub/repository.h"
-#include "model/progress.h"
+#include "model/io/progress.h"
 
 namespace coild::model {
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "model/formats/file.h"
+#include "model/io/file.h"
 
 namespace coild::model {
 

@@ -6,7 +6,7 @@
 #include <cctype>
 #include <exception>
 
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

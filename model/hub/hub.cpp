@@ -4,12 +4,12 @@
 #include <cctype>
 
 #include "model/architectures/architecture.h"
-#include "model/error.h"
-#include "model/formats/model_files.h"
-#include "model/formats/safetensors.h"
+#include "model/checkpoint/model_files.h"
+#include "model/checkpoint/safetensors.h"
 #include "model/gguf/gguf_model.h"
 #include "model/hub/cache.h"
 #include "model/hub/repository.h"
+#include "model/io/error.h"
 #include "model/tokenizer/tokenizer.h"
 
 namespace coild::model {

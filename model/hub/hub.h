@@ -4,7 +4,7 @@
 #include <string>
 
 #include "model/hub/settings.h"
-#include "model/progress.h"
+#include "model/io/progress.h"
 
 namespace coild::model {
 

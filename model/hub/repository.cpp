@@ -4,8 +4,8 @@
 #include <charconv>
 #include <thread>
 
-#include "model/error.h"
 #include "model/hub/hash.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

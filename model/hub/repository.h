@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "model/formats/file.h"
 #include "model/hub/http.h"
 #include "model/hub/settings.h"
-#include "model/progress.h"
+#include "model/io/file.h"
+#include "model/io/progress.h"
 
 namespace coild::model {
 

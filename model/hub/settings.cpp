@@ -6,8 +6,8 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "model/error.h"
-#include "model/formats/file.h"
+#include "model/io/error.h"
+#include "model/io/file.h"
 
 namespace coild::model {
 namespace {

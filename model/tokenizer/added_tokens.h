@@ -7,10 +7,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "model/token.h"
 #include "model/tokenizer/definition.h"
 #include "model/tokenizer/marked_text.h"
 #include "model/tokenizer/pattern.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::model {
 

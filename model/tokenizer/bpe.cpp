@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "model/error.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 #include "model/tokenizer/byte_level.h"
-#include "model/tokenizer/utf8.h"
 
 namespace coild::model {
 namespace {

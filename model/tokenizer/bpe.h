@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/token.h"
 #include "model/tokenizer/definition.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::model {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 
 namespace coild::model {
 namespace {

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "model/formats/json_file.h"
-#include "model/formats/model_files.h"
-#include "model/token.h"
+#include "model/checkpoint/model_files.h"
+#include "model/io/json_file.h"
 #include "model/tokenizer/normalizer.h"
+#include "model/tokenizer/token.h"
 #include "model/tokenizer/vocabulary.h"
 
 namespace coild::model {

@@ -6,9 +6,9 @@
 #include <array>
 #include <vector>
 
-#include "model/error.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 #include "model/tokenizer/unicode_additions.h"
-#include "model/tokenizer/utf8.h"
 
 namespace coild::model {
 namespace {

@@ -9,7 +9,7 @@
 #include <new>
 #include <optional>
 
-#include "model/error.h"
+#include "model/io/error.h"
 #include "model/tokenizer/unicode_additions.h"
 
 namespace coild::model {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <charconv>
 
-#include "model/error.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 #include "model/tokenizer/added_tokens.h"
 #include "model/tokenizer/bpe.h"
 #include "model/tokenizer/byte_level.h"
 #include "model/tokenizer/definition.h"
 #include "model/tokenizer/pattern.h"
-#include "model/tokenizer/utf8.h"
 
 namespace coild::model {
 namespace {

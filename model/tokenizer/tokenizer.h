@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "model/formats/model_files.h"
-#include "model/token.h"
+#include "model/checkpoint/model_files.h"
 #include "model/tokenizer/marked_text.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::model {
 

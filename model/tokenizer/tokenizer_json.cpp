@@ -1,8 +1,8 @@
 #include <array>
 
-#include "model/error.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 #include "model/tokenizer/definition.h"
-#include "model/tokenizer/utf8.h"
 
 namespace coild::model {
 namespace {

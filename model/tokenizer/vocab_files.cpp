@@ -2,8 +2,8 @@
 #include <map>
 #include <set>
 
-#include "model/error.h"
-#include "model/formats/file.h"
+#include "model/io/error.h"
+#include "model/io/file.h"
 #include "model/tokenizer/definition.h"
 
 namespace coild::model {

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "model/architectures/options.h"
-#include "model/error.h"
-#include "model/formats/file.h"
-#include "model/formats/json_file.h"
+#include "model/io/error.h"
+#include "model/io/file.h"
+#include "model/io/json_file.h"
 #include "model/tokenizer/pattern.h"
 
 namespace coild::model {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "model/architectures/architecture.h"
-#include "model/error.h"
-#include "model/formats/model_files.h"
+#include "model/checkpoint/model_files.h"
 #include "model/gguf/gguf_model.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "model/formats/checkpoint.h"
-#include "model/network.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/graph/network.h"
 #include "model/update/slots.h"
 
 namespace coild::model {

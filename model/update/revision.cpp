@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "model/architectures/architecture.h"
-#include "model/error.h"
-#include "model/model.h"
+#include "model/io/error.h"
+#include "model/loader/model.h"
 #include "model/update/adapter.h"
 #include "model/update/replacement.h"
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "model/formats/checkpoint.h"
+#include "model/checkpoint/checkpoint.h"
 
 namespace coild::model {
 

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "model/architectures/architecture.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {

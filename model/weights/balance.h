@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "model/formats/checkpoint.h"
-#include "model/network.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/graph/network.h"
 
 namespace coild::model {
 

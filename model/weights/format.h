@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/formats/checkpoint.h"
-#include "model/network.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/graph/network.h"
 
 namespace coild::model {
 

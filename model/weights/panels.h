@@ -18,8 +18,8 @@
 #include <span>
 #include <vector>
 
-#include "model/formats/checkpoint.h"
-#include "model/network.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/graph/network.h"
 #include "model/weights/format.h"
 
 namespace coild::model {

@@ -15,7 +15,7 @@ Auditor::Auditor(const Machine& machine, const AuditOptions& options)
       writer_(options, plan_.probes) {}
 
 Launches Auditor::bind(const Weights& weights) const {
-    Places places = weights.places(machine_.arena);
+    BufferViews places = weights.places(machine_.arena);
     places.emplace_back(log_);
     return machine_.bind(plan_.steps, places);
 }

@@ -6,7 +6,7 @@
 
 #include "pipe/audit/log_writer.h"
 #include "pipe/audit/probes.h"
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 #include "pipe/scheduler/scheduler.h"
 
 namespace coild::pipe {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "model/error.h"
+#include "model/io/error.h"
 #include "pipe/audit/log_reader.h"
 
 namespace coild::pipe {

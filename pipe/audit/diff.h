@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "model/token.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::pipe {
 

@@ -3,9 +3,9 @@
 #include <charconv>
 #include <optional>
 
-#include "model/error.h"
-#include "model/formats/file.h"
-#include "model/formats/json_file.h"
+#include "model/io/error.h"
+#include "model/io/file.h"
+#include "model/io/json_file.h"
 
 namespace coild::pipe {
 namespace {

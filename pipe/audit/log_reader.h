@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/token.h"
+#include "model/tokenizer/token.h"
 #include "pipe/audit/probes.h"
 #include "pipe/weights/checksum.h"
 

@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
-#include "model/formats/file.h"
-#include "model/token.h"
+#include "model/io/file.h"
+#include "model/tokenizer/token.h"
 #include "pipe/audit/probes.h"
 
 namespace coild::pipe {

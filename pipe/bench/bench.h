@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <ostream>
 
-#include "pipe/engine.h"
+#include "pipe/engine/engine.h"
 
 namespace coild::pipe {
 

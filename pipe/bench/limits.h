@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 
 namespace coild::pipe {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipe/cycle.h"
-#include "pipe/plan/program.h"
-#include "pipe/warm_up.h"
+#include "pipe/exec/cycle.h"
+#include "pipe/machine/warm_up.h"
+#include "pipe/program/program.h"
 
 namespace coild::pipe {
 namespace {

@@ -6,10 +6,10 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "pipe/bench/workload.h"
-#include "pipe/machine.h"
-#include "pipe/pack/atomic_file.h"
+#include "pipe/compile/tuning.h"
+#include "pipe/disk/atomic_file.h"
+#include "pipe/machine/machine.h"
 #include "pipe/pack/pack.h"
-#include "pipe/plan/tuning.h"
 
 namespace coild::pipe {
 namespace {

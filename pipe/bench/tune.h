@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <ostream>
 
-#include "model/model.h"
-#include "pipe/engine_options.h"
+#include "model/loader/model.h"
+#include "pipe/api/engine_options.h"
 
 namespace coild::pipe {
 

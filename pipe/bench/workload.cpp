@@ -5,7 +5,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 
 namespace coild::pipe {
 

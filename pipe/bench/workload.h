@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "pipe/bench/bench.h"
-#include "pipe/run_tasks.h"
+#include "pipe/engine/run_tasks.h"
 
 namespace coild::pipe {
 

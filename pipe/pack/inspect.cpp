@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/error.h"
+#include "model/io/error.h"
 #include "pipe/pack/pack.h"
 
 namespace coild::pipe {

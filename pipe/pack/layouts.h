@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
-#include "model/formats/checkpoint.h"
-#include "model/formats/file.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/io/file.h"
 #include "model/weights/format.h"
 
 namespace coild::pipe {

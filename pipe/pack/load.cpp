@@ -4,11 +4,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include "model/error.h"
+#include "model/io/error.h"
 #include "model/weights/balance.h"
 #include "model/weights/encode.h"
 #include "pipe/device/transfer.h"
-#include "pipe/pack/mapping.h"
+#include "pipe/disk/mapping.h"
 #include "pipe/pack/updated.h"
 #include "pipe/weights/load.h"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "model/progress.h"
+#include "model/io/progress.h"
 #include "pipe/pack/pack.h"
 #include "pipe/weights/recipes.h"
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/architectures/architecture.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::pipe {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "model/model.h"
-#include "pipe/engine_options.h"
-#include "pipe/pack/container.h"
+#include "model/loader/model.h"
+#include "pipe/api/engine_options.h"
+#include "pipe/disk/container.h"
 #include "pipe/pack/layouts.h"
 #include "pipe/plan/plan.h"
 

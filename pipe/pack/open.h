@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "model/model.h"
-#include "pipe/engine_options.h"
+#include "model/loader/model.h"
+#include "pipe/api/engine_options.h"
 
 namespace coild::pipe {
 

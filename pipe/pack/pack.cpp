@@ -4,7 +4,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "model/error.h"
+#include "model/io/error.h"
 #include "pipe/pack/updated.h"
 
 namespace coild::pipe {

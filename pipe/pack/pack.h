@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "model/model.h"
-#include "pipe/pack/container.h"
+#include "model/loader/model.h"
+#include "pipe/compile/choose_layout.h"
+#include "pipe/disk/container.h"
 #include "pipe/pack/manifest.h"
 #include "pipe/pack/packed_plan.h"
-#include "pipe/pack/target.h"
-#include "pipe/plan/choose_layout.h"
+#include "pipe/program/target.h"
 
 namespace coild::pipe {
 

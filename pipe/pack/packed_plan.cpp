@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/error.h"
+#include "model/io/error.h"
 #include "pipe/pack/manifest.h"
 #include "pipe/plan/digest.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "model/formats/json_file.h"
+#include "model/io/json_file.h"
 #include "pipe/plan/plan.h"
 #include "pipe/weights/checksum.h"
 

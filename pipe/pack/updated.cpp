@@ -1,6 +1,6 @@
 #include "pipe/pack/updated.h"
 
-#include "model/error.h"
+#include "model/io/error.h"
 #include "pipe/pack/open.h"
 
 namespace coild::pipe {

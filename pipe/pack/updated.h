@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "model/model.h"
+#include "model/loader/model.h"
 #include "model/update/revision.h"
 
 namespace coild::pipe {

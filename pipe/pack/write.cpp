@@ -5,12 +5,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "pipe/compile/tuning.h"
 #include "pipe/device/discovery.h"
 #include "pipe/device/quota.h"
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 #include "pipe/pack/load.h"
-#include "pipe/plan/program.h"
-#include "pipe/plan/tuning.h"
+#include "pipe/program/program.h"
 
 namespace coild::pipe {
 namespace {

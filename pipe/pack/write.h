@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "model/model.h"
-#include "model/progress.h"
-#include "pipe/engine_options.h"
+#include "model/io/progress.h"
+#include "model/loader/model.h"
+#include "pipe/api/engine_options.h"
 
 namespace coild::pipe {
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "kernels/pages.h"
-#include "model/network.h"
+#include "kernels/abi/pages.h"
+#include "model/graph/network.h"
 #include "model/weights/format.h"
 
 namespace coild::pipe {

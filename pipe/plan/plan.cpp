@@ -186,17 +186,17 @@ private:
             add_buffer({"masks", Role::scratch, layout_.max_logit_rows * mask_bytes});
         add_step("mask", {kernel_mask, domain_, 1, (layout_.tokens - 1) / mask_item_tokens + 1},
                  {reads(rows_), reads(page::options), reads(page::states), reads(page::tokens),
-                  reads(page::automata), reads(page::spellings), writes(masks)});
+                  reads(page::automata), reads(page::token_bytes), writes(masks)});
         const std::size_t bytes =
             std::min(layout_.max_tasks, layout_.max_rows) * plan_.buffers[logits].row_bytes;
         const BufferId scores = add_buffer({"scores", Role::scratch, bytes});
         const BufferId chances = add_buffer({"chances", Role::scratch, bytes});
         add_step("select", {kernel_select, domain_spans, 1, 1},
                  {reads(page::spans), reads(first_final_rows_), reads(page::options), reads(logits),
-                  reads(normalizers), reads(masks), reads(page::automata), reads(page::spellings),
+                  reads(normalizers), reads(masks), reads(page::automata), reads(page::token_bytes),
                   writes(scores), writes(chances), updates(page::states), updates(page::tokens),
                   updates(page::results), writes(page::control)});
-        add_step("guess", {kernel_guess, domain_spans, 1, 1},
+        add_step("guess", {kernel_draft, domain_spans, 1, 1},
                  {reads(page::spans), reads(page::options), updates(page::states),
                   updates(page::tokens)});
     }

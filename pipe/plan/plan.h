@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/steps.h"
-#include "model/network.h"
+#include "kernels/abi/steps.h"
+#include "model/graph/network.h"
 #include "model/weights/panels.h"
 #include "pipe/plan/layout.h"
 
@@ -29,7 +29,7 @@ enum : BufferId {
     results,
     embeddings,
     automata,
-    spellings,
+    token_bytes,
     count
 };
 }

@@ -40,7 +40,7 @@ void Scheduler::admit() {
         if (admission != Admission::no_room) continue;
 
         // Make room only where that evens out the clients' shares.
-        Entry* victim = leaving_ == 0 ? most_favoured() : nullptr;
+        Entry* victim = leaving_ == 0 ? preemption_victim() : nullptr;
         if (victim == nullptr || clients_.at(victim->task.client).running < next->running + 2)
             return;
         leave(*victim);
@@ -110,7 +110,7 @@ bool Scheduler::reserve(Entry& entry, std::uint32_t positions) {
             continue;
         }
         if (leaving_ != 0) return false;  // Blocks are on their way back.
-        leave(*most_favoured());
+        leave(*preemption_victim());
         if (entry.phase != Phase::running) return false;
     }
     return true;
@@ -118,7 +118,7 @@ bool Scheduler::reserve(Entry& entry, std::uint32_t positions) {
 
 /// The youngest task of the client that has the most. That is the oldest of all only when it is the
 /// only one, so some task always runs to its end.
-Scheduler::Entry* Scheduler::most_favoured() {
+Scheduler::Entry* Scheduler::preemption_victim() {
     const auto found = std::ranges::max_element(
         running_.rbegin(), running_.rend(), {},
         [&](const Entry* entry) { return clients_.at(entry->task.client).running; });
@@ -131,7 +131,7 @@ void Scheduler::leave(Entry& entry) {
     clients_.at(entry.task.client).running--;
     entry.phase = Phase::leaving;
     leaving_++;
-    if (!entry.ended) totals_.set_aside++;
+    if (!entry.ended) totals_.preemptions++;
     settle(entry);
 }
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "pipe/scheduler/kv_blocks.h"
-#include "pipe/task.h"
+#include "pipe/api/task.h"
+#include "pipe/state/kv_blocks.h"
 
 namespace coild::pipe {
 
@@ -25,16 +25,16 @@ struct Grant {
     std::uint32_t blocks_sent = 0;  ///< How many of `blocks` the device already knows.
 
     std::uint32_t pooled_rows = 0;
-    std::uint32_t guess_rows = 0;  ///< The device decides how many of these it uses.
+    std::uint32_t draft_rows = 0;  ///< The device decides how many of these it uses.
     std::uint32_t furthest = 0;    ///< The task's position after the cycle, if every guess is.
 
-    std::uint32_t most_results() const { return logit_rows + guess_rows; }
+    std::uint32_t most_results() const { return logit_rows + draft_rows; }
 
     /// Whether a sound device could have answered this grant with `page`.
     bool explains(const kernels::ControlPage& page) const {
         const bool got_on = page.position >= reach && page.result_count >= logit_rows;
         return (got_on || page.finish != kernels::finish_none) && page.position <= furthest &&
-               page.guesses <= guess_rows && page.result_count <= logit_rows + page.guesses;
+               page.drafts <= draft_rows && page.result_count <= logit_rows + page.drafts;
     }
 };
 

@@ -36,7 +36,7 @@ void attach_embedding(const CycleResults& cycle, std::uint32_t slot, TaskOutput&
 
 /// The position that the queued cycles and `more` rows can take it to, if every guess is right.
 std::uint32_t Scheduler::Entry::furthest(std::uint32_t more) const {
-    return std::min(reach() + queued_guesses + more, last_row);
+    return std::min(reach() + queued_drafts + more, last_row);
 }
 
 std::uint32_t Scheduler::Entry::rows_wanted() const {
@@ -133,31 +133,31 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     // Decoding goes first, since someone is watching it, but prompts keep a quarter of the rows.
     const std::uint32_t kept = prompting_.empty() ? 0 : limits_.max_rows / 4;
     Budget budget{limits_.max_rows - kept, limits_.max_logit_rows};
-    const std::uint32_t guess_rows = guess_rows_each();
-    for (Entry* entry : decoding_) grant(*entry, guess_rows, budget, batch);
+    const std::uint32_t draft_rows = draft_rows_each();
+    for (Entry* entry : decoding_) grant(*entry, draft_rows, budget, batch);
     budget.rows += kept;
     for (Entry* entry : prompting_) grant(*entry, 0, budget, batch);
 }
 
 /// Guesses use arithmetic that would idle while a few rows wait for memory, and blocks that nobody
 /// is short of. A busy cycle gets none.
-std::uint32_t Scheduler::guess_rows_each() const {
+std::uint32_t Scheduler::draft_rows_each() const {
     if (decoding_.empty() || !prompting_.empty() || blocks_.available() < 2 * running_.size())
         return 0;
     const std::uint32_t rows = std::min(limits_.speculation, limits_.max_logit_rows);
     const auto each = static_cast<std::uint32_t>(rows / decoding_.size());
-    return std::clamp<std::uint32_t>(each, 1, 1 + kernels::max_guesses) - 1;
+    return std::clamp<std::uint32_t>(each, 1, 1 + kernels::max_drafts) - 1;
 }
 
-void Scheduler::grant(Entry& entry, std::uint32_t guess_rows, Budget& budget, Batch& batch) {
+void Scheduler::grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Batch& batch) {
     if (entry.phase != Phase::running) return;  // It has just been set aside for another.
     // The row at position p gives the result for token p + 1.
     const std::uint32_t plain = std::max(entry.first_needed(), entry.reach()) - entry.reach();
     const bool pooling = entry.task.pooling.has_value();
     const std::uint32_t rows = std::min(
         {entry.rows_wanted(), budget.rows, pooling ? budget.rows : plain + budget.logit_rows});
-    guess_rows = std::min(guess_rows, entry.last_row - entry.reach() - rows);
-    const std::uint32_t furthest = entry.furthest(rows + guess_rows);
+    draft_rows = std::min(draft_rows, entry.last_row - entry.reach() - rows);
+    const std::uint32_t furthest = entry.furthest(rows + draft_rows);
     if (rows == 0 || !reserve(entry, furthest)) return;
 
     const std::uint32_t final_rows = rows - std::min(rows, plain);
@@ -165,20 +165,20 @@ void Scheduler::grant(Entry& entry, std::uint32_t guess_rows, Budget& budget, Ba
     batch.push_back({entry.id, entry.slot, rows, logit_rows,
                      limits_.max_logit_rows - budget.logit_rows, entry.reach() + rows,
                      entry.blocks_sent == 0 ? &entry.task : nullptr, entry.tokens, entry.blocks,
-                     entry.blocks_sent, final_rows - logit_rows, guess_rows, furthest});
+                     entry.blocks_sent, final_rows - logit_rows, draft_rows, furthest});
     entry.turn = ++clock_;
     entry.blocks_sent = static_cast<std::uint32_t>(entry.blocks.size());
     entry.queued_rows += rows;
-    entry.queued_guesses += guess_rows;
-    budget.rows -= rows + guess_rows;
-    budget.logit_rows -= logit_rows + guess_rows;
+    entry.queued_drafts += draft_rows;
+    budget.rows -= rows + draft_rows;
+    budget.logit_rows -= logit_rows + draft_rows;
     totals_.rows += rows;
 }
 
 Scheduler::Entry& Scheduler::take_back(const Grant& grant) {
     Entry& entry = entries_.at(grant.id);
     entry.queued_rows -= grant.rows;
-    entry.queued_guesses -= grant.guess_rows;
+    entry.queued_drafts -= grant.draft_rows;
     return entry;
 }
 
@@ -189,9 +189,9 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
         Entry& entry = take_back(batch[i]);
         if (!entry.ended && !entry.distrusted) {
             const kernels::ControlPage& page = cycle.control_pages[i];
-            totals_.rows += page.guesses;
-            totals_.guesses += page.guesses;
-            totals_.kept_guesses +=
+            totals_.rows += page.drafts;
+            totals_.drafts += page.drafts;
+            totals_.accepted_drafts +=
                 page.result_count - std::min(page.result_count, batch[i].logit_rows);
             TaskOutput output =
                 advance(entry, page, cycle.results.subspan(batch[i].result, page.result_count));

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "pipe/api/stats.h"
+#include "pipe/api/task.h"
 #include "pipe/scheduler/batch.h"
-#include "pipe/scheduler/kv_blocks.h"
-#include "pipe/stats.h"
-#include "pipe/task.h"
+#include "pipe/state/kv_blocks.h"
 
 namespace coild::pipe {
 
@@ -71,10 +71,10 @@ private:
         std::uint32_t blocks_sent = 0;
         std::uint32_t published = 0;  ///< How many of the blocks make up `prefix`.
         PrefixId prefix = 0;
-        std::uint32_t position = 0;        ///< As of the last cycle that came back.
-        std::uint32_t queued_rows = 0;     ///< Granted since then.
-        std::uint32_t queued_guesses = 0;  ///< Likewise. They may each take it one further.
-        std::uint64_t turn = 0;            ///< When it last got rows.
+        std::uint32_t position = 0;       ///< As of the last cycle that came back.
+        std::uint32_t queued_rows = 0;    ///< Granted since then.
+        std::uint32_t queued_drafts = 0;  ///< Likewise. They may each take it one further.
+        std::uint64_t turn = 0;           ///< When it last got rows.
 
         std::uint32_t reach() const { return position + queued_rows; }
         std::uint32_t furthest(std::uint32_t more) const;
@@ -96,7 +96,7 @@ private:
     Admission try_admit(Entry& entry);
     bool is_being_computed(const Entry& entry) const;
     bool reserve(Entry& entry, std::uint32_t positions);
-    Entry* most_favoured();
+    Entry* preemption_victim();
     void leave(Entry& entry);
     void settle(Entry& entry);
     void release_blocks(Entry& entry);
@@ -107,8 +107,8 @@ private:
         std::uint32_t rows, logit_rows;
     };
     void fill(VersionId version, Batch& batch);
-    std::uint32_t guess_rows_each() const;
-    void grant(Entry& entry, std::uint32_t guess_rows, Budget& budget, Batch& batch);
+    std::uint32_t draft_rows_each() const;
+    void grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Batch& batch);
     Entry& take_back(const Grant& grant);
     TaskOutput advance(Entry& entry, const kernels::ControlPage& page,
                        std::span<const TokenResult> results);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/steps.h"
+#include "kernels/abi/steps.h"
 
 namespace coild::pipe {
 

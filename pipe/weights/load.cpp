@@ -31,10 +31,10 @@ Weights allocate_weights(const Device& device, const Plan& plan, std::span<const
                          std::size_t allocation_bytes) {
     std::vector<BufferId> buffers;
     for (const Recipe& recipe : recipes) buffers.push_back(recipe.buffer);
-    const std::vector<Lot> lots = allocate_lots(device, plan, buffers, allocation_bytes);
+    const std::vector<Region> regions = allocate_regions(device, plan, buffers, allocation_bytes);
     Weights weights;
-    for (std::size_t i = 0; i < lots.size(); i++)
-        weights.tensors[buffers[i]] = {lots[i].memory, lots[i].place, 0, recipes[i].read};
+    for (std::size_t i = 0; i < regions.size(); i++)
+        weights.tensors[buffers[i]] = {regions[i].memory, regions[i].place, 0, recipes[i].read};
     return weights;
 }
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "model/progress.h"
+#include "model/io/progress.h"
 #include "pipe/weights/recipes.h"
 #include "pipe/weights/weights.h"
 

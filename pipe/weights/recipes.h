@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/formats/checkpoint.h"
-#include "model/network.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/graph/network.h"
 #include "pipe/plan/plan.h"
 #include "pipe/weights/weights.h"
 

@@ -18,8 +18,8 @@ std::string Weights::version() const {
     return fmt::format("{:016x}", hash());
 }
 
-Places Weights::places(const Arena& arena) const {
-    Places all = arena.places();
+BufferViews Weights::places(const Arena& arena) const {
+    BufferViews all = arena.places();
     for (const auto& [buffer, tensor] : tensors) all.at(buffer) = tensor.place;
     return all;
 }

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "pipe/plan/arena.h"
+#include "pipe/program/arena.h"
 #include "pipe/weights/checksum.h"
 
 namespace coild::pipe {
@@ -33,7 +33,7 @@ struct Weights {
     std::string version() const;
 
     /// The arena's places with these tensors among them.
-    Places places(const Arena& arena) const;
+    BufferViews places(const Arena& arena) const;
 };
 
 }  // namespace coild::pipe

@@ -13,7 +13,7 @@
 #include <string>
 #include <thread>
 
-#include "kernels/pages.h"
+#include "kernels/abi/pages.h"
 
 #define REAL(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
 

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/constraint/constraint.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/targets.h"
 #include "tests/oracle/automaton.h"

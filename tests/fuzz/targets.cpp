@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <typeinfo>
 
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/model.h"
+#include "model/loader/model.h"
 
 namespace coild::tests {
 

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "model/chat/call_syntax.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/targets.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "model/architectures/architecture.h"
-#include "model/model.h"
+#include "model/loader/model.h"
 #include "model/update/revision.h"
 #include "model/weights/panels.h"
 #include "tests/fixtures/safetensors_writer.h"

@@ -1,7 +1,7 @@
 #include <bit>
 
 #include "pipe/audit/probes.h"
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 #include "tests/catch.h"
 #include "tests/kernels/checks.h"
 #include "tests/oracle/formats.h"
@@ -54,7 +54,7 @@ void require_audit_like_host(Rig& rig) {
 
     std::vector<kernels::Checksum> log(audit.entries(audit.log_rows));
     const pipe::DeviceMemory memory(machine.device, std::span(log).size_bytes());
-    pipe::Places places = machine.weights->places(machine.arena);
+    pipe::BufferViews places = machine.weights->places(machine.arena);
     places.emplace_back(memory);
     pipe::Events events;
     const pipe::Launches launches = machine.bind(audit.steps, places);

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "pipe/run_tasks.h"
+#include "pipe/engine/run_tasks.h"
 #include "tests/kernels/rig.h"
 #include "tests/oracle/network.h"
 

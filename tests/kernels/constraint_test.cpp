@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "pipe/options_page.h"
+#include "pipe/machine/options_page.h"
 #include "tests/catch.h"
 #include "tests/kernels/checks.h"
 #include "tests/oracle/automaton.h"
@@ -115,7 +115,7 @@ TEST_CASE("A constrained task has the same bits with guesses as among many other
     const pipe::FinishedTasks together = run_tasks(rig.engine(), tasks);
     for (std::size_t i = 0; i < 2; i++) {
         const pipe::FinishedTasks alone = run_tasks(rig.engine(), {tasks[i]});
-        CHECK(alone.stats.kept_guesses > 0);
+        CHECK(alone.stats.accepted_drafts > 0);
         CHECK(alone.tasks[0].finish == pipe::Finish::stop);
         CHECK(oracle::accepts(*tasks[i].automaton, text_of(rig, alone.tasks[0])));
         require_same_bits(alone.tasks[0], together.tasks[i]);

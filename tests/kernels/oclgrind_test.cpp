@@ -1,10 +1,10 @@
 // These tests are hidden from a plain run: oclgrind.cmake runs them on Oclgrind's simulated device,
 // which watches every access for races, wrong addresses and values that were never written.
 #include "model/constraint/constraint.h"
+#include "pipe/compile/choose_layout.h"
 #include "pipe/device/discovery.h"
-#include "pipe/machine.h"
-#include "pipe/plan/choose_layout.h"
-#include "pipe/plan/program.h"
+#include "pipe/machine/machine.h"
+#include "pipe/program/program.h"
 #include "pipe/weights/load.h"
 #include "tests/catch.h"
 #include "tests/kernels/checks.h"
@@ -58,7 +58,7 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
 
     const pipe::Task repeating{
         .prompt = {9, 9, 9, 9}, .max_tokens = 4, .sampling = {.logit_bias = {{9, 100}}}};
-    CHECK(run_tasks(rig.engine(), {repeating}).stats.kept_guesses == 1);
+    CHECK(run_tasks(rig.engine(), {repeating}).stats.accepted_drafts == 1);
 }
 
 // Oclgrind 21.10 forgets what it knew of a buffer when the host fills it or writes a part of it.
@@ -75,7 +75,7 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     const pipe::Arena arena(device, plan, pages.buffers(), 0);
     const pipe::Weights weights =
         load_weights(device, plan, make_recipes(model.network, model.checkpoint, plan), 0, {});
-    const pipe::Places places = weights.places(arena);
+    const pipe::BufferViews places = weights.places(arena);
     const pipe::Launches launches(device, build_program(device, layout), plan.steps, places,
                                   layout.team, false);
 

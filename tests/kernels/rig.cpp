@@ -4,7 +4,7 @@
 #include <map>
 
 #include "model/weights/panels.h"
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 
 namespace coild::tests {
 
@@ -17,7 +17,7 @@ Rig& Rig::shared(const std::string& kernels, const std::string& weights) {
     const pipe::Machine& machine = rig.engine_.machine();
     for (pipe::BufferId id = 0; id < machine.plan.buffers.size(); id++) {
         const pipe::Role role = machine.plan.buffers[id].role;
-        if (role == pipe::Role::weights || id == pipe::page::spellings) continue;
+        if (role == pipe::Role::weights || id == pipe::page::token_bytes) continue;
         const bool undefined = role == pipe::Role::scratch || role == pipe::Role::cache;
         fill(rig.place(id), undefined ? std::byte{0xff} : std::byte{});
     }

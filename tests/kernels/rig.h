@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "pipe/device/memory.h"
-#include "pipe/engine.h"
+#include "pipe/engine/engine.h"
 #include "pipe/plan/plan.h"
 #include "tests/kernels/setups.h"
 #include "tests/oracle/network.h"

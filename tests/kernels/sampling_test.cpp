@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipe/options_page.h"
+#include "pipe/machine/options_page.h"
 #include "tests/catch.h"
 #include "tests/kernels/checks.h"
 #include "tests/oracle/sampling.h"

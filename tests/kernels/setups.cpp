@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/formats/json_text.h"
+#include "model/io/json_text.h"
 #include "tests/fixtures/temporary_folder.h"
 
 namespace coild::tests {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "model/model.h"
-#include "pipe/engine_options.h"
+#include "model/loader/model.h"
+#include "pipe/api/engine_options.h"
 #include "tests/fixtures/tiny_model.h"
 
 namespace coild::tests {

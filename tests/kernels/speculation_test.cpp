@@ -12,11 +12,11 @@ History guesses_after(Rig& rig, const History& history, int trust, std::uint32_t
     const auto length = static_cast<std::uint32_t>(history.size());
     rig.write(pipe::page::tokens, history);
     rig.write<kernels::OptionsPage>(pipe::page::options, {{.max_length = length + room}});
-    rig.gather({{.rows = 1, .logit_rows = 1, .guess_rows = 1}},
+    rig.gather({{.rows = 1, .logit_rows = 1, .draft_rows = 1}},
                {{.position = length - 1, .length = length, .trust = trust}});
     rig.run("guess");
     const History tokens = rig.read<model::Token>(pipe::page::tokens);
-    const std::uint32_t count = rig.read<kernels::TaskState>(pipe::page::states)[0].guesses;
+    const std::uint32_t count = rig.read<kernels::TaskState>(pipe::page::states)[0].drafts;
     return {tokens.begin() + length, tokens.begin() + length + count};
 }
 
@@ -70,10 +70,10 @@ TEST_CASE("Guesses change no bit, at any temperature") {
         CAPTURE(shape, format, temperature);
         const std::vector tasks{repetitive_task(temperature, 0), repetitive_task(temperature, 1)};
         const pipe::FinishedTasks expected = run_tasks(plain.engine(), tasks);
-        REQUIRE(expected.stats.guesses == 0);
+        REQUIRE(expected.stats.drafts == 0);
         const pipe::FinishedTasks together = run_tasks(guessing.engine(), tasks);
-        CHECK(together.stats.kept_guesses > 0);
-        CHECK(together.stats.kept_guesses < together.stats.guesses);
+        CHECK(together.stats.accepted_drafts > 0);
+        CHECK(together.stats.accepted_drafts < together.stats.drafts);
         for (std::size_t i = 0; i < tasks.size(); i++) {
             require_same_bits(together.tasks[i], expected.tasks[i]);
             require_same_bits(run_tasks(guessing.engine(), {tasks[i]}).tasks[0], expected.tasks[i]);
@@ -91,11 +91,11 @@ TEST_CASE("Right guesses save cycles, wrong ones die down, and a busy cycle has 
     pipe::Task coin = steady;
     coin.sampling = {.logit_bias = {{4, 1e5}, {5, 1e5}}, .temperature = 1000};
     const pipe::PipelineStats tossed = run_tasks(rig.engine(), {coin}).stats;
-    CHECK(tossed.guesses - tossed.kept_guesses < tossed.cycles);
+    CHECK(tossed.drafts - tossed.accepted_drafts < tossed.cycles);
 
     pipe::Task brief = steady;
     brief.max_tokens = 30;
-    CHECK(run_tasks(rig.engine(), std::vector(8, brief)).stats.guesses == 0);
+    CHECK(run_tasks(rig.engine(), std::vector(8, brief)).stats.drafts == 0);
 }
 
 }  // namespace coild::tests

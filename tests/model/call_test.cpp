@@ -1,7 +1,7 @@
 #include <rapidcheck.h>
 
 #include "model/chat/call_reader.h"
-#include "model/model.h"
+#include "model/loader/model.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "model/formats/json_file.h"
-#include "model/formats/model_files.h"
-#include "model/token.h"
+#include "model/checkpoint/model_files.h"
+#include "model/io/json_file.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::tests {
 

@@ -6,9 +6,9 @@
 
 #include "model/chat/chat_template.h"
 #include "model/chat/jinja/render.h"
-#include "model/error.h"
-#include "model/model.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
+#include "model/loader/model.h"
 #include "tests/catch.h"
 #include "tests/fixtures/tiny_model.h"
 #include "tests/model/cases.h"

@@ -1,4 +1,4 @@
-#include "model/formats/checkpoint.h"
+#include "model/checkpoint/checkpoint.h"
 
 #include <fmt/core.h>
 #include <rapidcheck.h>

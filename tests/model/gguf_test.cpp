@@ -4,7 +4,7 @@
 
 #include "model/chat/chat_template.h"
 #include "model/hub/hub.h"
-#include "model/model.h"
+#include "model/loader/model.h"
 #include "model/update/revision.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"

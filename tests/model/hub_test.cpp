@@ -5,8 +5,8 @@
 #include <csignal>
 #include <set>
 
-#include "model/formats/file.h"
-#include "model/model.h"
+#include "model/io/file.h"
+#include "model/loader/model.h"
 #include "tests/catch.h"
 #include "tests/fixtures/tiny_model.h"
 #include "tests/model/edits.h"

@@ -1,4 +1,4 @@
-#include "model/formats/json_file.h"
+#include "model/io/json_file.h"
 
 #include <sys/stat.h>
 

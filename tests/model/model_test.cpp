@@ -1,4 +1,4 @@
-#include "model/model.h"
+#include "model/loader/model.h"
 
 #include <map>
 

@@ -1,5 +1,5 @@
+#include "model/io/utf8.h"
 #include "model/tokenizer/pattern.h"
-#include "model/tokenizer/utf8.h"
 #include "tests/model/automata.h"
 
 namespace coild::tests {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "model/model.h"
+#include "model/loader/model.h"
 #include "tests/catch.h"
 #include "tests/fixtures/safetensors_writer.h"
 #include "tests/fixtures/tiny_model.h"

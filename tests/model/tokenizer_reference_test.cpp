@@ -1,9 +1,9 @@
 // The cases come from scripts/reference/tokenizer_cases.py, which describes their form.
 #include <optional>
 
-#include "model/error.h"
-#include "model/formats/json_file.h"
 #include "model/hub/hub.h"
+#include "model/io/error.h"
+#include "model/io/json_file.h"
 #include "model/tokenizer/tokenizer.h"
 #include "tests/catch.h"
 #include "tests/model/cases.h"

@@ -1,4 +1,4 @@
-#include "model/tokenizer/utf8.h"
+#include "model/io/utf8.h"
 
 #include <rapidcheck.h>
 

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <random>
 
-#include "model/model.h"
+#include "model/loader/model.h"
 #include "model/weights/encode.h"
 #include "model/weights/panels.h"
 #include "tests/catch.h"

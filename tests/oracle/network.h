@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/model.h"
+#include "model/loader/model.h"
 
 namespace coild::tests::oracle {
 

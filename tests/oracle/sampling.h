@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "pipe/task.h"
+#include "pipe/api/task.h"
 #include "tests/oracle/network.h"
 
 namespace coild::tests::oracle {

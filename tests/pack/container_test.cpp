@@ -1,7 +1,7 @@
-#include "pipe/pack/container.h"
+#include "pipe/disk/container.h"
 
-#include "pipe/pack/kernel_cache.h"
-#include "pipe/pack/mapping.h"
+#include "pipe/disk/mapping.h"
+#include "pipe/program/kernel_cache.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 

@@ -1,8 +1,8 @@
 #include <fstream>
 #include <set>
 
-#include "pipe/machine.h"
-#include "pipe/run_tasks.h"
+#include "pipe/engine/run_tasks.h"
+#include "pipe/machine/machine.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"

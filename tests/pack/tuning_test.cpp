@@ -1,4 +1,4 @@
-#include "pipe/plan/tuning.h"
+#include "pipe/compile/tuning.h"
 
 #include <sstream>
 
@@ -7,12 +7,12 @@
 
 #include "pipe/bench/tune.h"
 #include "pipe/device/discovery.h"
-#include "pipe/engine.h"
-#include "pipe/machine.h"
+#include "pipe/engine/engine.h"
+#include "pipe/machine/machine.h"
 #include "pipe/pack/open.h"
 #include "pipe/pack/pack.h"
 #include "pipe/pack/write.h"
-#include "pipe/plan/program.h"
+#include "pipe/program/program.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"

@@ -2,7 +2,7 @@
 
 #include "pipe/audit/diff.h"
 #include "pipe/audit/log_reader.h"
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 #include "tests/catch.h"
 #include "tests/pipe/rig.h"
 #include "tests/pipe/saboteur.h"
@@ -83,7 +83,7 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
     Engine engine(tiny.model,
                   {.weights = weights, .depth = 3, .max_tasks = 1, .tuning = {{"FUSE", 0}}}, {});
     const Machine& machine = engine.machine();
-    const Places places = machine.weights->places(machine.arena);
+    const BufferViews places = machine.weights->places(machine.arena);
     const auto clean = tiny.folder.path() / "clean", spoilt = tiny.folder.path() / "spoilt";
     const AuditPlan audit = add_audit(machine.plan, machine.layout, audit_of_all(clean));
     const Task task = audited_task(17, 1, 2);

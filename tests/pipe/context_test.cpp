@@ -1,4 +1,4 @@
-#include "pipe/context.h"
+#include "pipe/async/coroutine.h"
 
 #include <array>
 #include <stdexcept>
@@ -7,8 +7,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
+#include "pipe/device/completion_signal.h"
 #include "pipe/device/discovery.h"
-#include "pipe/device/doorbell.h"
 #include "pipe/device/memory.h"
 #include "tests/catch.h"
 
@@ -116,15 +116,15 @@ TEST_CASE("A doorbell rings when its event ends, and an event may outlive it") {
     cl::UserEvent first(device.context()), second(device.context());
     boost::asio::io_context io;
     {
-        Doorbell doorbell(io.get_executor());
-        const Doorbell::Ticket ticket = doorbell.ring_after(first);
-        const Doorbell::Ticket later = doorbell.ring_after(second);
+        CompletionSignal completions(io.get_executor());
+        const CompletionSignal::Ticket ticket = completions.signal_after(first);
+        const CompletionSignal::Ticket later = completions.signal_after(second);
         std::vector<bool> rang;
         pipe::spawn(io.get_executor(), [&](const Yield& yield) {
-            rang.push_back(doorbell.wait(ticket, Clock::now() + 1ms, yield));
+            rang.push_back(completions.wait(ticket, Clock::now() + 1ms, yield));
             first.setStatus(CL_COMPLETE);
-            rang.push_back(doorbell.wait(ticket, Clock::now() + 1h, yield));
-            rang.push_back(doorbell.wait(later, Clock::now() + 1ms, yield));
+            rang.push_back(completions.wait(ticket, Clock::now() + 1h, yield));
+            rang.push_back(completions.wait(later, Clock::now() + 1ms, yield));
         });
         io.run();
         CHECK(rang == std::vector{false, true, false});

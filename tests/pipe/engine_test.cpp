@@ -1,4 +1,4 @@
-#include "pipe/engine.h"
+#include "pipe/engine/engine.h"
 
 #include <set>
 #include <sstream>
@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "pipe/bench/bench.h"
-#include "pipe/machine.h"
+#include "pipe/machine/machine.h"
 #include "tests/catch.h"
 #include "tests/pipe/rig.h"
 

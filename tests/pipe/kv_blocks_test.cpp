@@ -1,4 +1,4 @@
-#include "pipe/scheduler/kv_blocks.h"
+#include "pipe/state/kv_blocks.h"
 
 #include <algorithm>
 #include <random>

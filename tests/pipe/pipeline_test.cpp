@@ -1,6 +1,6 @@
-#include "pipe/pipeline.h"
+#include "pipe/exec/pipeline.h"
 
-#include "pipe/cycle.h"
+#include "pipe/exec/cycle.h"
 #include "tests/catch.h"
 #include "tests/pipe/rig.h"
 

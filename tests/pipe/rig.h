@@ -7,8 +7,8 @@
 
 #include <boost/asio/io_context.hpp>
 
-#include "pipe/pipeline.h"
-#include "pipe/run_tasks.h"
+#include "pipe/engine/run_tasks.h"
+#include "pipe/exec/pipeline.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
 

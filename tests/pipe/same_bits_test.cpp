@@ -166,8 +166,8 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
         {
             Rig rig(engine);
             probes.check_among(rig, 0);
-            if (options.kv_memory_bytes == 0) CHECK(rig.pipeline().stats().kept_guesses != 0);
-            CHECK((rig.pipeline().stats().set_aside != 0) == (options.kv_memory_bytes != 0));
+            if (options.kv_memory_bytes == 0) CHECK(rig.pipeline().stats().accepted_drafts != 0);
+            CHECK((rig.pipeline().stats().preemptions != 0) == (options.kv_memory_bytes != 0));
         }
         if (options.max_rows == 1) continue;  // A crowd would take thousands of cycles.
         for (const std::uint32_t others : {1, 9, 32}) {
@@ -194,7 +194,7 @@ TEST_CASE(
         rig.pipeline().set_paused(0, true);
         rig.pipeline().set_paused(0, false);
         rig.run({.prompt = task.prompt, .max_tokens = 1});
-        CHECK(rig.pipeline().stats().set_aside != 0);
+        CHECK(rig.pipeline().stats().preemptions != 0);
         CHECK(interrupted.embedding == expected);
 
         const FinishedTask& cached = rig.run(task);
@@ -223,7 +223,7 @@ TEST_CASE("A NaN in a guessed row fails a task just where it would without guess
                                             .sampling = {.logit_bias = {{3, 100.F}}}});
         CHECK(task.finish == Finish::non_finite);
         CHECK(length + task.results.size() == position + 1);
-        CHECK(rig.pipeline().stats().kept_guesses > 10);
+        CHECK(rig.pipeline().stats().accepted_drafts > 10);
         CHECK(rig.pipeline().stats().kv_blocks_cached == position / kernels::kv_block_tokens);
     }
 }

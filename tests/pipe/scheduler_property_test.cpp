@@ -82,20 +82,20 @@ private:
 
 TEST_CASE("The scheduler keeps its promises through random histories") {
     const bool with_faults = GENERATE(false, true);
-    std::uint32_t cached = 0, set_aside = 0, faulted = 0, guessed = 0;
+    std::uint32_t cached = 0, preemptions = 0, faulted = 0, guessed = 0;
     for (std::uint32_t seed = 0; seed < histories / 2; seed++) {
         CAPTURE(seed, with_faults);
         PipelineStats stats;
         REQUIRE_NOTHROW(stats = History(2 * seed + (with_faults ? 1 : 0)).play(with_faults));
         cached += stats.cached_tokens != 0 ? 1 : 0;
-        set_aside += stats.set_aside != 0 ? 1 : 0;
-        guessed += stats.kept_guesses != 0 ? 1 : 0;
+        preemptions += stats.preemptions != 0 ? 1 : 0;
+        guessed += stats.accepted_drafts != 0 ? 1 : 0;
         faulted += stats.device_faults != 0 ? 1 : 0;
     }
     // The histories must reach what they are meant to test.
     CHECK(cached > histories / 8);
     CHECK(guessed > histories / 8);
-    CHECK(set_aside > histories / 8);
+    CHECK(preemptions > histories / 8);
     CHECK((faulted > histories / 8) == with_faults);
 }
 

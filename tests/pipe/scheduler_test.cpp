@@ -187,7 +187,7 @@ TEST_CASE("Tasks that outgrow the cache are set aside, and all end") {
     Simulation simulation({4, 32, 16, 8}, GENERATE(1, 2, 8));
     for (Token token = 0; token < 4; token++) simulation.submit(run_of(token, 5, 75));
     simulation.finish();
-    CHECK(simulation.stats().set_aside != 0);
+    CHECK(simulation.stats().preemptions != 0);
     CHECK(simulation.stats().generated_tokens == 4 * 75UL);
 }
 

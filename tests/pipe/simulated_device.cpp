@@ -83,19 +83,19 @@ void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
 
         const bool live =
             slot.state.finish == 0 && slot.state.position + grant.rows <= slot.state.length;
-        std::uint32_t count = 0, guesses = 0;
+        std::uint32_t count = 0, drafts = 0;
         if (live) {
             TokenResult* results = cycle.results.data() + grant.result;
             count = run_rows(slot, grant.rows, grant.logit_rows, results);
             if (slot.state.finish == 0 && slot.state.position + 1 == slot.state.length) {
                 const std::size_t room =
                     slot.task.prompt.size() + slot.task.max_tokens - slot.state.length;
-                guesses = std::min<std::size_t>({luck_() % 20, grant.guess_rows, room});
-                count += run_guesses(slot, guesses, results + count);
+                drafts = std::min<std::size_t>({luck_() % 20, grant.draft_rows, room});
+                count += run_guesses(slot, drafts, results + count);
             }
         }
         cycle.control_pages.push_back({kernels::control_magic, 0, grant.slot, slot.state.position,
-                                       count, slot.state.finish, guesses});
+                                       count, slot.state.finish, drafts});
     }
 }
 
@@ -105,12 +105,10 @@ std::uint64_t& SimulatedDevice::key_at(const Slot& slot, std::uint32_t position)
 }
 
 /// A wrong guess leaves a NaN in the cache, which spoils whoever reads it.
-std::uint32_t SimulatedDevice::run_guesses(Slot& slot, std::uint32_t guesses,
-                                           TokenResult* results) {
-    for (std::uint32_t i = 0; i < guesses; i++)
-        key_at(slot, slot.state.position + i) = not_a_number;
+std::uint32_t SimulatedDevice::run_guesses(Slot& slot, std::uint32_t drafts, TokenResult* results) {
+    for (std::uint32_t i = 0; i < drafts; i++) key_at(slot, slot.state.position + i) = not_a_number;
     std::uint32_t kept = 0;
-    while (kept < guesses && slot.state.finish == 0 && luck_() % 4 != 0)
+    while (kept < drafts && slot.state.finish == 0 && luck_() % 4 != 0)
         kept += run_rows(slot, 1, 1, results + kept);
     return kept;
 }

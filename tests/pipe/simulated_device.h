@@ -63,7 +63,7 @@ private:
 
     std::uint32_t run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
                            pipe::TokenResult* results);
-    std::uint32_t run_guesses(Slot& slot, std::uint32_t guesses, pipe::TokenResult* results);
+    std::uint32_t run_guesses(Slot& slot, std::uint32_t drafts, pipe::TokenResult* results);
     std::uint64_t& key_at(const Slot& slot, std::uint32_t position);
 
     std::vector<Slot> slots_;

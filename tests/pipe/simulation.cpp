@@ -74,7 +74,7 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
         promise(grant.furthest < simulated_context, "the context's last position gets no row");
         promise(grant.furthest <= sent.blocks.size() * kernels::kv_block_tokens,
                 "rows have blocks");
-        rows += grant.rows + grant.guess_rows;
+        rows += grant.rows + grant.draft_rows;
         logit_rows += grant.most_results();
         record.rows += grant.rows;
         record.logit_rows += grant.logit_rows;
@@ -94,7 +94,7 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
         }
     }
     promise(rows <= limits_.max_rows && logit_rows <= limits_.max_logit_rows, "budgets hold");
-    promise(rows <= limits_.speculation || std::ranges::none_of(cycle.batch, &Grant::guess_rows),
+    promise(rows <= limits_.speculation || std::ranges::none_of(cycle.batch, &Grant::draft_rows),
             "a busy cycle has no guesses");
 }
 

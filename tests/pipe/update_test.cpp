@@ -5,8 +5,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "pipe/machine.h"
-#include "pipe/weights/updater.h"
+#include "pipe/engine/updater.h"
+#include "pipe/machine/machine.h"
 #include "tests/catch.h"
 #include "tests/fixtures/safetensors_writer.h"
 #include "tests/pipe/rig.h"

@@ -11,8 +11,8 @@
 
 #include "model/hub/hub.h"
 #include "model/weights/panels.h"
-#include "pipe/cycle.h"
-#include "pipe/run_tasks.h"
+#include "pipe/engine/run_tasks.h"
+#include "pipe/exec/cycle.h"
 
 namespace {
 

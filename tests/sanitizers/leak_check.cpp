@@ -1,5 +1,5 @@
-// Ends with a thread's block where it would crash LeakSanitizer (see pipe/sanitizer_leaks.cpp), and
-// with one leak, which must be all that is reported.
+// Ends with a thread's block where it would crash LeakSanitizer (see
+// pipe/async/sanitizer_leaks.cpp), and with one leak, which must be all that is reported.
 
 #include <dlfcn.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model::jinja {
 namespace {

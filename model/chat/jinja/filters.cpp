@@ -6,7 +6,7 @@
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/json.h"
 #include "model/chat/jinja/text.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model::jinja {
 namespace {

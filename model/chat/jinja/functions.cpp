@@ -5,7 +5,7 @@
 
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/text.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model::jinja {
 namespace {

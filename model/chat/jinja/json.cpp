@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "model/error.h"
-#include "model/formats/json_file.h"
-#include "model/formats/json_text.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/json_file.h"
+#include "model/io/json_text.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::jinja {
 namespace {

@@ -4,8 +4,8 @@
 #include <charconv>
 
 #include "model/chat/jinja/text.h"
-#include "model/error.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::jinja {
 namespace {

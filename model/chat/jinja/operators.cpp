@@ -3,8 +3,8 @@
 
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/text.h"
-#include "model/error.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::jinja {
 namespace {

@@ -6,7 +6,7 @@
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/lexer.h"
 #include "model/chat/jinja/syntax.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model::jinja {
 namespace {

@@ -1,7 +1,7 @@
 #include "model/chat/jinja/render.h"
 
 #include "model/chat/jinja/builtins.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model::jinja {
 

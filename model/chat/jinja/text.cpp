@@ -7,8 +7,8 @@
 #include <set>
 
 #include "model/chat/jinja/value.h"
-#include "model/error.h"
-#include "model/tokenizer/utf8.h"
+#include "model/io/error.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::jinja {
 namespace {

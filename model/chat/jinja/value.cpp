@@ -4,7 +4,7 @@
 #include <array>
 
 #include "model/chat/jinja/text.h"
-#include "model/error.h"
+#include "model/io/error.h"
 
 namespace coild::model::jinja {
 namespace {

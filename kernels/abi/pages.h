@@ -1,0 +1,142 @@
+// The pages that travel between host and device. Both C++ and OpenCL C include this file, so every
+// member is four bytes wide and the two compilers agree on the layout.
+#ifndef COILD_KERNELS_PAGES_H
+#define COILD_KERNELS_PAGES_H
+
+#ifdef __cplusplus
+#include <cstdint>
+namespace coild::kernels {
+using uchar = std::uint8_t;
+using ushort = std::uint16_t;
+using uint = std::uint32_t;
+#endif
+
+enum {
+    max_top_logprobs = 20,
+    max_labels = 16,
+    max_logit_biases = 1024,
+    max_sequence_words = 1024,  ///< For a list of token sequences: their tokens, plus one for each.
+    kv_block_tokens = 16,
+    max_drafts = 15,  ///< Of one task in one cycle.
+    control_magic = 0x636f696c,
+};
+
+/// Why a task ended on the device.
+enum {
+    finish_none,
+    finish_stop,
+    finish_length,
+    finish_non_finite,  ///< A logit was NaN or infinite.
+    finish_no_token,    ///< The task's options banned every token.
+};
+
+/// Which final hidden states make up a task's embedding.
+enum { pooling_none, pooling_last, pooling_mean };
+
+/// The format of an automaton's table, as in model/constraint/automaton.h.
+enum {
+    max_automaton_words = 1 << 19,
+    max_automaton_depth = 24,
+    automaton_stride_at = 256,
+    automaton_header_words = 257,
+    edge_target_bits = 14,
+};
+enum { action_refuse, action_move, action_call, action_leave };
+enum { column_ending, column_plain_run, column_lower_run, column_returns_low, column_returns_high };
+enum { ending_unfinished, ending_accepting, ending_complete };
+
+/// A token's text, which ends where the next token's starts.
+struct TokenBytes {
+    uint start;
+    /// Its first byte or, if that is a space with more after it, 256 more than its second.
+    ushort opening;
+    uchar plain_size;  ///< Its size if it is all plain, else 255.
+    uchar tail_size;   ///< The bytes after its opening if all are lower-case, else 255.
+};
+
+/// Where an automaton is after the first `tokens` tokens of the output.
+struct Cursor {
+    uint tokens;
+    uint state;
+    uint depth;
+    uint stack[max_automaton_depth];
+};
+
+/// Token sequences, each stored as its length followed by its tokens.
+struct Sequences {
+    uint size;
+    int words[max_sequence_words];
+};
+
+/// A task's fixed settings.
+struct OptionsPage {
+    uint prompt_length;
+    uint min_length;  ///< Nothing stops the task while it has this many tokens or fewer.
+    uint max_length;
+    uint seed_low, seed_high, choice;
+    float inverse_temperature;  ///< 0 means greedy.
+    uint top_k;                 ///< 0 means no limit.
+    float top_p, min_p;
+    float repetition_penalty, presence_penalty, frequency_penalty;
+    uint constrained;  ///< Whether the slot's automaton is this task's.
+    uint pooling;
+    uint unit_length;  ///< Whether the embedding is scaled to that.
+    uint top_logprobs;
+    uint label_count;
+    int labels[max_labels];
+    uint bias_count;
+    int bias_tokens[max_logit_biases];
+    float biases[max_logit_biases];
+    struct Sequences stops;
+    struct Sequences bad_words;
+};
+
+/// How far a task has come. It lives on the device, since the host's view lags by the depth.
+struct TaskState {
+    uint position;  ///< How many tokens have keys and values in the cache.
+    uint length;    ///< How many tokens are known.
+    uint finish;
+    uint drafts;  ///< How many guessed tokens follow the known ones.
+    int trust;    ///< Rises when half of a cycle's guesses are right, and else falls.
+    struct Cursor cursor;
+};
+
+/// The rows that the host grants one task in a cycle: its next `rows` positions.
+struct Span {
+    uint slot;
+    uint rows;
+    uint logit_rows;   ///< How many of the rows, counted from the last, need logits.
+    uint pooled_rows;  ///< How many, counted from the last, go into an embedding instead.
+    uint result;       ///< Where the results of the rows with logits go.
+    uint control;      ///< Where the task's control page goes.
+    uint cycle;        ///< The cycle's number, which `select` stamps on that page.
+    uint draft_rows;   ///< How many more rows, all with logits, the task's guesses may take.
+};
+
+/// What one row of logits says about the token after it. Log-probabilities are the model's own.
+struct TokenResult {
+    int token;
+    float logprob;
+    int likeliest;  ///< The token with the highest logit; the lowest id wins a tie.
+    float entropy;  ///< In nats.
+    uint top_count;
+    int top_tokens[max_top_logprobs];
+    float top_logprobs[max_top_logprobs];
+    float label_logprobs[max_labels];
+};
+
+/// A task's state after a cycle. Its new tokens are the first `result_count` results of its span.
+struct ControlPage {
+    uint magic;
+    uint cycle;
+    uint slot;
+    uint position;
+    uint result_count;
+    uint finish;
+    uint drafts;  ///< How many had rows, right or wrong.
+};
+
+#ifdef __cplusplus
+}  // namespace coild::kernels
+#endif
+#endif

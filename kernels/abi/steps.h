@@ -1,0 +1,159 @@
+// How a step of the plan is described to the device. Both C++ and OpenCL C include this file.
+#ifndef COILD_KERNELS_STEPS_H
+#define COILD_KERNELS_STEPS_H
+
+#ifdef __cplusplus
+#include <cstdint>
+namespace coild::kernels {
+using uint = std::uint32_t;
+using ulong = std::uint64_t;
+#endif
+
+// The registry of kernels: each one's name and the number of its operands after the Batch.
+// clang-format off
+#define COILD_KERNELS(X) \
+    X(gather, 6)         \
+    X(embed, 5)          \
+    X(angles, 3)         \
+    X(norm, 4)           \
+    X(quantize, 2)       \
+    X(matmul, 4)         \
+    X(rotate, 4)         \
+    X(store_kv, 4)       \
+    X(attention, 6)      \
+    X(pool, 7)           \
+    X(logit, 4)          \
+    X(softmax, 5)        \
+    X(mask, 7)           \
+    X(select, 14)        \
+    X(draft, 4)          \
+    X(audit_rows, 2)     \
+    X(audit_tensor, 2)   \
+    X(audit_cache, 4)
+// clang-format on
+
+#define COILD_KERNEL_ID(name, operands) kernel_##name,
+enum { COILD_KERNELS(COILD_KERNEL_ID) kernel_count };
+
+enum {
+    max_operands = 16,
+    max_buffers = 16,    ///< In one launch.
+    panel_columns = 64,  ///< Every row of activations is padded with zeros to a multiple of this.
+    block_inputs = 32,   ///< How many inputs share a scale in the quantised formats.
+    counter_words = 16,  ///< A counter of a fused launch has a cache line to itself.
+    max_shares = 16,     ///< A fused step has a counter for each share of its items, and one more.
+    mask_item_tokens = 8192,  ///< The part of the vocabulary in one work item of `mask`.
+};
+
+/// What a step ranges over. The rows that need logits come first, then the others that need the
+/// final norm, then the rest; tiles are in the same order.
+enum {
+    domain_once,
+    domain_spans,
+    domain_rows,
+    domain_final_rows,
+    domain_logit_rows,
+    domain_tiles,
+    domain_final_tiles,
+    domain_count,
+};
+
+/// The modes of a matrix product: what it does with its sums. A gated one has a gate in each even
+/// column, and stores the SiLU of that times the next column.
+enum { output_store, output_gelu, output_add, output_gated };
+
+/// The modes of `rotate`.
+enum { rotate_only, rotate_after_norm };
+
+/// The modes of `audit_cache`: which of a task's positions it covers for a row.
+enum { cover_own, cover_all };
+
+/// What a buffer holds, and the mode of the other audit kernels, which must find its floats.
+enum {
+    format_f32,
+    format_f16,
+    format_bf16,
+    format_q8,
+    format_q6,
+    format_q4,
+    format_quant_blocks,
+    format_integers,
+};
+
+/// A step is cut into work items, each `group` members of its domain by one of its columns.
+struct StepShape {
+    uint kernel_id;
+    uint domain;
+    uint group;
+    uint columns;
+    uint inputs;   ///< The padded length of a row that it reads.
+    uint outputs;  ///< The padded length of a row that it writes.
+    uint mode;
+    uint kv_blocks;  ///< How many blocks the cache has.
+    float scale;     ///< A norm's epsilon, or the factor of attention's scores.
+    uint entry;      ///< An audit step's first entry in the log.
+    uint log_rows;   ///< How many rows the log has room for.
+    uint unused;
+};
+
+/// Operand i is `offsets[i]` bytes into the launch's buffer number `buffers[i]`.
+struct StepEntry {
+    struct StepShape shape;
+    uint buffers[max_operands];
+    ulong offsets[max_operands];
+};
+
+/// The size of each domain in this cycle, without the rows of tasks that have finished.
+struct Batch {
+    uint sizes[domain_count];
+};
+
+struct Row {
+    uint slot;
+    uint position;
+    int token;
+    int next_token;  ///< -1 when it is still to be chosen.
+    uint result;
+};
+
+/// Consecutive rows of one task, which attention takes together.
+struct Tile {
+    uint first;
+    uint rows;
+};
+
+/// log p(token) = (logit - highest) - log_sum. A non-finite logit makes `log_sum` NaN.
+struct Normalizer {
+    float highest;
+    float log_sum;
+};
+
+/// Activations as the quantised formats take them: value = scale * quants[i].
+struct QuantBlock {
+    int quants[block_inputs / 4];  ///< Four signed bytes each.
+    float scale;
+    int sum;  ///< Of the quants.
+};
+
+/// Two sums over a buffer's words, each mixed with its index, so that parts can simply be added.
+struct Checksum {
+    uint low, high;
+    uint non_finite;  ///< How many of its floats are NaN or infinite.
+};
+
+// Adds a word, or a vector of words, to the two sums. Every line can be undone, so a change of one
+// word always shows; none is linear, so swapped and doubled words do too.
+#define COILD_ADD_WORD(type, low, high, word, index) \
+    {                                                \
+        type mixed = (word) ^ (index)*0x9e3779b1U;   \
+        mixed = (mixed ^ mixed >> 16) * 0x85ebca6bU; \
+        mixed ^= mixed >> 13;                        \
+        (low) += mixed;                              \
+        mixed = (mixed + (index)) * 0xc2b2ae35U;     \
+        (high) += mixed ^ mixed >> 16;               \
+    }
+
+#ifdef __cplusplus
+}  // namespace coild::kernels
+#endif
+#endif

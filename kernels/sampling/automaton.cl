@@ -1,0 +1,67 @@
+// Stepping a task's automaton. model/constraint/automaton.h describes its table.
+
+typedef global const ushort* Automaton;
+
+INLINE Automaton automaton_of(global const ushort* automata, uint slot) {
+    return automata + (size_t)slot * max_automaton_words;
+}
+
+INLINE global const ushort* row_of(Automaton automaton, uint state) {
+    return automaton + automaton_header_words + state * automaton[automaton_stride_at];
+}
+
+INLINE uint edge_of(Automaton automaton, uint state, uint byte) {
+    return row_of(automaton, state)[automaton[byte]];
+}
+
+INLINE uint action_of(uint edge) {
+    return edge >> edge_target_bits;
+}
+
+INLINE uint target_of(uint edge) {
+    return edge & ((1 << edge_target_bits) - 1);
+}
+
+INLINE uint state_after_call(Automaton automaton, uint caller, uint outcome) {
+    global const ushort* row = row_of(automaton, caller);
+    uint at = row[column_returns_low] | (uint)row[column_returns_high] << 16;
+    while (at + 3 < max_automaton_words && automaton[at] != outcome) at += 2;
+    return automaton[at + 1];
+}
+
+// Steps `to` over a token's bytes from where `from` is, and returns whether all are allowed. Only
+// what the token pushes is written to the stack of `to`, so a trial copies nothing.
+INLINE bool try_token(Automaton automaton, global const struct TokenBytes* token_bytes, int token,
+                      const struct Cursor* from, struct Cursor* to) {
+    global const uchar* text = (global const uchar*)(token_bytes + TOKENS + 1);
+    const uint start = token_bytes[token].start, end = token_bytes[token + 1].start;
+    uint state = from->state, depth = from->depth, untouched = depth;
+    for (uint i = start; i < end; i++) {
+        const uint edge = edge_of(automaton, state, text[i]), action = action_of(edge);
+        if (action == action_refuse) return false;
+        // A sound table keeps within the stack, but a cycle behind a fault may see stale pages.
+        if (action == action_call && depth < max_automaton_depth) to->stack[depth++] = state;
+        state = target_of(edge);
+        if (action == action_leave && depth != 0) {
+            depth--;
+            const uint caller = depth < untouched ? from->stack[depth] : to->stack[depth];
+            untouched = min(untouched, depth);
+            state = state_after_call(automaton, caller, state);
+        }
+    }
+    to->state = state;
+    to->depth = depth;
+    return start != end;
+}
+
+// Brings a cursor to the end of the output. It is behind by the guesses before a row, or by the
+// whole output of a task that was set aside. Returns false at a token that is not allowed.
+INLINE bool catch_up(Automaton automaton, global const struct TokenBytes* token_bytes,
+                     History history, struct Cursor* cursor) {
+    for (; history.prompt_length + cursor->tokens < history.length; cursor->tokens++) {
+        const int token = history.tokens[history.prompt_length + cursor->tokens];
+        if (token >= TOKENS || !try_token(automaton, token_bytes, token, cursor, cursor))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,102 @@
+// Ends the cycle for one span: chooses the task's next tokens if it needs any, moves its state on,
+// decides whether it has finished, and stamps its control page.
+//
+// A guessed row counts only if its token is the one just chosen. It is then the very row that the
+// next cycle would have had, with the same logits and random numbers, so guesses change no bit.
+
+// Returns -1 if every token is banned. `scores` and `weights` are scratch, a row of logits each.
+INLINE int choose(Work work, global const struct OptionsPage* options, History history,
+                  global const float* logits, global const uint* mask, int likeliest,
+                  global float* scores, global float* weights) {
+    Ranked best = {logits[likeliest], likeliest};
+    if (needs_adjusting(options, history)) {
+        adjust(options, history, logits, mask, scores, (volatile global uint*)weights);
+        best = next_ranked(work, scores, BEFORE_ALL);
+        logits = scores;
+    }
+    if (best.score == -INFINITY) return -1;
+    if (options->inverse_temperature == 0.0f) return best.token;
+    return sample(work, options, history.length, logits, best.score, weights);
+}
+
+INLINE bool reached_stop(global const struct OptionsPage* options, History history) {
+    if (history.length <= options->min_length) return false;
+    FOR_SEQUENCES(at, options->stops) {
+        global const int* sequence = options->stops.words + at;
+        if (output_ends_with(history, sequence + 1, sequence[0])) return true;
+    }
+    return false;
+}
+
+// Why a task ends now that it has a new token, if it does. This steps its automaton.
+INLINE uint finish_after(global const struct OptionsPage* options, History history,
+                         Automaton automaton, global const struct TokenBytes* token_bytes,
+                         struct Cursor* cursor) {
+    if (reached_stop(options, history)) return finish_stop;
+    if (options->constrained && catch_up(automaton, token_bytes, history, cursor) &&
+        row_of(automaton, cursor->state)[column_ending] == ending_complete)
+        return finish_stop;
+    return finish_none;
+}
+
+STEP select_item(Work work, global const struct Batch* batch, global const struct Span* spans,
+                 global const int* first_final_rows, global const struct OptionsPage* all_options,
+                 global const float* all_logits, global const struct Normalizer* normalizers,
+                 global const uint* masks, global const ushort* automata,
+                 global const struct TokenBytes* token_bytes, global float* scores,
+                 global float* weights, global struct TaskState* states, global int* all_tokens,
+                 global struct TokenResult* results, global struct ControlPage* control_pages) {
+    const struct Span span = spans[work.first];
+    const int first_row = first_final_rows[work.first];
+    const bool live = first_row >= 0;
+    const uint drafts = live ? guesses_in(span, states + span.slot) : 0;
+    global const struct OptionsPage* options = all_options + span.slot;
+    global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;
+    const size_t scratch = (size_t)work.first * LOGIT_STRIDE;
+    struct TaskState state = states[span.slot];  // Every lane keeps its copy up to date.
+
+    uint result_count = live ? span.logit_rows : 0;
+    if (live) state.position += span.rows;
+    for (uint i = 0; i < result_count; i++)
+        if (isnan(normalizers[first_row + i].log_sum)) state.finish = finish_non_finite;
+    if (state.finish == finish_non_finite) result_count = 0;
+
+    uint kept = 0;
+    for (bool choosing = result_count != 0 && state.position == state.length; choosing;) {
+        const size_t row = first_row + result_count - 1;
+        global const float* logits = all_logits + row * LOGIT_STRIDE;
+        global struct TokenResult* result = results + span.result + result_count - 1;
+        // A row with a NaN is left for the next cycle to fail on, as it would without guesses.
+        const bool guessed = kept < drafts && !isnan(normalizers[row + 1].log_sum);
+        const int guess = guessed ? tokens[state.length] : -1;
+        History history = {tokens, state.length, options->prompt_length};
+        const int token = choose(work, options, history, logits, masks + row * MASK_WORDS,
+                                 result->likeliest, scores + scratch, weights + scratch);
+        team_sync();
+        if (LANE == 0 && token >= 0) {
+            result->token = tokens[state.length] = token;
+            result->logprob = logprob_of(logits[token], normalizers[row]);
+        }
+        team_sync();
+
+        if (token >= 0) {
+            history.length = ++state.length;
+            state.finish = finish_after(options, history, automaton_of(automata, span.slot),
+                                        token_bytes, &state.cursor);
+        } else {
+            result_count--;
+            state.finish = finish_no_token;
+        }
+        choosing = !state.finish && token == guess;
+        if (choosing) kept++, result_count++, state.position++;
+    }
+    team_sync();  // Every lane has read the state before one writes it.
+    if (LANE != 0) return;
+
+    if (!state.finish && state.position + 1 >= options->max_length) state.finish = finish_length;
+    if (drafts != 0) state.trust = clamp(state.trust + (2 * kept >= drafts ? 1 : -1), -8, 1);
+    state.drafts = 0;
+    states[span.slot] = state;
+    control_pages[span.control] = (struct ControlPage){
+        control_magic, span.cycle, span.slot, state.position, result_count, state.finish, drafts};
+}

@@ -1,0 +1,135 @@
+#include "model/loader/model.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "model/architectures/architecture.h"
+#include "model/gguf/gguf_model.h"
+#include "model/io/error.h"
+#include "model/io/json_file.h"
+
+namespace coild::model {
+namespace {
+
+std::vector<Token> read_boundary_tokens(JsonValue ids, const Architecture& architecture,
+                                        const Model& model) {
+    const std::int64_t vocabulary = model.network.shape.vocabulary;
+    std::vector<Token> tokens;
+    if (ids) {
+        for (const JsonValue& id : ids.is_list() ? ids.items() : std::vector{ids}) {
+            const std::int64_t value = id.integer(0, max_vocabulary - 1);
+            if (value < vocabulary) {
+                tokens.push_back(static_cast<Token>(value));
+            } else if (value != architecture.default_boundary_id) {
+                id.refuse(fmt::format("the model has only {} tokens", with_commas(vocabulary)));
+            }
+        }
+    }
+    if (tokens.empty()) {
+        tokens = model.tokenizer.encode(architecture.default_boundary_text);
+        if (tokens.size() != 1) tokens.clear();
+    }
+    return tokens;
+}
+
+GenerationConfig read_generation(JsonValue config, JsonValue generation,
+                                 const Architecture& architecture, const Model& model) {
+    const auto tokens = [&](const char* key) {
+        return read_boundary_tokens(generation[key] ? generation[key] : config[key], architecture,
+                                    model);
+    };
+    const auto number = [&](const char* key, double min, double max) -> std::optional<double> {
+        if (!generation[key]) return std::nullopt;
+        return generation[key].number(min, max);
+    };
+    GenerationConfig result{.end_tokens = tokens("eos_token_id"),
+                            .temperature = number("temperature", 0, 1e6),
+                            .top_p = number("top_p", 0, 1),
+                            .min_p = number("min_p", 0, 1),
+                            .repetition_penalty = number("repetition_penalty", 1e-6, 1e6)};
+    if (const auto start = tokens("bos_token_id"); !start.empty()) result.start_token = start[0];
+    if (const JsonValue top_k = generation["top_k"]) {
+        result.top_k = top_k.integer(0, std::numeric_limits<std::int32_t>::max());
+    }
+    if (!generation["do_sample"].flag(true)) result.temperature = 0;
+    return result;
+}
+
+// These are only defaults for choosing tokens, so the model is still worth serving without them.
+void warn_of_unused_settings(JsonValue generation, std::vector<std::string>& warnings) {
+    // Each is off when it is left out, empty or this number.
+    constexpr std::pair<const char*, double> settings[]{
+        {"bad_words_ids", -1}, {"begin_suppress_tokens", -1}, {"epsilon_cutoff", 0},
+        {"eta_cutoff", 0},     {"forced_bos_token_id", -1},   {"forced_eos_token_id", -1},
+        {"min_length", 0},     {"min_new_tokens", 0},         {"no_repeat_ngram_size", 0},
+        {"num_beams", 1},      {"penalty_alpha", 0},          {"sequence_bias", -1},
+        {"stop_strings", -1},  {"suppress_tokens", -1},       {"typical_p", 1}};
+    std::string names;
+    for (const auto& [key, off] : settings) {
+        if (generation[key].is_off() || generation[key].equals(off)) continue;
+        names.append(names.empty() ? "" : ", ").append(key);
+    }
+    if (names.empty()) return;
+    warnings.push_back(
+        fmt::format("generation_config.json sets {}, which coild does not follow.", names));
+}
+
+void warn_of_widening(Model& model) {
+    const auto count = std::ranges::count_if(tensor_shapes(model.network), [&](const auto& tensor) {
+        return model.checkpoint.info(tensor.first).element == Element::widened;
+    });
+    if (count == 0) return;
+    model.warnings.push_back(
+        fmt::format("{} tensors are in GGUF types that coild has no kernels for, so they are "
+                    "widened while loading: to q8, unless --weights says otherwise.",
+                    count));
+}
+
+JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
+    if (!files.contains("config.json")) {
+        fail("{} has no config.json. A model's folder holds that, the weights and the tokenizer.",
+             origin);
+    }
+    return parse_model_file(origin, files, "config.json");
+}
+
+}  // namespace
+
+Model open_model(const std::filesystem::path& path) {
+    if (is_regular_file(path)) {
+        GgufModel gguf = open_gguf(path);
+        Model model = open_model(path.string(), std::move(gguf.files), std::move(gguf.checkpoint));
+        warn_of_widening(model);
+        return model;
+    }
+    ModelFiles files = read_model_files(path);
+    // A model of another family is refused as that, and not for the format of its weights.
+    find_architecture(parse_config(path.string(), files).root());
+    return open_model(path.string(), std::move(files), Checkpoint(path));
+}
+
+Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpoint) {
+    const JsonFile config = parse_config(origin, files);
+    const Architecture& architecture = find_architecture(config.root());
+    Network network = architecture.read_network(config.root(), checkpoint);
+    check_tensors(network, checkpoint, origin);
+
+    Tokenizer tokenizer(origin, files);
+    Model model{.architecture = std::string(architecture.model_type),
+                .network = std::move(network),
+                .checkpoint = std::move(checkpoint),
+                .tokenizer = std::move(tokenizer),
+                .origin = origin,
+                .files = std::move(files)};
+    if (model.tokenizer.size() > model.network.shape.vocabulary) {
+        config["vocab_size"].refuse(
+            fmt::format("the tokenizer has {} tokens, and each needs a row in the embedding",
+                        with_commas(model.tokenizer.size())));
+    }
+    const JsonFile generation = parse_model_file(origin, model.files, "generation_config.json");
+    model.generation = read_generation(config.root(), generation.root(), architecture, model);
+    warn_of_unused_settings(generation.root(), model.warnings);
+    return model;
+}
+
+}  // namespace coild::model

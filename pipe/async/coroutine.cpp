@@ -1,0 +1,81 @@
+#include "pipe/async/coroutine.h"
+
+#include <future>
+#include <memory>
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/cancellation_signal.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
+
+#ifdef BOOST_USE_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
+namespace coild::pipe {
+namespace {
+
+struct GuardedStack : boost::context::protected_fixedsize_stack {
+    GuardedStack() : basic_protected_fixedsize_stack(std::size_t{256} << 10) {}
+
+#ifdef BOOST_USE_ASAN
+    // A context's first frames never return, so their poison would pass to the next mapping here.
+    void deallocate(boost::context::stack_context& stack) noexcept {
+        __asan_unpoison_memory_region(static_cast<char*>(stack.sp) - stack.size, stack.size);
+        basic_protected_fixedsize_stack::deallocate(stack);
+    }
+#endif
+};
+
+}  // namespace
+
+void spawn(const Executor& executor, std::function<void(Yield)> body) {
+    boost::asio::spawn(executor, std::allocator_arg, GuardedStack(), std::move(body),
+                       [](const std::exception_ptr& error) {
+                           if (error) std::rethrow_exception(error);
+                       });
+}
+
+void run_off_thread(const std::function<void()>& job, const Yield& yield) {
+    const Executor executor = yield.get_executor();
+    Signal done(executor);
+    // The notification runs on this thread, so it cannot come before the wait.
+    std::future<void> outcome = std::async(std::launch::async, [&] {
+        std::packaged_task<void()> task(job);
+        task();
+        boost::asio::post(executor, [&] { done.notify(); });
+        task.get_future().get();
+    });
+    done.wait(yield);
+    outcome.get();
+}
+
+Signal::Signal(const Executor& executor)
+    : timer_(executor, std::chrono::steady_clock::time_point::max()) {}
+
+void Signal::notify() {
+    timer_.cancel();
+}
+
+void Signal::wait(const Yield& yield) {
+    boost::system::error_code cancelled;
+    timer_.async_wait(yield[cancelled]);
+}
+
+bool Signal::wait_until(std::chrono::steady_clock::time_point deadline, const Yield& yield) {
+    // The waiter sleeps on a timer of its own, which a notification cancels. It is shared, since
+    // the relay may run after this call has returned.
+    struct Sleep {
+        boost::asio::steady_timer timer;
+        boost::asio::cancellation_signal withdraw;
+    };
+    const std::shared_ptr<Sleep> sleep(new Sleep{{timer_.get_executor(), deadline}, {}});
+    timer_.async_wait(boost::asio::bind_cancellation_slot(
+        sleep->withdraw.slot(), [sleep](boost::system::error_code) { sleep->timer.cancel(); }));
+    boost::system::error_code cancelled;
+    sleep->timer.async_wait(yield[cancelled]);
+    if (!cancelled) sleep->withdraw.emit(boost::asio::cancellation_type::terminal);
+    return static_cast<bool>(cancelled);
+}
+
+}  // namespace coild::pipe

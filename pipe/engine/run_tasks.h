@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <vector>
+
+#include "pipe/api/stats.h"
+#include "pipe/api/task.h"
+#include "pipe/engine/engine.h"
+
+namespace coild::pipe {
+
+class Cycle;
+
+struct FinishedTask {
+    std::vector<TokenResult> results;
+    std::vector<float> embedding;
+    Finish finish = Finish::none;
+    std::uint32_t cached_tokens = 0;
+    std::chrono::steady_clock::duration first_output{}, last_output{};  ///< Since the start.
+};
+
+struct FinishedTasks {
+    std::vector<FinishedTask> tasks;
+    PipelineStats stats;
+};
+
+/// Runs tasks together to their ends, on a pipeline of their own with an empty prefix cache.
+FinishedTasks run_tasks(Engine& engine, std::vector<Task> tasks,
+                        std::function<void(const Cycle&)> observer = {});
+
+}  // namespace coild::pipe

@@ -1,0 +1,131 @@
+#include "pipe/exec/cycle.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <spdlog/fmt/fmt.h>
+
+namespace coild::pipe {
+namespace {
+
+DomainSizes domain_sizes(const Batch& batch, std::uint32_t tile_rows) {
+    const auto tiles = [&](std::uint32_t rows) { return (rows + tile_rows - 1) / tile_rows; };
+    DomainSizes sizes{};
+    sizes[kernels::domain_once] = 1;
+    for (const Grant& grant : batch) {
+        sizes[kernels::domain_spans]++;
+        const std::uint32_t rows = grant.rows + grant.draft_rows;
+        const std::uint32_t final_rows = grant.most_results() + grant.pooled_rows;
+        sizes[kernels::domain_rows] += rows;
+        sizes[kernels::domain_final_rows] += final_rows;
+        sizes[kernels::domain_logit_rows] += grant.most_results();
+        sizes[kernels::domain_tiles] += tiles(final_rows) + tiles(rows - final_rows);
+        sizes[kernels::domain_final_tiles] += tiles(final_rows);
+    }
+    return sizes;
+}
+
+/// CL_COMPLETE, positive while the command is still to end, or negative if it failed.
+cl_int status_of(const cl::Event& event) {
+    cl_int status = CL_COMPLETE;
+    const cl_int error =
+        clGetEventInfo(event(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return error != CL_SUCCESS ? error : status;
+}
+
+bool is_plausible(const TokenResult& result, std::uint32_t vocabulary) {
+    const auto known = [&](Token token) { return static_cast<std::uint32_t>(token) < vocabulary; };
+    return known(result.token) && known(result.likeliest) && std::isfinite(result.logprob) &&
+           result.top_count <= kernels::max_top_logprobs &&
+           std::all_of(result.top_tokens, result.top_tokens + result.top_count, known);
+}
+
+}  // namespace
+
+Cycle::Cycle(Machine& machine, Version& version, const std::shared_ptr<Auditor>& auditor,
+             CompletionSignal& completions, CycleMemory memory)
+    : layout_(&machine.layout),
+      completions_(&completions),
+      memory_(std::move(memory)),
+      number_(++machine.cycles) {
+    const auto attempt = [&](const auto& calls) {
+        try {
+            calls();
+        } catch (const cl::Error& error) {
+            if (fault_.empty()) fault_ = describe(error);
+        }
+    };
+    attempt([&] {
+        binding_ = version.bind(machine, auditor);
+        enqueue(machine);
+    });
+    // Even after a failure, what did get into the queue must end before its memory is used again.
+    if (!memory_.events.empty())
+        attempt([&] { ticket_ = completions.signal_after(memory_.events.back()); });
+    attempt([&] { machine.device.queue().flush(); });
+}
+
+void Cycle::enqueue(Machine& machine) {
+    Events& events = memory_.events;
+    machine.pages.send(batch(), number_, events);
+    first_launch_ = events.size();
+    const DomainSizes sizes = domain_sizes(batch(), layout_->attention_rows);
+    binding_->launches.enqueue(sizes, events);
+    launch_count_ = events.size() - first_launch_;
+    if (binding_->auditor)
+        binding_->auditor->fetch(sizes[kernels::domain_rows], memory_.audit, events);
+    results_ = machine.pages.fetch(batch(), number_, events);
+}
+
+bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
+    if (events().empty()) return true;
+    // Some drivers never call back for a failed command, and some call back with success. Only the
+    // status counts, before the wait and after it.
+    if (status_of(events().back()) >= CL_COMPLETE) {
+        completions_->wait(ticket_.value_or(UINT64_MAX), std::chrono::steady_clock::now() + timeout,
+                           yield);
+        if (status_of(events().back()) > CL_COMPLETE) return false;
+    }
+    if (fault_.empty()) fault_ = find_failed_command();
+    ran_ = fault_.empty();
+    if (ran_) fault_ = find_bad_page();
+    return true;
+}
+
+std::string Cycle::find_failed_command() const {
+    for (const cl::Event& event : events()) {
+        if (const cl_int status = status_of(event); status < CL_COMPLETE)
+            return fmt::format("a command of cycle {} failed with OpenCL error {}", number_,
+                               status);
+    }
+    return {};
+}
+
+std::string Cycle::find_bad_page() const {
+    for (std::size_t i = 0; i < batch().size(); i++) {
+        const Grant& grant = batch()[i];
+        const kernels::ControlPage& page = results_.control_pages[i];
+        if (page.magic != kernels::control_magic || page.cycle != number_ ||
+            page.slot != grant.slot)
+            return fmt::format("a control page of cycle {} has the wrong stamp", number_);
+        if (!grant.explains(page) || page.finish > kernels::finish_no_token ||
+            !std::ranges::all_of(results_.results.subspan(grant.result, page.result_count),
+                                 [&](const TokenResult& result) {
+                                     return is_plausible(result, layout_->shape.vocabulary);
+                                 }))
+            return fmt::format("a control page of cycle {} has impossible values", number_);
+    }
+    return {};
+}
+
+void Cycle::record_audit(const Scheduler& scheduler) const {
+    if (ran_ && binding_->auditor)
+        binding_->auditor->record(memory_.audit, batch(), scheduler, binding_->weights_version);
+}
+
+CycleMemory Cycle::recycle() && {
+    memory_.events.clear();
+    return std::move(memory_);
+}
+
+}  // namespace coild::pipe

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "model/io/progress.h"
+#include "model/loader/model.h"
+#include "pipe/api/engine_options.h"
+#include "pipe/device/device.h"
+#include "pipe/machine/pages.h"
+#include "pipe/plan/layout.h"
+#include "pipe/plan/plan.h"
+#include "pipe/program/arena.h"
+#include "pipe/program/launches.h"
+#include "pipe/weights/weights.h"
+
+namespace coild::pipe {
+
+/// Everything on the device that a cycle runs on. Its parts point at each other, so it never moves.
+struct Machine {
+    /// A blank one has its weights allocated but not loaded, and is good for its program alone.
+    enum class Content { weights, blank };
+
+    Machine(const model::Model& model, const EngineOptions& options,
+            const model::Progress& progress, Content content = Content::weights);
+    Machine(const Machine&) = delete;
+    Machine& operator=(const Machine&) = delete;
+    ~Machine();
+
+    /// Binds steps to this device and program.
+    Launches bind(std::span<const Step> steps, const BufferViews& places) const {
+        return {device, program, steps, places, layout.team, layout.fused};
+    }
+
+    Device device;
+    Layout layout;
+    Plan plan;
+    Pages pages;
+    Arena arena;
+    std::shared_ptr<const Weights> weights;  ///< The version that it started with.
+    cl::Program program;
+    std::uint32_t cycles = 0;  ///< The number of the last one.
+};
+
+}  // namespace coild::pipe

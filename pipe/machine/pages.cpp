@@ -1,0 +1,99 @@
+#include "pipe/machine/pages.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "pipe/machine/options_page.h"
+#include "pipe/machine/token_bytes.h"
+
+namespace coild::pipe {
+
+Pages::Pages(const Device& device, const Layout& layout, const model::Tokenizer& tokenizer)
+    : layout_(layout),
+      places_(std::bit_ceil(layout.depth)),  // So that the ring goes on when the number wraps.
+      options_(device, layout.max_tasks),
+      states_(device, layout.max_tasks),
+      tokens_(device, std::size_t{layout.max_tasks} * layout.shape.context),
+      tables_(device, std::size_t{layout.max_tasks} * layout.context_blocks()),
+      automata_(device, std::size_t{layout.max_tasks} * kernels::max_automaton_words),
+      token_bytes_(DeviceMemory::holding(device, token_bytes_table(tokenizer))),
+      spans_(device, (layout.max_tasks + 1) * sizeof(kernels::Span)),
+      span_ring_(device, places_ * spans_.bytes()),
+      control_pages_(device, places_ * layout.max_tasks),
+      results_(device, places_ * layout.max_logit_rows),
+      embeddings_(device, layout.max_tasks * model::padded(layout.shape.width)) {}
+
+PageBuffers Pages::buffers() const {
+    PageBuffers buffers;
+    buffers[page::spans] = DeviceBytes(spans_);
+    buffers[page::options] = bytes_of(options_.device());
+    buffers[page::states] = bytes_of(states_.device());
+    buffers[page::tokens] = bytes_of(tokens_.device());
+    buffers[page::tables] = bytes_of(tables_.device());
+    buffers[page::control] = bytes_of(control_pages_.device());
+    buffers[page::results] = bytes_of(results_.device());
+    buffers[page::embeddings] = bytes_of(embeddings_.device());
+    buffers[page::automata] = bytes_of(automata_.device());
+    buffers[page::token_bytes] = DeviceBytes(token_bytes_);
+    return buffers;
+}
+
+void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
+    const auto each_pair = [&](const auto& action) {
+        action(options_), action(states_), action(tokens_), action(tables_), action(automata_);
+    };
+    each_pair([](auto& pair) { pair.withdraw(); });  // Whatever a failed cycle left unsent.
+
+    const auto place = static_cast<std::uint32_t>(place_of(cycle));
+    const auto spans = span_ring_.as<kernels::Span>().subspan(
+        place * (std::size_t{layout_.max_tasks} + 1), batch.size() + 1);
+    for (std::uint32_t i = 0; i < batch.size(); i++) {
+        const Grant& grant = batch[i];
+        write_task(grant);
+        spans[i] = {grant.slot,
+                    grant.rows,
+                    grant.logit_rows,
+                    grant.pooled_rows,
+                    place * layout_.max_logit_rows + grant.result,
+                    place * layout_.max_tasks + i,
+                    cycle,
+                    grant.draft_rows};
+    }
+    spans.back() = {};
+
+    each_pair([&](auto& pair) { pair.send(&events); });
+    copy(DevicePtr<kernels::Span>(spans_), spans, &events);
+}
+
+void Pages::write_task(const Grant& grant) {
+    const std::size_t slot = grant.slot;
+    if (grant.arriving != nullptr) {
+        write_options_page(*grant.arriving, options_.modify(slot, 1)[0]);
+        states_.modify(slot, 1)[0] = {grant.reach - grant.rows,
+                                      static_cast<std::uint32_t>(grant.tokens.size()),
+                                      kernels::finish_none};
+        copy(tokens_.modify(slot * layout_.shape.context, grant.tokens.size()), grant.tokens);
+        if (const auto& automaton = grant.arriving->automaton) {
+            copy(automata_.modify(slot * kernels::max_automaton_words, automaton->words.size()),
+                 std::span(automaton->words));
+        }
+    }
+    const std::span<const BlockId> added = grant.blocks.subspan(grant.blocks_sent);
+    if (!added.empty())
+        copy(tables_.modify(slot * layout_.context_blocks() + grant.blocks_sent, added.size()),
+             added);
+}
+
+CycleResults Pages::fetch(const Batch& batch, std::uint32_t cycle, Events& events) {
+    const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().most_results();
+    const std::size_t width = layout_.shape.width, stride = model::padded(width);
+    CycleResults fetched{{}, {}, embeddings_.host(), width, stride};
+    for (const Grant& grant : batch)
+        if (grant.pooled_rows != 0) embeddings_.fetch(grant.slot * stride, width, &events);
+    fetched.results = results_.fetch(place_of(cycle) * layout_.max_logit_rows, count, &events);
+    fetched.control_pages =
+        control_pages_.fetch(place_of(cycle) * layout_.max_tasks, batch.size(), &events);
+    return fetched;
+}
+
+}  // namespace coild::pipe

@@ -1,0 +1,49 @@
+#include "pipe/machine/token_bytes.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "kernels/abi/pages.h"
+#include "model/constraint/automaton.h"
+
+namespace coild::pipe {
+namespace {
+
+kernels::TokenBytes spell(std::string_view text, std::size_t start) {
+    using model::Automaton;
+    constexpr std::uint8_t unsure = 255;
+    static_assert(Automaton::max_plain_run < unsure);
+    if (text.empty()) return {static_cast<std::uint32_t>(start), 0, unsure, unsure};
+    const auto size_if_all = [](std::string_view part, bool (*kind)(unsigned char)) {
+        const bool holds = part.size() < unsure && std::ranges::all_of(part, kind);
+        return static_cast<std::uint8_t>(holds ? part.size() : unsure);
+    };
+    const std::size_t spaces = text.size() > 1 && text[0] == ' ' ? 1 : 0;
+    return {static_cast<std::uint32_t>(start),
+            static_cast<std::uint16_t>(256 * spaces + static_cast<unsigned char>(text[spaces])),
+            size_if_all(text, Automaton::is_plain),
+            size_if_all(text.substr(spaces + 1), Automaton::is_lower)};
+}
+
+}  // namespace
+
+std::vector<std::byte> token_bytes_table(const model::Tokenizer& tokenizer) {
+    std::vector<kernels::TokenBytes> token_bytes;
+    token_bytes.reserve(tokenizer.size() + 1);
+    std::string all_text;
+    for (model::Token token = 0; token_bytes.size() < tokenizer.size(); token++) {
+        const std::string_view text = tokenizer.is_special(token) ? "" : tokenizer.bytes(token);
+        token_bytes.push_back(spell(text, all_text.size()));
+        all_text += text;
+    }
+    token_bytes.push_back(spell("", all_text.size()));
+
+    const std::span table = std::as_bytes(std::span(token_bytes));
+    std::vector<std::byte> bytes(table.size() + all_text.size());
+    std::ranges::copy(std::as_bytes(std::span(all_text)),
+                      std::ranges::copy(table, bytes.data()).out);
+    return bytes;
+}
+
+}  // namespace coild::pipe

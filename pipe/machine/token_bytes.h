@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "model/tokenizer/tokenizer.h"
+
+namespace coild::pipe {
+
+/// The tokens' text as the kernels read it: a Spelling for each token, one more that marks the end,
+/// and then the bytes. Special tokens have none, so no automaton takes them for text.
+std::vector<std::byte> token_bytes_table(const model::Tokenizer& tokenizer);
+
+}  // namespace coild::pipe

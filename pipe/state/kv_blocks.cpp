@@ -1,0 +1,57 @@
+#include "pipe/state/kv_blocks.h"
+
+#include <numeric>
+#include <stdexcept>
+
+namespace coild::pipe {
+
+KvBlocks::KvBlocks(std::uint32_t count) : blocks_(count), free_(count) {
+    std::iota(free_.rbegin(), free_.rend(), 0);
+}
+
+BlockId KvBlocks::allocate() {
+    if (available() == 0) throw std::logic_error("No KV block is available.");
+    if (free_.empty()) {
+        free_.push_back(idle_.front());
+        idle_.pop_front();
+    }
+    const BlockId id = free_.back();
+    free_.pop_back();
+    if (blocks_[id].entry) published_.erase(*blocks_[id].entry);
+    blocks_[id] = {.holders = 1};
+    return id;
+}
+
+std::optional<KvBlocks::Hit> KvBlocks::share(const BlockKey& key) {
+    const auto found = published_.find(key);
+    if (found == published_.end()) return std::nullopt;
+    Block& block = blocks_[found->second.block];
+    if (block.holders++ == 0) idle_.erase(block.idle_place);
+    return found->second;
+}
+
+void KvBlocks::release(BlockId id) {
+    Block& block = blocks_.at(id);
+    if (block.holders == 0) throw std::logic_error("A KV block was released twice.");
+    if (--block.holders != 0) return;
+    if (block.entry)
+        block.idle_place = idle_.insert(idle_.end(), id);
+    else
+        free_.push_back(id);
+}
+
+PrefixId KvBlocks::publish(BlockId id, BlockKey key) {
+    // If another task got there first, its block holds the same bits and this one stays private.
+    const auto [entry, added] = published_.try_emplace(std::move(key), Hit{id, ++last_prefix_});
+    if (added) blocks_.at(id).entry = entry;
+    return entry->second.prefix;
+}
+
+void KvBlocks::forget() {
+    for (const auto& [key, hit] : published_) blocks_[hit.block].entry.reset();
+    published_.clear();
+    free_.insert(free_.end(), idle_.begin(), idle_.end());
+    idle_.clear();
+}
+
+}  // namespace coild::pipe

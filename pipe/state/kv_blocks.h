@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "kernels/abi/pages.h"
+#include "model/tokenizer/token.h"
+
+namespace coild::pipe {
+
+using BlockId = std::uint32_t;
+
+/// Names a run of whole blocks of tokens from a task's start. 0 is the empty run; no other value is
+/// ever used twice.
+using PrefixId = std::uint64_t;
+
+/// What a block holds. Keys are compared whole, so no hash can collide.
+struct BlockKey {
+    PrefixId before = 0;
+    std::array<model::Token, kernels::kv_block_tokens> tokens{};
+    // Only the first block of a run needs these.
+    std::string salt;
+    std::uint64_t version = 0;
+
+    bool operator<(const BlockKey& other) const {
+        return std::tie(before, tokens, salt, version) <
+               std::tie(other.before, other.tokens, other.salt, other.version);
+    }
+};
+
+/// Who holds which block of the KV cache, and the prefix cache. A published block that nobody holds
+/// stays until its memory is needed; the least recently used goes first.
+class KvBlocks {
+public:
+    struct Hit {
+        BlockId block;
+        PrefixId prefix;
+    };
+
+    explicit KvBlocks(std::uint32_t count);
+
+    /// There must be one available().
+    BlockId allocate();
+
+    /// Takes a share in the published block with this key, if there is one.
+    std::optional<Hit> share(const BlockKey& key);
+
+    void release(BlockId block);
+
+    /// Offers a full block to later tasks, and returns the run that ends with it.
+    PrefixId publish(BlockId block, BlockKey key);
+
+    /// Empties the prefix cache. Blocks that are held stay with their holders.
+    void forget();
+
+    std::uint32_t count() const { return static_cast<std::uint32_t>(blocks_.size()); }
+    std::uint32_t cached() const { return static_cast<std::uint32_t>(idle_.size()); }
+    std::uint32_t available() const { return static_cast<std::uint32_t>(free_.size()) + cached(); }
+
+private:
+    using Published = std::map<BlockKey, Hit>;
+    struct Block {
+        std::uint32_t holders = 0;
+        std::optional<Published::iterator> entry;
+        std::list<BlockId>::iterator idle_place;
+    };
+
+    std::vector<Block> blocks_;
+    std::vector<BlockId> free_;  // A stack, so that memory already touched is used first.
+    std::list<BlockId> idle_;    // Published and not held, oldest first.
+    Published published_;
+    PrefixId last_prefix_ = 0;
+};
+
+}  // namespace coild::pipe
