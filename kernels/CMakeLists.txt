@@ -1,3 +1,6 @@
+# A subfolder may use only those before it. scripts/lint checks this.
+set(folder_order abi lib formats cpu gpu ops sampling program)
+
 # A program is these files joined in this order; each may use what comes before it.
 set(first abi/pages.h abi/steps.h lib/vector.cl lib/team.cl lib/weights.cl lib/kv.cl)
 set(last ops/gather.cl ops/embed.cl ops/norm.cl ops/quantize.cl ops/matmul.cl ops/rotate.cl

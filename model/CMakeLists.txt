@@ -4,6 +4,10 @@ find_package(OpenSSL REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
+# A subfolder may include only those before it. scripts/lint checks this.
+set(folder_order io quant checkpoint graph weights tokenizer architectures gguf loader update
+                 chat/jinja chat constraint hub)
+
 coild_find_sources(sources *.cpp)
 coild_library(model ${sources})
 target_precompile_headers(coild_model PRIVATE

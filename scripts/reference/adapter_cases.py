@@ -3,7 +3,7 @@
 Each line is JSON: a tiny model's "config", the "shapes" of its tensors, which are filled by a
 formula, the "adapter_config" and "adapter" tensors as saved, and the "merged" tensors that changed.
 
-    python3 -m scripts.reference.adapter_cases > tests/model/adapter_cases.jsonl
+    python3 -m scripts.reference.adapter_cases > tests/model/update/adapter_cases.jsonl
 """
 
 import json

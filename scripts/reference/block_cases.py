@@ -1,6 +1,6 @@
 """Prints two random blocks of each GGUF type, and the values that llama.cpp's `gguf` finds in them.
 
-python3 -m scripts.reference.block_cases > tests/model/block_cases.jsonl
+python3 -m scripts.reference.block_cases > tests/model/gguf/block_cases.jsonl
 """
 
 import gguf

@@ -4,7 +4,7 @@ Each line is JSON. One with "files" sets the tokenizer, and one with "template" 
 with "messages" sets a conversation, and one with "text" says what it renders to, or null if
 `transformers` raises an error. "ids" are its tokens.
 
-    python3 -m scripts.reference.chat_cases > tests/model/chat_cases.jsonl
+    python3 -m scripts.reference.chat_cases > tests/model/chat/chat_cases.jsonl
 
 The large set adds SmolLM2 and the published templates that llama.cpp's source has. Some of them
 print the date, so run it on the day that it was made:

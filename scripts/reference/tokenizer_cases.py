@@ -4,7 +4,7 @@ Each line is JSON. One with "name" starts a tokenizer, given by "hub" or by "fil
 it have "text" and the "ids" that it encodes to as a prompt, or "ids" and the text that they
 are "decoded" to.
 
-    python3 -m scripts.reference.tokenizer_cases > tests/model/tokenizer_cases.jsonl
+    python3 -m scripts.reference.tokenizer_cases > tests/model/tokenizer/tokenizer_cases.jsonl
 
 The large set is too slow for CI. It adds every code point, long words, any files given, and the
 whole vocabularies of SmolLM2 and, from llama.cpp's source, of Llama 2, Llama 3 and Qwen2:

@@ -19,7 +19,7 @@ model::Tokenizer tokenizer_of_case(const model::JsonFile& line) {
 }  // namespace
 
 TEST_CASE("Encoding and decoding equal those of Hugging Face tokenizers", "[reference]") {
-    std::ifstream cases = open_cases("tokenizer_cases.jsonl", "COILD_TOKENIZER_CASES");
+    std::ifstream cases = open_cases("tokenizer/tokenizer_cases.jsonl", "COILD_TOKENIZER_CASES");
     std::optional<model::Tokenizer> tokenizer;
     std::string name;
     int number = 0;

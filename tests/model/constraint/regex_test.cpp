@@ -1,6 +1,6 @@
 #include "model/io/utf8.h"
 #include "model/tokenizer/pattern.h"
-#include "tests/model/automata.h"
+#include "tests/model/constraint/automata.h"
 
 namespace coild::tests {
 namespace {

@@ -10,7 +10,7 @@
 #include "tests/fixtures/tiny_model.h"
 #include "tests/model/cases.h"
 #include "tests/model/edits.h"
-#include "tests/model/gguf_writer.h"
+#include "tests/model/gguf/gguf_writer.h"
 
 namespace coild::tests {
 namespace {
@@ -102,7 +102,7 @@ struct Hollow final : model::TensorSource {
 }  // namespace
 
 TEST_CASE_METHOD(RevisionFixture, "A merged adapter agrees with peft's", "[reference]") {
-    std::ifstream cases = open_cases("adapter_cases.jsonl");
+    std::ifstream cases = open_cases("update/adapter_cases.jsonl");
     int number = 0;
     for (std::string text; std::getline(cases, text);) {
         const model::JsonFile line(text, "Line " + std::to_string(++number));

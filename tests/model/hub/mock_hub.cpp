@@ -1,4 +1,4 @@
-#include "tests/model/mock_hub.h"
+#include "tests/model/hub/mock_hub.h"
 
 #include <fmt/core.h>
 #include <netinet/in.h>

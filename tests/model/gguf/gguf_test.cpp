@@ -9,7 +9,7 @@
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/model/cases.h"
-#include "tests/model/gguf_writer.h"
+#include "tests/model/gguf/gguf_writer.h"
 
 namespace coild::tests {
 namespace {
@@ -37,7 +37,7 @@ std::string from_hex(const std::string& hex) {
 }  // namespace
 
 TEST_CASE("Each GGUF type reads as llama.cpp reads it, from any element on") {
-    std::ifstream cases = open_cases("block_cases.jsonl");
+    std::ifstream cases = open_cases("gguf/block_cases.jsonl");
     GgufDraft draft = gguf_draft("llama", 256);
     int types = 0;
     for (std::string text; std::getline(cases, text); ++types) {

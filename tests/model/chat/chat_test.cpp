@@ -57,7 +57,7 @@ std::string times(std::string_view text, int count) {
 }  // namespace
 
 TEST_CASE("Templates render as they do in transformers", "[reference]") {
-    std::ifstream cases = open_cases("chat_cases.jsonl", "COILD_CHAT_CASES");
+    std::ifstream cases = open_cases("chat/chat_cases.jsonl", "COILD_CHAT_CASES");
     std::optional<model::Model> model;
     model::Conversation conversation;
     std::string source, name;

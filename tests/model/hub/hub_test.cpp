@@ -10,7 +10,7 @@
 #include "tests/catch.h"
 #include "tests/fixtures/tiny_model.h"
 #include "tests/model/edits.h"
-#include "tests/model/mock_hub.h"
+#include "tests/model/hub/mock_hub.h"
 
 namespace coild::tests {
 namespace {

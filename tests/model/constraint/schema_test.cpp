@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tests/model/automata.h"
+#include "tests/model/constraint/automata.h"
 
 namespace coild::tests {
 namespace {
