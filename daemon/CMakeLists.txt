@@ -4,6 +4,9 @@ find_package(OpenSSL REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
+# A subfolder may include only those before it.
+set(folder_order schema log net service server protocols/socket protocols/http protocols/openai protocols/site systemd app cli)
+
 coild_find_sources(sources *.cpp)
 list(REMOVE_ITEM sources main.cpp)
 coild_library(daemon ${sources})
@@ -17,7 +20,21 @@ target_link_libraries(coild_daemon
     PRIVATE CLI11::CLI11 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus PkgConfig::systemd
             spdlog::spdlog Threads::Threads)
 
-include(http/CMakeLists.txt)
+# Beast is slow to compile, so one source has it, with its own settings.
+set_source_files_properties(protocols/http/message.cpp PROPERTIES
+    SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
+set(assets index.html page.css page.js openapi.json)
+list(TRANSFORM assets PREPEND protocols/site/)
+set(assets_source ${CMAKE_CURRENT_BINARY_DIR}/site_assets.cpp)
+add_custom_command(
+    OUTPUT ${assets_source}
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${assets_source} "-DFILES=${assets}"
+            -P protocols/site/embed_assets.cmake
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    DEPENDS protocols/site/embed_assets.cmake ${assets}
+    VERBATIM)
+target_sources(coild_daemon PRIVATE ${assets_source})
 
 add_executable(coild main.cpp)
 target_link_libraries(coild PRIVATE coild_daemon)

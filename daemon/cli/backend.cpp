@@ -3,9 +3,9 @@
 #include <boost/asio/local/connect_pair.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 
+#include "daemon/app/instance.h"
 #include "daemon/cli/progress_bar.h"
-#include "daemon/instance.h"
-#include "daemon/socket/connection.h"
+#include "daemon/protocols/socket/connection.h"
 
 namespace coild::daemon {
 

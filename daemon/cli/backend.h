@@ -3,8 +3,8 @@
 #include <memory>
 #include <thread>
 
-#include "daemon/config.h"
-#include "daemon/socket/client.h"
+#include "daemon/app/config.h"
+#include "daemon/protocols/socket/client.h"
 
 namespace coild::daemon {
 

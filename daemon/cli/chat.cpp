@@ -6,7 +6,7 @@
 
 #include "daemon/cli/backend.h"
 #include "daemon/cli/command.h"
-#include "daemon/input/types.h"
+#include "daemon/schema/types.h"
 #include "daemon/service/request.h"
 #include "model/io/file.h"
 

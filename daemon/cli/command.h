@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/config.h"
-#include "daemon/input/field.h"
+#include "daemon/app/config.h"
+#include "daemon/schema/field.h"
 
 namespace coild::daemon {
 

@@ -11,8 +11,8 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/command.h"
-#include "daemon/input/wording.h"
-#include "daemon/log.h"
+#include "daemon/log/log.h"
+#include "daemon/schema/wording.h"
 #include "pipe/disk/driver_folder.h"
 
 namespace coild::daemon {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/command.h"
-#include "daemon/input/wording.h"
+#include "daemon/schema/wording.h"
 
 namespace coild::daemon {
 namespace {

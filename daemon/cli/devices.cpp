@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "daemon/cli/command.h"
-#include "daemon/input/types.h"
-#include "daemon/wire/json_writer.h"
+#include "daemon/schema/json_writer.h"
+#include "daemon/schema/types.h"
 #include "pipe/device/discovery.h"
 
 namespace coild::daemon {

@@ -7,7 +7,7 @@
 #include "daemon/cli/backend.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/text_reader.h"
-#include "daemon/input/types.h"
+#include "daemon/schema/types.h"
 #include "daemon/service/request.h"
 
 namespace coild::daemon {

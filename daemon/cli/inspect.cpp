@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "daemon/cli/command.h"
-#include "daemon/input/types.h"
+#include "daemon/schema/types.h"
 
 namespace coild::daemon {
 

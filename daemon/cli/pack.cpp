@@ -2,10 +2,10 @@
 
 #include <iostream>
 
+#include "daemon/app/instance.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
-#include "daemon/input/types.h"
-#include "daemon/instance.h"
+#include "daemon/schema/types.h"
 #include "model/io/error.h"
 #include "pipe/pack/write.h"
 

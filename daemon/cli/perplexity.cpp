@@ -10,8 +10,8 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
 #include "daemon/cli/text_reader.h"
-#include "daemon/input/types.h"
-#include "daemon/wire/json_writer.h"
+#include "daemon/schema/json_writer.h"
+#include "daemon/schema/types.h"
 #include "model/tokenizer/token.h"
 
 namespace coild::daemon {

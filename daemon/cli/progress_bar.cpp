@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "daemon/log.h"
+#include "daemon/log/log.h"
 
 namespace coild::daemon {
 namespace {

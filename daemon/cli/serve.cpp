@@ -6,12 +6,12 @@
 #include <cstring>
 #include <iostream>
 
+#include "daemon/app/instance.h"
+#include "daemon/app/listen_addresses.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
 #include "daemon/cli/signals.h"
-#include "daemon/entrances.h"
-#include "daemon/input/types.h"
-#include "daemon/instance.h"
+#include "daemon/schema/types.h"
 #include "daemon/systemd/notify.h"
 #include "daemon/systemd/watchdog.h"
 

@@ -3,7 +3,7 @@
 
 #include "daemon/cli/backend.h"
 #include "daemon/cli/command.h"
-#include "daemon/input/types.h"
+#include "daemon/schema/types.h"
 
 namespace coild::daemon {
 

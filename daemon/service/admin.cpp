@@ -1,7 +1,7 @@
 #include "daemon/service/admin.h"
 
-#include "daemon/log.h"
-#include "daemon/service/error.h"
+#include "daemon/log/log.h"
+#include "daemon/schema/error.h"
 #include "model/io/utf8.h"
 
 namespace coild::daemon {

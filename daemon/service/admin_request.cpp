@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "daemon/input/types.h"
+#include "daemon/schema/types.h"
 
 namespace coild::daemon {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/input/field.h"
+#include "daemon/schema/field.h"
 #include "pipe/audit/options.h"
 
 namespace coild::daemon {

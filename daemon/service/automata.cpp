@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "daemon/service/error.h"
+#include "daemon/schema/error.h"
 #include "model/io/utf8.h"
 
 namespace coild::daemon {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "daemon/service/error.h"
+#include "daemon/schema/error.h"
 #include "pipe/api/task.h"
 #include "pipe/async/coroutine.h"
 

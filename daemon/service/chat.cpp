@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "daemon/input/types.h"
-#include "daemon/input/wording.h"
-#include "daemon/service/error.h"
-#include "daemon/wire/json_reader.h"
+#include "daemon/schema/error.h"
+#include "daemon/schema/json_reader.h"
+#include "daemon/schema/types.h"
+#include "daemon/schema/wording.h"
 #include "model/io/file.h"
 #include "model/io/json_text.h"
 #include "model/io/utf8.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/input/field.h"
+#include "daemon/schema/field.h"
 #include "model/chat/call_syntax.h"
 #include "model/chat/chat_template.h"
 

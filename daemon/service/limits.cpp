@@ -1,6 +1,6 @@
 #include "daemon/service/limits.h"
 
-#include "daemon/input/types.h"
+#include "daemon/schema/types.h"
 
 namespace coild::daemon {
 

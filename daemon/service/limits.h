@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "daemon/input/field.h"
+#include "daemon/schema/field.h"
 
 namespace coild::daemon {
 

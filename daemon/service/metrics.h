@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/service/error.h"
+#include "daemon/schema/error.h"
 
 namespace coild::daemon {
 

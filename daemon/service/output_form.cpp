@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "daemon/input/types.h"
-#include "daemon/input/wording.h"
+#include "daemon/schema/types.h"
+#include "daemon/schema/wording.h"
 
 namespace coild::daemon {
 namespace {

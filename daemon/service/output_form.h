@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "daemon/input/field.h"
+#include "daemon/schema/field.h"
 #include "model/constraint/constraint.h"
 
 namespace coild::daemon {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "daemon/service/error.h"
+#include "daemon/schema/error.h"
 
 namespace coild::daemon {
 

@@ -6,8 +6,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "daemon/input/types.h"
-#include "daemon/input/wording.h"
+#include "daemon/schema/types.h"
+#include "daemon/schema/wording.h"
 #include "daemon/service/chat.h"
 #include "kernels/abi/pages.h"
 

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "daemon/input/field.h"
+#include "daemon/schema/field.h"
 #include "daemon/service/output_form.h"
 #include "model/chat/chat_template.h"
 #include "model/tokenizer/token.h"

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "daemon/log.h"
+#include "daemon/log/log.h"
 #include "daemon/service/result.h"
 
 namespace coild::daemon {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "daemon/input/wording.h"
-#include "daemon/service/error.h"
+#include "daemon/schema/error.h"
+#include "daemon/schema/wording.h"
 
 namespace coild::daemon {
 namespace {

@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 
 from scripts.reference.families import SMOLLM2
 from scripts.reference.make_values import OUTPUT, PROMPTS, greedy, one_case_a_line, scored
-from tests.daemon.tiny_model import END, TinyModel
+from tests.harness.tiny_model import END, TinyModel
 from tests.reference.tiny_families import FAMILIES, write_family
 
 SCORED_TOKENS = 300

@@ -1,17 +1,10 @@
-coild_tests(daemon
-    SOURCES
-        field_test.cpp
-        json_writer_test.cpp
-        line_splitter_test.cpp
-        manual_test.cpp
-        output_text_test.cpp
-        text_reader_test.cpp
-    LIBRARIES coild_daemon test_fixtures)
+coild_find_sources(sources *_test.cpp)
+coild_tests(daemon SOURCES ${sources} LIBRARIES coild_daemon test_fixtures)
 
 # The pytest suite looks for this beside the binary and preloads it. Programs that the OpenCL driver
 # starts inherit the preload, so it must not need a sanitizer's runtime.
 find_package(OpenCL REQUIRED)
-add_library(opencl_faults MODULE opencl_faults.cpp)
+add_library(opencl_faults MODULE ../harness/opencl_faults.cpp)
 set_target_properties(opencl_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(opencl_faults PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(opencl_faults PRIVATE -fno-sanitize=all)

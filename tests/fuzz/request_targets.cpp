@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "daemon/http/chat.h"
-#include "daemon/http/completions.h"
-#include "daemon/http/embeddings.h"
-#include "daemon/http/tokenizer.h"
-#include "daemon/socket/line_splitter.h"
-#include "daemon/socket/message.h"
-#include "daemon/wire/json_reader.h"
+#include "daemon/protocols/openai/chat.h"
+#include "daemon/protocols/openai/completions.h"
+#include "daemon/protocols/openai/embeddings.h"
+#include "daemon/protocols/openai/tokenizer.h"
+#include "daemon/protocols/socket/line_splitter.h"
+#include "daemon/protocols/socket/message.h"
+#include "daemon/schema/json_reader.h"
 #include "tests/fuzz/targets.h"
 
 namespace coild::tests {
@@ -19,7 +19,7 @@ using namespace daemon;
 constexpr std::uint32_t fuzz_context = 512, fuzz_json_depth = 64;
 
 const Chat& chat_with_tools() {
-    static const Chat chat(fuzz_model(), COILD_SOURCE_DIR "/tests/http/templates/tagged.jinja");
+    static const Chat chat(fuzz_model(), COILD_SOURCE_DIR "/tests/harness/templates/tagged.jinja");
     return chat;
 }
 

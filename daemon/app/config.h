@@ -1,0 +1,70 @@
+// The operator's settings. Each is a key of the config file, a COILD_* variable and a flag.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/net/address.h"
+#include "daemon/schema/field.h"
+#include "daemon/service/admin_request.h"
+#include "daemon/service/policy.h"
+#include "pipe/api/engine_options.h"
+
+namespace coild::daemon {
+
+struct Config {
+    std::string model;
+    std::string revision = "main";
+    std::vector<std::string> updates;
+    pipe::EngineOptions engine;
+
+    std::string chat_template;
+    AuditSettings audit;
+
+    std::string served_name;
+    std::vector<Address> listen;
+    std::optional<Address> http;
+    SocketAccess socket_access;
+    Limits limits;
+    std::string api_key_file;
+    std::string admin_key_file;
+    bool allow_keyless = false;
+    std::vector<std::string> cors_origins;
+
+    std::optional<Address> connect;
+    std::string api_key;
+
+    std::string log_level;  ///< Empty leaves it to the command.
+    std::string log_format;
+    bool log_prompts = false;
+
+    std::map<std::string, std::string> file_values;  ///< What the config file said, as JSON.
+};
+
+/// For every command that loads a model.
+Fields engine_fields(Config& config);
+/// For those of them that answer requests.
+Fields instance_fields(Config& config);
+/// For `serve`.
+Fields server_fields(Config& config);
+/// For the commands that can ask a running daemon.
+Fields client_fields(Config& config);
+Fields log_fields(Config& config);
+/// All of the above.
+Fields fields_of(Config& config);
+
+/// Applies the config file and then the variables. An empty `file` means COILD_CONFIG's, if that is
+/// set. Throws std::invalid_argument for a bad key or value.
+void load_config(Config& config, std::filesystem::path file);
+
+/// The keys that differ between two readings of the config file, and that a reload cannot apply.
+std::vector<std::string> changes_for_restart(Config before, Config after);
+
+/// Reads the keys, from their files or else from systemd's credentials. Throws
+/// std::invalid_argument.
+Policy read_policy(const Config& config);
+
+}  // namespace coild::daemon

@@ -1,0 +1,60 @@
+#include "daemon/protocols/http/origin.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/schema/wording.h"
+
+namespace coild::daemon::http {
+namespace {
+
+/// The owner of any other name can point it at this machine and so pass for the daemon's own page.
+bool is_address_or_localhost(std::string_view authority) {
+    const std::string_view host = authority.substr(0, authority.find(':'));
+    return host == "localhost" || host.starts_with('[') ||
+           host.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+bool is_own_page(std::string_view origin, const Exchange& exchange) {
+    const std::size_t scheme = origin.find("://");
+    if (scheme == std::string_view::npos) return false;
+    const std::string_view authority = origin.substr(scheme + 3);
+    const Request& request = exchange.request;
+    // A proxy may have replaced Host, but the browser knows where it sent the request.
+    const bool is_same = authority == lower_case(request.header("host")) ||
+                         request.header("sec-fetch-site") == "same-origin";
+    const bool needs_key = !exchange.service.policy().api_keys.empty();
+    return is_same && (needs_key || is_address_or_localhost(authority));
+}
+
+}  // namespace
+
+void check_origin(const Exchange& exchange) {
+    const std::string_view origin = exchange.request.header("origin");
+    if (origin.empty()) return;
+    const std::vector<std::string>& origins = exchange.service.policy().cors_origins;
+    const auto allowed = std::ranges::find_if(
+        origins, [&](const std::string& entry) { return entry == "*" || entry == origin; });
+    if (allowed != origins.end()) {
+        exchange.response.add_header("Access-Control-Allow-Origin", *allowed);
+        exchange.response.add_header("Access-Control-Expose-Headers", "Retry-After");
+        exchange.response.add_header("Vary", "Origin");
+    } else if (!is_own_page(origin, exchange)) {
+        throw RequestError(errors::forbidden,
+                           fmt::format("Pages from {} may not call this daemon. Its operator can "
+                                       "allow them in cors_origins.",
+                                       quote(origin)));
+    }
+}
+
+void answer_preflight(const Exchange& exchange) {
+    Response& response = exchange.response;
+    response.add_header("Access-Control-Allow-Methods", "GET, POST");
+    // The star covers every header but Authorization.
+    response.add_header("Access-Control-Allow-Headers", "Authorization, *");
+    response.add_header("Access-Control-Max-Age", "600");
+    response.send("", "", 204);
+}
+
+}  // namespace coild::daemon::http

@@ -1,0 +1,15 @@
+// Which web pages may call the daemon from a visitor's browser.
+#pragma once
+
+#include "daemon/protocols/http/exchange.h"
+
+namespace coild::daemon::http {
+
+/// Throws RequestError if the request comes from a page that is neither the daemon's own nor in
+/// `cors_origins`. Withholding CORS headers would only hide the reply, after the work was done.
+void check_origin(const Exchange& exchange);
+
+/// Answers OPTIONS, by which a browser asks what it may send.
+void answer_preflight(const Exchange& exchange);
+
+}  // namespace coild::daemon::http

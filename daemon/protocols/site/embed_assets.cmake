@@ -1,0 +1,10 @@
+# Writes OUTPUT, a C++ file that defines a constant of assets.h for each of FILES.
+set(text "#include \"daemon/protocols/site/assets.h\"\n")
+foreach(path IN LISTS FILES)
+    cmake_path(GET path FILENAME name)
+    string(MAKE_C_IDENTIFIER ${name} name)
+    file(READ ${path} content)
+    string(APPEND text "const std::string_view coild::daemon::http::assets::${name} =\n")
+    string(APPEND text "R\"coild(${content})coild\";\n")
+endforeach()
+file(WRITE ${OUTPUT} "${text}")

@@ -1,0 +1,57 @@
+#include "daemon/protocols/site/openapi.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/protocols/openai/chat.h"
+#include "daemon/protocols/openai/completions.h"
+#include "daemon/protocols/openai/embeddings.h"
+#include "daemon/protocols/openai/tokenizer.h"
+#include "daemon/protocols/site/assets.h"
+
+namespace coild::daemon::http {
+namespace {
+
+Json property_schema(const Field& field) {
+    const bool takes_null = !field.required && field.schema != R"({"type":"null"})";
+    Json schema =
+        Json::parse(takes_null ? fmt::format(R"({{"anyOf":[{},{{"type":"null"}}]}})", field.schema)
+                               : field.schema);
+    schema["description"] = fmt::format("{}. It must be {}.", field.help, field.expects);
+    return schema;
+}
+
+template <class RequestBody>
+Json body_schema(Fields (*fields_of_body)(RequestBody&)) {
+    RequestBody body;
+    Json schema;
+    schema["type"] = "object";
+    for (const Field& field : fields_of_body(body)) {
+        const std::string name(field.name);
+        schema["properties"][name] = property_schema(field);
+        if (field.required) schema["required"].push_back(name);
+    }
+    return schema;
+}
+
+std::string make_openapi_document() {
+    Json document = Json::parse(assets::openapi_json);
+    document["info"]["version"] = COILD_VERSION;
+    Json& schemas = document["components"]["schemas"];
+    schemas["CompletionRequest"] = body_schema(completions_fields);
+    schemas["ChatRequest"] = body_schema(chat_fields);
+    schemas["EmbeddingRequest"] = body_schema(embeddings_fields);
+    schemas["TokenizeRequest"] = body_schema(tokenize_fields);
+    schemas["DetokenizeRequest"] = body_schema(detokenize_fields);
+    return document.dump(1);
+}
+
+}  // namespace
+
+const std::string& openapi_document() {
+    static const std::string document = make_openapi_document();
+    return document;
+}
+
+}  // namespace coild::daemon::http

@@ -1,0 +1,110 @@
+#include "daemon/schema/field.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "daemon/schema/wording.h"
+#include "model/io/json_depth.h"
+
+namespace coild::daemon {
+namespace {
+
+/// The most that max_json_depth can be.
+constexpr std::uint32_t max_flag_depth = 128;
+
+/// Carries the description of a refused value up to where the field's name is known.
+struct Mismatch : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+[[noreturn]] void throw_unknown_field(const Fields& fields, const std::string& name) {
+    std::vector<std::string_view> names;
+    names.reserve(fields.size());
+    for (const Field& known : fields) names.push_back(known.name);
+    throw FieldError(fmt::format("Unknown field {}.{}", quote(name), suggest(name, names)), "",
+                     true);
+}
+
+void check_given(const Field& known, const Json& object) {
+    const auto has = [&](std::string_view name) { return !member_of(object, name).is_null(); };
+    const bool has_alternative = !known.alternative.empty() && has(known.alternative);
+    if (has(known.name) != has_alternative) return;
+    throw FieldError(
+        has_alternative
+            ? fmt::format(R"(Give either "{}" or "{}", not both.)", known.name, known.alternative)
+            : fmt::format("\"{}\" is missing; give {}.", known.name, known.expects),
+        known.name, false);
+}
+
+}  // namespace
+
+Field required(Field field, std::string_view alternative) {
+    field.required = true;
+    field.alternative = alternative;
+    return field;
+}
+
+Fields omit(Fields fields, std::initializer_list<std::string_view> names) {
+    std::erase_if(fields,
+                  [&](const Field& known) { return std::ranges::count(names, known.name) > 0; });
+    return fields;
+}
+
+Fields operator+(Fields first, const Fields& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+void reject(const Json& value) {
+    reject_as(describe(value));
+}
+
+void reject_as(const std::string& description) {
+    throw Mismatch(description);
+}
+
+void read_field(const Field& field, const Json& value, std::string_view label) {
+    try {
+        field.assign(value);
+    } catch (const Mismatch& found) {
+        throw FieldError(
+            fmt::format("{} must be {}; found {}.", label, field.expects, found.what()), field.name,
+            false);
+    }
+}
+
+void read_fields(const Fields& fields, const Json& object, Strangers strangers) {
+    for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+        if (strangers == Strangers::refuse && std::ranges::count(fields, name, &Field::name) == 0)
+            throw_unknown_field(fields, name);
+    }
+    for (const Field& known : fields) {
+        const Json& value = member_of(object, known.name);
+        if (!value.is_null()) read_field(known, value, fmt::format("\"{}\"", known.name));
+    }
+    for (const Field& known : fields) {
+        if (known.required) check_given(known, object);
+    }
+}
+
+const Json& member_of(const Json& value, std::string_view name) {
+    static const Json null;
+    const auto found = value.find(name);
+    return found == value.end() ? null : *found;
+}
+
+Json value_of(const Field& field, const std::vector<std::string>& words) {
+    if (field.notation == Notation::texts) return words;
+    if (field.notation == Notation::text) return words.back();
+    std::string word = words.back();
+    if (word.starts_with('.')) word.insert(0, "0");
+    if (model::nests_deeper_than(word, max_flag_depth)) return word;
+    // What is not JSON stays a string, which the field either takes ("2G") or quotes in its error.
+    Json value = Json::parse(word, nullptr, false);
+    if (value.is_discarded()) return words.back();
+    return value;
+}
+
+}  // namespace coild::daemon

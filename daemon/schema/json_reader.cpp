@@ -1,0 +1,61 @@
+#include "daemon/schema/json_reader.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/schema/error.h"
+#include "daemon/schema/wording.h"
+#include "model/io/json_depth.h"
+#include "model/io/json_in_order.h"
+
+namespace coild::daemon {
+namespace {
+
+[[noreturn]] void throw_not_json(std::string_view text, std::size_t offset) {
+    throw RequestError(errors::invalid_json,
+                       offset >= text.size()
+                           ? "The request is not JSON: it ends too early."
+                           : fmt::format("The request is not JSON in UTF-8: see byte {}, at {}.",
+                                         offset + 1, quote(text.substr(offset, 20))));
+}
+
+}  // namespace
+
+Json parse_request(std::string_view text, std::uint32_t max_depth) {
+    // Nothing is ever built that a context's small stack could not recurse over.
+    if (model::nests_deeper_than(text, max_depth)) {
+        throw RequestError(
+            errors::too_large,
+            fmt::format("The request nests more than {} levels deep (max_json_depth).", max_depth));
+    }
+    // The parser would take a zero byte for the end of the input.
+    if (const auto zero = text.find('\0'); zero != std::string_view::npos)
+        throw_not_json(text, zero);
+    Json request;
+    try {
+        request = model::parse_in_order(text);
+    } catch (const Json::parse_error& error) {
+        throw_not_json(text, error.byte - 1);
+    } catch (const Json::out_of_range&) {
+        throw RequestError(errors::invalid_json,
+                           "The request has a number beyond a double's range.");
+    }
+    if (!request.is_object()) {
+        throw RequestError(
+            errors::invalid_request,
+            fmt::format("A request must be an object; found {}.", describe(request)));
+    }
+    return request;
+}
+
+void read_request(const Fields& fields, const Json& object, Strangers strangers) {
+    try {
+        read_fields(fields, object, strangers);
+    } catch (const FieldError& error) {
+        throw RequestError(error.unknown ? errors::unknown_field : errors::invalid_request,
+                           error.what(), error.field);
+    }
+}
+
+}  // namespace coild::daemon

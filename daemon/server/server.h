@@ -1,0 +1,65 @@
+#pragma once
+
+#include <chrono>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "daemon/net/listener.h"
+#include "daemon/server/protocol.h"
+
+namespace coild::daemon {
+
+/// Serves any number of listeners and connections, each in its own protocol.
+class Server {
+public:
+    Server(Service& service, const pipe::Executor& executor);
+
+    /// Must come before run().
+    void listen(std::unique_ptr<Listener> listener, Protocol protocol);
+
+    /// Serves a socket that is already connected.
+    void add(Socket socket, Protocol protocol);
+
+    /// Returns when no listener and no connection is left.
+    void run(const pipe::Yield& yield);
+
+    /// Takes no new work, lets running requests end within `drain_timeout_ms`, and then stops.
+    void drain();
+
+    /// Closes the listeners and ends every request. Clients get a moment to take their replies.
+    void stop();
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    struct Door {
+        std::unique_ptr<Listener> listener;
+        Protocol protocol;
+    };
+
+    struct Guest {
+        std::unique_ptr<Connection> connection;
+        bool late;  ///< It came during the drain, which does not wait for it.
+    };
+
+    void turn_away(Socket socket, const std::string& refusal);
+    void finish_requests(const pipe::Yield& yield);
+    /// Returns early once `condition` holds.
+    void wait(const std::function<bool()>& condition, Clock::time_point deadline,
+              const pipe::Yield& yield);
+    bool busy() const { return accepting_ > 0 || !guests_.empty(); }
+
+    Service& service_;
+    pipe::Executor executor_;
+    pipe::Signal changed_;  ///< Wakes run().
+    std::list<Door> doors_;
+    std::list<Guest> guests_;
+    Clock::time_point last_arrival_;
+    std::size_t accepting_ = 0;
+    std::size_t lingering_ = 0;
+    bool draining_ = false;
+    bool stopping_ = false;
+};
+
+}  // namespace coild::daemon
