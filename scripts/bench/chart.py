@@ -36,7 +36,8 @@ def svg(rows: list[Any]) -> str:
         shapes += [box(x, 32, 13, engine), text(x + 18, 43, engine)]
     y = 60
     for row in rows:
-        columns = [row["coild"], *(rival for rival in row["rivals"] if rival["engine"] != COILD)]
+        peers = [rival for rival in row["rivals"] if rival["engine"] in (LLAMA, CTRANSLATE)]
+        columns = [row["coild"], *peers]
         if len(columns) == 1:
             continue
         scale = LONGEST_BAR / max(max(column["samples"]) for column in columns)

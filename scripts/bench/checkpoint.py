@@ -6,9 +6,11 @@ masks, which llama.cpp's converter refuses.
 
 import importlib
 import sys
+from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import snapshot_download
 from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
@@ -50,8 +52,19 @@ def qwen_tokenizer() -> Any:
     )
 
 
+def link_published(model: str, folder: Path) -> None:
+    """Links to the files in the hub's cache, which saves a large model from being copied."""
+    wanted = ["*.json", "*.safetensors", "merges.txt"]
+    folder.mkdir()
+    for file in Path(snapshot_download(work.MODELS[model], allow_patterns=wanted)).iterdir():
+        (folder / file.name).symlink_to(file)
+
+
 def main() -> None:
     model, folder = sys.argv[1:]
+    if model == "granite":
+        link_published(model, Path(folder))
+        return
     if model in ("medium", "qwen"):
         torch.manual_seed(1)
         network = AutoModelForCausalLM.from_config(random_config(model))

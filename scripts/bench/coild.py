@@ -7,7 +7,7 @@ from typing import Any
 
 from scripts.bench import work
 from scripts.bench.daemon import Daemon
-from scripts.bench.engine import Conditions, Prompt, Spec, expect, time_clients
+from scripts.bench.engine import BASELINE, Conditions, Prompt, Spec, expect, time_clients
 
 
 class Coild(Daemon):
@@ -19,10 +19,13 @@ class Coild(Daemon):
         if conditions.opencl_vendors:
             variables["OCL_ICD_VENDORS"] = conditions.opencl_vendors
         flags = ["--weights", spec.weights, "--threads", str(conditions.threads)]
+        if context := work.SHORTENED_CONTEXTS.get(conditions.model):
+            flags += ["--context", str(context)]
         super().__init__(
             work.require(work.checkpoint(conditions.model)),
             [*flags, *conditions.coild_flags, *spec.flags()],
             variables,
+            conditions.baseline if spec.engine == BASELINE else None,
         )
 
     def weight_bytes(self) -> int:

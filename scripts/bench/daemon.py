@@ -20,13 +20,18 @@ def binary() -> Path:
 
 class Daemon(Process):
     def __init__(
-        self, model: str | Path, flags: Sequence[str] = (), variables: Mapping[str, str] = {}
+        self,
+        model: str | Path,
+        flags: Sequence[str] = (),
+        variables: Mapping[str, str] = {},
+        program: str | None = None,
     ) -> None:
         super().__init__()
         address = f"unix:{self.socket_path}"
-        # Greedy text from random ids is mostly loops, so there are no guesses unless flags ask.
+        # Greedy text from random ids is mostly loops, so speculation is off unless flags ask.
         variables = {"COILD_SPECULATION": "0", **variables}
-        self.start([binary(), "serve", "--model", model, "--listen", address, *flags], variables)
+        arguments: list[str | Path] = ["serve", "--model", model, "--listen", address, *flags]
+        self.start([program or binary(), *arguments], variables)
         self.wait_until(lambda: self.request("status"))
 
     def replies(self, op: str, **fields: Any) -> Iterator[dict[str, Any]]:

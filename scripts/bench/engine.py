@@ -11,6 +11,7 @@ from typing import Protocol
 from scripts.bench import work
 
 COILD, LLAMA, CTRANSLATE, PROBE = "coild", "llama.cpp", "CTranslate2", "probe"
+BASELINE = "baseline"  # Another build of coild.
 
 Prompt = list[int]
 
@@ -20,8 +21,14 @@ class Shape:
     layers: int
     width: int
     kv_width: int
-    layer_weights: int
+    layer_weights: int  # Those that one token uses.
     vocabulary: int
+    idle_layer_weights: int = 0  # Those of the experts that a token is not routed to.
+
+    def share_read(self) -> float:
+        """The share of the weights that decoding one token reads."""
+        read = self.layers * self.layer_weights + self.vocabulary * self.width
+        return read / (read + self.layers * self.idle_layer_weights)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Conditions:
     avx2: bool = False
     opencl_vendors: str | None = None
     coild_flags: tuple[str, ...] = ()
+    baseline: str | None = None  # The binary of the BASELINE engine.
 
     def shape(self) -> Shape:
         config = json.loads(work.require(work.checkpoint(self.model) / "config.json").read_text())
@@ -41,8 +49,16 @@ class Conditions:
             return Shape(config["n_layer"], width, width, 12 * width**2, config["vocab_size"])
         width = config["hidden_size"]
         kv_width = width * config["num_key_value_heads"] // config["num_attention_heads"]
-        weights = width * (2 * width + 2 * kv_width + 3 * config["intermediate_size"])
-        return Shape(config["num_hidden_layers"], width, kv_width, weights, config["vocab_size"])
+        experts, chosen = config.get("num_local_experts", 0), config.get("num_experts_per_tok", 1)
+        feed_forward = 3 * width * config["intermediate_size"]
+        return Shape(
+            layers=config["num_hidden_layers"],
+            width=width,
+            kv_width=kv_width,
+            layer_weights=width * (2 * width + 2 * kv_width + experts) + chosen * feed_forward,
+            vocabulary=config["vocab_size"],
+            idle_layer_weights=max(experts - chosen, 0) * feed_forward,
+        )
 
 
 @dataclass(frozen=True)

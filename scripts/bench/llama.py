@@ -16,6 +16,8 @@ class Llama(Process):
         variables = spec.variables()
         if conditions.avx2:
             variables["LD_LIBRARY_PATH"] = str(work.require(work.LLAMA_AVX2 / "bin"))
+        if context := work.SHORTENED_CONTEXTS.get(conditions.model):
+            variables["LLAMA_ARG_CTX_SIZE"] = str(context)  # A flag in the spec overrides this.
         self.start(
             [
                 work.require(work.llama_tool("llama-server")),

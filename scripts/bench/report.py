@@ -27,7 +27,7 @@ def verdict(ratio: float, target: float | None, shown: str) -> str:
 
 def ceiling(limit: str, row: Any, column: Any, results: Any) -> list[float]:
     """The tokens a second that the limit would allow this engine."""
-    cost = column["weight_bytes"] if limit == "bandwidth" else results["prompt_flops_per_token"]
+    cost = column["read_bytes"] if limit == "bandwidth" else results["prompt_flops_per_token"]
     return [sample / cost for sample in row["limits"][limit]["samples"]]
 
 
@@ -42,7 +42,7 @@ def comparisons(row: Any, results: Any) -> list[list[str]]:
         if "bandwidth" in row["limits"]:
             share = median(rival["samples"]) / median(ceiling("bandwidth", row, rival, results))
             against += f", at {share:.0%} of the bandwidth"
-            target = 1.0 if share >= NEAR_THE_LIMIT else target
+            target = min(target, 1.0) if share >= NEAR_THE_LIMIT else target
         theirs = figure(rival["samples"], row["unit"])
         lines.append([against, theirs, f"{ratio:.2f}×", verdict(ratio, target, ".2f")])
     for name, limit in row["limits"].items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scripts.bench import jobs, work
-from scripts.bench.engine import COILD, CTRANSLATE, LLAMA, Spec
+from scripts.bench.engine import BASELINE, COILD, CTRANSLATE, LLAMA, Spec
 from scripts.bench.settings import best
 from scripts.bench.turns import Turn
 
@@ -30,6 +30,11 @@ class Row:
 
     def without(self, label: str) -> "Row":
         return replace(self, rivals=[rival for rival in self.rivals if rival.label != label])
+
+    def with_baseline(self) -> "Row":
+        """Adds another build of coild as a rival. This build may be at most 3% slower."""
+        turn = replace(self.coild, spec=replace(self.coild.spec, engine=BASELINE))
+        return replace(self, rivals=[Rival(BASELINE, turn, 1 / 1.03), *self.rivals])
 
 
 def coild(weights: str, job: Callable[[Any], float], settings: str = "") -> Turn:

@@ -90,15 +90,17 @@ def convert(model: str) -> None:
                     *("--model", checkpoint, "--quantization", kind, "--output_dir", folder),
                 )
 
-    for weights, kind in work.GGUF_TYPES.items():
+    for weights in work.formats(model):
         if work.gguf(model, weights).exists():
             continue
+        kind = work.GGUF_TYPES[weights]
         with making(work.gguf(model, weights)) as file:
-            if weights == "f32":
-                converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
-                run(work.PYTHON, converter, checkpoint, "--outtype", "f32", "--outfile", file)
-            else:
+            if work.gguf(model, "f32").exists():
                 run(work.llama_tool("llama-quantize"), work.gguf(model, "f32"), file, kind)
+            else:
+                converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
+                options = ("--outtype", kind.lower(), "--outfile", file)
+                run(work.PYTHON, converter, checkpoint, *options)
 
 
 def main() -> None:

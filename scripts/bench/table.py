@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts.bench import jobs, report, rows, work
-from scripts.bench.engine import CTRANSLATE, Conditions, Shape
+from scripts.bench.engine import CTRANSLATE, LLAMA, Conditions, Shape
 from scripts.bench.turns import LIMITS, Engines, Turn, probe
 
 
@@ -53,8 +53,8 @@ def measure(chosen: list[rows.Row], conditions: Conditions, rounds: int) -> dict
             samples[turn] = [turn.job(engines[turn.spec])]
 
         def column(turn: Turn) -> dict[str, Any]:
-            size = engines[turn.spec].weight_bytes()
-            return {**dataclasses.asdict(turn.spec), "weight_bytes": size, "samples": samples[turn]}
+            size = engines[turn.spec].weight_bytes() * conditions.shape().share_read()
+            return {**dataclasses.asdict(turn.spec), "read_bytes": size, "samples": samples[turn]}
 
         return {
             "cpu": cpu_name(),
@@ -97,21 +97,39 @@ def main() -> None:
     add("--avx2", action="store_true", help="hold every engine and the probe to AVX2")
     add("--opencl-vendors", metavar="PATH", help="OCL_ICD_VENDORS for coild, to try another PoCL")
     add("--coild-flags", default="", metavar="FLAGS", help="as in --coild-flags='--max-rows 256'")
+    add("--baseline", type=Path, metavar="PATH", help="another coild binary to compare with")
+    add("--no-peers", action="store_true", help="compare with the baseline alone")
     add("--output", type=Path, default=work.ROOT / "results.json")
     options = parser.parse_args()
     if options.rounds < 1 or options.threads < 1:
         parser.error("--rounds and --threads must be at least 1")
+    if options.baseline and not options.baseline.is_file():
+        parser.error(f"--baseline: {options.baseline} is not a file")
+    if options.no_peers and not options.baseline:
+        parser.error("--no-peers needs --baseline")
     try:
         chosen = select(options.rows)
     except argparse.ArgumentTypeError as error:
         parser.error(str(error))
 
-    if options.model not in work.GPT2_MODELS:
+    formats = work.formats(options.model)
+    chosen = [row for row in chosen if row.coild.spec.weights in formats]
+    if not chosen:
+        parser.error(f"{options.model} is measured only in these formats: {', '.join(formats)}")
+    if options.no_peers or options.model not in work.GPT2_MODELS:
         chosen = [row.without(CTRANSLATE) for row in chosen]
+    if options.no_peers:
+        chosen = [row.without(LLAMA) for row in chosen]
+    if options.baseline:
+        chosen = [row.with_baseline() for row in chosen]
 
-    flags = tuple(shlex.split(options.coild_flags))
     conditions = Conditions(
-        options.model, options.threads, options.avx2, options.opencl_vendors, flags
+        model=options.model,
+        threads=options.threads,
+        avx2=options.avx2,
+        opencl_vendors=options.opencl_vendors,
+        coild_flags=tuple(shlex.split(options.coild_flags)),
+        baseline=str(options.baseline.resolve()) if options.baseline else None,
     )
     options.output.parent.mkdir(parents=True, exist_ok=True)
     results = measure(chosen, conditions, options.rounds)

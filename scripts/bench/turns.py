@@ -12,12 +12,21 @@ from typing import Any
 
 from scripts.bench.coild import Coild
 from scripts.bench.ctranslate import CTranslate
-from scripts.bench.engine import COILD, CTRANSLATE, LLAMA, PROBE, Conditions, Spec, prompts
+from scripts.bench.engine import (
+    BASELINE,
+    COILD,
+    CTRANSLATE,
+    LLAMA,
+    PROBE,
+    Conditions,
+    Spec,
+    prompts,
+)
 from scripts.bench.llama import Llama
 from scripts.bench.probe import Probe
 from scripts.bench.process import Process
 
-ENGINES = {COILD: Coild, LLAMA: Llama, CTRANSLATE: CTranslate, PROBE: Probe}
+ENGINES = {COILD: Coild, BASELINE: Coild, LLAMA: Llama, CTRANSLATE: CTranslate, PROBE: Probe}
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,21 @@ MODELS = {
     "medium": "random weights in GPT-2 medium's shape",
     "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "qwen": "random weights in Qwen2.5-0.5B's shape",
+    "granite": "ibm-granite/granite-3.1-1b-a400m-instruct",
 }
+# Every engine gets this context for a model whose own would take too much memory.
+SHORTENED_CONTEXTS = {"granite": 8192}
 # CTranslate2 is a peer for these alone.
 GPT2_MODELS = ("gpt2", "medium")
 
 # The peers' names for coild's weight formats.
 GGUF_TYPES = {"f32": "F32", "f16": "F16", "q8": "Q8_0", "q4": "Q4_0"}
 CTRANSLATE2_TYPES = {"f32": "float32", "q8": "int8"}
+
+
+def formats(model: str) -> list[str]:
+    """The weight formats in which a model is measured. Granite would take gigabytes for each."""
+    return ["q8"] if model == "granite" else list(GGUF_TYPES)
 
 
 def checkpoint(model: str) -> Path:
