@@ -64,11 +64,12 @@ bool describe_byte_level(const GgufMetadata& metadata, JsonObjectText& tokenizer
     } else if (name == "qwen2" || name == "deepseek-r1-qwen") {
         steps = split_then_bytes(R"(\p{N})");
         tokenizer.add_json("normalizer", R"({"type": "NFC"})");
-    } else if (name == "smollm") {
+    } else if (name == "smollm" || name == "refact" || name == "starcoder") {
         steps.insert(0, R"({"type": "Digits", "individual_digits": true}, )");
     } else if (name != "gpt-2") {
         metadata.refuse(key,
-                        "coild implements gpt-2, llama-bpe, qwen2, deepseek-r1-qwen and smollm");
+                        "coild implements gpt-2, llama-bpe, qwen2, deepseek-r1-qwen, smollm, "
+                        "refact and starcoder");
     }
     tokenizer.add_json("pre_tokenizer",
                        R"({"type": "Sequence", "pretokenizers": [)" + steps + "]}");

@@ -6,7 +6,7 @@ with "messages" sets a conversation, and one with "text" says what it renders to
 
     python3 -m scripts.reference.chat_cases > tests/model/chat/chat_cases.jsonl
 
-The large set adds SmolLM2 and the published templates that llama.cpp's source has. Some of them
+The large set adds SmolLM2, Granite and the published templates in llama.cpp's source. Some of them
 print the date, so run it on the day that it was made:
 
     python3 -m scripts.reference.chat_cases --large > cases.jsonl
@@ -140,9 +140,10 @@ def main() -> None:
 
     if large:
         names = ["tokenizer.json", "tokenizer_config.json"]
-        files = {n: Path(hf_hub_download(families.SMOLLM2, n)).read_text("utf-8") for n in names}
-        tokenizer = use_tokenizer(files)
-        record(tokenizer, tokenizer.chat_template, "SmolLM2", CONVERSATIONS, True)
+        for model in [families.SMOLLM2, families.GRANITE]:
+            files = {n: Path(hf_hub_download(model, n)).read_text("utf-8") for n in names}
+            tokenizer = use_tokenizer(files)
+            record(tokenizer, tokenizer.chat_template, model, CONVERSATIONS, True)
         tokenizer = use_tokenizer(small["Qwen's pipeline"] | config)
         for path in sorted(work.require(work.LLAMA_SOURCE / "models/templates").glob("*.jinja")):
             record(tokenizer, path.read_text("utf-8"), path.stem, CONVERSATIONS, True)

@@ -17,6 +17,7 @@ Files = dict[str, str]
 Json = dict[str, Any]
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"
 SPECIAL = ["<unk>", "<s>", "</s>"]
 FRAGMENTS = [*SPECIAL, "<s", "▁", "12345", "'LL", "'ſ", "e\u0301", " \n ", "\r", "<0x41>", " the"]
 CORPUS = ["the 1234 then 123 I'll say it's a aaa ab  the\n\n the? été 23 !! 'LL ab?!\n"]
@@ -106,12 +107,12 @@ def trained(cut: pre_tokenizers.PreTokenizer, first_tokens: list[str], size: int
 
 def small_tokenizers() -> Iterator[tuple[str, Files]]:
     # Merges that cross the words of every pipeline show where each one cuts.
-    speller = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    spelt = trained(speller, [*SPECIAL, *sorted(speller.alphabet()), "aaa", "The"], 290)
-    smollm2 = {"pre_tokenizer": DIGITS_THEN_BYTES, "decoder": BYTES, "model": spelt}
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    bpe = trained(to_bytes, [*SPECIAL, *sorted(to_bytes.alphabet()), "aaa", "The"], 290)
+    smollm2 = {"pre_tokenizer": DIGITS_THEN_BYTES, "decoder": BYTES, "model": bpe}
     yield "SmolLM2's pipeline", as_files(with_special(smollm2, SPECIAL))
-    yield "Qwen's pipeline", as_files(with_special(qwen2(spelt), SPECIAL))
-    yield "Llama 3's pipeline", as_files(with_special(llama3(spelt, "<s>"), SPECIAL))
+    yield "Qwen's pipeline", as_files(with_special(qwen2(bpe), SPECIAL))
+    yield "Llama 3's pipeline", as_files(with_special(llama3(bpe, "<s>"), SPECIAL))
 
     # Without the bytes from F0 on, an emoji is an unknown token.
     fallback = [f"<0x{byte:02X}>" for byte in range(0xF0)]
@@ -147,8 +148,8 @@ def llama_cpp_vocabulary(name: str) -> tuple[Json, list[str]]:
 
 
 def whole_tokenizer(name: str) -> Files:
-    if name == "SmolLM2":
-        published = Path(hf_hub_download(SMOLLM2, "tokenizer.json"))
+    if model := {"SmolLM2": SMOLLM2, "Granite": GRANITE}.get(name):
+        published = Path(hf_hub_download(model, "tokenizer.json"))
         return {"tokenizer.json": published.read_text(encoding="utf-8")}
     file, pipeline = {
         "Llama 2": ("llama-spm", llama2),

@@ -7,7 +7,7 @@ are "decoded" to.
     python3 -m scripts.reference.tokenizer_cases > tests/model/tokenizer/tokenizer_cases.jsonl
 
 The large set is too slow for CI. It adds every code point, long words, any files given, and the
-whole vocabularies of SmolLM2 and, from llama.cpp's source, of Llama 2, Llama 3 and Qwen2:
+whole vocabularies of SmolLM2, Granite and, from llama.cpp's source, of Llama 2, Llama 3 and Qwen2:
 
     python3 -m scripts.reference.tokenizer_cases --large wiki.test.raw > cases.jsonl
     COILD_TOKENIZER_CASES=cases.jsonl build/model_tests "[reference]"
@@ -213,7 +213,7 @@ def main() -> None:
         record(load(content), samples, rng, count // 4)
 
     if large:
-        for name in ["SmolLM2", "Llama 2", "Llama 3", "Qwen2"]:
+        for name in ["SmolLM2", "Granite", "Llama 2", "Llama 3", "Qwen2"]:
             content = families.whole_tokenizer(name)
             emit({"name": name, "files": content})
             record(
