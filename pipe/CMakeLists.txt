@@ -2,6 +2,9 @@ find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS context)
 find_package(OpenCL REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
+# The subfolders, lowest first. A file may include only from its own folder and those before it.
+set(folder_order api async device plan compile disk program state scheduler weights machine audit exec pack engine bench)
+
 coild_find_sources(sources *.cpp)
 list(FILTER sources EXCLUDE REGEX sanitizer_)
 coild_library(pipe ${sources})

@@ -6,7 +6,7 @@ target_include_directories(test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_main PUBLIC COILD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_main PUBLIC Catch2::Catch2 rapidcheck)
 
-set(COILD_SKIP_TESTS "" CACHE STRING "Test programs to neither build nor run, such as pipe;pack")
+set(COILD_SKIP_TESTS "" CACHE STRING "Test programs to neither build nor run, such as pipe;model")
 
 # Declares the Catch2 program <name>_tests and registers it with CTest.
 function(coild_tests name)
@@ -27,14 +27,13 @@ add_subdirectory(fixtures)
 add_subdirectory(oracle)
 add_subdirectory(model)
 add_subdirectory(pipe)
-add_subdirectory(pack)
 add_subdirectory(daemon)
 add_subdirectory(crash)
 add_subdirectory(fuzz)
 add_subdirectory(sanitizers)
 
 # Optimising these takes longer than it saves.
-foreach(target test_main model_tests pipe_tests pack_tests daemon_tests)
+foreach(target test_main model_tests pipe_tests same_bits_tests daemon_tests)
     target_compile_options(${target} PRIVATE -O0)
 endforeach()
 

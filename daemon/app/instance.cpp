@@ -18,12 +18,21 @@ namespace {
     std::_Exit(EXIT_FAILURE);
 }
 
+std::shared_ptr<pipe::LoadedModel> load(pipe::Runtime& runtime, const Config& config,
+                                        const model::Progress& progress) {
+    model::Model model = open_model(config, runtime.workers(), progress);
+    // A bad template file is refused before the slow part of the start.
+    if (!config.chat_template.empty()) const Chat checked(model, config.chat_template);
+    return runtime.load(std::move(model), config.engine, progress);
+}
+
 }  // namespace
 
-model::Model open_model(const Config& config, const model::Progress& progress) {
+model::Model open_model(const Config& config, pipe::WorkerPool& workers,
+                        const model::Progress& progress) {
     model::Model model =
         pipe::is_pack(config.model)
-            ? pipe::open_pack(config.model, config.engine)
+            ? pipe::open_pack(config.model, config.engine, workers)
             : model::open_model(model::locate(config.model, config.revision, progress));
     for (const std::string& warning : model.warnings) spdlog::warn("{}", warning);
     pipe::apply_updates(model, config.updates);
@@ -31,42 +40,32 @@ model::Model open_model(const Config& config, const model::Progress& progress) {
 }
 
 Instance::Instance(const Config& config, Policy policy, const model::Progress& progress)
-    : model_(open_model(config, progress)),
-      chat_(model_, config.chat_template),
-      engine_(model_, config.engine, progress),
-      pipeline_(engine_, executor()),
-      service_(config.served_name.empty() ? config.model : config.served_name, model_, chat_,
-               engine_, pipeline_, std::move(policy), executor()),
+    : model_(load(runtime_, config, progress)),
+      service_(config.served_name.empty() ? config.model : config.served_name, *model_,
+               Chat(model_->model(), config.chat_template), std::move(policy), executor()),
       server_(service_, executor()) {
-    if (!config.audit.file.empty()) pipeline_.start_audit(config.audit.options());
+    if (!config.audit.file.empty()) model_->pipeline().start_audit(config.audit.options());
 }
 
 void Instance::run(const std::function<void()>& on_end) {
-    pipe::spawn(executor(), [this](const pipe::Yield& yield) { run_pipeline(yield); });
-    pipe::spawn(executor(), [&](const pipe::Yield& yield) {
-        server_.run(yield);
-        if (device_lost_) abandon_process();
-        server_ended_ = true;
-        pipeline_.stop_audit(yield);
-        pipeline_.stop();
-        if (on_end) on_end();
-    });
-    try {
-        io_.run();
-    } catch (const std::exception& error) {
-        spdlog::critical("Cannot go on: {}", error.what());
-        abandon_process();
-    }
-}
-
-void Instance::run_pipeline(const pipe::Yield& yield) {
-    try {
-        pipeline_.run(yield);
-    } catch (const pipe::DeviceLost& error) {
+    runtime_.on_device_lost([this](const pipe::DeviceLost& error) {
         spdlog::critical("{}", error.what());
         if (server_ended_) abandon_process();
         device_lost_ = true;
         server_.stop();
+    });
+    pipe::spawn(executor(), [&](const pipe::Yield& yield) {
+        server_.run(yield);
+        if (device_lost_) abandon_process();
+        server_ended_ = true;
+        runtime_.stop();
+        if (on_end) on_end();
+    });
+    try {
+        runtime_.run();
+    } catch (const std::exception& error) {
+        spdlog::critical("Cannot go on: {}", error.what());
+        abandon_process();
     }
 }
 

@@ -6,6 +6,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
 #include "daemon/schema/types.h"
+#include "pipe/machine/machine.h"
 
 namespace coild::daemon {
 
@@ -30,12 +31,15 @@ Command bench_command() {
              field("trace", options->trace, text(), "Write a trace for Perfetto to this file"),
              field("json", options->json, boolean(), "Print the results as JSON")},
         .run = [options](const Invocation& invocation) {
-            const model::Model model = open_model(invocation.config, ProgressBar().callback());
+            pipe::Runtime runtime;
+            const model::Model model =
+                open_model(invocation.config, runtime.workers(), ProgressBar().callback());
             pipe::EngineOptions plain = invocation.config.engine;
             plain.speculation =
                 0;  // Random prompts end in loops, which guesses would race through.
-            pipe::Engine engine(model, plain, ProgressBar().callback());
-            pipe::run_bench(engine, *options, std::cout);
+            pipe::Machine machine(runtime.device(plain), runtime.workers(), model, plain,
+                                  ProgressBar().callback());
+            pipe::run_bench(machine, *options, std::cout);
         }};
 }
 

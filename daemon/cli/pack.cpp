@@ -23,9 +23,11 @@ Command pack_command() {
             .run = [options](const Invocation& invocation) {
                 if (options->output.empty())
                     throw std::invalid_argument("Give --output, such as --output gpt2.pack.");
-                const model::Model model = open_model(invocation.config, ProgressBar().callback());
-                pipe::write_pack(model, invocation.config.engine, *options,
-                                 ProgressBar().callback());
+                pipe::Runtime runtime;
+                const model::Model model =
+                    open_model(invocation.config, runtime.workers(), ProgressBar().callback());
+                pipe::write_pack(runtime.device(invocation.config.engine), runtime.workers(), model,
+                                 invocation.config.engine, *options, ProgressBar().callback());
                 std::cout << fmt::format("Wrote {} bytes to {}\n",
                                          model::with_commas(file_size(options->output)),
                                          options->output.string());

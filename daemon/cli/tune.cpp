@@ -20,8 +20,11 @@ Command tune_command() {
                         field("candidates", options->candidates, integer(1, 1000),
                               "The most shapes to try")},
             .run = [options](const Invocation& invocation) {
-                const model::Model model = open_model(invocation.config, ProgressBar().callback());
-                pipe::run_tune(model, invocation.config.engine, *options, std::cout);
+                pipe::Runtime runtime;
+                const model::Model model =
+                    open_model(invocation.config, runtime.workers(), ProgressBar().callback());
+                pipe::run_tune(runtime.device(invocation.config.engine), runtime.workers(), model,
+                               invocation.config.engine, *options, std::cout);
             }};
 }
 

@@ -6,9 +6,7 @@
 
 namespace coild::daemon {
 
-Admin::Admin(const model::Model& model, pipe::Engine& engine, pipe::Pipeline& pipeline,
-             const pipe::Executor& executor)
-    : pipeline_(pipeline), updater_(model, engine, pipeline, executor) {}
+Admin::Admin(pipe::LoadedModel& model) : pipeline_(model.pipeline()), updater_(model.updater()) {}
 
 pipe::UpdateResult Admin::update(const UpdateRequest& request, const pipe::Yield& yield) {
     if (request.path.empty() != request.revert)

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "daemon/service/admin_request.h"
-#include "pipe/engine/updater.h"
+#include "pipe/engine/loaded_model.h"
 
 namespace coild::daemon {
 
@@ -15,8 +15,7 @@ struct AuditState {
 /// Changes a running daemon. Service::admin() decides who may. Members throw RequestError.
 class Admin {
 public:
-    Admin(const model::Model& model, pipe::Engine& engine, pipe::Pipeline& pipeline,
-          const pipe::Executor& executor);
+    explicit Admin(pipe::LoadedModel& model);
 
     /// Once begun, an update runs to its end whatever becomes of its client.
     pipe::UpdateResult update(const UpdateRequest& request, const pipe::Yield& yield);
@@ -27,7 +26,7 @@ private:
     void start_audit(const AuditSettings& settings);
 
     pipe::Pipeline& pipeline_;
-    pipe::Updater updater_;
+    pipe::Updater& updater_;
 };
 
 }  // namespace coild::daemon

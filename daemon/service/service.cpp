@@ -27,16 +27,15 @@ std::int64_t random_seed() {
 
 }  // namespace
 
-Service::Service(const std::string& name, const model::Model& model, Chat chat,
-                 pipe::Engine& engine, pipe::Pipeline& pipeline, Policy policy,
+Service::Service(const std::string& name, pipe::LoadedModel& model, Chat chat, Policy policy,
                  const pipe::Executor& executor)
     : name_(model::repair_utf8(name)),  // A folder's name need not be UTF-8.
-      model_(model),
+      model_(model.model()),
       chat_(std::move(chat)),
-      engine_(engine.info()),
-      pipeline_(pipeline),
-      admin_(model, engine, pipeline, executor),
-      tasks_(model, engine_.context),
+      engine_(model.info()),
+      pipeline_(model.pipeline()),
+      admin_(model),
+      tasks_(model_, engine_.context),
       worker_(executor) {
     set_policy(std::move(policy));
 }

@@ -27,8 +27,8 @@ namespace coild::daemon {
 /// only, and whatever a client can get wrong is thrown as a RequestError.
 class Service {
 public:
-    Service(const std::string& name, const model::Model& model, Chat chat, pipe::Engine& engine,
-            pipe::Pipeline& pipeline, Policy policy, const pipe::Executor& executor);
+    Service(const std::string& name, pipe::LoadedModel& model, Chat chat, Policy policy,
+            const pipe::Executor& executor);
 
     /// Requests and connections that have begun keep the limits that they began with.
     void set_policy(Policy policy);

@@ -1,11 +1,9 @@
 #include "pipe/async/coroutine.h"
 
-#include <future>
 #include <memory>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/cancellation_signal.hpp>
-#include <boost/asio/post.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 
 #ifdef BOOST_USE_ASAN
@@ -34,20 +32,6 @@ void spawn(const Executor& executor, std::function<void(Yield)> body) {
                        [](const std::exception_ptr& error) {
                            if (error) std::rethrow_exception(error);
                        });
-}
-
-void run_off_thread(const std::function<void()>& job, const Yield& yield) {
-    const Executor executor = yield.get_executor();
-    Signal done(executor);
-    // The notification runs on this thread, so it cannot come before the wait.
-    std::future<void> outcome = std::async(std::launch::async, [&] {
-        std::packaged_task<void()> task(job);
-        task();
-        boost::asio::post(executor, [&] { done.notify(); });
-        task.get_future().get();
-    });
-    done.wait(yield);
-    outcome.get();
 }
 
 Signal::Signal(const Executor& executor)

@@ -18,9 +18,6 @@ using Yield = boost::asio::yield_context;
 /// The exceptions being handled belong to the thread, so a context must not yield in a catch block.
 void spawn(const Executor& executor, std::function<void(Yield)> body);
 
-/// Runs `job` on a thread of its own, yields until it is done, and passes on what it throws.
-void run_off_thread(const std::function<void()>& job, const Yield& yield);
-
 /// A condition variable for contexts: a notification wakes those that are waiting at that moment.
 class Signal {
 public:

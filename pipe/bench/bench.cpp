@@ -11,18 +11,19 @@
 #include "pipe/bench/limits.h"
 #include "pipe/bench/profile.h"
 #include "pipe/bench/workload.h"
+#include "pipe/engine/loaded_model.h"
 
 namespace coild::pipe {
 namespace {
 
 using Report = nlohmann::json;
 
-Report time_workload(Engine& engine, const Workload& workload, std::uint32_t repeats) {
+Report time_workload(Machine& machine, const Workload& workload, std::uint32_t repeats) {
     std::vector<double> rates;
     double busy = 0, idle = 0;
-    run_tasks(engine, workload.tasks);  // The first run pays for touching the cache's pages.
+    run_tasks(machine, workload.tasks);  // The first run pays for touching the cache's pages.
     do {
-        const FinishedTasks finished = run_tasks(engine, workload.tasks);
+        const FinishedTasks finished = run_tasks(machine, workload.tasks);
         rates.push_back(workload.tokens_per_second(finished));
         busy += finished.stats.busy_seconds;
         idle += finished.stats.idle_seconds;
@@ -90,19 +91,19 @@ void print_report(const Report& report, std::ostream& out) {
 
 }  // namespace
 
-void run_bench(Engine& engine, const BenchOptions& options, std::ostream& out) {
-    const EngineOptions& used = engine.info().options;
+void run_bench(Machine& machine, const BenchOptions& options, std::ostream& out) {
+    const EngineOptions used = engine_info(machine).options;
     Report report{{"device", used.device},       {"threads", used.threads},
                   {"weights", used.weights},     {"kv_type", used.kv_type},
                   {"depth", used.depth},         {"tasks", options.tasks},
                   {"workloads", Report::array()}};
     const bool profile = options.profile || !options.trace.empty();
     std::vector<TraceEvent> trace;
-    for (const Workload& workload : make_workloads(engine, options)) {
+    for (const Workload& workload : make_workloads(machine, options)) {
         Report& work =
-            report["workloads"].emplace_back(time_workload(engine, workload, options.repeats));
+            report["workloads"].emplace_back(time_workload(machine, workload, options.repeats));
         if (!profile) continue;
-        for (const StepProfile& step : profile_steps(engine, workload, trace)) {
+        for (const StepProfile& step : profile_steps(machine, workload, trace)) {
             work["steps"].push_back({{"name", step.name},
                                      {"seconds", step.seconds},
                                      {"bytes", step.bytes},
@@ -110,7 +111,7 @@ void run_bench(Engine& engine, const BenchOptions& options, std::ostream& out) {
         }
     }
     if (profile) {
-        const DeviceLimits limits = measure_limits(engine.machine());
+        const DeviceLimits limits = measure_limits(machine);
         report["bytes_per_second"] = limits.bytes_per_second;
         report["flops"] = limits.flops;
     }

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <ostream>
 
-#include "pipe/engine/engine.h"
-
 namespace coild::pipe {
+
+struct Machine;
 
 struct BenchOptions {
     std::uint32_t prompt_tokens = 512;  ///< 0 leaves the prompt out.
@@ -21,6 +21,6 @@ struct BenchOptions {
 };
 
 /// Times the engine alone, and writes the figures to `out`.
-void run_bench(Engine& engine, const BenchOptions& options, std::ostream& out);
+void run_bench(Machine& machine, const BenchOptions& options, std::ostream& out);
 
 }  // namespace coild::pipe

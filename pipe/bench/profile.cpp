@@ -41,9 +41,8 @@ void add_work(StepProfile& profile, const Step& step, const Machine& machine, co
 
 }  // namespace
 
-std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
+std::vector<StepProfile> profile_steps(Machine& machine, const Workload& workload,
                                        std::vector<TraceEvent>& trace) {
-    Machine& machine = engine.machine();
     std::vector<StepProfile> profiles;
     std::vector<std::size_t> profile_of_step;
     for (const Step& step : machine.plan.steps) {
@@ -57,7 +56,7 @@ std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
     cl::Program serving = machine.program;
     if (fused) machine.program = build_program(machine.device, machine.layout);
     warm_up(machine);
-    run_tasks(engine, workload.tasks, [&](const Cycle& cycle) {
+    run_tasks(machine, workload.tasks, [&](const Cycle& cycle) {
         const auto in_prompt = [&](const Grant& grant) {
             return grant.reach <= workload.tasks[0].prompt.size();
         };

@@ -24,7 +24,7 @@ struct TraceEvent {
 
 /// Runs a workload with one launch for each step, so that the device times each. Adds the launches
 /// to `trace`.
-std::vector<StepProfile> profile_steps(Engine& engine, const Workload& workload,
+std::vector<StepProfile> profile_steps(Machine& machine, const Workload& workload,
                                        std::vector<TraceEvent>& trace);
 
 }  // namespace coild::pipe

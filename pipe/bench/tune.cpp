@@ -26,7 +26,7 @@ bool same_bits(const FinishedTasks& a, const FinishedTasks& b) {
 
 /// Each round's speed of `rival` over that of `best`, as a geometric mean over the workloads, in
 /// rising order. Empty if their results differ.
-std::vector<double> race(Engine& best, Engine& rival, std::uint32_t rounds) {
+std::vector<double> race(Machine& best, Machine& rival, std::uint32_t rounds) {
     const std::vector<Workload> workloads =
         make_workloads(best, {.prompt_tokens = 256, .decode_tokens = 16});
     std::vector<double> gains(rounds + 1, 1.0);
@@ -57,20 +57,20 @@ std::string spell(const Defines& defines) {
 
 }  // namespace
 
-void run_tune(const model::Model& model, const EngineOptions& engine_options,
-              const TuneOptions& options, std::ostream& out) {
+void run_tune(const Device& device, WorkerPool& workers, const model::Model& model,
+              const EngineOptions& engine_options, const TuneOptions& options, std::ostream& out) {
     if (engine_options.cache_folder.empty())
         throw std::invalid_argument("There is nowhere to store the result. Give --cache-folder.");
-    const auto make_engine = [&](const Defines& tuning) {
+    const auto make_machine = [&](const Defines& tuning) {
         EngineOptions trial = engine_options;
         trial.cache_folder.clear();  // Do not start from an earlier result.
         trial.max_tasks = 1;
         trial.speculation = 0;
         trial.tuning = tuning;
-        return std::make_unique<Engine>(model, trial, model::Progress());
+        return std::make_unique<Machine>(device, workers, model, trial, model::Progress());
     };
-    std::unique_ptr<Engine> best = make_engine({});
-    const std::string key = tuning_key(best->machine().device, best->machine().layout);
+    std::unique_ptr<Machine> best = make_machine({});
+    const std::string key = tuning_key(best->device, best->layout);
     // Every engine has a pack's tuning beneath its own.
     Defines winners = presets_of(model).tunings[key];
 
@@ -79,12 +79,12 @@ void run_tune(const model::Model& model, const EngineOptions& engine_options,
     std::filesystem::create_directories(file.parent_path(), told_by_the_file);
     AtomicFile result(file);  // If it cannot be written, fail now rather than at the end.
 
-    std::vector<Defines> candidates = tuning_candidates(best->machine().layout);
+    std::vector<Defines> candidates = tuning_candidates(best->layout);
     candidates.resize(std::min<std::size_t>(candidates.size(), options.candidates));
     for (const Defines& candidate : candidates) {
         Defines tuning = candidate;
         tuning.insert(winners.begin(), winners.end());
-        std::unique_ptr<Engine> rival = make_engine(tuning);
+        std::unique_ptr<Machine> rival = make_machine(tuning);
         const std::vector<double> gains = race(*best, *rival, options.rounds);
         if (gains.empty()) {
             out << fmt::format("{:<32} refused: it changes the results\n", spell(candidate))

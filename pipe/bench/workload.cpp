@@ -22,8 +22,8 @@ double Workload::tokens_per_second(const FinishedTasks& finished) const {
     return static_cast<double>(tokens) / std::chrono::duration<double>(end - start).count();
 }
 
-std::vector<Workload> make_workloads(const Engine& engine, const BenchOptions& options) {
-    const Layout& layout = engine.machine().layout;
+std::vector<Workload> make_workloads(const Machine& machine, const BenchOptions& options) {
+    const Layout& layout = machine.layout;
     std::mt19937 random(1);
     const auto make_tasks = [&](std::uint32_t prompt_tokens, std::uint32_t max_tokens) {
         std::vector<Task> tasks(options.tasks);

@@ -18,6 +18,6 @@ struct Workload {
 };
 
 /// Sizes are cut to what the model's context holds; the names say what is left.
-std::vector<Workload> make_workloads(const Engine& engine, const BenchOptions& options);
+std::vector<Workload> make_workloads(const Machine& machine, const BenchOptions& options);
 
 }  // namespace coild::pipe

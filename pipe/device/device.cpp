@@ -19,13 +19,16 @@ std::optional<Storage> parse_storage(std::string_view name) {
                                 "\"; choose shared, private or managed.");
 }
 
+Storage default_storage(const cl::Device& device) {
+    return device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE ? Storage::shared
+                                                                      : Storage::private_;
+}
+
 Device::Device(cl::Device device, std::optional<Storage> storage)
     : device_(std::move(device)),
       context_(device_),
       queue_(context_, device_, CL_QUEUE_PROFILING_ENABLE),
-      storage_(storage.value_or(device_.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE
-                                    ? Storage::shared
-                                    : Storage::private_)) {}
+      storage_(storage.value_or(default_storage(device_))) {}
 
 std::uint64_t Device::memory_bytes() const {
     return std::min<std::uint64_t>(device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),

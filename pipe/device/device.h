@@ -21,10 +21,12 @@ std::string_view storage_name(Storage storage);
 /// Nothing for an empty name; throws std::invalid_argument for an unknown one.
 std::optional<Storage> parse_storage(std::string_view name);
 
+/// Shared if the device uses the host's memory, and otherwise private.
+Storage default_storage(const cl::Device& device);
+
 /// An open device, with the one in-order queue that all work goes through.
 class Device {
 public:
-    /// Storage defaults to shared if the device uses the host's memory, and else to private.
     Device(cl::Device device, std::optional<Storage> storage);
 
     const cl::Device& handle() const { return device_; }

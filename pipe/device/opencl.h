@@ -6,6 +6,7 @@
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #include <CL/opencl.hpp>
 
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,11 @@ inline std::string describe(const cl::Error& error) {
         error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY;
     return std::string(error.what()) + " failed with OpenCL error " + std::to_string(error.err()) +
            (memory ? " (out of memory)" : "");
+}
+
+/// What the user is told of a call that failed before serving began.
+inline std::runtime_error setup_error(const cl::Error& error) {
+    return std::runtime_error("The device could not be set up: " + describe(error) + ".");
 }
 
 }  // namespace coild::pipe

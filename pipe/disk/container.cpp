@@ -5,15 +5,13 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
-#include <future>
 #include <memory>
 
 #include "model/io/error.h"
-#include "pipe/device/quota.h"
+#include "pipe/async/worker_pool.h"
 #include "pipe/disk/mapping.h"
 
 namespace coild::pipe {
@@ -136,20 +134,8 @@ const Section& Container::section(std::string_view name) const {
     return sections_[found->second];
 }
 
-void Container::verify() const {
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&] {
-        for (std::size_t index = next++; index < sections_.size(); index = next++)
-            verify_section(index);
-    };
-    constexpr std::uint64_t bytes_for_each_thread = 256 << 20;
-    const std::uint64_t threads =
-        std::min<std::uint64_t>({file_.size() / bytes_for_each_thread, usable_cpus(), 8});
-    std::vector<std::future<void>> helpers;
-    for (std::uint64_t i = 1; i < threads; i++)
-        helpers.push_back(std::async(std::launch::async, work));
-    work();
-    for (std::future<void>& helper : helpers) helper.get();
+void Container::verify(WorkerPool& workers) const {
+    workers.for_each(sections_.size(), [this](std::size_t index) { verify_section(index); });
 }
 
 void Container::verify_section(std::size_t index) const {

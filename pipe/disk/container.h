@@ -15,6 +15,8 @@
 
 namespace coild::pipe {
 
+class WorkerPool;
+
 inline constexpr std::string_view pack_magic = "COILPACK";
 inline constexpr std::uint32_t pack_version = 1;
 
@@ -38,7 +40,7 @@ public:
     const Section& section(std::string_view name) const;
 
     /// Checks every byte of the file, with little of it in memory at a time.
-    void verify() const;
+    void verify(WorkerPool& workers) const;
 
     /// Reads and checks a section of at most 256 MiB.
     std::string read(std::string_view name) const;

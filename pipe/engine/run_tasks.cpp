@@ -6,12 +6,12 @@
 
 namespace coild::pipe {
 
-FinishedTasks run_tasks(Engine& engine, std::vector<Task> tasks,
+FinishedTasks run_tasks(Machine& machine, std::vector<Task> tasks,
                         std::function<void(const Cycle&)> observer) {
     FinishedTasks finished{std::vector<FinishedTask>(tasks.size()), {}};
     if (tasks.empty()) return finished;
     boost::asio::io_context io;
-    Pipeline pipeline(engine, io.get_executor());
+    Pipeline pipeline(machine, io.get_executor());
     pipeline.observe(std::move(observer));
 
     std::size_t left = tasks.size();

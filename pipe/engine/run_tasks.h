@@ -6,11 +6,11 @@
 
 #include "pipe/api/stats.h"
 #include "pipe/api/task.h"
-#include "pipe/engine/engine.h"
 
 namespace coild::pipe {
 
 class Cycle;
+struct Machine;
 
 struct FinishedTask {
     std::vector<TokenResult> results;
@@ -26,7 +26,7 @@ struct FinishedTasks {
 };
 
 /// Runs tasks together to their ends, on a pipeline of their own with an empty prefix cache.
-FinishedTasks run_tasks(Engine& engine, std::vector<Task> tasks,
+FinishedTasks run_tasks(Machine& machine, std::vector<Task> tasks,
                         std::function<void(const Cycle&)> observer = {});
 
 }  // namespace coild::pipe

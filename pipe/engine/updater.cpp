@@ -1,12 +1,9 @@
 #include "pipe/engine/updater.h"
 
 #include <malloc.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
-#include <optional>
-#include <tuple>
 
 #include "model/io/error.h"
 #include "model/weights/encode.h"
@@ -17,22 +14,6 @@
 
 namespace coild::pipe {
 namespace {
-
-/// Keeps other updates waiting for as long as it lives.
-class Turn {
-public:
-    Turn(bool& busy, Signal& ended) : busy_(busy), ended_(ended) { busy_ = true; }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() {  // NOLINT(bugprone-exception-escape): cancelling a timer does not fail.
-        busy_ = false;
-        ended_.notify();
-    }
-
-private:
-    bool& busy_;
-    Signal& ended_;
-};
 
 /// Moves the tensors out of any allocation that is now a quarter empty, so that it can go.
 void compact(const Weights& original, const Weights& weights, Upload& upload) {
@@ -56,59 +37,57 @@ void compact(const Weights& original, const Weights& weights, Upload& upload) {
 
 }  // namespace
 
-Updater::Updater(const model::Model& model, Engine& engine, Pipeline& pipeline,
-                 const Executor& executor)
+Updater::Updater(const model::Model& model, const Machine& machine, Pipeline& pipeline)
     : model_(model),
-      engine_(engine),
+      machine_(machine),
       pipeline_(pipeline),
       revision_(model),
-      turn_ended_(executor) {}
+      latest_(machine.weights) {}
 
 UpdateResult Updater::update(const std::filesystem::path& path, const Yield& yield) {
-    wait_for_turn(yield);
-    const Turn turn(busy_, turn_ended_);
-
-    const std::shared_ptr<const Weights> current = pipeline_.weights();
-    UpdateResult result{.previous_version = current->version()};
-    std::optional<model::Revision> revision;
-    Weights next;
-    run_off_thread(
-        [&] {
-            // On a CPU, each slice of time that this thread gets holds up a whole cycle.
-            std::ignore = nice(7);
-            revision = revise(revision_, path);
-            try {
-                next = prepare(*current, *revision, result);
-            } catch (const cl::Error& error) {
-                model::fail("The device did not take the update: {}.", describe(error));
-            }
-        },
-        yield);
-    revision_ = std::move(*revision);
-    result.weights_version = next.version();
-    pipeline_.set_weights(std::make_shared<const Weights>(std::move(next)));
-    return result;
+    const auto apply = [&](UpdateResult& result) {
+        model::Revision revision = revise(revision_, path);
+        try {
+            latest_ = std::make_shared<const Weights>(prepare(revision, result));
+        } catch (const cl::Error& error) {
+            model::fail("The device did not take the update: {}.", describe(error));
+        }
+        revision_ = std::move(revision);
+    };
+    return switch_after(apply, yield);
 }
 
 UpdateResult Updater::revert(const Yield& yield) {
-    wait_for_turn(yield);
-    const std::shared_ptr<const Weights> current = pipeline_.weights();
-    const std::shared_ptr<const Weights> original = engine_.machine().weights;
-    UpdateResult result{current->version(), original->version()};
-    for (const auto& [buffer, tensor] : original->tensors)
-        result.changed_tensors += current->tensors.at(buffer).checksum != tensor.checksum ? 1 : 0;
-    revision_ = model::Revision(model_);
-    pipeline_.set_weights(original);
+    const auto go_back = [&](UpdateResult& result) {
+        for (const auto& [buffer, tensor] : machine_.weights->tensors)
+            result.changed_tensors +=
+                latest_->tensors.at(buffer).checksum != tensor.checksum ? 1 : 0;
+        revision_ = model::Revision(model_);
+        latest_ = machine_.weights;
+    };
+    return switch_after(go_back, yield);
+}
+
+UpdateResult Updater::switch_after(const std::function<void(UpdateResult&)>& change,
+                                   const Yield& yield) {
+    UpdateResult result;
+    std::shared_ptr<const Weights> next;
+    const auto job = [&] {
+        result.previous_version = latest_->version();
+        change(result);
+        next = latest_;
+    };
+    WorkerPool::run(machine_.workers.background(), job, yield);
+    result.weights_version = next->version();
+    pipeline_.set_weights(std::move(next));
     return result;
 }
 
-Weights Updater::prepare(const Weights& current, const model::Revision& revision,
-                         UpdateResult& result) {
-    const Machine& machine = engine_.machine();
-    Weights next = current;
-    Upload upload(machine, next, allocations_);
-    for (const Recipe& recipe : make_recipes(model_.network, revision.tensors(), machine.plan)) {
-        const Tensor& original = machine.weights->tensors.at(recipe.buffer);
+Weights Updater::prepare(const model::Revision& revision, UpdateResult& result) {
+    Weights next = *latest_;
+    Upload upload(machine_, next, allocations_);
+    for (const Recipe& recipe : make_recipes(model_.network, revision.tensors(), machine_.plan)) {
+        const Tensor& original = machine_.weights->tensors.at(recipe.buffer);
         Tensor& tensor = next.tensors.at(recipe.buffer);
         if (tensor.memory != original.memory) tensor.read = recipe.read;  // Lets older files go.
         const auto touched = [&](const std::string& name) {
@@ -120,7 +99,7 @@ Weights Updater::prepare(const Weights& current, const model::Revision& revision
         recipe.read(bytes);
         if (!model::all_finite(recipe.format, bytes)) {
             model::fail("The update would make {} NaN or infinite, as {}.",
-                        machine.plan.buffers[recipe.buffer].name, recipe.format.name);
+                        machine_.plan.buffers[recipe.buffer].name, recipe.format.name);
         }
         const Checksum checksum = checksum_of(bytes);
         if (checksum == tensor.checksum) continue;
@@ -133,13 +112,9 @@ Weights Updater::prepare(const Weights& current, const model::Revision& revision
         upload.add(recipe.buffer, std::move(bytes));
     }
     upload.finish();
-    compact(*machine.weights, next, upload);
+    compact(*machine_.weights, next, upload);
     malloc_trim(0);  // Else the C library keeps a load's worth for this thread's successors.
     return next;
-}
-
-void Updater::wait_for_turn(const Yield& yield) {
-    while (busy_) turn_ended_.wait(yield);
 }
 
 }  // namespace coild::pipe

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,13 +21,13 @@ struct UpdateResult {
     std::uint64_t sent_bytes = 0;
 };
 
-/// Gives a running pipeline new weights. Calls take turns; they come from the pipeline's thread.
+/// Gives a running pipeline new weights. Calls come from the pipeline's thread, and take effect in
+/// the order in which they were made.
 class Updater {
 public:
-    Updater(const model::Model& model, Engine& engine, Pipeline& pipeline,
-            const Executor& executor);
+    Updater(const model::Model& model, const Machine& machine, Pipeline& pipeline);
 
-    /// Reads, checks and converts on another thread, then switches between two cycles. If it throws
+    /// Reads, checks and converts in the background, then switches between two cycles. If it throws
     /// std::runtime_error, nothing has changed.
     UpdateResult update(const std::filesystem::path& path, const Yield& yield);
 
@@ -34,16 +35,18 @@ public:
     UpdateResult revert(const Yield& yield);
 
 private:
-    Weights prepare(const Weights& current, const model::Revision& revision, UpdateResult& result);
-    void wait_for_turn(const Yield& yield);
+    UpdateResult switch_after(const std::function<void(UpdateResult&)>& change, const Yield& yield);
+    Weights prepare(const model::Revision& revision, UpdateResult& result);
 
     const model::Model& model_;
-    Engine& engine_;
+    const Machine& machine_;
     Pipeline& pipeline_;
+
+    // Only the pool's background thread uses these. It runs one job at a time, so each change
+    // starts from the outcome of the one before.
     model::Revision revision_;
+    std::shared_ptr<const Weights> latest_;
     std::vector<std::weak_ptr<const DeviceMemory>> allocations_;
-    Signal turn_ended_;
-    bool busy_ = false;
 };
 
 }  // namespace coild::pipe

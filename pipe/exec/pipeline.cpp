@@ -21,16 +21,15 @@ struct Pipeline::State {
         std::shared_ptr<Version> version;
     };
 
-    State(Engine& served, const Executor& executor)
-        : engine(served),
-          machine(served.machine()),
-          timeout(served.info().options.cycle_timeout),
+    State(Machine& served, const Executor& executor)
+        : machine(served),
+          timeout(served.options.cycle_timeout),
           scheduler({machine.layout.max_tasks, machine.layout.max_rows,
                      machine.layout.max_logit_rows, machine.layout.kv_blocks,
-                     served.info().options.speculation}),
+                     served.options.speculation}),
           completions(executor),
           work_arrived(executor),
-          scrubber(machine, served.info().options.scrub_interval) {}
+          scrubber(machine, served.options.scrub_interval) {}
 
     void run(const Yield& yield) {
         while (!stopping || !cycles.empty()) {
@@ -110,7 +109,6 @@ struct Pipeline::State {
         last_end_ns = end_ns;
     }
 
-    Engine& engine;
     Machine& machine;
     std::chrono::milliseconds timeout;
     Scheduler scheduler;
@@ -133,9 +131,9 @@ struct Pipeline::State {
     cl_ulong busy_ns = 0, idle_ns = 0;
 };
 
-Pipeline::Pipeline(Engine& engine, const Executor& executor)
-    : state_(std::make_unique<State>(engine, executor)) {
-    set_weights(engine.machine().weights);
+Pipeline::Pipeline(Machine& machine, const Executor& executor)
+    : state_(std::make_unique<State>(machine, executor)) {
+    set_weights(machine.weights);
 }
 
 Pipeline::~Pipeline() = default;
@@ -192,7 +190,7 @@ std::shared_ptr<const Weights> Pipeline::weights() const {
 
 void Pipeline::set_weights(std::shared_ptr<const Weights> weights) {
     const std::string name = weights->version();
-    state_->current_info = {name, state_->engine.fingerprint(name)};
+    state_->current_info = {name, state_->machine.fingerprint(name)};
     state_->current = std::make_shared<Version>(std::move(weights));
     std::erase_if(state_->versions, [](const auto& version) { return version.expired(); });
     state_->versions.push_back(state_->current);
@@ -213,7 +211,7 @@ std::optional<AuditStats> Pipeline::stop_audit(const Yield& yield) {
     for (const auto& weak : state_->versions) {
         if (const auto version = weak.lock()) version->unbind();
     }
-    run_off_thread([&] { auditor->writer().close(); }, yield);
+    state_->machine.workers.run([&] { auditor->writer().close(); }, yield);
     return auditor->writer().stats();
 }
 

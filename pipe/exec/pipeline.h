@@ -10,11 +10,11 @@
 #include "pipe/api/task.h"
 #include "pipe/async/coroutine.h"
 #include "pipe/audit/options.h"
-#include "pipe/engine/engine.h"
 
 namespace coild::pipe {
 
 class Cycle;
+struct Machine;
 struct Weights;
 
 struct VersionInfo {
@@ -35,7 +35,7 @@ public:
     /// Called on the pipeline's context. It must not yield or throw, and may call the pipeline.
     using Handler = std::function<void(const TaskOutput&)>;
 
-    Pipeline(Engine& engine, const Executor& executor);
+    Pipeline(Machine& machine, const Executor& executor);
     ~Pipeline();
 
     /// Returns after stop(), once the queued cycles are back. A fault ends the tasks of its cycle,

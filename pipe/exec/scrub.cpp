@@ -35,7 +35,7 @@ Scrubber::Outcome Scrubber::run(const Weights& weights, CompletionSignal& comple
              find_damage(weights, completions, Clock::now() + timeout, yield)) {
             const std::string& name = machine_.plan.buffers[buffer].name;
             failure = name + " is damaged on the device and cannot be restored";
-            run_off_thread([&] { restore_tensor(weights.tensors.at(buffer)); }, yield);
+            machine_.workers.run([&] { restore_tensor(weights.tensors.at(buffer)); }, yield);
             spdlog::error("{} was damaged on the device, and is restored from its file.", name);
             restored_tensors_++;
             outcome.restored = true;

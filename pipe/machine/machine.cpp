@@ -1,9 +1,9 @@
 #include "pipe/machine/machine.h"
 
 #include "pipe/compile/choose_layout.h"
-#include "pipe/device/discovery.h"
 #include "pipe/machine/warm_up.h"
 #include "pipe/pack/load.h"
+#include "pipe/plan/digest.h"
 #include "pipe/program/kernel_cache.h"
 #include "pipe/program/program.h"
 #include "pipe/weights/load.h"
@@ -17,11 +17,12 @@ Weights put_weights(const Machine& machine, const model::Model& model, std::size
     const Plan& plan = machine.plan;
     const std::shared_ptr<const Pack> pack = Pack::of(model);
     if (pack && content == Machine::Content::weights)
-        return load_pack_weights(pack, model, device, plan, allocation_bytes, progress);
+        return load_pack_weights(pack, model, device, machine.workers, plan, allocation_bytes,
+                                 progress);
     const std::vector<Recipe> recipes = recipes_for(model, plan);
     if (content == Machine::Content::blank)
         return allocate_weights(device, plan, recipes, allocation_bytes);
-    return load_weights(device, plan, recipes, allocation_bytes, progress);
+    return load_weights(device, machine.workers, plan, recipes, allocation_bytes, progress);
 }
 
 /// The program as it was compiled before: the pack's, or else the kernel cache's.
@@ -38,13 +39,22 @@ std::optional<cl::Program> stored_program(const Machine& machine, const Pack* pa
     return program;
 }
 
+std::string identity_of(const Device& device, const Layout& layout, const Plan& plan) {
+    std::string scales;
+    for (const Step& step : plan.steps) scales += fmt::format(" {}", step.shape.scale);
+    return digest(device.identity() + program_identity(layout) + scales);
+}
+
 }  // namespace
 
-Machine::Machine(const model::Model& model, const EngineOptions& options,
-                 const model::Progress& progress, Content content)
-    : device(find_device(options.device, options.threads), parse_storage(options.storage)),
+Machine::Machine(const Device& device, WorkerPool& workers, const model::Model& model,
+                 const EngineOptions& options, const model::Progress& progress, Content content) try
+    : device(device),
+      workers(workers),
+      options(options),
       layout(choose_layout(model, options, device, presets_of(model))),
       plan(make_plan(model.network, layout)),
+      identity(identity_of(device, layout, plan)),
       pages(device, layout, model.tokenizer),
       arena(device, plan, pages.buffers(),
             options.allocation_bytes.value_or(device.max_buffer_bytes())) {
@@ -64,6 +74,12 @@ Machine::Machine(const model::Model& model, const EngineOptions& options,
     if (!options.cache_folder.empty())
         cache_program(options.cache_folder, target, [&] { return program_binary(program); });
     if (progress) progress("Compiling kernels", 1, 1);
+} catch (const cl::Error& error) {
+    throw setup_error(error);
+}
+
+std::string Machine::fingerprint(const std::string& weights_version) const {
+    return digest(identity + weights_version);
 }
 
 Machine::~Machine() {

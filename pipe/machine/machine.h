@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <span>
+#include <string>
 
 #include "model/io/progress.h"
 #include "model/loader/model.h"
 #include "pipe/api/engine_options.h"
+#include "pipe/async/worker_pool.h"
 #include "pipe/device/device.h"
 #include "pipe/machine/pages.h"
 #include "pipe/plan/layout.h"
@@ -21,8 +23,11 @@ struct Machine {
     /// A blank one has its weights allocated but not loaded, and is good for its program alone.
     enum class Content { weights, blank };
 
-    Machine(const model::Model& model, const EngineOptions& options,
-            const model::Progress& progress, Content content = Content::weights);
+    /// Loads the weights, compiles the kernels and warms them up. Throws std::invalid_argument for
+    /// a bad option, and std::runtime_error for any other failure.
+    Machine(const Device& device, WorkerPool& workers, const model::Model& model,
+            const EngineOptions& options, const model::Progress& progress,
+            Content content = Content::weights);
     Machine(const Machine&) = delete;
     Machine& operator=(const Machine&) = delete;
     ~Machine();
@@ -32,9 +37,15 @@ struct Machine {
         return {device, program, steps, places, layout.team, layout.fused};
     }
 
-    Device device;
+    /// A hash of everything that the bits of a result depend on, with these weights.
+    std::string fingerprint(const std::string& weights_version) const;
+
+    const Device& device;
+    WorkerPool& workers;
+    EngineOptions options;  ///< As they were given; `layout` has what was chosen.
     Layout layout;
     Plan plan;
+    std::string identity;  ///< The part of the fingerprint that no update changes.
     Pages pages;
     Arena arena;
     std::shared_ptr<const Weights> weights;  ///< The version that it started with.

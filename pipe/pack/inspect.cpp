@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "model/io/error.h"
+#include "pipe/async/worker_pool.h"
+#include "pipe/device/quota.h"
 #include "pipe/pack/pack.h"
 
 namespace coild::pipe {
@@ -101,7 +103,8 @@ void print_steps(const PackedPlan& plan, std::ostream& out) {
 
 void inspect_pack(const std::filesystem::path& path, bool json, std::ostream& out) {
     const Pack pack(path);
-    pack.container().verify();
+    WorkerPool workers(usable_cpus());
+    pack.container().verify(workers);
     if (json) return print_pack_json(pack.container(), out);
     print_summary(pack, out);
     print_sections(pack.container(), out);

@@ -172,8 +172,8 @@ std::vector<Recipe> recipes_for(const model::Model& model, const Plan& plan) {
 }
 
 Weights load_pack_weights(const std::shared_ptr<const Pack>& pack, const model::Model& model,
-                          const Device& device, const Plan& plan, std::size_t allocation_bytes,
-                          const model::Progress& progress) {
+                          const Device& device, WorkerPool& workers, const Plan& plan,
+                          std::size_t allocation_bytes, const model::Progress& progress) {
     const model::File& file = pack->container().file();
     std::vector<Recipe> recipes = recipes_for(model, plan);
     const std::map<BufferId, ReadyBuffer> ready = find_ready_buffers(*pack, model, plan, recipes);
@@ -201,7 +201,8 @@ Weights load_pack_weights(const std::shared_ptr<const Pack>& pack, const model::
 
     spdlog::info("Repacking {} of the {} tensors, which {} does not hold as they are needed.",
                  repacked.size(), repacked.size() + kept.size(), pack->name());
-    weights.tensors.merge(load_weights(device, plan, repacked, allocation_bytes, progress).tensors);
+    weights.tensors.merge(
+        load_weights(device, workers, plan, repacked, allocation_bytes, progress).tensors);
     return weights;
 }
 

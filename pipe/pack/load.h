@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/io/progress.h"
+#include "pipe/async/worker_pool.h"
 #include "pipe/pack/pack.h"
 #include "pipe/weights/recipes.h"
 
@@ -20,7 +21,7 @@ std::vector<Recipe> recipes_for(const model::Model& model, const Plan& plan);
 /// As load_weights(). On shared storage, the buffers that the pack holds as they are stay where
 /// they are: the file is mapped, in ranges of up to `allocation_bytes`.
 Weights load_pack_weights(const std::shared_ptr<const Pack>& pack, const model::Model& model,
-                          const Device& device, const Plan& plan, std::size_t allocation_bytes,
-                          const model::Progress& progress);
+                          const Device& device, WorkerPool& workers, const Plan& plan,
+                          std::size_t allocation_bytes, const model::Progress& progress);
 
 }  // namespace coild::pipe

@@ -1,7 +1,6 @@
 #include "pipe/pack/open.h"
 
 #include <fstream>
-#include <future>
 
 #include "pipe/device/discovery.h"
 #include "pipe/pack/pack.h"
@@ -19,12 +18,12 @@ bool is_pack(const std::filesystem::path& path) {
 }
 
 // The three slow parts of a start do not depend on each other, so they run side by side.
-model::Model open_pack(const std::filesystem::path& path, const EngineOptions& options) {
+model::Model open_pack(const std::filesystem::path& path, const EngineOptions& options,
+                       WorkerPool& workers) {
     const auto pack = std::make_shared<const Pack>(path);
-    auto opened = std::async(std::launch::async, [&] {
-        return model::open_model(pack->name(), pack->files(), model::Checkpoint(pack));
-    });
-    auto verified = std::async(std::launch::async, [&] { pack->container().verify(); });
+    auto opened = workers.start(
+        [&] { return model::open_model(pack->name(), pack->files(), model::Checkpoint(pack)); });
+    auto verified = workers.start([&] { pack->container().verify(workers); });
     find_device(options.device, options.threads);
     verified.get();
     return opened.get();

@@ -1,13 +1,10 @@
 #include "pipe/pack/write.h"
 
 #include <deque>
-#include <future>
 
 #include <nlohmann/json.hpp>
 
 #include "pipe/compile/tuning.h"
-#include "pipe/device/discovery.h"
-#include "pipe/device/quota.h"
 #include "pipe/machine/machine.h"
 #include "pipe/pack/load.h"
 #include "pipe/program/program.h"
@@ -41,8 +38,8 @@ std::vector<std::pair<std::string, std::string>> model_sections(const model::Mod
 }
 
 /// Converts several tensors at a time, and adds them in order. Returns their checksums.
-std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, const Plan& plan,
-                                         std::span<const Recipe> recipes,
+std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, WorkerPool& workers,
+                                         const Plan& plan, std::span<const Recipe> recipes,
                                          const model::Progress& progress) {
     const auto size_of = [&](const Recipe& recipe) { return plan.buffers[recipe.buffer].bytes; };
     const auto convert = [&](const Recipe& recipe) {
@@ -52,8 +49,8 @@ std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, const Plan& pl
         return std::pair(std::move(bytes), checksum);
     };
     // Every second tensor or so is a small vector.
-    const std::size_t most_at_once = std::size_t{4} * std::min(usable_cpus(), 8U);
-    std::deque<std::future<std::pair<std::string, Checksum>>> converting;
+    const std::size_t most_at_once = 4 * workers.threads();
+    std::deque<Job<std::pair<std::string, Checksum>>> converting;
     std::map<BufferId, Checksum> checksums;
     std::size_t started_bytes = 0, done_bytes = 0;
     auto next = recipes.begin();
@@ -61,7 +58,7 @@ std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, const Plan& pl
         for (; next != recipes.end() && converting.size() < most_at_once; ++next) {
             const std::size_t held = started_bytes - done_bytes + size_of(*next);
             if (!converting.empty() && held > converting_budget_bytes) break;
-            converting.push_back(std::async(std::launch::async, convert, std::cref(*next)));
+            converting.emplace_back(workers.lane(), [&convert, next] { return convert(*next); });
             started_bytes += size_of(*next);
         }
         const auto [bytes, checksum] = converting.front().get();
@@ -74,7 +71,7 @@ std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, const Plan& pl
     return checksums;
 }
 
-void write_pack_for(const Device& device, const model::Model& model,
+void write_pack_for(const Device& device, WorkerPool& workers, const model::Model& model,
                     const EngineOptions& engine_options, const PackOptions& options,
                     const model::Progress& progress) {
     const Presets presets = presets_of(model);
@@ -99,7 +96,8 @@ void write_pack_for(const Device& device, const model::Model& model,
     ContainerWriter writer(options.output, names);
     std::string binary;
     if (!options.no_kernels) {
-        const Machine blank(model, engine_options, progress, Machine::Content::blank);
+        const Machine blank(device, workers, model, engine_options, progress,
+                            Machine::Content::blank);
         binary = program_binary(blank.program);
         if (binary.empty()) {
             throw std::runtime_error(device.name() +
@@ -107,7 +105,8 @@ void write_pack_for(const Device& device, const model::Model& model,
         }
     }
     for (const auto& [name, content] : sections) writer.add(name, content);
-    const std::map<BufferId, Checksum> checksums = add_weights(writer, plan, recipes, progress);
+    const std::map<BufferId, Checksum> checksums =
+        add_weights(writer, workers, plan, recipes, progress);
     writer.add(section_name::plan, plan_json(plan, factors, checksums));
     if (!options.no_kernels) {
         nlohmann::json tunings;
@@ -121,13 +120,13 @@ void write_pack_for(const Device& device, const model::Model& model,
 
 }  // namespace
 
-void write_pack(const model::Model& model, const EngineOptions& engine_options,
-                const PackOptions& options, const model::Progress& progress) {
+void write_pack(const Device& device, WorkerPool& workers, const model::Model& model,
+                const EngineOptions& engine_options, const PackOptions& options,
+                const model::Progress& progress) {
     try {
-        const Device device(find_device(engine_options.device, engine_options.threads), {});
-        write_pack_for(device, model, engine_options, options, progress);
+        write_pack_for(device, workers, model, engine_options, options, progress);
     } catch (const cl::Error& error) {
-        throw std::runtime_error("The device could not be set up: " + describe(error) + ".");
+        throw setup_error(error);
     }
 }
 

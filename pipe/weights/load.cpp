@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <deque>
-#include <future>
 
 #include <spdlog/spdlog.h>
 
 #include "model/weights/encode.h"
-#include "pipe/device/quota.h"
 #include "pipe/device/transfer.h"
 
 namespace coild::pipe {
@@ -38,24 +36,24 @@ Weights allocate_weights(const Device& device, const Plan& plan, std::span<const
     return weights;
 }
 
-Weights load_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,
-                     std::size_t allocation_bytes, const model::Progress& progress) {
+Weights load_weights(const Device& device, WorkerPool& workers, const Plan& plan,
+                     std::span<const Recipe> recipes, std::size_t allocation_bytes,
+                     const model::Progress& progress) {
     Weights weights = allocate_weights(device, plan, recipes, allocation_bytes);
     std::vector<Recipe> largest_first(recipes.begin(), recipes.end());
     std::ranges::stable_sort(largest_first, std::greater(), [&](const Recipe& recipe) {
         return plan.buffers[recipe.buffer].bytes;
     });
 
-    const std::size_t workers = std::min(usable_cpus(), 8U);
-    std::deque<std::future<std::vector<std::byte>>> loading;
+    std::deque<Job<std::vector<std::byte>>> loading;
     auto next = largest_first.begin();
     std::size_t done = 0;
     for (const Recipe& recipe : largest_first) {
-        for (; next != largest_first.end() && loading.size() < 2 * workers; ++next) {
-            loading.push_back(std::async(std::launch::async, [&, job = next] {
+        for (; next != largest_first.end() && loading.size() < 2 * workers.threads(); ++next) {
+            loading.emplace_back(workers.lane(), [&, job = next] {
                 return produce(*job, plan.buffers[job->buffer].name,
                                weights.tensors.at(job->buffer));
-            }));
+            });
         }
         const DeviceBytes place = weights.tensors.at(recipe.buffer).place;
         // Only this thread sends, since Oclgrind crashes on calls from a second.

@@ -4,14 +4,16 @@
 #include <span>
 
 #include "model/io/progress.h"
+#include "pipe/async/worker_pool.h"
 #include "pipe/weights/recipes.h"
 #include "pipe/weights/weights.h"
 
 namespace coild::pipe {
 
 /// Puts a tensor on the device for each recipe, converting several at a time.
-Weights load_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,
-                     std::size_t allocation_bytes, const model::Progress& progress);
+Weights load_weights(const Device& device, WorkerPool& workers, const Plan& plan,
+                     std::span<const Recipe> recipes, std::size_t allocation_bytes,
+                     const model::Progress& progress);
 
 /// Allocates a tensor for each recipe, and leaves its content and checksum to the caller.
 Weights allocate_weights(const Device& device, const Plan& plan, std::span<const Recipe> recipes,

@@ -36,7 +36,7 @@ pipe::Checksum cache_checksum(const Rig& rig, pipe::BufferId cache, std::uint32_
 }  // namespace
 
 void require_audit_like_host(Rig& rig) {
-    const pipe::Machine& machine = rig.engine().machine();
+    const pipe::Machine& machine = rig.machine();
     pipe::AuditPlan audit =
         add_audit(machine.plan, machine.layout,
                   {.steps = {"layer0.qkv", "layer0.store_kv", "layer0.attention"},

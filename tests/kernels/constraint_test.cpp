@@ -96,13 +96,13 @@ TEST_CASE("A constrained task stops as soon as it is complete, whatever its opti
     task.sampling.logit_bias = {{'q', 100}, {tiny_end_token, 100}, {100, 100}};
     task.sampling.repetition_penalty = 2;
     task.sampling.top_k = 1;
-    const pipe::FinishedTask done = run_tasks(rig.engine(), {task}).tasks[0];
+    const pipe::FinishedTask done = run_tasks(rig.machine(), {task}).tasks[0];
     CHECK(done.finish == pipe::Finish::stop);
     CHECK(done.results.size() == 3);
     CHECK(text_of(rig, done) == "xyz");
 
     task.sampling.bad_words = {{'y'}};
-    CHECK(run_tasks(rig.engine(), {task}).tasks[0].finish == pipe::Finish::no_token);
+    CHECK(run_tasks(rig.machine(), {task}).tasks[0].finish == pipe::Finish::no_token);
 }
 
 TEST_CASE("A constrained task has the same bits with guesses as among many others") {
@@ -112,9 +112,9 @@ TEST_CASE("A constrained task has the same bits with guesses as among many other
     std::vector<pipe::Task> tasks;
     for (std::uint64_t seed = 0; seed < 6; seed++)
         tasks.push_back(constrained_task(Kind::regex, "(uvwx[yz]){6}q*", seed));
-    const pipe::FinishedTasks together = run_tasks(rig.engine(), tasks);
+    const pipe::FinishedTasks together = run_tasks(rig.machine(), tasks);
     for (std::size_t i = 0; i < 2; i++) {
-        const pipe::FinishedTasks alone = run_tasks(rig.engine(), {tasks[i]});
+        const pipe::FinishedTasks alone = run_tasks(rig.machine(), {tasks[i]});
         CHECK(alone.stats.accepted_drafts > 0);
         CHECK(alone.tasks[0].finish == pipe::Finish::stop);
         CHECK(oracle::accepts(*tasks[i].automaton, text_of(rig, alone.tasks[0])));

@@ -8,6 +8,7 @@
 #include "pipe/weights/load.h"
 #include "tests/catch.h"
 #include "tests/kernels/checks.h"
+#include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
 namespace {
@@ -50,15 +51,15 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
     std::vector tasks{scoring_task(rig, 17, 1), with_every_option(scoring_task(rig, 2, 2))};
     tasks[0].score_from = 16;
     tasks.push_back({.prompt = {1, 2}, .pooling = pipe::Pooling{.mean = true}});
-    const auto together = run_tasks(rig.engine(), tasks).tasks;
+    const auto together = run_tasks(rig.machine(), tasks).tasks;
     CHECK(together[2].embedding.size() == rig.layout().shape.width);
     for (std::size_t i = 0; i < 2; i++) require_like_oracle(rig, tasks[i], together[i]);
-    require_same_bits(run_tasks(rig.engine(), {tasks[1]}).tasks[0], together[1]);
+    require_same_bits(run_tasks(rig.machine(), {tasks[1]}).tasks[0], together[1]);
     require_audit_like_host(rig);
 
     const pipe::Task repeating{
         .prompt = {9, 9, 9, 9}, .max_tokens = 4, .sampling = {.logit_bias = {{9, 100}}}};
-    CHECK(run_tasks(rig.engine(), {repeating}).stats.accepted_drafts == 1);
+    CHECK(run_tasks(rig.machine(), {repeating}).stats.accepted_drafts == 1);
 }
 
 // Oclgrind 21.10 forgets what it knew of a buffer when the host fills it or writes a part of it.
@@ -73,8 +74,8 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     const pipe::Plan plan = make_plan(model.network, layout);
     pipe::Pages pages(device, layout, model.tokenizer);
     const pipe::Arena arena(device, plan, pages.buffers(), 0);
-    const pipe::Weights weights =
-        load_weights(device, plan, make_recipes(model.network, model.checkpoint, plan), 0, {});
+    const pipe::Weights weights = load_weights(
+        device, test_workers(), plan, make_recipes(model.network, model.checkpoint, plan), 0, {});
     const pipe::BufferViews places = weights.places(arena);
     const pipe::Launches launches(device, build_program(device, layout), plan.steps, places,
                                   layout.team, false);

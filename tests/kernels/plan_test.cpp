@@ -19,8 +19,8 @@ std::vector<pipe::Task> mixed_tasks(const Rig& rig) {
 
 void require_same_runs(Rig& usual, const Setup& other_setup) {
     Rig other(other_setup);
-    const auto expected = run_tasks(usual.engine(), mixed_tasks(usual)).tasks;
-    const auto actual = run_tasks(other.engine(), mixed_tasks(usual)).tasks;
+    const auto expected = run_tasks(usual.machine(), mixed_tasks(usual)).tasks;
+    const auto actual = run_tasks(other.machine(), mixed_tasks(usual)).tasks;
     for (std::size_t i = 0; i < expected.size(); i++) require_same_bits(actual[i], expected[i]);
 }
 
@@ -31,7 +31,7 @@ TEST_CASE("The plan gives the oracle's log-probabilities for prompts and new tok
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
-    const auto done = run_tasks(rig.engine(), tasks).tasks;
+    const auto done = run_tasks(rig.machine(), tasks).tasks;
     for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], done[i]);
 }
 
@@ -43,7 +43,7 @@ TEST_CASE("An embedding is the last of the oracle's final hidden states, or thei
     std::vector<pipe::Task> tasks{scoring_task(rig, 13, 6)};
     for (const pipe::Pooling pooling : {pipe::Pooling{false, false}, {true, false}, {true, true}})
         tasks.push_back({.prompt = prompt, .pooling = pooling});
-    const auto done = run_tasks(rig.engine(), tasks).tasks;
+    const auto done = run_tasks(rig.machine(), tasks).tasks;
     require_like_oracle(rig, tasks[0], done[0]);
 
     const oracle::Rows states = oracle::hidden_states(rig.model(), prompt);
@@ -61,7 +61,7 @@ TEST_CASE("An embedding is the last of the oracle's final hidden states, or thei
             squares += std::pow(done[i].embedding[d] * divisor - expected[d], 2);
         const double allowed = format == "q4" ? 0.25 : format == "q8" ? 0.02 : 1e-3;
         CHECK(std::sqrt(squares) <= allowed * length);
-        CHECK(run_tasks(rig.engine(), {tasks[i]}).tasks[0].embedding == done[i].embedding);
+        CHECK(run_tasks(rig.machine(), {tasks[i]}).tasks[0].embedding == done[i].embedding);
     }
 }
 
@@ -70,9 +70,9 @@ TEST_CASE("The GPU shape gives a task the same bits alone as among others") {
     CAPTURE(format);
     Rig& rig = Rig::shared("gpu", format);
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
-    const auto together = run_tasks(rig.engine(), tasks).tasks;
+    const auto together = run_tasks(rig.machine(), tasks).tasks;
     for (std::size_t i = 0; i < tasks.size(); i++)
-        require_same_bits(run_tasks(rig.engine(), {tasks[i]}).tasks[0], together[i]);
+        require_same_bits(run_tasks(rig.machine(), {tasks[i]}).tasks[0], together[i]);
 }
 
 TEST_CASE("The GPU shape gives the same bits at any row budget and depth") {

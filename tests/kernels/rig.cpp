@@ -8,7 +8,8 @@
 
 namespace coild::tests {
 
-Rig::Rig(const Setup& setup) : model_(make_model(setup)), engine_(model_, setup.options, {}) {}
+Rig::Rig(const Setup& setup)
+    : model_(make_model(setup)), machine_(make_machine(model_, setup.options)) {}
 
 Rig& Rig::shared(const std::string& kernels, const std::string& weights) {
     // They are never destroyed, since at exit the driver may be gone before them.

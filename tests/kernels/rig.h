@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "pipe/device/memory.h"
-#include "pipe/engine/engine.h"
 #include "pipe/plan/plan.h"
 #include "tests/kernels/setups.h"
 #include "tests/oracle/network.h"
+#include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
 
-/// An engine whose steps can be run one at a time, with its buffers open to the test.
+/// A machine whose steps can be run one at a time, with its buffers open to the test.
 class Rig {
 public:
     explicit Rig(const Setup& setup);
@@ -24,7 +24,7 @@ public:
     static Rig& shared(const std::string& kernels, const std::string& weights);
 
     const model::Model& model() const { return model_; }
-    pipe::Engine& engine() { return engine_; }
+    pipe::Machine& machine() { return machine_; }
     const pipe::Layout& layout() const;
     const pipe::Step& step(const std::string& name) const;
     pipe::BufferId buffer(const std::string& name) const;
@@ -61,7 +61,7 @@ private:
     void write_bytes(pipe::BufferId buffer, std::span<const std::byte> from);
 
     model::Model model_;
-    pipe::Engine engine_;
+    pipe::Machine machine_;
 };
 
 }  // namespace coild::tests

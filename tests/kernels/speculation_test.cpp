@@ -69,14 +69,15 @@ TEST_CASE("Guesses change no bit, at any temperature") {
     for (const double temperature : {0.0, 0.3, 1.0, 2.0}) {
         CAPTURE(shape, format, temperature);
         const std::vector tasks{repetitive_task(temperature, 0), repetitive_task(temperature, 1)};
-        const pipe::FinishedTasks expected = run_tasks(plain.engine(), tasks);
+        const pipe::FinishedTasks expected = run_tasks(plain.machine(), tasks);
         REQUIRE(expected.stats.drafts == 0);
-        const pipe::FinishedTasks together = run_tasks(guessing.engine(), tasks);
+        const pipe::FinishedTasks together = run_tasks(guessing.machine(), tasks);
         CHECK(together.stats.accepted_drafts > 0);
         CHECK(together.stats.accepted_drafts < together.stats.drafts);
         for (std::size_t i = 0; i < tasks.size(); i++) {
             require_same_bits(together.tasks[i], expected.tasks[i]);
-            require_same_bits(run_tasks(guessing.engine(), {tasks[i]}).tasks[0], expected.tasks[i]);
+            require_same_bits(run_tasks(guessing.machine(), {tasks[i]}).tasks[0],
+                              expected.tasks[i]);
         }
     }
 }
@@ -85,17 +86,17 @@ TEST_CASE("Right guesses save cycles, wrong ones die down, and a busy cycle has 
     Rig& rig = Rig::shared("cpu", "f32");
     const pipe::Task steady{
         .prompt = {4}, .max_tokens = 200, .sampling = {.logit_bias = {{4, 100}}}};
-    CHECK(run_tasks(rig.engine(), {steady}).stats.cycles < 40);
+    CHECK(run_tasks(rig.machine(), {steady}).stats.cycles < 40);
 
     // Matches are about 7 tokens long, and say nothing. Unchecked, each cycle would waste 6 rows.
     pipe::Task coin = steady;
     coin.sampling = {.logit_bias = {{4, 1e5}, {5, 1e5}}, .temperature = 1000};
-    const pipe::PipelineStats tossed = run_tasks(rig.engine(), {coin}).stats;
+    const pipe::PipelineStats tossed = run_tasks(rig.machine(), {coin}).stats;
     CHECK(tossed.drafts - tossed.accepted_drafts < tossed.cycles);
 
     pipe::Task brief = steady;
     brief.max_tokens = 30;
-    CHECK(run_tasks(rig.engine(), std::vector(8, brief)).stats.drafts == 0);
+    CHECK(run_tasks(rig.machine(), std::vector(8, brief)).stats.drafts == 0);
 }
 
 }  // namespace coild::tests

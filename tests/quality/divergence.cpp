@@ -12,6 +12,7 @@
 #include "model/hub/hub.h"
 #include "model/weights/panels.h"
 #include "pipe/engine/run_tasks.h"
+#include "pipe/engine/runtime.h"
 #include "pipe/exec/cycle.h"
 
 namespace {
@@ -30,13 +31,12 @@ void normalise(std::vector<float>& logits) {
 }
 
 /// The engine's depth must be 1, so that a cycle's logits are still there when it is back.
-Distributions distributions_of(pipe::Engine& engine, const pipe::Task& task) {
-    const pipe::Machine& machine = engine.machine();
+Distributions distributions_of(pipe::Machine& machine, const pipe::Task& task) {
     const auto logits = machine.arena.places()[machine.plan.buffer_named("logits")].as<float>();
     const std::size_t vocabulary = machine.layout.shape.vocabulary;
 
     Distributions rows;
-    pipe::run_tasks(engine, {task}, [&](const pipe::Cycle& cycle) {
+    pipe::run_tasks(machine, {task}, [&](const pipe::Cycle& cycle) {
         for (std::size_t r = 0; r < cycle.batch()[0].logit_rows; r++) {
             std::vector<float>& row = rows.emplace_back(vocabulary);
             pipe::copy(std::span(row), (logits + r * model::padded(vocabulary)).first(vocabulary));
@@ -47,18 +47,20 @@ Distributions distributions_of(pipe::Engine& engine, const pipe::Task& task) {
 }
 
 struct Candidate {
-    std::unique_ptr<pipe::Engine> engine;
+    std::unique_ptr<pipe::Machine> machine;
     double loss = 0, divergence = 0;
 };
 
 void measure(const std::vector<std::string>& arguments) {
     const model::Model model = model::open_model(model::locate(arguments[0], "main", {}));
+    pipe::Runtime runtime;
     std::vector<Candidate> candidates;
     std::istringstream formats("f32," + arguments[1]);
     pipe::EngineOptions options;
     options.depth = 1;
     while (std::getline(formats, options.weights, ','))
-        candidates.push_back({std::make_unique<pipe::Engine>(model, options, model::Progress())});
+        candidates.push_back({std::make_unique<pipe::Machine>(
+            runtime.device(options), runtime.workers(), model, options, model::Progress())});
 
     std::ifstream file(arguments[2]);
     const std::vector<pipe::Token> tokens{std::istream_iterator<pipe::Token>(file), {}};
@@ -71,10 +73,11 @@ void measure(const std::vector<std::string>& arguments) {
         pipe::Task task;
         task.prompt.assign(tokens.data() + start, tokens.data() + start + window);
         task.score_from = static_cast<std::uint32_t>(from);
-        const Distributions exact = distributions_of(*candidates[0].engine, task);
+        const Distributions exact = distributions_of(*candidates[0].machine, task);
         for (Candidate& candidate : candidates) {
-            const Distributions rows =
-                &candidate == candidates.data() ? exact : distributions_of(*candidate.engine, task);
+            const Distributions rows = &candidate == candidates.data()
+                                           ? exact
+                                           : distributions_of(*candidate.machine, task);
             for (std::size_t r = 0; r < window - from; r++) {
                 candidate.loss -= rows.at(r)[task.prompt[from + r]];
                 for (std::size_t t = 0; t < rows[r].size(); t++)
@@ -84,7 +87,7 @@ void measure(const std::vector<std::string>& arguments) {
         scored += window - from;
     }
     for (const Candidate& candidate : candidates) {
-        const pipe::EngineInfo& info = candidate.engine->info();
+        const pipe::EngineInfo info = engine_info(*candidate.machine);
         const auto count = static_cast<double>(scored);
         std::cout << fmt::format(
             R"({{"weights":"{}","weight_bytes":{},"tokens":{},"perplexity":{},"mean_kl":{}}})"

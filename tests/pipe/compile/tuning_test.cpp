@@ -7,7 +7,6 @@
 
 #include "pipe/bench/tune.h"
 #include "pipe/device/discovery.h"
-#include "pipe/engine/engine.h"
 #include "pipe/machine/machine.h"
 #include "pipe/pack/open.h"
 #include "pipe/pack/pack.h"
@@ -16,6 +15,7 @@
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
+#include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
 namespace {
@@ -75,12 +75,13 @@ TEST_CASE_METHOD(Tunable, "A damaged tuning is passed over with a warning") {
 
 TEST_CASE_METHOD(Tunable, "A pack carries its tuning, and the kernels that go with it") {
     write_file(file, R"({"TILE_ROWS": 3, "TILE_VECTORS": 1})");
-    write_pack(model, options, {.output = folder.path() / "p"}, {});
+    write_pack(test_runtime().device({}), test_workers(), model, options,
+               {.output = folder.path() / "p"}, {});
     std::filesystem::remove_all(options.cache_folder);
 
-    const model::Model packed = open_pack(folder.path() / "p", options);
-    const Engine engine(packed, options, {});
-    CHECK_THAT(program_options(engine.machine().layout), mentions("-DTILE_ROWS=3"));
+    const model::Model packed = open_pack(folder.path() / "p", options, test_workers());
+    const Machine machine = make_machine(packed, options);
+    CHECK_THAT(program_options(machine.layout), mentions("-DTILE_ROWS=3"));
     CHECK_FALSE(exists(options.cache_folder));  // Kernels that were compiled would be there.
 
     write_file(file, "{}");

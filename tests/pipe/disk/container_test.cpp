@@ -4,6 +4,7 @@
 #include "pipe/program/kernel_cache.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
+#include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
 namespace {
@@ -33,7 +34,7 @@ TEST_CASE("Sections come back as they were written, by every way of reading") {
         {"empty", ""}, {"odd", "x"}, {"several windows", patterned((17 << 20) + 3)}, {"last", ""}};
     write_container(folder.path() / "c", contents);
     const Container container(folder.path() / "c");
-    container.verify();
+    container.verify(test_workers());
     for (const auto& [name, content] : contents) {
         const Section& section = container.section(name);
         CHECK((container.read(name) == content));
@@ -57,7 +58,7 @@ TEST_CASE("Any changed byte and any cut is refused, with the name of the part th
     const auto open = [&](const std::string& bytes) {
         std::filesystem::remove(path);  // Emptying a file would wait for the disk.
         write_file(path, bytes);
-        Container(path).verify();
+        Container(path).verify(test_workers());
     };
     for (std::size_t at = 0; at < whole.size(); at++) {
         CAPTURE(at);

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "tests/catch.h"
-#include "tests/pipe/rig.h"
+#include "tests/pipe/support/rig.h"
 
 namespace coild::tests {
 namespace {
@@ -70,8 +70,8 @@ Task bystander(std::mt19937& random) {
 /// The probes' results when each has a plain engine to itself, to compare others with.
 class Probes {
 public:
-    explicit Probes(Engine& engine) {
-        for (const Task& task : tasks_) alone_.push_back(run_tasks(engine, {task}).tasks[0]);
+    explicit Probes(Machine& machine) {
+        for (const Task& task : tasks_) alone_.push_back(run_tasks(machine, {task}).tasks[0]);
         for (std::size_t i = 0; i < tasks_.size(); i++) {
             const bool stops = !tasks_[i].stops.empty();
             const std::size_t length = tasks_[i].prompt.size();
@@ -112,7 +112,7 @@ public:
         return cached;
     }
 
-    void check_scoring(Engine& engine) const {
+    void check_scoring(Machine& machine) const {
         for (std::size_t probe = 0; probe < tasks_.size(); probe++) {
             CAPTURE(probe);
             Task task = tasks_[probe];
@@ -121,7 +121,7 @@ public:
             task.prompt.resize(*task.score_from);
             for (const TokenResult& result : alone_[probe].results)
                 task.prompt.push_back(result.token);
-            CHECK(bits_of(task, run_tasks(engine, {task}).tasks[0].results) ==
+            CHECK(bits_of(task, run_tasks(machine, {task}).tasks[0].results) ==
                   bits_of(task, alone_[probe].results));
         }
     }
@@ -135,7 +135,7 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
     const auto [architecture, weights] = EACH_MODEL;
     INFO(architecture + " " + weights);
     const RigModel tiny(architecture);
-    Engine plain(tiny.model, {.weights = weights, .depth = 1, .speculation = 0}, {});
+    Machine plain = make_machine(tiny.model, {.weights = weights, .depth = 1, .speculation = 0});
     const Probes probes(plain);
     probes.check_scoring(plain);
     {
@@ -161,17 +161,17 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
              .kv_memory_bytes = context}}) {
         CAPTURE(options.storage, options.depth, options.max_rows, options.kv_memory_bytes);
         options.weights = weights;
-        Engine engine(tiny.model, options, {});
-        CHECK(engine.info().fingerprint == plain.info().fingerprint);
+        Machine machine = make_machine(tiny.model, options);
+        CHECK(engine_info(machine).fingerprint == plain.info().fingerprint);
         {
-            Rig rig(engine);
+            Rig rig(machine);
             probes.check_among(rig, 0);
             if (options.kv_memory_bytes == 0) CHECK(rig.pipeline().stats().accepted_drafts != 0);
             CHECK((rig.pipeline().stats().preemptions != 0) == (options.kv_memory_bytes != 0));
         }
         if (options.max_rows == 1) continue;  // A crowd would take thousands of cycles.
         for (const std::uint32_t others : {1, 9, 32}) {
-            Rig rig(engine);
+            Rig rig(machine);
             probes.check_among(rig, others);
         }
     }
@@ -180,8 +180,9 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
 TEST_CASE(
     "An embedding has the same bits in any chunks, from the cache and after being set aside") {
     const RigModel tiny;
-    Engine plain(tiny.model, {}, {});
-    Engine cramped(tiny.model, {.max_rows = 7, .kv_memory_bytes = context_bytes("f32")}, {});
+    Machine plain = make_machine(tiny.model);
+    Machine cramped =
+        make_machine(tiny.model, {.max_rows = 7, .kv_memory_bytes = context_bytes("f32")});
     for (const bool mean : {false, true}) {
         CAPTURE(mean);
         const Task task{.prompt = random_tokens(64, 1), .pooling = Pooling{.mean = mean}};
@@ -214,10 +215,10 @@ TEST_CASE("A NaN in a guessed row fails a task just where it would without guess
     const TemporaryFolder folder;
     write_tiny_model(folder.path(), recipe);
     const model::Model model = model::open_model(folder.path());
-    Engine engine(model, {}, {});
+    Machine machine = make_machine(model);
     for (std::uint32_t length = 20; length < 28; length++) {
         CAPTURE(length);
-        Rig rig(engine);
+        Rig rig(machine);
         const FinishedTask& task = rig.run({.prompt = std::vector<Token>(length, 3),
                                             .max_tokens = 60,
                                             .sampling = {.logit_bias = {{3, 100.F}}}});
@@ -232,17 +233,17 @@ TEST_CASE("A NaN fails its own request, and leaves no trace in the blocks that i
     const std::string weights = GENERATE("f32", "q8");
     const RigModel tiny;
     // With room for one context, every task gets blocks that the last one had.
-    Engine engine(tiny.model,
-                  {.weights = weights, .max_rows = 24, .kv_memory_bytes = context_bytes(weights)},
-                  {});
+    Machine machine = make_machine(
+        tiny.model,
+        {.weights = weights, .max_rows = 24, .kv_memory_bytes = context_bytes(weights)});
     const Task sound{.prompt = random_tokens(35, 1), .max_tokens = 10, .sampling = {.seed = 1}};
-    const auto expected = bits_of(sound, run_tasks(engine, {sound}).tasks[0].results);
+    const auto expected = bits_of(sound, run_tasks(machine, {sound}).tasks[0].results);
 
     for (const auto& [length, place] : {std::pair(90, 0), {90, 20}, {90, 89}, {18, 17}}) {
         CAPTURE(weights, length, place);
         Task spoilt{.prompt = random_tokens(length, 1), .max_tokens = 5};
         spoilt.prompt[place] = RigModel::nan_token;
-        Rig rig(engine);
+        Rig rig(machine);
         for (int attempt = 0; attempt < 2; attempt++) {
             const FinishedTask& failed = rig.run(spoilt);
             CHECK(failed.finish == Finish::non_finite);

@@ -4,8 +4,8 @@
 #include "pipe/audit/log_reader.h"
 #include "pipe/machine/machine.h"
 #include "tests/catch.h"
-#include "tests/pipe/rig.h"
-#include "tests/pipe/saboteur.h"
+#include "tests/pipe/support/rig.h"
+#include "tests/pipe/support/saboteur.h"
 
 namespace coild::tests {
 namespace {
@@ -23,10 +23,10 @@ AuditOptions audit_of_all(const std::filesystem::path& file) {
     return {.file = file, .cache = true, .weights = true};
 }
 
-AuditStats run_audited(Engine& engine, const AuditOptions& options,
+AuditStats run_audited(Machine& machine, const AuditOptions& options,
                        const std::vector<Task>& tasks) {
     std::filesystem::remove(options.file);
-    Rig rig(engine);
+    Rig rig(machine);
     rig.pipeline().start_audit(options);
     for (const Task& task : tasks) rig.submit(task);
     rig.run_until_idle();
@@ -80,14 +80,13 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
     INFO(architecture);
     const RigModel tiny(architecture);
     // With a launch for each step, there is a moment between any two.
-    Engine engine(tiny.model,
-                  {.weights = weights, .depth = 3, .max_tasks = 1, .tuning = {{"FUSE", 0}}}, {});
-    const Machine& machine = engine.machine();
+    Machine machine = make_machine(
+        tiny.model, {.weights = weights, .depth = 3, .max_tasks = 1, .tuning = {{"FUSE", 0}}});
     const BufferViews places = machine.weights->places(machine.arena);
     const auto clean = tiny.folder.path() / "clean", spoilt = tiny.folder.path() / "spoilt";
     const AuditPlan audit = add_audit(machine.plan, machine.layout, audit_of_all(clean));
     const Task task = audited_task(17, 1, 2);
-    run_audited(engine, audit_of_all(clean), {task});
+    run_audited(machine, audit_of_all(clean), {task});
 
     std::mt19937 random(1);
     for (int trial = 0; trial < flip_trials; trial++) {
@@ -97,7 +96,7 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
         {
             const Saboteur saboteur(cycle * audit.steps.size() + flip.launch,
                                     [&] { flip_bit(places[flip.buffer], flip.bit); });
-            run_audited(engine, audit_of_all(spoilt), {task});
+            run_audited(machine, audit_of_all(spoilt), {task});
         }
         if (role == Role::weights) flip_bit(places[flip.buffer], flip.bit);
         if (role == Role::activations) fill(places[flip.buffer], std::byte{});
@@ -111,7 +110,7 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
         CHECK(diff.first->kind == flip.kind);
         CHECK(diff.first->runs[0] == cycle + 1);
     }
-    run_audited(engine, audit_of_all(spoilt), {task});
+    run_audited(machine, audit_of_all(spoilt), {task});
     CHECK_FALSE(diff_audit_logs(clean, spoilt).first);
 }
 
@@ -121,17 +120,16 @@ TEST_CASE("Runs that are batched, cached and recomputed differently give no fals
     const RigModel tiny(architecture);
     std::vector tasks{audited_task(40, 1, 30), audited_task(35, 1, 30), audited_task(20, 2, 30)};
     const auto alone = tiny.folder.path() / "alone", crowded = tiny.folder.path() / "crowded";
-    Engine plain(tiny.model, {.weights = weights, .depth = 1, .max_tasks = 1, .speculation = 0},
-                 {});
+    Machine plain = make_machine(
+        tiny.model, {.weights = weights, .depth = 1, .max_tasks = 1, .speculation = 0});
     run_audited(plain, audit_of_all(alone), tasks);
 
-    Engine cramped(tiny.model,
-                   {.weights = weights,
-                    .storage = "private",
-                    .depth = 8,
-                    .max_rows = 13,
-                    .kv_memory_bytes = context_bytes(weights, architecture)},
-                   {});
+    Machine cramped =
+        make_machine(tiny.model, {.weights = weights,
+                                  .storage = "private",
+                                  .depth = 8,
+                                  .max_rows = 13,
+                                  .kv_memory_bytes = context_bytes(weights, architecture)});
     tasks.insert(tasks.begin(), {.prompt = random_tokens(9, 3), .pooling = Pooling{.mean = true}});
     const AuditStats stats = run_audited(cramped, audit_of_all(crowded), tasks);
     const AuditDiff diff = diff_audit_logs(alone, crowded);
@@ -145,16 +143,16 @@ TEST_CASE("Runs that are batched, cached and recomputed differently give no fals
 
 TEST_CASE("An audit changes no result, and adds no launch once it is off") {
     const RigModel tiny;
-    Engine engine(tiny.model, {.tuning = {{"FUSE", 0}}}, {});
+    Machine machine = make_machine(tiny.model, {.tuning = {{"FUSE", 0}}});
     const Task task = audited_task(5, 1);
-    Rig rig(engine);
+    Rig rig(machine);
     const auto run = [&] {
         const Saboteur counter;
         const auto bits = bits_of(task, rig.run(task).results);
         return std::pair(bits, counter.launches());
     };
     const auto before = run();
-    CHECK(before.second == task.max_tokens * engine.machine().plan.steps.size());
+    CHECK(before.second == task.max_tokens * machine.plan.steps.size());
 
     rig.pipeline().start_audit({.file = tiny.folder.path() / "log", .steps = {"layer?.qkv"}});
     CHECK_THROWS_WITH(rig.pipeline().start_audit({}), mentions("is running"));
@@ -173,10 +171,10 @@ TEST_CASE("An audit changes no result, and adds no launch once it is off") {
 TEST_CASE("An audit counts NaNs, and says when a log was full") {
     const std::string weights = GENERATE("f32", "q8");
     const RigModel tiny;
-    Engine engine(tiny.model, {.weights = weights, .speculation = 0}, {});
+    Machine machine = make_machine(tiny.model, {.weights = weights, .speculation = 0});
     const auto file = tiny.folder.path() / "log";
 
-    run_audited(engine, audit_of_all(file),
+    run_audited(machine, audit_of_all(file),
                 {{.prompt = {7, RigModel::nan_token}, .max_tokens = 1}});
     const AuditLog log = read_audit_log(file);
     const auto count = [&](std::uint32_t position, const std::string& step,
@@ -198,7 +196,7 @@ TEST_CASE("An audit counts NaNs, and says when a log was full") {
 
     for (const AuditOptions& options : {AuditOptions{.file = file, .max_cycle_bytes = 4000},
                                         AuditOptions{.file = file, .max_file_bytes = 60'000}}) {
-        const AuditStats stats = run_audited(engine, options, {audited_task(20, 1, 60)});
+        const AuditStats stats = run_audited(machine, options, {audited_task(20, 1, 60)});
         CHECK(stats.rows != 0);
         CHECK(stats.dropped_rows != 0);
         CHECK(stats.rows + stats.dropped_rows == 79);
@@ -208,9 +206,9 @@ TEST_CASE("An audit counts NaNs, and says when a log was full") {
 
 TEST_CASE("A log reads the same with a BOM, CRLF or no last newline, and damage is named") {
     const RigModel tiny;
-    Engine engine(tiny.model, {}, {});
+    Machine machine = make_machine(tiny.model);
     const auto file = tiny.folder.path() / "log", other = tiny.folder.path() / "other";
-    run_audited(engine, {.file = file}, {audited_task(5, 1)});
+    run_audited(machine, {.file = file}, {audited_task(5, 1)});
     const std::string text = read_file(file);
     std::string saved = "\xEF\xBB\xBF";
     for (const char letter : text) saved += letter == '\n' ? "\r\n" : std::string(1, letter);

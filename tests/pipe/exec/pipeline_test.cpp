@@ -2,7 +2,7 @@
 
 #include "pipe/exec/cycle.h"
 #include "tests/catch.h"
-#include "tests/pipe/rig.h"
+#include "tests/pipe/support/rig.h"
 
 namespace coild::tests {
 namespace {
@@ -20,8 +20,8 @@ TEST_CASE("Cycle n+1 is enqueued before cycle n is back, unless the depth is 1")
     const std::uint32_t depth = GENERATE(1, 2, 8), cycles = 20;
     CAPTURE(depth);
     const RigModel tiny;
-    Engine engine(tiny.model, {.depth = depth}, {});
-    Rig rig(engine);
+    Machine machine = make_machine(tiny.model, {.depth = depth});
+    Rig rig(machine);
     struct Seen {
         cl_ulong first_queued_ns, last_queued_ns, end_ns;
         std::uint32_t enqueued;
@@ -31,11 +31,11 @@ TEST_CASE("Cycle n+1 is enqueued before cycle n is back, unless the depth is 1")
         seen.push_back({cycle.events().front().getProfilingInfo<CL_PROFILING_COMMAND_QUEUED>(),
                         cycle.events().back().getProfilingInfo<CL_PROFILING_COMMAND_QUEUED>(),
                         cycle.events().back().getProfilingInfo<CL_PROFILING_COMMAND_END>(),
-                        engine.machine().cycles});
+                        machine.cycles});
     });
 
     // The device is held back at first, so that the order does not depend on who is quicker.
-    const Device& device = engine.machine().device;
+    const Device& device = machine.device;
     cl::UserEvent gate(device.context());
     const Events gates{gate};
     device.queue().enqueueBarrierWithWaitList(&gates);
@@ -58,8 +58,8 @@ TEST_CASE("Cycle n+1 is enqueued before cycle n is back, unless the depth is 1")
 TEST_CASE("A task that fills the context touches nothing past it") {
     constexpr std::uint32_t context = RigModel::context;
     const RigModel tiny;
-    Engine engine(tiny.model, {.storage = "shared", .depth = 8, .max_tasks = 2}, {});
-    const PageBuffers pages = engine.machine().pages.buffers();
+    Machine machine = make_machine(tiny.model, {.storage = "shared", .depth = 8, .max_tasks = 2});
+    const PageBuffers pages = machine.pages.buffers();
     const auto next_tokens = pages[page::tokens].as<Token>() + context;
     const auto next_table = pages[page::tables].as<Token>() + context / kernels::kv_block_tokens;
     for (const auto& canary : {next_tokens, next_table}) fill(canary, -7);
@@ -68,7 +68,7 @@ TEST_CASE("A task that fills the context touches nothing past it") {
     scoring.score_from = 1;
     for (const Task& task : {greedy_task(1, context - 1), greedy_task(context - 1, 1), scoring}) {
         std::uint32_t reach = 0;
-        const FinishedTasks finished = run_tasks(engine, {task}, [&](const Cycle& cycle) {
+        const FinishedTasks finished = run_tasks(machine, {task}, [&](const Cycle& cycle) {
             reach = std::max(reach, cycle.batch()[0].reach);
         });
         CHECK(finished.tasks[0].finish == Finish::length);
@@ -82,12 +82,12 @@ TEST_CASE("A task that fills the context touches nothing past it") {
 
 TEST_CASE("A running pipeline") {
     const RigModel tiny;
-    Engine engine(tiny.model, {.depth = 4, .max_tasks = 1}, {});
+    Machine machine = make_machine(tiny.model, {.depth = 4, .max_tasks = 1});
     const Task task = greedy_task(20, 40, 1);
-    const auto expected = bits_of(task, run_tasks(engine, {task}).tasks[0].results);
+    const auto expected = bits_of(task, run_tasks(machine, {task}).tasks[0].results);
     {
         INFO("lets a handler cancel its own task and submit the next, which takes the same slot");
-        Rig rig(engine);
+        Rig rig(machine);
         int calls = 0;
         const FinishedTask* next = nullptr;
         TaskId id = 0;
@@ -103,7 +103,7 @@ TEST_CASE("A running pipeline") {
     }
     {
         INFO("gives a paused client's slot to another, and resumes it with the same bits");
-        Rig rig(engine);
+        Rig rig(machine);
         const FinishedTask& paused = rig.submit(task);
         rig.run_until([&] { return paused.results.size() >= 10; });
         rig.pipeline().set_paused(1, true);
@@ -116,7 +116,7 @@ TEST_CASE("A running pipeline") {
     }
     {
         INFO("refuses a task that would leave its buffers, and goes on");
-        Rig rig(engine);
+        Rig rig(machine);
         const std::vector<Token> many(kernels::max_sequence_words, 1);
         for (const auto& spoil : std::vector<std::function<void(Task&)>>{
                  [](Task& bad) { bad.prompt.clear(); }, [](Task& bad) { bad.prompt[3] = -1; },

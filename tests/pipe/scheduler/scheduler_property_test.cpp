@@ -1,7 +1,7 @@
 #include <random>
 
 #include "tests/catch.h"
-#include "tests/pipe/simulation.h"
+#include "tests/pipe/scheduler/simulation.h"
 
 namespace coild::tests {
 namespace {

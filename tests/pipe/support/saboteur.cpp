@@ -1,4 +1,4 @@
-#include "tests/pipe/saboteur.h"
+#include "tests/pipe/support/saboteur.h"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "tests/pipe/rig.h"
+#include "tests/pipe/support/rig.h"
 
 #include <bit>
 #include <cmath>
@@ -49,7 +49,7 @@ std::vector<std::uint32_t> bits_of(const pipe::Task& task,
     return bits;
 }
 
-Rig::Rig(pipe::Engine& engine) : pipeline_(engine, io_.get_executor()) {
+Rig::Rig(pipe::Machine& machine) : pipeline_(machine, io_.get_executor()) {
     pipe::spawn(io_.get_executor(), [this](const pipe::Yield& yield) { pipeline_.run(yield); });
 }
 

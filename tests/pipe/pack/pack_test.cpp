@@ -13,6 +13,7 @@
 #include "tests/fixtures/safetensors_writer.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
+#include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
 namespace {
@@ -23,7 +24,8 @@ using namespace pipe;
 struct Packed {
     Packed(const TinyModel& tiny, const EngineOptions& options)
         : source((write_tiny_model(folder.path(), tiny), model::open_model(folder.path()))) {
-        write_pack(source, options, {.output = path, .no_kernels = true}, {});
+        write_pack(test_runtime().device({}), test_workers(), source, options,
+                   {.output = path, .no_kernels = true}, {});
     }
 
     /// Stands for a pack from a coild whose plan had other buffers.
@@ -51,9 +53,9 @@ struct Loaded {
         const std::size_t bytes = options.allocation_bytes.value_or(device.max_buffer_bytes());
         const auto pack = Pack::of(model);
         weights =
-            pack ? load_pack_weights(pack, model, device, plan, bytes, {})
-                 : load_weights(device, plan, make_recipes(model.network, model.checkpoint, plan),
-                                bytes, {});
+            pack ? load_pack_weights(pack, model, device, test_workers(), plan, bytes, {})
+                 : load_weights(device, test_workers(), plan,
+                                make_recipes(model.network, model.checkpoint, plan), bytes, {});
     }
 
     std::string bytes(BufferId buffer) const {
@@ -90,15 +92,15 @@ TEST_CASE("A pack puts the same bytes on the device as its source, as they are o
     CAPTURE(tiny.architecture, options.weights);
     const Packed packed(tiny, options);
     const Loaded expected(packed.source, options);
-    check_same_weights({open_pack(packed.path, {}), {}}, expected);
+    check_same_weights({open_pack(packed.path, {}, test_workers()), {}}, expected);
     packed.drop_plan();
-    check_same_weights({open_pack(packed.path, {}), {}}, expected);
+    check_same_weights({open_pack(packed.path, {}, test_workers()), {}}, expected);
 }
 
 TEST_CASE("A pack loads with every kind of storage, in allocations of any size") {
     const Packed packed({}, {.weights = "q8"});
     const Loaded expected(packed.source, {.weights = "q8"});
-    const model::Model model = open_pack(packed.path, {});
+    const model::Model model = open_pack(packed.path, {}, test_workers());
     for (const char* storage : {"shared", "private", "managed"}) {
         for (const std::uint64_t bytes : {0, 100'000}) {
             CAPTURE(storage, bytes);
@@ -116,7 +118,7 @@ TEST_CASE("A pack gives back the values that it holds exactly, and refuses the o
         {{model::Element::f32, ""}, {model::Element::bf16, ""}, {model::Element::f16, "q4"}}));
     tiny.element = element;
     const Packed packed(tiny, {.weights = weights});
-    const model::Model model = open_pack(packed.path, {});
+    const model::Model model = open_pack(packed.path, {}, test_workers());
     CHECK(model.files == packed.source.files);
     for (const auto& [key, shape] : model::tensor_shapes(model.network)) {
         const std::string name = key;
@@ -139,7 +141,7 @@ TEST_CASE("A pack gives back the values that it holds exactly, and refuses the o
 
 TEST_CASE("An unquantised pack converts to another format as its source does") {
     const Packed packed(each_tiny_model(), {});
-    check_same_weights({open_pack(packed.path, {}), {.weights = "q8"}},
+    check_same_weights({open_pack(packed.path, {}, test_workers()), {.weights = "q8"}},
                        {packed.source, {.weights = "q8"}});
 }
 
@@ -177,8 +179,9 @@ TEST_CASE("A model that came quantised keeps its values in a pack, and so can be
     Packed packed(tiny, {});
     packed.source.checkpoint =
         model::Checkpoint(std::make_shared<Prequantized>(packed.source.checkpoint));
-    write_pack(packed.source, {}, {.output = packed.path, .no_kernels = true}, {});
-    const model::Model model = open_pack(packed.path, {});
+    write_pack(test_runtime().device({}), test_workers(), packed.source, {},
+               {.output = packed.path, .no_kernels = true}, {});
+    const model::Model model = open_pack(packed.path, {}, test_workers());
     for (const char* weights : {"", "q8", "f32"})
         check_same_weights({model, {.weights = weights}}, {packed.source, {.weights = weights}});
 }
@@ -186,11 +189,12 @@ TEST_CASE("A model that came quantised keeps its values in a pack, and so can be
 TEST_CASE("A mapped tensor is repaired in place, and the file is never written") {
     const Packed packed({}, {});
     const std::string file = read_file(packed.path);
-    const Loaded loaded(open_pack(packed.path, {}), {.storage = "shared"});
+    const Loaded loaded(open_pack(packed.path, {}, test_workers()), {.storage = "shared"});
     for (const auto& [buffer, tensor] : loaded.weights.tensors) fill(tensor.place, std::byte{0x55});
     CHECK((read_file(packed.path) == file));
 
-    write_pack(packed.source, {.weights = "q4"}, {.output = packed.path, .no_kernels = true}, {});
+    write_pack(test_runtime().device({}), test_workers(), packed.source, {.weights = "q4"},
+               {.output = packed.path, .no_kernels = true}, {});
     for (const auto& [buffer, tensor] : loaded.weights.tensors) tensor.read(tensor.place.host());
     check_same_weights(loaded, {packed.source, {}});
 }
@@ -202,7 +206,7 @@ TEST_CASE("Updates at the start apply to a quantised pack as they do to its sour
         {"h.0.attn.c_proj.weight", {48, 48}, std::vector<float>(std::size_t{48} * 48, 0.25F)},
         {"h.1.ln_1.bias", {48}, std::vector<float>(48, 0.5F)}};
     write_file(update[0], safetensors_bytes(tensors, model::Element::f32));
-    model::Model model = open_pack(packed.path, {});
+    model::Model model = open_pack(packed.path, {}, test_workers());
     const Loaded before(model, {});
     apply_updates(model, update);
     apply_updates(packed.source, update);
@@ -210,8 +214,9 @@ TEST_CASE("Updates at the start apply to a quantised pack as they do to its sour
     REQUIRE(expected.weights.version() != before.weights.version());
     check_same_weights({model, {}}, expected);
 
-    write_pack(model, {}, {.output = packed.path, .no_kernels = true}, {});
-    check_same_weights({open_pack(packed.path, {}), {}}, expected);
+    write_pack(test_runtime().device({}), test_workers(), model, {},
+               {.output = packed.path, .no_kernels = true}, {});
+    check_same_weights({open_pack(packed.path, {}, test_workers()), {}}, expected);
 }
 
 TEST_CASE("An update at the start keeps the model's format, and must be finite") {
@@ -221,16 +226,16 @@ TEST_CASE("An update at the start keeps the model's format, and must be finite")
         {"h.0.attn.c_proj.weight", {48, 48}, std::vector<float>(std::size_t{48} * 48, 1e9F)}};
     write_file(update[0], safetensors_bytes(tensors, model::Element::f32));
     apply_updates(packed.source, update);
-    CHECK_THROWS_WITH(
-        write_pack(packed.source, {}, {.output = packed.path, .no_kernels = true}, {}),
-        mentions("h.0.attn.c_proj.weight NaN or infinite, as f16"));
+    CHECK_THROWS_WITH(write_pack(test_runtime().device({}), test_workers(), packed.source, {},
+                                 {.output = packed.path, .no_kernels = true}, {}),
+                      mentions("h.0.attn.c_proj.weight NaN or infinite, as f16"));
     CHECK_THROWS_WITH(apply_updates(packed.source, std::vector<std::string>{packed.path}),
                       mentions("is a pack"));
 }
 
 TEST_CASE("The options that a pack was made with hold until others are given") {
     const Packed packed({}, {.kv_type = "f16", .context = 32});
-    const model::Model model = open_pack(packed.path, {});
+    const model::Model model = open_pack(packed.path, {}, test_workers());
     const Loaded as_packed(model, {}), overridden(model, {.kv_type = "f32", .context = 64});
     CHECK((as_packed.layout.kv_f16 && as_packed.layout.shape.context == 32));
     CHECK((!overridden.layout.kv_f16 && overridden.layout.shape.context == 64));

@@ -1,5 +1,3 @@
-#include "pipe/engine/engine.h"
-
 #include <set>
 #include <sstream>
 
@@ -8,7 +6,7 @@
 #include "pipe/bench/bench.h"
 #include "pipe/machine/machine.h"
 #include "tests/catch.h"
-#include "tests/pipe/rig.h"
+#include "tests/pipe/support/rig.h"
 
 namespace coild::tests {
 namespace {
@@ -33,7 +31,7 @@ TEST_CASE("A bad engine option is refused, with its name, its value and the way 
     for (const auto& [options, words] : cases) {
         std::string message;
         try {
-            const Engine engine(tiny.model, options, {});
+            const Machine machine = make_machine(tiny.model, options);
         } catch (const std::invalid_argument& error) {
             message = error.what();
         }
@@ -43,13 +41,13 @@ TEST_CASE("A bad engine option is refused, with its name, its value and the way 
 
 TEST_CASE("The benchmark profiles and traces every step of the plan") {
     const RigModel tiny;
-    Engine engine(tiny.model, {}, {});
+    Machine machine = make_machine(tiny.model);
     const Task task{.prompt = random_tokens(9, 1), .max_tokens = 9};
-    const auto before = bits_of(task, run_tasks(engine, {task}).tasks[0].results);
+    const auto before = bits_of(task, run_tasks(machine, {task}).tasks[0].results);
 
     const std::filesystem::path trace = tiny.folder.path() / "trace.json";
     std::ostringstream out;
-    run_bench(engine,
+    run_bench(machine,
               {.prompt_tokens = 500,
                .decode_tokens = 4,
                .tasks = 2,
@@ -60,7 +58,7 @@ TEST_CASE("The benchmark profiles and traces every step of the plan") {
               out);
 
     std::set<std::string> steps, kinds, traced;
-    for (const Step& step : engine.machine().plan.steps) {
+    for (const Step& step : machine.plan.steps) {
         steps.insert(step.name);
         kinds.insert(step.name.substr(step.name.find('.') + 1));
     }
@@ -76,7 +74,7 @@ TEST_CASE("The benchmark profiles and traces every step of the plan") {
         for (const auto& step : workload.at("steps")) profiled.insert(step.value("name", ""));
         CHECK(profiled == kinds);
     }
-    CHECK(bits_of(task, run_tasks(engine, {task}).tasks[0].results) == before);
+    CHECK(bits_of(task, run_tasks(machine, {task}).tasks[0].results) == before);
 }
 
 }  // namespace

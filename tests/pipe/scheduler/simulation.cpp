@@ -1,4 +1,4 @@
-#include "tests/pipe/simulation.h"
+#include "tests/pipe/scheduler/simulation.h"
 
 #include <algorithm>
 #include <stdexcept>

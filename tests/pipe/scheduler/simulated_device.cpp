@@ -1,4 +1,4 @@
-#include "tests/pipe/simulated_device.h"
+#include "tests/pipe/scheduler/simulated_device.h"
 
 #include <algorithm>
 

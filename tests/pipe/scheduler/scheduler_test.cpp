@@ -1,5 +1,5 @@
 #include "tests/catch.h"
-#include "tests/pipe/simulation.h"
+#include "tests/pipe/scheduler/simulation.h"
 
 namespace coild::tests {
 namespace {

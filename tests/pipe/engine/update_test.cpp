@@ -9,8 +9,8 @@
 #include "pipe/machine/machine.h"
 #include "tests/catch.h"
 #include "tests/fixtures/safetensors_writer.h"
-#include "tests/pipe/rig.h"
-#include "tests/pipe/saboteur.h"
+#include "tests/pipe/support/rig.h"
+#include "tests/pipe/support/saboteur.h"
 
 namespace coild::tests {
 namespace {
@@ -38,8 +38,8 @@ Task long_task() {
     return {.prompt = random_tokens(40, 1), .max_tokens = 50, .sampling = {.seed = 1}};
 }
 
-std::vector<std::uint32_t> fresh_bits(Engine& engine) {
-    return bits_of(long_task(), run_tasks(engine, {long_task()}).tasks[0].results);
+std::vector<std::uint32_t> fresh_bits(Machine& machine) {
+    return bits_of(long_task(), run_tasks(machine, {long_task()}).tasks[0].results);
 }
 
 UpdateResult apply_update(Rig& rig, Updater& updater, const std::filesystem::path& path) {
@@ -53,22 +53,22 @@ TEST_CASE("Running tasks end on the old weights while new ones give a fresh engi
     const std::string storage = GENERATE("shared", "private", "managed");
     INFO(architecture + " " + weights + " " + storage);
     const SoundModel before(architecture, 1), after(architecture, 2);
-    Engine engine(before.model, {.weights = weights, .storage = storage}, {});
-    Engine fresh(after.model, {.weights = weights}, {});
-    const auto old_bits = fresh_bits(engine), new_bits = fresh_bits(fresh);
+    Machine machine = make_machine(before.model, {.weights = weights, .storage = storage});
+    Machine fresh = make_machine(after.model, {.weights = weights});
+    const auto old_bits = fresh_bits(machine), new_bits = fresh_bits(fresh);
     REQUIRE(old_bits != new_bits);
 
     const Task task = long_task();
-    Rig rig(engine);
+    Rig rig(machine);
     Pipeline& pipeline = rig.pipeline();
-    Updater updater(before.model, engine, pipeline, rig.executor());
+    Updater updater(before.model, machine, pipeline);
     const FinishedTask& old_task = rig.submit(task);
     rig.run_until([&] { return old_task.results.size() > 3; });
     pipeline.set_paused(task.client, true);
     const UpdateResult result = apply_update(rig, updater, after.folder.path());
-    CHECK(result.previous_version == engine.info().weights_version);
-    CHECK(result.weights_version == fresh.info().weights_version);
-    CHECK(pipeline.version().fingerprint == fresh.info().fingerprint);
+    CHECK(result.previous_version == engine_info(machine).weights_version);
+    CHECK(result.weights_version == engine_info(fresh).weights_version);
+    CHECK(pipeline.version().fingerprint == engine_info(fresh).fingerprint);
 
     const FinishedTask& new_task = rig.submit(task);
     pipeline.set_paused(task.client, false);
@@ -83,7 +83,7 @@ TEST_CASE("Running tasks end on the old weights while new ones give a fresh engi
 
     const std::weak_ptr memory = pipeline.weights()->tensors.begin()->second.memory;
     rig.call([&](const Yield& yield) { updater.revert(yield); });
-    CHECK(pipeline.version().weights_version == engine.info().weights_version);
+    CHECK(pipeline.version().weights_version == engine_info(machine).weights_version);
     CHECK(bits_of(task, rig.run(task).results) == old_bits);
     CHECK(memory.expired());
 }
@@ -102,23 +102,23 @@ TEST_CASE("Only the tensors that differ travel") {
     const SoundModel after("gpt2", 1, [&](const std::string& tensor, std::span<float> values) {
         if (tensor == edited) values[3] += 3;
     });
-    Engine engine(before.model, {.weights = weights}, {});
-    Engine fresh(after.model, {.weights = weights}, {});
-    Rig rig(engine);
-    Updater updater(before.model, engine, rig.pipeline(), rig.executor());
+    Machine machine = make_machine(before.model, {.weights = weights});
+    Machine fresh = make_machine(after.model, {.weights = weights});
+    Rig rig(machine);
+    Updater updater(before.model, machine, rig.pipeline());
     const UpdateResult result = apply_update(rig, updater, after.folder.path());
     CHECK(result.changed_tensors == changed);
-    CHECK(result.sent_bytes < engine.info().weight_bytes / 4);
-    CHECK(result.weights_version == fresh.info().weights_version);
+    CHECK(result.sent_bytes < engine_info(machine).weight_bytes / 4);
+    CHECK(result.weights_version == engine_info(fresh).weights_version);
     CHECK(bits_of(long_task(), rig.run(long_task()).results) == fresh_bits(fresh));
 }
 
 TEST_CASE("Updates that each leave another tensor behind do not pile up memory") {
     const SoundModel before("gpt2", 1);
     const std::string storage = GENERATE("shared", "private");
-    Engine engine(before.model, {.storage = storage}, {});
-    Rig rig(engine);
-    Updater updater(before.model, engine, rig.pipeline(), rig.executor());
+    Machine machine = make_machine(before.model, {.storage = storage});
+    Rig rig(machine);
+    Updater updater(before.model, machine, rig.pipeline());
     std::optional<SoundModel> after;
     for (int round = 1; round <= 16; round++) {
         // Tensor i of the file changes in every round up to the i-th.
@@ -130,13 +130,13 @@ TEST_CASE("Updates that each leave another tensor behind do not pile up memory")
         std::set<const DeviceMemory*> held;
         std::size_t bytes = 0;
         for (const auto& [buffer, tensor] : rig.pipeline().weights()->tensors) {
-            if (tensor.memory != engine.machine().weights->tensors.at(buffer).memory &&
+            if (tensor.memory != machine.weights->tensors.at(buffer).memory &&
                 held.insert(tensor.memory.get()).second)
                 bytes += tensor.memory->bytes();
         }
-        CHECK(bytes <= engine.info().weight_bytes * 4 / 3);
+        CHECK(bytes <= engine_info(machine).weight_bytes * 4 / 3);
     }
-    Engine fresh(after->model, {}, {});
+    Machine fresh = make_machine(after->model);
     CHECK(bits_of(long_task(), rig.run(long_task()).results) == fresh_bits(fresh));
 }
 
@@ -144,8 +144,8 @@ TEST_CASE("An update with a value that the format cannot hold changes nothing") 
     const auto [weights, value] = GENERATE(table<std::string, float>(
         {{"f32", NAN}, {"f32", INFINITY}, {"q8", NAN}, {"q8", -INFINITY}, {"q8", 1e9F}}));
     const SoundModel before("gpt2", 1);
-    Engine engine(before.model, {.weights = weights}, {});
-    const auto expected = fresh_bits(engine);
+    Machine machine = make_machine(before.model, {.weights = weights});
+    const auto expected = fresh_bits(machine);
     std::vector<NamedTensor> tensors{
         {"h.0.ln_1.bias", {48}, std::vector<float>(48)},
         {"h.1.attn.c_proj.weight", {48, 48}, std::vector<float>(2304)}};
@@ -153,10 +153,10 @@ TEST_CASE("An update with a value that the format cannot hold changes nothing") 
     const auto file = before.folder.path() / "update.safetensors";
     write_file(file, safetensors_bytes(tensors, model::Element::f32));
 
-    Rig rig(engine);
-    Updater updater(before.model, engine, rig.pipeline(), rig.executor());
+    Rig rig(machine);
+    Updater updater(before.model, machine, rig.pipeline());
     CHECK_THROWS_WITH(apply_update(rig, updater, file), mentions("h.1.attn.c_proj.weight NaN"));
-    CHECK(rig.pipeline().version().weights_version == engine.info().weights_version);
+    CHECK(rig.pipeline().version().weights_version == engine_info(machine).weights_version);
     CHECK(bits_of(long_task(), rig.run(long_task()).results) == expected);
 }
 
@@ -165,12 +165,11 @@ TEST_CASE("The scrub restores any damaged tensor, and drops what was computed wi
     const std::string storage = GENERATE("shared", "private");
     INFO(architecture + " " + weights + " " + storage);
     const SoundModel tiny(architecture, 1);
-    Engine engine(
+    Machine machine = make_machine(
         tiny.model,
-        {.weights = weights, .storage = storage, .scrub_interval = std::chrono::milliseconds(1)},
-        {});
-    const auto expected = fresh_bits(engine);
-    Rig rig(engine);
+        {.weights = weights, .storage = storage, .scrub_interval = std::chrono::milliseconds(1)});
+    const auto expected = fresh_bits(machine);
+    Rig rig(machine);
     const auto stats = [&] { return rig.pipeline().stats(); };
     rig.run(long_task());
     rig.run_until([&] { return stats().scrubs > 2; });
@@ -191,12 +190,11 @@ TEST_CASE("The scrub restores any damaged tensor, and drops what was computed wi
 
 TEST_CASE("Damage that the file cannot mend ends the pipeline") {
     const SoundModel tiny("gpt2", 1), other("gpt2", 2);
-    Engine engine(tiny.model, {.scrub_interval = std::chrono::milliseconds(1)}, {});
-    const Machine& machine = engine.machine();
+    Machine machine = make_machine(tiny.model, {.scrub_interval = std::chrono::milliseconds(1)});
     flip_bit(machine.weights->tensors.at(machine.plan.buffer_named("wpe.weight")).place, 0);
     write_file(tiny.folder.path() / "model.safetensors",
                read_file(other.folder.path() / "model.safetensors"));
-    Rig rig(engine);
+    Rig rig(machine);
     CHECK_THROWS_WITH(rig.run_until([] { return false; }),
                       mentions("wpe.weight is damaged") && mentions("file has changed"));
 }

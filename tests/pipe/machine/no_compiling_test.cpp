@@ -6,6 +6,7 @@
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
+#include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
 namespace {
@@ -29,18 +30,18 @@ TEST_CASE("No prompt length and no batch size launches a kernel that the start d
     const model::Model model = model::open_model(folder.path());
     const EngineOptions options{.kernels = GENERATE("cpu", "gpu"), .max_tasks = 16};
     CAPTURE(options.kernels);
-    Engine engine(model, options, {});
-    if (engine.machine().device.identity().find("PoCL") == std::string::npos) return;
+    Machine machine = make_machine(model, options);
+    if (machine.device.identity().find("PoCL") == std::string::npos) return;
     const std::set<std::string> warmed = loaded_kernel_variants();
     REQUIRE_FALSE(warmed.empty());
 
     const auto run = [&](std::size_t count, const Task& task) {
         std::vector<Task> tasks(count, task);
         for (std::size_t i = 0; i < count; i++) tasks[i].prompt[0] = static_cast<Token>(i);
-        for (const FinishedTask& finished : run_tasks(engine, tasks).tasks)
+        for (const FinishedTask& finished : run_tasks(machine, tasks).tasks)
             CHECK(finished.finish == Finish::length);
     };
-    for (std::uint32_t length = 1; length < engine.info().context; length++)
+    for (std::uint32_t length = 1; length < engine_info(machine).context; length++)
         run(1, {.prompt = std::vector<Token>(length, 7), .max_tokens = 1});
     for (std::uint32_t count = 1; count <= options.max_tasks; count++)
         run(count, {.prompt = std::vector<Token>(9, 7), .score_from = 1, .max_tokens = 2});

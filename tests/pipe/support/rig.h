@@ -11,6 +11,7 @@
 #include "pipe/exec/pipeline.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
+#include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
 
@@ -45,7 +46,7 @@ std::vector<std::uint32_t> bits_of(const pipe::Task& task,
 /// A running pipeline that moves only when the test lets it.
 class Rig {
 public:
-    explicit Rig(pipe::Engine& engine);
+    explicit Rig(pipe::Machine& machine);
     ~Rig();  // NOLINT(bugprone-exception-escape): a lost device may end the tests.
 
     /// The result fills in as the pipeline runs.

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "tests/pipe/simulated_device.h"
+#include "tests/pipe/scheduler/simulated_device.h"
 
 namespace coild::tests {
 
