@@ -45,13 +45,14 @@ struct Tunable {
 
 TEST_CASE_METHOD(Tunable, "Tuning stores its winner where the next start finds it") {
     std::ostringstream out;
-    run_tune(model, options, {.rounds = 1, .candidates = 1}, out);
+    run_tune(device, test_workers(), model, options, {.rounds = 1, .candidates = 1}, out);
     CHECK_THAT(out.str(), mentions("TILE_ROWS=3") && !mentions("refused") && mentions(file));
     REQUIRE(exists(file));
     const bool kept = out.str().find("kept") != std::string::npos;
     CHECK((compiler_options().find("-DTILE_ROWS=3") != std::string::npos) == kept);
     CHECK(log.str().empty());
-    CHECK_THROWS_WITH(run_tune(model, {}, {}, out), mentions("--cache-folder"));
+    CHECK_THROWS_WITH(run_tune(device, test_workers(), model, {}, {}, out),
+                      mentions("--cache-folder"));
 }
 
 TEST_CASE_METHOD(Tunable, "A stored tuning is used, for its own format alone") {

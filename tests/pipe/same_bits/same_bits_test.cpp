@@ -162,7 +162,7 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
         CAPTURE(options.storage, options.depth, options.max_rows, options.kv_memory_bytes);
         options.weights = weights;
         Machine machine = make_machine(tiny.model, options);
-        CHECK(engine_info(machine).fingerprint == plain.info().fingerprint);
+        CHECK(engine_info(machine).fingerprint == engine_info(plain).fingerprint);
         {
             Rig rig(machine);
             probes.check_among(rig, 0);
