@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/schema/wording.h"
-#include "model/io/json_depth.h"
+#include "model/io/json.h"
 
 namespace coild::daemon {
 namespace {
@@ -100,11 +100,12 @@ Json value_of(const Field& field, const std::vector<std::string>& words) {
     if (field.notation == Notation::text) return words.back();
     std::string word = words.back();
     if (word.starts_with('.')) word.insert(0, "0");
-    if (model::nests_deeper_than(word, max_flag_depth)) return word;
     // What is not JSON stays a string, which the field either takes ("2G") or quotes in its error.
-    Json value = Json::parse(word, nullptr, false);
-    if (value.is_discarded()) return words.back();
-    return value;
+    try {
+        return model::parse_json(word, "A flag", {.max_depth = max_flag_depth});
+    } catch (const model::JsonError&) {
+        return words.back();
+    }
 }
 
 }  // namespace coild::daemon

@@ -6,8 +6,7 @@
 
 #include "daemon/schema/error.h"
 #include "daemon/schema/wording.h"
-#include "model/io/json_depth.h"
-#include "model/io/json_in_order.h"
+#include "model/io/json.h"
 
 namespace coild::daemon {
 namespace {
@@ -23,21 +22,17 @@ namespace {
 }  // namespace
 
 Json parse_request(std::string_view text, std::uint32_t max_depth) {
-    // Nothing is ever built that a context's small stack could not recurse over.
-    if (model::nests_deeper_than(text, max_depth)) {
-        throw RequestError(
-            errors::too_large,
-            fmt::format("The request nests more than {} levels deep (max_json_depth).", max_depth));
-    }
-    // The parser would take a zero byte for the end of the input.
-    if (const auto zero = text.find('\0'); zero != std::string_view::npos)
-        throw_not_json(text, zero);
     Json request;
     try {
-        request = model::parse_in_order(text);
-    } catch (const Json::parse_error& error) {
-        throw_not_json(text, error.byte - 1);
-    } catch (const Json::out_of_range&) {
+        request = model::parse_json(text, "The request", {text.size(), max_depth});
+    } catch (const model::JsonError& error) {
+        if (error.kind == model::JsonError::Kind::syntax) throw_not_json(text, error.offset);
+        if (error.kind == model::JsonError::Kind::too_deep) {
+            throw RequestError(
+                errors::too_large,
+                fmt::format("The request nests more than {} levels deep (max_json_depth).",
+                            max_depth));
+        }
         throw RequestError(errors::invalid_json,
                            "The request has a number beyond a double's range.");
     }

@@ -1,10 +1,10 @@
 #include "model/chat/call_reader.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "model/io/file.h"
+#include "model/io/json.h"
 
 namespace coild::model {
 namespace {
@@ -108,7 +108,7 @@ bool CallReader::take_arguments(char byte) {
     if (attempt_.depth > 0) return true;
     attempt_.place = Place::tail;
     attempt_.tail_at = attempt_.text.size() + 1;
-    return expect_ == Expect::sure_call || nlohmann::json::accept(attempt_.arguments);
+    return expect_ == Expect::sure_call || is_json(attempt_.arguments);
 }
 
 void CallReader::hand_over_call() {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/io/json_text.h"
+#include "model/io/json.h"
 
 namespace coild::model::constraints {
 namespace {
@@ -95,9 +95,11 @@ Expression Alphabet::escapes(const CodePoints& set) {
     if (set.has_all(astral))
         all = grammar_.choice(
             all, grammar_.sequence(numbered({{0xD800, 0xDBFF}}), numbered({{0xDC00, 0xDFFF}})));
-    for (const char32_t named : std::u32string_view(U"\"\\\b\f\n\r\t"))
-        if (set.has_any({named, named}))
-            all = grammar_.choice(all, grammar_.literal(json_escape(static_cast<char>(named))));
+    for (const unsigned char named : std::string_view("\"\\\b\f\n\r\t")) {
+        const std::string escape =
+            json_string(std::string(1, static_cast<char>(named))).substr(1, 2);
+        if (set.has_any({named, named})) all = grammar_.choice(all, grammar_.literal(escape));
+    }
     return all;
 }
 

@@ -8,7 +8,7 @@
 #include "model/constraint/regex.h"
 #include "model/constraint/string_formats.h"
 #include "model/io/error.h"
-#include "model/io/json_text.h"
+#include "model/io/json.h"
 
 namespace coild::model::constraints {
 namespace {

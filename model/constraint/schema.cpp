@@ -8,13 +8,10 @@
 #include <set>
 
 #include "model/io/error.h"
-#include "model/io/json_file.h"
-#include "model/io/json_in_order.h"
+#include "model/io/json.h"
 
 namespace coild::model::constraints {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::size_t max_tags = 4;  // Of one schema, where unions are nested.
 
@@ -49,7 +46,7 @@ bool has_rounded_integer(const Json& value) {
 /// About how many bytes of a keyword's value are kept.
 std::size_t weight_of(const std::string& keyword, const Json& value) {
     if (keyword == "enum" || keyword == "const" || keyword == "required" || value.is_string())
-        return value.dump().size();
+        return dump_json(value).size();
     std::size_t weight = 1 + value.size();
     if (value.is_object())
         for (const auto& member : value.get_ref<const Json::object_t&>())
@@ -82,7 +79,7 @@ struct Keyword {
     [[noreturn]] void refuse(std::string_view problem) const { schema.refuse(name, problem); }
 
     void expect(bool holds, std::string_view what) const {
-        if (!holds) refuse(fmt::format("must be {}, not {}", what, printable(value.dump())));
+        if (!holds) refuse(fmt::format("must be {}, not {}", what, printable(dump_json(value))));
     }
 
     const std::string& text() const {
@@ -223,7 +220,8 @@ private:
             return;
         }
         if (!json.is_object())
-            schema.refuse("", "must be an object, true or false, not " + printable(json.dump()));
+            schema.refuse("",
+                          "must be an object, true or false, not " + printable(dump_json(json)));
         for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
             const Keyword keyword{schema, name, value};
             weight_ += weight_of(name, value);
@@ -287,8 +285,8 @@ private:
             for (const Schema::Value& value : *schema.values) earlier.insert(value.json);
         std::vector<Schema::Value> values;
         const auto add_value = [&](const Json& value) {
-            if (!schema.values || earlier.contains(value.dump()))
-                values.push_back({type_of(value), value.dump()});
+            if (!schema.values || earlier.contains(dump_json(value)))
+                values.push_back({type_of(value), dump_json(value)});
         };
         if (keyword.name == "const")
             add_value(keyword.value);
@@ -442,13 +440,7 @@ void Schema::refuse(std::string_view keyword, std::string_view problem) const {
 }
 
 std::deque<Schema> read_schema(std::string_view text, const std::string& name, std::size_t room) {
-    check_json_limits(text, name, {.max_depth = 128});
-    Json root;
-    try {
-        root = parse_in_order(text);
-    } catch (const Json::exception& error) {
-        fail("{} is not valid JSON: {}.", name, printable(error.what()));
-    }
+    const Json root = parse_json(text, name, {.max_depth = 128});
     return SchemaReader(root, name, room).read_all();
 }
 

@@ -1,10 +1,12 @@
+// Translates a GGUF file's tokenizer into the JSON files of a Hugging Face folder.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <tuple>
 
 #include "model/gguf/translate.h"
 #include "model/io/error.h"
-#include "model/io/json_text.h"
+#include "model/io/json.h"
 #include "model/tokenizer/vocabulary.h"
 
 namespace coild::model {
@@ -12,7 +14,7 @@ namespace {
 
 enum class TokenKind { normal = 1, unknown, control, user_defined, unused, byte };
 
-/// A file's tokens, less the unused ones that pad the list to the embedding's length.
+/// A file's tokens, without the unused ones that pad the list to the embedding's length.
 struct GgufTokens {
     explicit GgufTokens(const GgufMetadata& metadata)
         : texts(metadata.texts("tokenizer.ggml.tokens")) {
@@ -41,6 +43,11 @@ struct GgufTokens {
     std::vector<TokenKind> kinds;
 };
 
+Json json_literal(std::string_view text) {
+    return parse_json(text, "A part of the GGUF file's tokenizer");
+}
+
+/// The pre-tokenizer of Llama 3 and Qwen2, which differ only in their pattern for digits.
 std::string split_then_bytes(std::string_view digits) {
     const std::string words = fmt::format(
         R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|)"
@@ -51,9 +58,9 @@ std::string split_then_bytes(std::string_view digits) {
                        json_string(words));
 }
 
-/// A file names its pre-tokenizer and does not describe it. Returns whether a start token is usual.
-bool describe_byte_level(const GgufMetadata& metadata, JsonObjectText& tokenizer,
-                         JsonObjectText& bpe) {
+/// A GGUF file only names its pre-tokenizer, so the steps are filled in here. Returns whether this
+/// kind of tokenizer adds a start token by default.
+bool describe_byte_level(const GgufMetadata& metadata, Json& tokenizer, Json& bpe) {
     const char* key = "tokenizer.ggml.pre";
     const bool is_old_gpt2 = !metadata.has(key) && metadata.text("general.architecture") == "gpt2";
     const std::string name = is_old_gpt2 ? "gpt-2" : metadata.text(key);
@@ -63,7 +70,7 @@ bool describe_byte_level(const GgufMetadata& metadata, JsonObjectText& tokenizer
         steps = split_then_bytes(R"(\p{N}{1,3})");
     } else if (name == "qwen2" || name == "deepseek-r1-qwen") {
         steps = split_then_bytes(R"(\p{N})");
-        tokenizer.add_json("normalizer", R"({"type": "NFC"})");
+        tokenizer["normalizer"]["type"] = "NFC";
     } else if (name == "smollm" || name == "refact" || name == "starcoder") {
         steps.insert(0, R"({"type": "Digits", "individual_digits": true}, )");
     } else if (name != "gpt-2") {
@@ -71,23 +78,20 @@ bool describe_byte_level(const GgufMetadata& metadata, JsonObjectText& tokenizer
                         "coild implements gpt-2, llama-bpe, qwen2, deepseek-r1-qwen, smollm, "
                         "refact and starcoder");
     }
-    tokenizer.add_json("pre_tokenizer",
-                       R"({"type": "Sequence", "pretokenizers": [)" + steps + "]}");
-    tokenizer.add_json("decoder", R"({"type": "ByteLevel"})");
-    JsonListText merges;
-    for (const std::string& merge : metadata.texts("tokenizer.ggml.merges")) {
-        merges.add_json(json_string(merge));
-    }
-    bpe.add_json("merges", merges.finish());
-    bpe.add_flag("ignore_merges", is_llama3);
+    tokenizer["pre_tokenizer"] =
+        json_literal(R"({"type": "Sequence", "pretokenizers": [)" + steps + "]}");
+    tokenizer["decoder"]["type"] = "ByteLevel";
+    bpe["ignore_merges"] = is_llama3;
     return is_llama3;
 }
 
-// SentencePiece joins the neighbours that make the token with the best score, so every way to cut a
-// token in two is a merge. Where scores tie it takes the leftmost pair, which has the longest left
-// half. A converter that knew no scores wrote the same for all, and then the ids give the order.
-std::string merges_from_scores(const GgufMetadata& metadata, const GgufTokens& tokens) {
+// SentencePiece has no list of merges. It joins the two neighbours that form the token with the
+// best score, so every way to cut a token into two others is a merge. Where scores tie, it takes
+// the leftmost pair, which is the one with the longest left half. A converter that knew no scores
+// wrote the same one for all tokens, and then the ids give the order.
+Json merges_from_scores(const GgufMetadata& metadata, const GgufTokens& tokens) {
     constexpr std::size_t max_piece_bytes = 1024;
+    constexpr std::size_t punctuation_bytes = 8;  // A merge is written as ["a","b"] and a comma.
     const std::vector<double>& scores =
         metadata.numbers("tokenizer.ggml.scores", tokens.texts.size());
     Vocabulary pieces;
@@ -97,7 +101,8 @@ std::string merges_from_scores(const GgufMetadata& metadata, const GgufTokens& t
         pieces.add(tokens.texts[id], static_cast<Token>(id));
         if (distinct.size() < 2) distinct.insert(scores[id]);
     }
-    std::vector<std::tuple<double, std::ptrdiff_t, Token>> cuts;  // Each sorts best first.
+    std::vector<std::tuple<double, std::ptrdiff_t, Token>>
+        cuts;  // Sorting puts the best merge first.
     std::size_t merge_bytes = 0;
     for (std::size_t entry = 0; entry < pieces.size(); ++entry) {
         const std::string_view piece = pieces.spelling(entry);
@@ -106,7 +111,8 @@ std::string merges_from_scores(const GgufMetadata& metadata, const GgufTokens& t
         for (std::ptrdiff_t cut = 1; cut < std::ssize(piece); ++cut) {
             if (pieces.find(piece.substr(0, cut)) && pieces.find(piece.substr(cut))) {
                 cuts.emplace_back(distinct.size() > 1 ? -scores[id] : id, -cut, id);
-                if ((merge_bytes += piece.size()) > model_file_limits.max_bytes) {
+                if ((merge_bytes += piece.size() + punctuation_bytes) >
+                    model_file_limits.max_bytes) {
                     metadata.refuse("tokenizer.ggml.tokens",
                                     "their merges pass the size limit of a tokenizer");
                 }
@@ -114,140 +120,144 @@ std::string merges_from_scores(const GgufMetadata& metadata, const GgufTokens& t
         }
     }
     std::sort(cuts.begin(), cuts.end());
-    JsonListText merges;
+    Json merges = Json::array();
     for (const auto& [rank, cut, id] : cuts) {
         const std::string_view piece = tokens.texts[id];
-        merges.add_json(fmt::format("[{},{}]", json_string(piece.substr(0, -cut)),
-                                    json_string(piece.substr(-cut))));
+        merges.push_back(Json::array_t{piece.substr(0, -cut), piece.substr(-cut)});
     }
-    return merges.finish();
+    return merges;
 }
 
-void describe_sentencepiece(const GgufMetadata& metadata, const GgufTokens& tokens,
-                            JsonObjectText& tokenizer, JsonObjectText& bpe) {
+void describe_sentencepiece(const GgufMetadata& metadata, const GgufTokens& tokens, Json& tokenizer,
+                            Json& bpe) {
     if (const char* key = "tokenizer.ggml.remove_extra_whitespaces"; metadata.flag(key, false)) {
         metadata.refuse(key, "coild does not implement this option");
     }
     const bool spaced = metadata.flag("tokenizer.ggml.add_space_prefix", true);
     const char* scheme = "tokenizer.ggml.metaspace.prepend_scheme";
     if (spaced && metadata.has(scheme)) {
-        tokenizer.add_json(
-            "pre_tokenizer",
-            fmt::format(
-                R"({{"type": "Metaspace", "replacement": "▁", "split": false, "prepend_scheme": {}}})",
-                json_string(metadata.text(scheme))));
+        tokenizer["pre_tokenizer"] =
+            json_literal(R"({"type": "Metaspace", "replacement": "▁", "split": false})");
+        tokenizer["pre_tokenizer"]["prepend_scheme"] = metadata.text(scheme);
     } else {
-        tokenizer.add_json("normalizer", fmt::format(R"({{"type": "Sequence", "normalizers": [
-            {{"type": "Prepend", "prepend": "{}"}},
-            {{"type": "Replace", "pattern": {{"String": " "}}, "content": "▁"}}]}})",
-                                                     spaced ? "▁" : ""));
+        tokenizer["normalizer"] = json_literal(R"({"type": "Sequence", "normalizers": [
+            {"type": "Prepend"},
+            {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]})");
+        tokenizer["normalizer"]["normalizers"].front()["prepend"] = spaced ? "▁" : "";
     }
-    tokenizer.add_json("decoder", fmt::format(R"({{"type": "Sequence", "decoders": [
-        {{"type": "Replace", "pattern": {{"String": "▁"}}, "content": " "}},
-        {{"type": "ByteFallback"}}, {{"type": "Fuse"}},
-        {{"type": "Strip", "content": " ", "start": {}, "stop": 0}}]}})",
-                                              spaced ? 1 : 0));
-    bpe.add_json("merges", merges_from_scores(metadata, tokens));
-    bpe.add_flag("byte_fallback", true);
-    bpe.add_flag("fuse_unk", true);
-    if (const auto id = tokens.named(metadata, "unknown"))
-        bpe.add_text("unk_token", tokens.texts[*id]);
+    tokenizer["decoder"] = json_literal(R"({"type": "Sequence", "decoders": [
+        {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+        {"type": "ByteFallback"}, {"type": "Fuse"},
+        {"type": "Strip", "content": " ", "stop": 0}]})");
+    tokenizer["decoder"]["decoders"].back()["start"] = spaced ? 1 : 0;
+    bpe["byte_fallback"] = true;
+    bpe["fuse_unk"] = true;
+    if (const auto id = tokens.named(metadata, "unknown")) bpe["unk_token"] = tokens.texts[*id];
 }
 
-std::string post_processor_json(const GgufMetadata& metadata, const GgufTokens& tokens,
-                                bool usual_start) {
-    const auto ids = [&](std::string_view role, bool usual) {
+Json post_processor_of(const GgufMetadata& metadata, const GgufTokens& tokens,
+                       bool starts_by_default) {
+    Json processor = json_literal(R"({"type": "TemplateProcessing",
+        "single": [{"SpecialToken": {"id": "bos"}}, {"Sequence": {"id": "A"}},
+                   {"SpecialToken": {"id": "eos"}}],
+        "special_tokens": {"bos": {"ids": []}, "eos": {"ids": []}}})");
+    for (const auto& [role, by_default] :
+         {std::pair("bos", starts_by_default), std::pair("eos", false)}) {
         const auto id = tokens.named(metadata, role);
-        const bool added = metadata.flag(fmt::format("tokenizer.ggml.add_{}_token", role), usual);
-        return added && id ? std::to_string(*id) : "";
-    };
-    return fmt::format(R"({{"type": "TemplateProcessing",
-        "single": [{{"SpecialToken": {{"id": "bos"}}}}, {{"Sequence": {{"id": "A"}}}}, {{"SpecialToken": {{"id": "eos"}}}}],
-        "special_tokens": {{"bos": {{"ids": [{}]}}, "eos": {{"ids": [{}]}}}}}})",
-                       ids("bos", usual_start), ids("eos", false));
+        if (metadata.flag(fmt::format("tokenizer.ggml.add_{}_token", role), by_default) && id)
+            processor["special_tokens"][role]["ids"].push_back(*id);
+    }
+    return processor;
 }
 
-std::string tokenizer_json_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
-    JsonObjectText tokenizer, bpe, vocabulary;
+Json tokenizer_json_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
     const std::string& kind = metadata.text("tokenizer.ggml.model");
     if (kind != "gpt2" && kind != "llama") {
         metadata.refuse("tokenizer.ggml.model", "coild implements gpt2 and llama");
     }
-    if (kind == "llama") describe_sentencepiece(metadata, tokens, tokenizer, bpe);
-    const bool usual_start = kind == "llama" || describe_byte_level(metadata, tokenizer, bpe);
+    // An object copies its members when it grows, so the large ones are filled in last.
+    Json tokenizer, bpe = json_literal(R"({"vocab": {}, "merges": []})");
+    const bool is_sentencepiece = kind == "llama";
+    if (is_sentencepiece) describe_sentencepiece(metadata, tokens, tokenizer, bpe);
+    const bool starts_by_default =
+        is_sentencepiece || describe_byte_level(metadata, tokenizer, bpe);
+    tokenizer["post_processor"] = post_processor_of(metadata, tokens, starts_by_default);
 
-    JsonListText added;
+    // Appending to the vocabulary directly avoids a linear search for each new key.
+    auto& vocabulary = bpe["vocab"].get_ref<Json::object_t&>();
+    vocabulary.reserve(tokens.size());
     for (std::size_t id = 0; id < tokens.size(); ++id) {
-        vocabulary.add(tokens.texts[id], id);
+        vocabulary.emplace_back(tokens.texts[id], id);
         const TokenKind own = tokens.kinds[id];
         const bool special = own == TokenKind::control || own == TokenKind::unknown;
         if (special || own == TokenKind::user_defined) {
-            added.add_json(fmt::format(R"({{"content": {}, "special": {}, "normalized": false}})",
-                                       json_string(tokens.texts[id]), special));
+            Json& added = tokenizer["added_tokens"].emplace_back();
+            added["content"] = tokens.texts[id];
+            added["special"] = special;
+            added["normalized"] = false;
         }
     }
-    bpe.add_json("vocab", vocabulary.finish());
-    tokenizer.add_json("added_tokens", added.finish());
-    tokenizer.add_json("post_processor", post_processor_json(metadata, tokens, usual_start));
-    tokenizer.add_json("model", bpe.finish());
-    return tokenizer.finish();
+    bpe["merges"] = is_sentencepiece ? merges_from_scores(metadata, tokens)
+                                     : Json(metadata.texts("tokenizer.ggml.merges"));
+    tokenizer["model"] = std::move(bpe);
+    return tokenizer;
 }
 
-std::string tokenizer_config_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
-    JsonObjectText config;
+Json tokenizer_config_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
+    Json config = json_literal(R"({"chat_template": []})");
     for (const auto& [role, name] :
          {std::pair("bos", "bos_token"), std::pair("eos", "eos_token"),
           std::pair("unknown", "unk_token"), std::pair("padding", "pad_token")}) {
-        if (const auto id = tokens.named(metadata, role)) config.add_text(name, tokens.texts[*id]);
+        if (const auto id = tokens.named(metadata, role)) config[name] = tokens.texts[*id];
     }
-    JsonListText templates;
     for (const auto& [key, name] : {std::pair("tokenizer.chat_template", "default"),
                                     std::pair("tokenizer.chat_template.tool_use", "tool_use")}) {
         if (!metadata.has(key)) continue;
-        templates.add_json(fmt::format(R"({{"name": "{}", "template": {}}})", name,
-                                       json_string(metadata.text(key))));
+        Json& entry = config["chat_template"].emplace_back();
+        entry["name"] = name;
+        entry["template"] = metadata.text(key);
     }
-    config.add_json("chat_template", templates.finish());
-    return config.finish();
+    return config;
 }
 
-// The converter keeps one of a model's end tokens. llama.cpp knows the others by their spelling.
-std::string generation_config_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
-    const std::set<std::string_view> end_spellings{"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>",
-                                                   "<|im_end|>", "<|end|>",    "<|endoftext|>"};
+// The converter records only one of a model's end tokens. Like llama.cpp, coild recognises the
+// others by their text.
+Json generation_config_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
+    const std::set<std::string_view> end_texts{"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>",
+                                               "<|im_end|>", "<|end|>",    "<|endoftext|>"};
     std::set<std::int64_t> ends;
     for (const char* role : {"eos", "eot", "eom"}) {
         if (const auto id = tokens.named(metadata, role)) ends.insert(*id);
     }
     for (std::size_t id = 0; id < tokens.size(); ++id) {
-        if (tokens.kinds[id] == TokenKind::control && end_spellings.contains(tokens.texts[id])) {
+        if (tokens.kinds[id] == TokenKind::control && end_texts.contains(tokens.texts[id])) {
             ends.insert(static_cast<std::int64_t>(id));
         }
     }
-    JsonListText end_list;
-    for (const std::int64_t id : ends) end_list.add_json(std::to_string(id));
 
-    JsonObjectText config;
-    config.add_json("eos_token_id", end_list.finish());
-    if (const auto id = tokens.named(metadata, "bos")) config.add("bos_token_id", *id);
+    Json config;
+    config["eos_token_id"] = ends;
+    if (const auto id = tokens.named(metadata, "bos")) config["bos_token_id"] = *id;
     for (const auto& [suffix, name] :
          {std::pair("temp", "temperature"), std::pair("top_k", "top_k"),
           std::pair("top_p", "top_p"), std::pair("min_p", "min_p"),
           std::pair("penalty_repeat", "repetition_penalty")}) {
         const std::string key = std::string("general.sampling.") + suffix;
-        // Printed as a float, the 0.7 that was stored reads back as 0.7.
-        if (metadata.has(key)) config.add(name, static_cast<float>(metadata.number(key)));
+        // Going through a float's shortest decimal turns a stored 0.7F into 0.7, not 0.699999988.
+        if (metadata.has(key))
+            config[name] =
+                json_literal(fmt::format("{}", static_cast<float>(metadata.number(key))));
     }
-    return config.finish();
+    return config;
 }
 
 }  // namespace
 
 void add_gguf_tokenizer(const GgufMetadata& metadata, ModelFiles& files) {
     const GgufTokens tokens(metadata);
-    files["tokenizer.json"] = tokenizer_json_of(metadata, tokens);
-    files["tokenizer_config.json"] = tokenizer_config_of(metadata, tokens);
-    files["generation_config.json"] = generation_config_of(metadata, tokens);
+    files["tokenizer.json"] = dump_json(tokenizer_json_of(metadata, tokens));
+    files["tokenizer_config.json"] = dump_json(tokenizer_config_of(metadata, tokens));
+    files["generation_config.json"] = dump_json(generation_config_of(metadata, tokens));
 }
 
 }  // namespace coild::model

@@ -15,15 +15,19 @@ constexpr long connect_timeout_s = 30;
 constexpr long stall_timeout_s = 60;
 constexpr std::size_t max_skipped_bytes = 1 << 20;
 
-/// The scheme, host and port of an HTTP or HTTPS URL, or else nothing.
+std::string take_curl_string(char* text) {
+    const std::unique_ptr<char, void (*)(void*)> owner(text, curl_free);
+    return text == nullptr ? "" : text;
+}
+
+/// Returns the scheme, host and port of an HTTP or HTTPS URL, and an empty string for any other.
 std::string origin_of(const std::string& url) {
     const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
     if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) return "";
     const auto part = [&](CURLUPart which) {
         char* text = nullptr;
         curl_url_get(parsed.get(), which, &text, CURLU_NO_DEFAULT_PORT);
-        const std::unique_ptr<char, void (*)(void*)> owner(text, curl_free);
-        return std::string(text == nullptr ? "" : text);
+        return take_curl_string(text);
     };
     const std::string scheme = part(CURLUPART_SCHEME);
     const std::string port = part(CURLUPART_PORT);
@@ -31,7 +35,8 @@ std::string origin_of(const std::string& url) {
     return scheme + "://" + part(CURLUPART_HOST) + (port.empty() ? "" : ":" + port);
 }
 
-/// What libcurl's callbacks see. An exception cannot pass through libcurl, so it waits here.
+/// The state that libcurl's callbacks share. An exception must not unwind through libcurl, so it
+/// is stored here and thrown again afterwards.
 struct Transfer {
     CURL* curl;
     const HttpRequest& request;
@@ -97,25 +102,10 @@ struct Transfer {
     }
 }
 
-HttpResponse read_response(const Transfer& transfer) {
-    HttpResponse response{.status = transfer.status()};
-    for (curl_header* header = nullptr;
-         (header = curl_easy_nextheader(transfer.curl, CURLH_HEADER, -1, header)) != nullptr;) {
-        std::string name = header->name;
-        for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-        response.headers[name] = header->value;
-    }
-    const char* redirect = nullptr;
-    curl_easy_getinfo(transfer.curl, CURLINFO_REDIRECT_URL, &redirect);
-    if (redirect != nullptr) response.redirect = redirect;
-    return response;
-}
-
 }  // namespace
 
-std::string HttpResponse::header(const std::string& name) const {
-    const auto found = headers.find(name);
-    return found == headers.end() ? "" : found->second;
+std::string url_segment(std::string_view text) {
+    return take_curl_string(curl_easy_escape(nullptr, std::string(text).c_str(), 0));
 }
 
 Http::Http(const HubSettings& settings)
@@ -172,14 +162,25 @@ HttpResponse Http::send(const HttpRequest& request) {
     }
 
     const CURLcode code = curl_easy_perform(curl);
-    // The handle outlives these two, and closing its connections can still use them.
+    // The handle outlives `detail` and `transfer`, and could use them when it closes a connection.
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
     if (transfer.thrown) std::rethrow_exception(transfer.thrown);
     if (code != CURLE_OK && transfer.skipped_bytes <= max_skipped_bytes) {
         fail_transfer(code, origin, detail.data());
     }
-    return read_response(transfer);
+    const char* redirect = nullptr;
+    curl_off_t retry_after_s = 0;
+    curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &redirect);
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+    return {transfer.status(), redirect == nullptr ? "" : redirect,
+            std::chrono::seconds(retry_after_s)};
+}
+
+std::string Http::header(const char* name) const {
+    curl_header* found = nullptr;
+    const CURLHcode code = curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &found);
+    return code == CURLHE_OK ? found->value : "";
 }
 
 }  // namespace coild::model

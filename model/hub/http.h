@@ -1,8 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -12,29 +12,32 @@
 
 namespace coild::model {
 
-/// A failure that may pass: a broken connection, or a server that is busy.
-class TransientError : public std::runtime_error {
-    using std::runtime_error::runtime_error;
+/// A failure that is worth a retry, such as a broken connection or a busy server.
+struct TransientError : std::runtime_error {
+    explicit TransientError(const std::string& message, std::chrono::seconds delay = {})
+        : std::runtime_error(message), retry_after(delay) {}
+
+    std::chrono::seconds retry_after;  ///< How long the server asked us to wait, if it did.
 };
+
+/// Percent-encodes one segment of a URL's path.
+std::string url_segment(std::string_view text);
 
 struct HttpRequest {
     std::string url;
     std::uint64_t first_byte = 0;
 
-    /// Given the body of a 200 or 206 reply, piece by piece. Without it the request is a HEAD.
+    /// Receives the body of a 200 or 206 response in pieces. If it is empty, the method is HEAD.
     std::function<void(long status, std::string_view bytes)> receive;
 
-    /// Called now and then once a request has taken a second. Both callbacks may throw.
+    /// Called periodically after the first second of a request. Both callbacks may throw.
     std::function<void()> waiting;
 };
 
 struct HttpResponse {
     long status = 0;
-    std::map<std::string, std::string> headers;  ///< By lower-case name.
-    std::string redirect;                        ///< An absolute URL, or empty.
-
-    /// Empty if the reply has no such header.
-    std::string header(const std::string& name) const;
+    std::string redirect;  ///< An absolute URL, or empty.
+    std::chrono::seconds retry_after{};
 };
 
 /// Makes one request at a time and keeps connections open between them. It follows no redirect.
@@ -45,7 +48,10 @@ public:
 
     HttpResponse send(const HttpRequest& request);
 
-    /// The endpoint as it may be shown, without any password.
+    /// Returns a header of the last response, or an empty string if it had none of that name.
+    std::string header(const char* name) const;
+
+    /// The endpoint's scheme, host and port. It has no password, so it may appear in messages.
     const std::string& hub() const { return hub_; }
 
 private:

@@ -1,6 +1,6 @@
 #include "model/hub/repository.h"
 
-#include <cctype>
+#include <algorithm>
 #include <charconv>
 #include <thread>
 
@@ -12,41 +12,7 @@ namespace {
 
 constexpr int max_redirects = 10;
 constexpr int max_failures = 4;
-
-std::string url_segment(std::string_view text) {
-    std::string segment;
-    for (const char c : text) {
-        const auto byte = static_cast<unsigned char>(c);
-        const bool plain = std::isalnum(byte) != 0 || c == '-' || c == '_' || c == '.';
-        segment += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
-    }
-    return segment;
-}
-
-RemoteFile describe_file(const HttpResponse& response, const std::string& name,
-                         const std::string& hub) {
-    const auto refuse = [&](std::string_view header, std::string_view value) {
-        fail("{} gave \"{}\" as the {} of {}. Check that HF_ENDPOINT is a Hugging Face hub.", hub,
-             printable(value), header, name);
-    };
-    const auto linked_or = [&](const std::string& linked, const std::string& own) {
-        return response.header(response.headers.contains(linked) ? linked : own);
-    };
-    RemoteFile file{.name = name,
-                    .commit = response.header("x-repo-commit"),
-                    .hash = linked_or("x-linked-etag", "etag")};
-    if (file.hash.starts_with("W/")) file.hash.erase(0, 2);
-    std::erase(file.hash, '"');
-
-    // Both become names in the cache, so nothing but hexadecimal digits may pass.
-    if (!is_git_id(file.commit)) refuse("commit", file.commit);
-    if (!is_git_id(file.hash) && !is_sha256(file.hash)) refuse("hash", file.hash);
-
-    const std::string size = linked_or("x-linked-size", "content-length");
-    const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), file.size);
-    if (error != std::errc() || end != size.data() + size.size()) refuse("size", size);
-    return file;
-}
+constexpr std::chrono::seconds max_retry_after{60};
 
 }  // namespace
 
@@ -56,11 +22,13 @@ Repository::Repository(const HubSettings& settings, std::string model, const Pro
 std::optional<RemoteFile> Repository::find(const std::string& revision, const std::string& name) {
     for (int failures = 1;; ++failures) {
         try {
+            Description description;
             const HttpResponse response =
-                follow({.url = url_of(revision, name), .waiting = [&] { report(name, 0, 0); }});
+                follow({.url = url_of(revision, name), .waiting = [&] { report(name, 0, 0); }},
+                       description);
             if (response.status == 404) return std::nullopt;
             if (response.status != 200 && response.redirect.empty()) fail_status(response, name);
-            return describe_file(response, name, hub());
+            return checked_file(name, std::move(description));
         } catch (const TransientError& error) {
             wait_or_give_up(failures, error);
         }
@@ -73,7 +41,7 @@ void Repository::download(const RemoteFile& file, File& partial) {
         try {
             download_once(file, partial);
         } catch (const TransientError& error) {
-            // A connection that breaks often but gets further each time will finish.
+            // Failures count only in a row without progress, so a flaky connection can finish.
             failures = partial.size() > furthest ? 1 : failures + 1;
             furthest = std::max(furthest, partial.size());
             wait_or_give_up(failures, error);
@@ -85,7 +53,7 @@ void Repository::download_once(const RemoteFile& file, File& partial) {
     std::uint64_t done = partial.size();
     bool started = false;
     const auto receive = [&](long status, std::string_view bytes) {
-        if (!std::exchange(started, true) && status == 200) {  // The whole file, not the range.
+        if (!std::exchange(started, true) && status == 200) {  // The server ignored the range.
             partial.clear();
             done = 0;
         }
@@ -102,10 +70,12 @@ void Repository::download_once(const RemoteFile& file, File& partial) {
         if (done < file.size) report(file.name, done, file.size);
     };
     report(file.name, done, file.size);
+    Description ignored;
     const HttpResponse response = follow({.url = url_of(file.commit, file.name),
                                           .first_byte = done,
                                           .receive = receive,
-                                          .waiting = waiting});
+                                          .waiting = waiting},
+                                         ignored);
     if (response.status != 200 && response.status != 206) fail_status(response, file.name);
     if (done < file.size) {
         throw TransientError(fmt::format("{} sent only {} of the {} bytes of {}.", hub(),
@@ -118,36 +88,62 @@ std::string Repository::url_of(const std::string& revision, const std::string& n
                        url_segment(name));
 }
 
-// The hub describes a file in the headers of its redirect to the server that stores the file. So
-// the first value of each such header stands, and a HEAD goes no further once it has them all.
-HttpResponse Repository::follow(HttpRequest request) {
-    std::map<std::string, std::string> described;
+// The hub describes a large file in the headers of its redirect to the storage server. So the first
+// value of each header is kept, and a HEAD request stops as soon as it has all three.
+HttpResponse Repository::follow(HttpRequest request, Description& description) {
+    auto& [commit, hash, size] = description;
     for (int redirects = 0; redirects <= max_redirects; ++redirects) {
         HttpResponse response = http_.send(request);
-        for (const char* name : {"x-repo-commit", "x-linked-etag", "x-linked-size"}) {
-            if (response.headers.contains(name)) described.emplace(name, response.header(name));
-        }
-        if (response.redirect.empty() || (!request.receive && described.size() == 3)) {
-            for (const auto& [name, value] : described) response.headers[name] = value;
+        if (commit.empty()) commit = http_.header("X-Repo-Commit");
+        if (hash.empty()) hash = http_.header("X-Linked-ETag");
+        if (size.empty()) size = http_.header("X-Linked-Size");
+        if (response.redirect.empty()) {
+            if (hash.empty()) hash = http_.header("ETag");
+            if (size.empty()) size = http_.header("Content-Length");
             return response;
         }
+        if (!request.receive && !commit.empty() && !hash.empty() && !size.empty()) return response;
         request.url = response.redirect;
     }
     fail("{} redirects more than {} times. Check HF_ENDPOINT.", hub(), max_redirects);
 }
 
+RemoteFile Repository::checked_file(const std::string& name, Description description) const {
+    const auto refuse = [&](std::string_view header, std::string_view value) {
+        fail("{} gave \"{}\" as the {} of {}. Check that HF_ENDPOINT is a Hugging Face hub.", hub(),
+             printable(value), header, name);
+    };
+    RemoteFile file{name, std::move(description.commit), std::move(description.hash)};
+    if (file.hash.starts_with("W/")) file.hash.erase(0, 2);
+    std::erase(file.hash, '"');
+
+    // Both become file names in the cache, so they must be nothing but hexadecimal digits.
+    if (!is_git_id(file.commit)) refuse("commit", file.commit);
+    if (!is_git_id(file.hash) && !is_sha256(file.hash)) refuse("hash", file.hash);
+
+    const std::string& size = description.size;
+    const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), file.size);
+    if (error != std::errc() || end != size.data() + size.size()) refuse("size", size);
+    return file;
+}
+
 void Repository::wait_or_give_up(int failures, const TransientError& error) const {
     if (failures >= max_failures) fail("{} Try again later; downloads resume.", error.what());
     std::this_thread::sleep_for(settings_.first_retry_delay * (1 << (failures - 1)));
+    // Reporting every second lets the progress callback abandon a long wait.
+    for (auto left = std::min(error.retry_after, max_retry_after).count(); left > 0; --left) {
+        report("waiting for the busy hub", 0, 0);
+        std::this_thread::sleep_for(std::chrono::seconds(1));
+    }
 }
 
 void Repository::fail_status(const HttpResponse& response, const std::string& name) const {
-    const std::string reason = response.header("x-error-message");
+    const std::string reason = http_.header("x-error-message");
     const std::string problem =
         fmt::format("{} answered {} for {} of {}{}.", hub(), response.status, name, model_,
                     reason.empty() ? "" : " (" + printable(reason) + ")");
     if (response.status == 408 || response.status == 429 || response.status >= 500) {
-        throw TransientError(problem);
+        throw TransientError(problem, response.retry_after);
     }
     if (response.status == 401 || response.status == 403) {
         fail("{} Check the model's name. If it is private or gated, {}.", problem,

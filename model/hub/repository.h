@@ -19,23 +19,31 @@ struct RemoteFile {
     std::uint64_t size = 0;
 };
 
-/// One model on the hub. A request that fails in a way that may pass is tried again a few times.
+/// One model on the hub. A request is retried a few times after a transient failure.
 class Repository {
 public:
-    /// `settings` and `progress` must outlive it.
+    /// `settings` and `progress` must outlive the repository.
     Repository(const HubSettings& settings, std::string model, const Progress& progress);
 
     /// Returns nothing if the model, the revision or the file does not exist.
     std::optional<RemoteFile> find(const std::string& revision, const std::string& name);
 
-    /// Appends the rest of the file to what `partial` has of it.
+    /// `partial` holds the start of the file, or nothing. This appends the rest.
     void download(const RemoteFile& file, File& partial);
 
     const std::string& hub() const { return http_.hub(); }
 
 private:
+    /// The headers in which the hub describes a file.
+    struct Description {
+        std::string commit;
+        std::string hash;
+        std::string size;
+    };
+
     std::string url_of(const std::string& revision, const std::string& name) const;
-    HttpResponse follow(HttpRequest request);
+    HttpResponse follow(HttpRequest request, Description& description);
+    RemoteFile checked_file(const std::string& name, Description description) const;
     void download_once(const RemoteFile& file, File& partial);
     void wait_or_give_up(int failures, const TransientError& error) const;
     [[noreturn]] void fail_status(const HttpResponse& response, const std::string& name) const;

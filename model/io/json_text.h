@@ -7,18 +7,16 @@
 #include <string_view>
 #include <utility>
 
+#include "model/io/json.h"
+
 namespace coild::model {
-
-/// How a byte is written inside a JSON string. It is empty for a byte that stands for itself.
-std::string json_escape(char byte);
-
-/// `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
 
 /// The text of an object, written a member at a time.
 class JsonObjectText {
 public:
-    void add_json(std::string_view key, std::string_view json);
+    void add_json(std::string_view key, std::string_view json) {
+        text_.append(text_.size() > 1 ? "," : "").append(json_string(key)).append(":").append(json);
+    }
     void add_text(std::string_view key, std::string_view text) { add_json(key, json_string(text)); }
     void add_flag(std::string_view key, bool flag) { add_json(key, flag ? "true" : "false"); }
 
@@ -31,16 +29,6 @@ public:
 
 private:
     std::string text_ = "{";
-};
-
-/// The text of a list, written an item at a time.
-class JsonListText {
-public:
-    void add_json(std::string_view json) { text_.append(text_.size() > 1 ? "," : "").append(json); }
-    std::string finish() { return std::move(text_ += ']'); }
-
-private:
-    std::string text_ = "[";
 };
 
 }  // namespace coild::model

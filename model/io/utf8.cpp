@@ -1,5 +1,9 @@
 #include "model/io/utf8.h"
 
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
 #include <utility>
 
 namespace coild::model {
@@ -7,28 +11,29 @@ namespace {
 
 constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
 
-struct Sequence {
-    std::size_t present;  ///< How many bytes are a correct start of a character.
-    std::size_t needed;   ///< How many that character has.
+struct DecodedCharacter {
+    utf8proc_int32_t code_point = 0;
+    utf8proc_ssize_t length = 1;  ///< Negative if the bytes do not start with a whole character.
 };
 
-// The ranges are those of table 3-7 in the Unicode Standard. The narrower ones for the second byte
-// rule out overlong forms, surrogates and values above U+10FFFF.
-Sequence first_sequence(std::string_view bytes) {
-    const auto lead = static_cast<unsigned char>(bytes[0]);
-    if (lead < 0x80) return {1, 1};
-    if (lead < 0xC2 || lead > 0xF4) return {0, 1};
-    Sequence sequence{1, lead < 0xE0 ? 2U : lead < 0xF0 ? 3U : 4U};
-    int low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-    int high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-    for (; sequence.present < sequence.needed && sequence.present < bytes.size();
-         ++sequence.present) {
-        const auto byte = static_cast<unsigned char>(bytes[sequence.present]);
-        if (byte < low || byte > high) break;
-        low = 0x80;
-        high = 0xBF;
+DecodedCharacter first_character(std::string_view bytes) {
+    DecodedCharacter first{static_cast<unsigned char>(bytes[0])};
+    if (first.code_point < 0x80) return first;
+    first.length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()),
+                                    std::ssize(bytes), &first.code_point);
+    return first;
+}
+
+/// `bytes` does not start with a whole character. Returns how many of its first bytes could still
+/// be completed to one. If any continuation bytes complete them, the lowest or the highest does.
+std::size_t unfinished_length(std::string_view bytes) {
+    for (std::size_t length = std::min<std::size_t>(bytes.size(), 3); length > 0; --length) {
+        for (const char filler : {'\x80', '\xBF'}) {
+            if (first_character(std::string(bytes.substr(0, length)).append(3, filler)).length > 0)
+                return length;
+        }
     }
-    return sequence;
+    return 0;
 }
 
 bool continues_character(char byte) {
@@ -51,30 +56,24 @@ std::string_view character_before(std::string_view text, std::size_t end) {
 }
 
 char32_t code_point_of(std::string_view character) {
-    const auto lead = static_cast<unsigned char>(character[0]);
-    char32_t code_point = character.size() == 1 ? lead : lead & (0x7F >> character.size());
-    for (const char byte : character.substr(1)) code_point = code_point << 6 | (byte & 0x3F);
-    return code_point;
+    return first_character(character).code_point;
 }
 
 std::string utf8_of(char32_t code_point) {
-    if (code_point < 0x80) return {static_cast<char>(code_point)};
-    std::string bytes(code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4, '\0');
-    for (std::size_t at = bytes.size() - 1; at > 0; --at, code_point >>= 6) {
-        bytes[at] = static_cast<char>(0x80 | (code_point & 0x3F));
-    }
-    bytes[0] = static_cast<char>(0xFF00U >> bytes.size() | code_point);
-    return bytes;
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    const auto length =
+        utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data());
+    return {bytes.begin(), bytes.begin() + length};
 }
 
 std::size_t valid_utf8_length(std::string_view bytes) {
-    std::size_t length = 0;
-    while (length < bytes.size()) {
-        const Sequence sequence = first_sequence(bytes.substr(length));
-        if (sequence.present < sequence.needed) break;
-        length += sequence.present;
+    std::size_t valid = 0;
+    while (valid < bytes.size()) {
+        const auto length = first_character(bytes.substr(valid)).length;
+        if (length < 0) break;
+        valid += length;
     }
-    return length;
+    return valid;
 }
 
 std::string Utf8Stream::push(std::string_view bytes) {
@@ -87,7 +86,7 @@ std::string Utf8Stream::push(std::string_view bytes) {
         rest.remove_prefix(valid);
         if (rest.empty()) return text;
 
-        const std::size_t started = first_sequence(rest).present;
+        const std::size_t started = unfinished_length(rest);
         if (started == rest.size()) {
             held_ = rest;
             return text;

@@ -68,7 +68,7 @@ TokenizerDefinition read_vocab_files(const std::string& origin, const ModelFiles
 
 /// The parts that both kinds of file write alike.
 Token read_token_id(JsonValue id);
-JsonStream vocabulary_stream(std::string_view place, Vocabulary& vocabulary);
+JsonStream vocabulary_stream(std::vector<std::string_view> keys, Vocabulary& vocabulary);
 AddedToken read_added_token(JsonValue token, bool special);
 Cut byte_level_cut(bool add_prefix_space, bool use_regex);
 std::optional<std::pair<std::string, std::string>> split_merge(std::string_view line);

@@ -169,8 +169,8 @@ Token read_token_id(JsonValue id) {
     return static_cast<Token>(id.integer(0, max_vocabulary - 1));
 }
 
-JsonStream vocabulary_stream(std::string_view place, Vocabulary& vocabulary) {
-    return {place, [&vocabulary](std::string_view spelling, JsonValue id) {
+JsonStream vocabulary_stream(std::vector<std::string_view> keys, Vocabulary& vocabulary) {
+    return {std::move(keys), [&vocabulary](std::string_view spelling, JsonValue id) {
                 // Other kinds of model list their tokens. The caller refuses those by their type.
                 if (!spelling.empty()) vocabulary.add(spelling, read_token_id(id));
             }};
@@ -205,8 +205,8 @@ std::optional<std::pair<std::string, std::string>> split_merge(std::string_view 
 TokenizerDefinition read_tokenizer_json(std::string_view text, const std::string& name) {
     TokenizerDefinition definition{.source = name};
     const std::array streams{
-        vocabulary_stream("model.vocab", definition.vocabulary),
-        JsonStream{"model.merges", [&](std::string_view /*key*/, JsonValue merge) {
+        vocabulary_stream({"model", "vocab"}, definition.vocabulary),
+        JsonStream{{"model", "merges"}, [&](std::string_view /*key*/, JsonValue merge) {
                        if (merge.is_text() && merge.text().starts_with("#version")) return;
                        definition.merges.push_back(read_merge(merge));
                    }}};

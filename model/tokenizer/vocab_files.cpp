@@ -88,7 +88,7 @@ TokenizerDefinition read_vocab_files(const std::string& origin, const ModelFiles
     definition.merges = read_merges_txt(without_bom(files.at("merges.txt")), definition.source);
     const JsonFile vocab(files.at("vocab.json"), (folder / "vocab.json").string(),
                          model_file_limits,
-                         std::array{vocabulary_stream("", definition.vocabulary)});
+                         std::array{vocabulary_stream({}, definition.vocabulary)});
 
     std::set<std::string> known;
     for (const AddedToken& token : definition.added_tokens) known.insert(token.text);

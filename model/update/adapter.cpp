@@ -87,11 +87,11 @@ AdapterConfig read_adapter_config(const std::filesystem::path& path) {
     };
     // Unlike a tree, streams keep the order of the keys.
     const std::array streams{
-        JsonStream{"rank_pattern",
+        JsonStream{{"rank_pattern"},
                    [&](std::string_view key, JsonValue value) {
                        config.ranks.push_back({modules(key), rank(value)});
                    }},
-        JsonStream{"alpha_pattern", [&](std::string_view key, JsonValue value) {
+        JsonStream{{"alpha_pattern"}, [&](std::string_view key, JsonValue value) {
                        config.alphas.push_back({modules(key), alpha(value)});
                    }}};
     const JsonFile file(read_text_file(path, JsonLimits().max_bytes), path.string(), {}, streams);

@@ -148,8 +148,8 @@ def llama_cpp_vocabulary(name: str) -> tuple[Json, list[str]]:
 
 
 def whole_tokenizer(name: str) -> Files:
-    if model := {"SmolLM2": SMOLLM2, "Granite": GRANITE}.get(name):
-        published = Path(hf_hub_download(model, "tokenizer.json"))
+    if hub_name := {"SmolLM2": SMOLLM2, "Granite": GRANITE}.get(name):
+        published = Path(hf_hub_download(hub_name, "tokenizer.json"))
         return {"tokenizer.json": published.read_text(encoding="utf-8")}
     file, pipeline = {
         "Llama 2": ("llama-spm", llama2),

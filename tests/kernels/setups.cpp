@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/io/json_text.h"
+#include "model/io/json.h"
 #include "tests/fixtures/temporary_folder.h"
 
 namespace coild::tests {

@@ -1,74 +1,35 @@
 #include "model/chat/jinja/json.h"
 
 #include <nlohmann/json.hpp>
-#include <unordered_map>
 
 #include "model/io/error.h"
-#include "model/io/json_file.h"
-#include "model/io/json_text.h"
-#include "model/io/utf8.h"
+#include "model/io/json.h"
 
 namespace coild::model::jinja {
 namespace {
 
-class ValueBuilder final : public nlohmann::json::json_sax_t {
-public:
-    explicit ValueBuilder(const std::string& name) : name_(name), levels_(1) {}
-
-    Value result() const { return levels_[0].at(0); }
-
-    bool null() override { return add(Value()); }
-    bool boolean(bool value) override { return add(Value(value)); }
-    bool number_integer(std::int64_t value) override { return add(Value(value)); }
-    bool number_unsigned(std::uint64_t value) override {
-        return add(value >> 63 == 0 ? Value(value) : Value(static_cast<double>(value)));
+Value value_of(const Json& json) {
+    if (json.is_string()) return Value(MarkedText(json.get_ref<const std::string&>(), true));
+    if (json.is_array()) {
+        Items items;
+        items.reserve(json.size());
+        for (const Json& item : json) items.push_back(value_of(item));
+        return Value(std::move(items));
     }
-    bool number_float(double value, const std::string& /*text*/) override {
-        return add(Value(value));
-    }
-    bool string(std::string& value) override { return add(Value(MarkedText(value, true))); }
-    bool key(std::string& value) override { return string(value); }
-    bool binary(nlohmann::json::binary_t& /*value*/) override { return false; }
-    bool start_object(std::size_t size) override { return start_array(size); }
-    bool start_array(std::size_t /*size*/) override {
-        levels_.emplace_back();
-        return true;
-    }
-    bool end_array() override { return add(Value(close())); }
-    bool end_object() override {
-        const Items items = close();
+    if (json.is_object()) {
         Members members;
-        std::unordered_map<std::string_view, std::size_t> places;
-        for (std::size_t at = 0; at < items.size(); at += 2) {
-            const auto [place, added] = places.try_emplace(items[at].text().view(), members.size());
-            if (added) members.emplace_back(items[at], Value());
-            members[place->second].second = items[at + 1];
-        }
-        return add(Value(std::move(members)));
+        for (const auto& [key, member] : json.get_ref<const Json::object_t&>())
+            members.emplace_back(Value(MarkedText(key, true)), value_of(member));
+        return Value(std::move(members));
     }
-    bool parse_error(std::size_t offset, const std::string& /*token*/,
-                     const nlohmann::json::exception& /*error*/) override {
-        fail("{} is not valid JSON at byte {}", name_, with_commas(offset));
-    }
+    if (json.is_null()) return {};
+    if (json.is_boolean()) return Value(json.get<bool>());
+    const bool overflows = json.is_number_unsigned() && json.get<std::int64_t>() < 0;
+    if (json.is_number_float() || overflows) return Value(json.get<double>());
+    return Value(json.get<std::int64_t>());
+}
 
-private:
-    bool add(Value value) {
-        levels_.back().push_back(std::move(value));
-        check_size(++values_ * sizeof(Value));
-        return true;
-    }
-
-    Items close() {
-        Items items = std::move(levels_.back());
-        levels_.pop_back();
-        return items;
-    }
-
-    const std::string& name_;
-    std::vector<Items> levels_;  ///< In an object, keys and values take turns.
-    std::size_t values_ = 0;
-};
-
+/// Python's `json.dumps`. The library's writer would lose the marks on the text.
 class JsonDump {
 public:
     explicit JsonDump(const JsonStyle& style) : style_(style) {}
@@ -125,17 +86,12 @@ private:
 
     void write_string(const MarkedText& text) {
         out.append("\"");
-        for (std::size_t at = 0; at < text.size();) {
-            const std::string_view character = character_at(text.view(), at);
-            const std::uint32_t point = code_point_of(character);
-            std::string escape = json_escape(character[0]);
-            if (style_.ascii_only && point >= 0x7F) {
-                escape = point < 0x10000 ? fmt::format("\\u{:04x}", point)
-                                         : fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (point >> 10),
-                                                       0xDC00 + (point & 0x3FF));
-            }
-            out.append(escape.empty() ? character : escape, text.is_quoted(at));
-            at += character.size();
+        for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
+            const bool mark = text.is_quoted(begin);
+            while (end < text.size() && text.is_quoted(end) == mark) ++end;
+            const std::string run =
+                json_string(text.view().substr(begin, end - begin), style_.ascii_only);
+            out.append(std::string_view(run).substr(1, run.size() - 2), mark);
         }
         out.append("\"");
     }
@@ -146,10 +102,13 @@ private:
 }  // namespace
 
 Value from_json(std::string_view text, const std::string& name) {
-    check_json_limits(text, name, {.max_depth = max_value_depth - 4});
-    ValueBuilder builder(name);
-    nlohmann::json::sax_parse(text, &builder);
-    return builder.result();
+    std::size_t values = 0;
+    const auto count = [&](std::span<const JsonStep> /*path*/, const Json& /*value*/) {
+        check_size(++values * sizeof(Value));
+        return false;
+    };
+    // The levels that are left over are for the lists and messages that the value is put into.
+    return value_of(parse_json(text, name, {.max_depth = max_value_depth - 4}, {.consume = count}));
 }
 
 MarkedText to_json(const Value& value, const JsonStyle& style) {

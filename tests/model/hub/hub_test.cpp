@@ -211,6 +211,25 @@ TEST_CASE_METHOD(HubFixture, "A busy hub is tried again") {
     CHECK(fetches_the_weights());
 }
 
+TEST_CASE_METHOD(HubFixture,
+                 "A retry waits as long as the hub asks, and the wait can be abandoned") {
+    const std::string seconds = GENERATE("1", "3600");
+    mock.intercept([seconds, refusals = 1](const MockRequest&, MockReply& reply) mutable {
+        if (refusals-- > 0) reply = {.status = 429, .headers = {{"Retry-After", seconds}}};
+    });
+    struct Abandoned {};
+    const auto abandon_long_wait = [waits = 0](std::string_view what, auto, auto) mutable {
+        if (what.starts_with("waiting for the busy") && ++waits > 1) throw Abandoned();
+    };
+    const auto start = std::chrono::steady_clock::now();
+    if (seconds == "1") {
+        CHECK(fetch("", abandon_long_wait) == snapshot);
+    } else {
+        CHECK_THROWS_AS(fetch("", abandon_long_wait), Abandoned);
+    }
+    CHECK(std::chrono::steady_clock::now() - start >= std::chrono::seconds(1));
+}
+
 TEST_CASE_METHOD(HubFixture, "A wrong answer about a file gets an error that says what was wrong") {
     const auto [status, header, value, message] =
         GENERATE(table<int, std::string, std::string, std::string>({

@@ -51,6 +51,22 @@ TEST_CASE("A wrong JSON value is named with its place") {
     CHECK(file["z"]["deeper"].flag(true));
 }
 
+TEST_CASE("A stream's entries stay out of the tree, and a wrong one is named with its place") {
+    std::vector<std::int64_t> seen;
+    const std::array streams{
+        model::JsonStream{{"a", "b"}, [&](std::string_view, model::JsonValue entry) {
+                              seen.push_back(entry["n"].integer(0, 9));
+                          }}};
+    const JsonFile file(R"({"b": [0], "a": {"b": [{"n": 4}, {"n": 5}], "c": [0]}})", "a.json", {},
+                        streams);
+    CHECK(seen == std::vector<std::int64_t>{4, 5});
+    CHECK(file["a"]["b"].items().empty());
+    CHECK(file["a"]["c"].items().size() == 1);
+    CHECK_THROWS_WITH(file["b"].text(), mentions("a.json: b is [0]"));
+    CHECK_THROWS_WITH(JsonFile(R"({"a": {"b": [{"n": 4}, {"n": 10}]}})", "a.json", {}, streams),
+                      mentions("a.json: a.b[1].n is 10"));
+}
+
 TEST_CASE("Control characters from a file do not reach an error message") {
     const JsonFile file(R"({"a\n\u001b[2J\u0085": 1})", "a.json");
     CHECK_THROWS_WITH(file.root().members()[0].second.text(),
