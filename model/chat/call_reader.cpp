@@ -26,20 +26,20 @@ std::string without_spaces(std::string text) {
 }  // namespace
 
 CallPatterns::CallPatterns(const CallSyntax& syntax, std::span<const std::string> names)
-    : tail(without_spaces(syntax.after_arguments)),
+    : suffix(without_spaces(syntax.after_arguments)),
       is_bare(syntax.before_name.empty() || syntax.before_name.starts_with('{')) {
     for (const std::string& name : names) {
-        const std::string head =
+        const std::string prefix =
             without_spaces(syntax.before_name + name + syntax.before_arguments + '{');
-        heads[head] = name;
+        prefixes[prefix] = name;
         // Llama 3 may begin a call with a token that its template writes only for built-in tools.
-        if (is_bare) heads["<|python_tag|>" + head] = name;
+        if (is_bare) prefixes["<|python_tag|>" + prefix] = name;
     }
 }
 
 ReplyDelta CallReader::read(std::string_view text, bool is_last) {
     for (const char byte : text) feed(byte);
-    if (expect_ == Expect::sure_call && attempt_.place != Place::head) {
+    if (expect_ == Expect::sure_call && attempt_.place != Place::prefix) {
         hand_over_call();
     } else if (is_last && !(has_calls() && trimmed(attempt_.text).empty())) {
         give_up();
@@ -53,8 +53,9 @@ void CallReader::feed(char byte) {
         attempt_.text = byte;
         return give_up();
     }
-    // This byte may begin the next call, and so may what was taken for the tail.
-    const std::size_t spent = std::min(attempt_.tail_at, attempt_.text.size());
+    // The attempt failed. This byte may begin the next call, and so may the bytes that were taken
+    // for the suffix, so they are fed again.
+    const std::size_t spent = std::min(attempt_.suffix_at, attempt_.text.size());
     const std::string again = attempt_.text.substr(spent) + byte;
     attempt_.text.resize(spent);
     give_up();
@@ -67,25 +68,27 @@ bool CallReader::take(char byte) {
         if (!take_arguments(byte)) return false;
     } else if (!is_json_space(byte)) {
         attempt_.matched += byte;
-        if (place == Place::head ? !match_head() : !patterns_->tail.starts_with(attempt_.matched))
+        if (place == Place::prefix ? !match_prefix()
+                                   : !patterns_->suffix.starts_with(attempt_.matched))
             return false;
     }
     attempt_.text += byte;
-    if (attempt_.place == Place::tail && attempt_.matched.size() == patterns_->tail.size()) {
+    if (attempt_.place == Place::suffix && attempt_.matched.size() == patterns_->suffix.size()) {
         hand_over_call();
         attempt_ = {};
     }
     return true;
 }
 
-bool CallReader::match_head() {
+bool CallReader::match_prefix() {
     if (patterns_->is_bare && has_content_) return false;
-    const auto head = patterns_->heads.lower_bound(attempt_.matched);
-    if (head == patterns_->heads.end() || !head->first.starts_with(attempt_.matched)) return false;
-    if (head->first.size() > attempt_.matched.size()) return true;
+    const auto prefix = patterns_->prefixes.lower_bound(attempt_.matched);
+    if (prefix == patterns_->prefixes.end() || !prefix->first.starts_with(attempt_.matched))
+        return false;
+    if (prefix->first.size() > attempt_.matched.size()) return true;
     attempt_.place = Place::arguments;
     attempt_.matched.clear();
-    attempt_.name = head->second;
+    attempt_.name = prefix->second;
     attempt_.arguments = '{';
     attempt_.depth = 1;
     return true;
@@ -106,8 +109,8 @@ bool CallReader::take_arguments(char byte) {
     }
     attempt_.arguments += byte;
     if (attempt_.depth > 0) return true;
-    attempt_.place = Place::tail;
-    attempt_.tail_at = attempt_.text.size() + 1;
+    attempt_.place = Place::suffix;
+    attempt_.suffix_at = attempt_.text.size() + 1;
     return expect_ == Expect::sure_call || is_json(attempt_.arguments);
 }
 

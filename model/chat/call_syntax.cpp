@@ -9,12 +9,9 @@
 namespace coild::model {
 namespace {
 
-constexpr std::string_view sample_name = "sample_tool";
-constexpr std::string_view sample_id = "sample0id";
-constexpr std::string_view sample_arguments = R"({"sample_key": 1})";
 constexpr std::string_view sample_reply = "sample_reply";
 
-/// Removes and returns what comes before `marker`, and removes that too.
+/// Returns the text before `marker`, and advances `text` to just after the marker.
 std::optional<std::string> take_until(std::string_view& text, std::string_view marker) {
     const std::size_t at = text.find(marker);
     if (at == std::string_view::npos) return std::nullopt;
@@ -23,7 +20,8 @@ std::optional<std::string> take_until(std::string_view& text, std::string_view m
     return before;
 }
 
-/// A call is what the template writes in the place where it would write a reply in words.
+/// `call` and `words` are one conversation, rendered with a tool call and with a plain reply as its
+/// last message. The part in which they differ is the call.
 std::optional<CallSyntax> syntax_by_difference(std::string_view call, std::string_view words) {
     const auto before_reply = take_until(words, sample_reply);
     if (!before_reply || !call.starts_with(*before_reply)) return std::nullopt;
@@ -39,22 +37,6 @@ std::optional<CallSyntax> syntax_by_difference(std::string_view call, std::strin
 }
 
 }  // namespace
-
-Conversation sample_call(ArgumentForm form) {
-    const std::string_view arguments =
-        form == ArgumentForm::object ? sample_arguments : R"("{\"sample_key\": 1}")";
-    const std::string calls = fmt::format(R"({{"tool_calls": [{{"id": "{}", "type": "function", )"
-                                          R"("function": {{"name": "{}", "arguments": {}}}}}]}})",
-                                          sample_id, sample_name, arguments);
-    const std::string tools = fmt::format(
-        R"([{{"type": "function", "function": {{"name": "{}", "description": "a", "parameters": {}}}}}])",
-        sample_name,
-        R"({"type": "object", "required": ["sample_key"], )"
-        R"("properties": {"sample_key": {"type": "integer", "description": "a"}}})");
-    return {.messages = {{"user", "a"}, {"assistant", "", calls}},
-            .tools = tools,
-            .add_generation_prompt = false};
-}
 
 ArgumentForm find_argument_form(const ChatTemplate& chat) {
     try {

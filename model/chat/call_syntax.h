@@ -14,13 +14,7 @@ struct CallSyntax {
     std::string after_arguments;   ///< Such as `}</tool_call>`.
 };
 
-/// OpenAI's API has a call's arguments as JSON in a string, but most templates want the object.
-enum class ArgumentForm { object, string };
-
-/// A conversation that offers a tool, and ends with a call of it.
-Conversation sample_call(ArgumentForm form);
-
-/// `string` if the template writes such a string as it is.
+/// Returns `string` if the template copies a string of arguments unchanged into the prompt.
 ArgumentForm find_argument_form(const ChatTemplate& chat);
 
 /// Throws std::runtime_error if the template has no tools, or writes calls in another form.

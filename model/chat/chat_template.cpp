@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "model/chat/call_syntax.h"
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/json.h"
 #include "model/chat/jinja/render.h"
@@ -36,7 +35,7 @@ jinja::Node parse_template(std::string_view source, const std::string& name) {
     }
 }
 
-/// A model may have several templates, each with a name. One alone is the "default".
+/// Returns the model's templates by name. A single template is called "default".
 std::map<std::string, std::string> own_templates(const Model& model) {
     if (const auto file = model.files.find("chat_template.jinja"); file != model.files.end()) {
         return {{"default", file->second}};
@@ -75,13 +74,13 @@ jinja::Variables named_tokens(const Model& model) {
     return variables;
 }
 
-Value user_text(std::string_view text, bool quoted = true) {
+Value user_text(std::string_view text, bool untrusted = true) {
     if (valid_utf8_length(text) < text.size()) fail("a message is not UTF-8");
-    return Value(MarkedText(text, quoted));
+    return Value(MarkedText(text, untrusted));
 }
 
-// Some templates build a token from the role, as in "<|" + role + "|>". That is theirs to do only
-// for the usual roles.
+// Some templates build a special token from the role, as in "<|" + role + "|>". To allow that, the
+// usual roles are trusted. Any other role is untrusted, like the content.
 Value message_value(const Message& message) {
     constexpr std::array roles{"system", "developer", "user",   "assistant",
                                "tool",   "function",  "ipython"};
@@ -98,7 +97,8 @@ Value message_value(const Message& message) {
     return Value(std::move(members));
 }
 
-/// Tokenizing costs far more than rendering, so what a short conversation may cost is bounded.
+/// Tokenizing costs far more than rendering, so a prompt may be only so much longer than its
+/// conversation.
 void check_prompt_size(const MarkedText& prompt, const Conversation& conversation) {
     constexpr std::size_t bytes_per_turn = 64, max_growth = 16;
     std::size_t given = conversation.tools.size() + conversation.variables.size();
@@ -126,15 +126,17 @@ struct ChatTemplate::Parts {
         guarded_with_tools = guarded;
         for (const ArgumentForm form : {ArgumentForm::object, ArgumentForm::string}) {
             Conversation sample = sample_call(form);
-            sample.messages.insert(sample.messages.end(),
-                                   {{"tool", "a", R"({"tool_call_id": "sample0id"})"},
-                                    {"assistant", "b"},
-                                    {"user", "c"}});
+            sample.messages.insert(
+                sample.messages.end(),
+                {{"tool", "a", fmt::format(R"({{"tool_call_id": "{}"}})", sample_id)},
+                 {"assistant", "b"},
+                 {"user", "c"}});
             guard_markers(guarded_with_tools, sample);
         }
     }
 
-    // Some tokenizers do not flag the tokens between turns as special, so look at what is there.
+    // Some tokenizers do not flag their turn markers as special. This renders a sample conversation
+    // and guards every added token that the template wrote.
     void guard_markers(TokenSet& markers, const Conversation& sample) const {
         try {
             for (const Token token : tokenizer.encode(render(sample).view())) {
@@ -145,11 +147,12 @@ struct ChatTemplate::Parts {
                 }
             }
         } catch (const std::invalid_argument&) {
-            return;  // The template takes no such conversation, and the special tokens must do.
+            return;  // The template refuses the sample, so only the special tokens are guarded.
         }
     }
 
-    // A client that declares no tools may be spelling out its own calls with their markers.
+    // The markers of tool calls are guarded only when there are tools. A client that declares none
+    // may be writing such markers into its messages on purpose.
     std::vector<Token> encode(const MarkedText& prompt, const Conversation& conversation) const {
         const bool has_tools =
             !conversation.tools.empty() ||
@@ -175,7 +178,7 @@ struct ChatTemplate::Parts {
         return variables;
     }
 
-    /// Fewer steps than the limit are a trial, and running out of those throws OutOfSteps.
+    /// With fewer steps than the full limit, running out of them throws OutOfSteps to the caller.
     MarkedText render(const Conversation& conversation,
                       std::uint64_t max_steps = jinja::max_render_steps) const {
         try {

@@ -62,13 +62,13 @@ Expression Alphabet::one_of(const CodePoints& set) {
     grammar_.spend(set.ranges().size());
     const auto [entry, is_new] = characters_.try_emplace(set);
     if (is_new) {
-        entry->second = grammar_.character(spell(set & ~CodePoints{{0xD800, 0xDFFF}}));
+        entry->second = grammar_.character(encode(set & ~CodePoints{{0xD800, 0xDFFF}}));
         sets_.emplace(entry->second, &entry->first);
     }
     return entry->second;
 }
 
-Expression Alphabet::spell(const CodePoints& set) {
+Expression Alphabet::encode(const CodePoints& set) {
     Expression several = Grammar::nothing;
     for (const auto& [notation, range] :
          {std::pair{Notation{6, 2, 0xC0}, CodePoints::Range{0x80, 0x7FF}},
@@ -77,7 +77,7 @@ Expression Alphabet::spell(const CodePoints& set) {
         several = grammar_.choice(several, notation.write(grammar_, set & CodePoints{range}));
 
     CodePoints single = set & CodePoints{{0, 0x7F}};
-    if (spelling_ == Spelling::json_string) {
+    if (encoding_ == Encoding::json_string) {
         single = single & ~CodePoints{{0, 0x1F}, {'"', '"'}, {'\\', '\\'}};
         several = grammar_.choice(several, escapes(set));
     }

@@ -1,4 +1,4 @@
-// From sets of characters to the bytes that spell them.
+// Turns sets of characters into expressions over their encoded bytes.
 #pragma once
 
 #include <map>
@@ -8,16 +8,17 @@
 
 namespace coild::model::constraints {
 
-/// A character of several bytes is a call, so that counting characters takes one state for each.
+/// A character of several bytes is matched by a call (see Grammar::call). So counting characters,
+/// as a maximum length does, takes only one state for each.
 class Alphabet {
 public:
-    enum class Spelling { utf8, json_string };
+    enum class Encoding { utf8, json_string };
 
-    Alphabet(Grammar& grammar, Spelling spelling) : grammar_(grammar), spelling_(spelling) {}
+    Alphabet(Grammar& grammar, Encoding encoding) : grammar_(grammar), encoding_(encoding) {}
 
     Grammar& grammar() const { return grammar_; }
 
-    /// Any one character of `set`. Surrogates are not characters.
+    /// Matches any one character of `set`. Surrogates are left out.
     Expression one_of(const CodePoints& set);
     Expression any() { return one_of({{0, CodePoints::last}}); }
     Expression any_text() { return grammar_.repeat(any(), 0, unbounded); }
@@ -26,11 +27,11 @@ public:
     const CodePoints& set_of(Expression character) const { return *sets_.at(character); }
 
 private:
-    Expression spell(const CodePoints& set);
+    Expression encode(const CodePoints& set);
     Expression escapes(const CodePoints& set);
 
     Grammar& grammar_;
-    Spelling spelling_;
+    Encoding encoding_;
     std::map<CodePoints, Expression> characters_;
     std::map<Expression, const CodePoints*> sets_;
 };

@@ -35,10 +35,11 @@ struct Automaton {
     /// The columns that come before those of the bytes.
     enum Column : std::uint16_t {
         ending,  ///< An Ending.
-        /// Every run of this many plain bytes or fewer is allowed from here, which spares the
-        /// kernel a walk for most tokens inside a string. It may be too low, and is never too high.
+        /// Any run of up to this many plain bytes is allowed from this state. Inside a string, that
+        /// lets the kernel accept most tokens without stepping through their bytes. The number may
+        /// be too low, but is never too high.
         plain_run,
-        lower_run,    ///< The same for `a` to `z`, in which most tokens end.
+        lower_run,    ///< The same for the bytes `a` to `z`.
         returns_low,  ///< The index in `words` of the state's list of returns.
         returns_high,
         first_byte_column,

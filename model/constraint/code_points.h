@@ -26,7 +26,7 @@ public:
     /// A general category such as "L" or "Nd". It is empty if there is none of that name.
     static CodePoints category(std::string_view name);
 
-    /// They are in order, and do not touch.
+    /// The ranges are sorted, and neither overlap nor touch.
     const std::vector<Range>& ranges() const { return ranges_; }
     bool empty() const { return ranges_.empty(); }
     bool has_any(Range range) const;

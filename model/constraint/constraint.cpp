@@ -59,7 +59,7 @@ Schemas read_schemas(const Constraint& constraint) {
 Automaton compile_within(const Constraint& constraint, const Schemas& schemas,
                          const Allowance& allowance) {
     Grammar grammar;
-    Alphabet utf8(grammar, Alphabet::Spelling::utf8);
+    Alphabet utf8(grammar, Alphabet::Encoding::utf8);
     JsonGrammar json(grammar, allowance);
     const auto expression_of = [&](const ConstraintPart& part) {
         if (part.kind == ConstraintPart::Kind::literal) return grammar.literal(part.text);

@@ -1,4 +1,4 @@
-// From what a request asks of its output to an automaton.
+// Compiles a request's constraint on its output into an automaton.
 #pragma once
 
 #include <compare>

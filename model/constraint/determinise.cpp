@@ -11,8 +11,9 @@
 namespace coild::model::constraints {
 namespace {
 
-/// A state is a set of heads. All the calls that a byte can begin run together, as one call whose
-/// outcome is the set of those that matched, so alternatives need not differ in their first bytes.
+/// Each state is a set of transitions. All the calls that can begin with one byte run together as a
+/// single call, whose outcome is the set of those that matched. So alternatives need not differ in
+/// their first bytes.
 class Determiniser {
 public:
     explicit Determiniser(Grammar& grammar) : grammar_(grammar) {}
@@ -26,7 +27,7 @@ public:
     }
 
 private:
-    using Head = Grammar::Head;
+    using Transition = Grammar::Transition;
     using Kind = Grammar::Kind;
     using Index = std::uint16_t;
 
@@ -34,19 +35,20 @@ private:
     static constexpr Index target_mask = max_targets - 1;
 
     struct Subset {
-        const std::vector<Head>* heads;
+        const std::vector<Transition>* transitions;
         State state;
         bool is_built = false;
-        std::set<Index> successors;  ///< By a move, or by a call and its return.
-        std::set<Index> outcomes;    ///< Of its own edges that leave.
+        std::set<Index> successors;  ///< The states after a move, or after a call returns.
+        std::set<Index> outcomes;    ///< The outcomes of its own `leave` edges.
     };
 
     /// A range of bytes that a state takes, itself or as the start of a call.
     struct Step {
-        Head head;
+        Transition transition;
         bool calls = false;
         Expression after_call = Grammar::nothing;
-        Expression in_call = Grammar::nothing;  ///< The head's rest and then the call's finish.
+        /// The transition's rest, followed by the call's finish.
+        Expression in_call = Grammar::nothing;
     };
 
     static Index edge(Automaton::Action action, std::size_t target) {
@@ -54,22 +56,23 @@ private:
         return static_cast<Index>(action << Automaton::target_bits | target);
     }
 
-    /// The move or leave after which one of `rests` must follow.
+    /// Returns the `move` or `leave` edge after which one of `rests` must follow.
     Index edge_to(std::vector<Expression> rests) {
         std::ranges::sort(rests);
         rests.erase(std::unique(rests.begin(), rests.end()), rests.end());
         Index& known = edges_[rests];
         if (known != 0) return known;
 
-        std::vector<Head> heads = grammar_.heads(std::move(rests), Grammar::Unit::call);
+        std::vector<Transition> transitions =
+            grammar_.transitions(std::move(rests), Grammar::Unit::call);
         std::vector<Expression> finished;
-        for (const Head head : heads)
-            if (grammar_[head.symbol].kind == Kind::finish)
-                finished.push_back(grammar_[head.symbol].first);
-        if (!finished.empty() && finished.size() != heads.size())
+        for (const Transition transition : transitions)
+            if (grammar_[transition.symbol].kind == Kind::finish)
+                finished.push_back(grammar_[transition.symbol].first);
+        if (!finished.empty() && finished.size() != transitions.size())
             throw std::logic_error("Calls that began together did not end together.");
 
-        const auto [entry, is_new] = targets_.try_emplace(std::move(heads));
+        const auto [entry, is_new] = targets_.try_emplace(std::move(transitions));
         if (is_new && finished.empty()) {
             entry->second = edge(Automaton::move, subsets_.size());
             subsets_.push_back({&entry->first});
@@ -83,14 +86,16 @@ private:
     const std::vector<Step>& first_steps(Expression call) {
         const auto [entry, is_new] = first_steps_.try_emplace(call);
         if (is_new)
-            for (const Head head : grammar_.heads({grammar_[call].first}, Grammar::Unit::call))
-                entry->second.push_back({head, true, Grammar::nothing,
-                                         grammar_.sequence(head.rest, grammar_.finish(call))});
+            for (const Transition transition :
+                 grammar_.transitions({grammar_[call].first}, Grammar::Unit::call))
+                entry->second.push_back(
+                    {transition, true, Grammar::nothing,
+                     grammar_.sequence(transition.rest, grammar_.finish(call))});
         return entry->second;
     }
 
-    /// Builds all that can be reached from `start` before it leaves. Recurses once for each level
-    /// of the automaton's stack.
+    /// Builds every state that can be reached from `start` before the current call returns, and
+    /// gives the possible outcomes. It recurses once for each level of the stack.
     const std::set<Index>& outcomes_from(Index start) {
         const auto [entry, is_new] = outcomes_from_.try_emplace(start);
         if (!is_new) return entry->second;
@@ -108,26 +113,26 @@ private:
 
     void build(Subset& subset) {
         std::vector<Step> steps;
-        for (const Head head : *subset.heads) {
-            if (head.symbol == Grammar::empty) {
+        for (const Transition transition : *subset.transitions) {
+            if (transition.symbol == Grammar::empty) {
                 subset.state.accepts = true;
-            } else if (grammar_[head.symbol].kind == Kind::call) {
-                grammar_.spend(first_steps(head.symbol).size());
-                for (const Step& step : first_steps(head.symbol))
-                    steps.emplace_back(step).after_call = head.rest;
+            } else if (grammar_[transition.symbol].kind == Kind::call) {
+                grammar_.spend(first_steps(transition.symbol).size());
+                for (const Step& step : first_steps(transition.symbol))
+                    steps.emplace_back(step).after_call = transition.rest;
             } else {
-                steps.push_back({head});
+                steps.push_back({transition});
             }
         }
 
-        // The bytes from one cut to the next all take the same steps.
+        // Cut the bytes into ranges, within each of which all bytes take the same steps.
         std::map<unsigned, std::vector<const Step*>> cuts;
         for (const Step& step : steps) {
-            cuts[grammar_[step.head.symbol].low];
-            cuts[grammar_[step.head.symbol].high + 1];
+            cuts[grammar_[step.transition.symbol].low];
+            cuts[grammar_[step.transition.symbol].high + 1];
         }
         for (const Step& step : steps) {
-            const Grammar::Node range = grammar_[step.head.symbol];
+            const Grammar::Node range = grammar_[step.transition.symbol];
             for (auto cut = cuts.find(range.low); cut->first <= range.high; ++cut) {
                 grammar_.spend(1);
                 cut->second.push_back(&step);
@@ -140,14 +145,15 @@ private:
     }
 
     Index edge_for(Subset& subset, const std::vector<const Step*>& steps) {
-        // A byte cannot both move and call, so where it would, the calls are written out in place.
+        // One edge cannot both move and call. Where a byte would do both, the calls are inlined.
         const bool calls = std::ranges::all_of(steps, &Step::calls);
         std::vector<Expression> rests;
         rests.reserve(steps.size());
         for (const Step* step : steps)
-            rests.push_back(calls         ? step->in_call
-                            : step->calls ? grammar_.sequence(step->head.rest, step->after_call)
-                                          : step->head.rest);
+            rests.push_back(calls ? step->in_call
+                            : step->calls
+                                ? grammar_.sequence(step->transition.rest, step->after_call)
+                                : step->transition.rest);
         const Index next = edge_to(std::move(rests));
         const Index target = next & target_mask;
         if (calls) {
@@ -164,8 +170,8 @@ private:
         if (subset.state.returns.contains(outcome)) return;
         std::vector<Expression> rests;
         for (const Expression call : outcomes_[outcome]) {
-            auto use = std::ranges::lower_bound(*subset.heads, call, {}, &Head::symbol);
-            for (; use != subset.heads->end() && use->symbol == call; ++use)
+            auto use = std::ranges::lower_bound(*subset.transitions, call, {}, &Transition::symbol);
+            for (; use != subset.transitions->end() && use->symbol == call; ++use)
                 rests.push_back(use->rest);
         }
         grammar_.spend(4 * rests.size());
@@ -178,7 +184,7 @@ private:
     std::deque<Subset> subsets_;
     std::vector<std::vector<Expression>> outcomes_;  ///< The calls that have matched.
     std::map<std::vector<Expression>, Index> edges_;
-    std::map<std::vector<Head>, Index> targets_;
+    std::map<std::vector<Transition>, Index> targets_;
     std::map<Expression, std::vector<Step>> first_steps_;
     std::map<Index, std::set<Index>> outcomes_from_;
 };

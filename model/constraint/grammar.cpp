@@ -101,8 +101,9 @@ Expression Grammar::flatten(Expression first, Expression rest) {
     return rest;
 }
 
-std::vector<Grammar::Head> Grammar::heads(std::vector<Expression> expressions, Unit unit) {
-    std::vector<Head> found;
+std::vector<Grammar::Transition> Grammar::transitions(std::vector<Expression> expressions,
+                                                      Unit unit) {
+    std::vector<Transition> found;
     ++search_;
     while (!expressions.empty()) {
         const Expression whole = expressions.back();
@@ -111,8 +112,8 @@ std::vector<Grammar::Head> Grammar::heads(std::vector<Expression> expressions, U
         if (whole == nothing || std::exchange(visited_in_[whole], search_) == search_) continue;
 
         const auto [symbol, rest] = nodes_[whole].kind == Kind::sequence
-                                        ? Head{nodes_[whole].first, nodes_[whole].second}
-                                        : Head{whole, empty};
+                                        ? Transition{nodes_[whole].first, nodes_[whole].second}
+                                        : Transition{whole, empty};
         const Node node = nodes_[symbol];
         if (node.kind == Kind::sequence) {
             expressions.push_back(flatten(symbol, rest));
@@ -137,14 +138,14 @@ std::vector<Grammar::Head> Grammar::heads(std::vector<Expression> expressions, U
 }
 
 bool Grammar::matches(Expression expression, std::string_view text) {
-    std::vector<Head> ways = heads({expression}, Unit::byte);
+    std::vector<Transition> ways = transitions({expression}, Unit::byte);
     for (const char letter : text) {
         const auto byte = static_cast<unsigned char>(letter);
         std::vector<Expression> rests;
         for (const auto [symbol, rest] : ways)
             if (symbol != empty && nodes_[symbol].low <= byte && byte <= nodes_[symbol].high)
                 rests.push_back(rest);
-        ways = heads(std::move(rests), Unit::byte);
+        ways = transitions(std::move(rests), Unit::byte);
     }
     return !ways.empty() && ways.front().symbol == empty;
 }

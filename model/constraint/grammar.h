@@ -1,4 +1,4 @@
-// The form that regular expressions and schemas take on their way to an automaton.
+// The intermediate form into which regular expressions and schemas are compiled.
 #pragma once
 
 #include <cstdint>
@@ -30,16 +30,17 @@ public:
     static constexpr Expression nothing = 0;
     static constexpr Expression empty = 1;
 
-    /// One way for an expression to begin: `symbol` and then `rest`. The symbol is a range of
-    /// bytes, a call, a finish or a character, or it is `empty` if the expression may end at once.
-    struct Head {
+    /// One way for an expression to begin: it matches `symbol`, and then `rest` remains. The symbol
+    /// is a range of bytes, a call, a finish or a character. It is `empty` if the expression may
+    /// end here.
+    struct Transition {
         Expression symbol;
         Expression rest;
 
-        auto operator<=>(const Head&) const = default;  // NOLINT(modernize-use-nullptr)
+        auto operator<=>(const Transition&) const = default;  // NOLINT(modernize-use-nullptr)
     };
 
-    /// What `heads` does not look into.
+    /// The largest kind of symbol that `transitions` returns whole, without expanding it.
     enum class Unit { character, call, byte };
 
     enum class Kind : std::uint8_t {
@@ -72,29 +73,31 @@ public:
     Expression optional(Expression body) { return choice(empty, body); }
     Expression repeat(Expression body, std::uint32_t low, std::uint32_t high);
 
-    /// Marks `body` as the spellings of one character.
+    /// Marks `body` as the encodings of one character.
     Expression character(Expression body);
 
-    /// Matches what `body` does, but all its uses share their states. The body begins and ends
-    /// with a byte of its own, and calls that begin alike must end at the same byte of any text.
+    /// Matches what `body` matches, but as a subroutine: all uses share the same states, and the
+    /// automaton's stack remembers where to return. The body must not begin or end with another
+    /// call. Calls that can begin with the same byte must end at the same byte of any text.
     Expression call(Expression body);
 
     /// Stands after the body of `call`, to tell which of several calls has matched.
     Expression finish(Expression call) { return intern({Kind::finish, call}); }
 
-    /// An expression to be defined later, as something that matches some text. It makes loops.
+    /// Returns an expression whose body is given later with `define`, which allows loops. The body
+    /// must match at least one text.
     Expression placeholder();
     void define(Expression placeholder, Expression body) { nodes_[placeholder].first = body; }
 
     Node operator[](Expression expression) const { return nodes_[expression]; }
 
-    /// All the ways for any of `expressions` to begin, sorted. These are Antimirov's partial
-    /// derivatives: the rests are the states of a nondeterministic automaton, made on demand.
-    std::vector<Head> heads(std::vector<Expression> expressions, Unit unit);
+    /// Returns the sorted transitions of all `expressions`. These are Antimirov's partial
+    /// derivatives: each `rest` is a state of a nondeterministic automaton that is built on demand.
+    std::vector<Transition> transitions(std::vector<Expression> expressions, Unit unit);
 
     bool matches(Expression expression, std::string_view text);
 
-    /// Counts work, of which every stage has to give account. Throws TooLarge past `max_steps`.
+    /// Every stage of compiling reports its work here. Throws TooLarge beyond `max_steps`.
     void spend(std::size_t steps);
 
 private:
@@ -105,7 +108,7 @@ private:
     Expression add(const Node& node);
     Expression intern(const Node& node);
 
-    /// A sequence that is bracketed from the right, so that equal ones become one state.
+    /// Rewrites (a b) c as a (b c), so that equal sequences become the same state.
     Expression flatten(Expression first, Expression rest);
 
     std::vector<Node> nodes_{2};

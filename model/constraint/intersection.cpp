@@ -15,7 +15,7 @@ public:
         index_of(texts, filter);
         for (std::size_t index = 0; index < pairs_.size(); ++index) explore(index);
 
-        // Working back from the ends reaches just the pairs that are not dead ends.
+        // Searching backwards from the accepting pairs finds exactly those that are not dead ends.
         std::vector<std::size_t> live;
         for (std::size_t index = 0; index < pairs_.size(); ++index)
             if (pairs_[index].body == Grammar::empty) live.push_back(index);
@@ -42,10 +42,11 @@ private:
         Expression filter;
         Expression name = Grammar::nothing;
         Expression body = Grammar::nothing;
-        std::vector<std::pair<std::size_t, Expression>> sources;  ///< A pair and a character.
+        /// Each is a pair and a character from it.
+        std::vector<std::pair<std::size_t, Expression>> sources;
     };
 
-    /// Characters that all leave the filter with the same `rests`.
+    /// A set of characters after each of which the filter has the same `rests`.
     struct Share {
         CodePoints set;
         std::set<Expression> rests;
@@ -57,7 +58,8 @@ private:
         return entry->second;
     }
 
-    std::vector<Share> split(const CodePoints& set, const std::vector<Grammar::Head>& filter) {
+    std::vector<Share> split(const CodePoints& set,
+                             const std::vector<Grammar::Transition>& filter) {
         std::vector<Share> shares{{set, {}}};
         for (const auto [symbol, rest] : filter) {
             if (symbol == Grammar::empty) continue;
@@ -78,10 +80,10 @@ private:
     }
 
     void explore(std::size_t index) {
-        const auto filter = grammar_.heads({pairs_[index].filter}, Grammar::Unit::character);
+        const auto filter = grammar_.transitions({pairs_[index].filter}, Grammar::Unit::character);
         const bool matched = !filter.empty() && filter.front().symbol == Grammar::empty;
         for (const auto [symbol, rest] :
-             grammar_.heads({pairs_[index].texts}, Grammar::Unit::character)) {
+             grammar_.transitions({pairs_[index].texts}, Grammar::Unit::character)) {
             if (symbol == Grammar::empty) {
                 if (matched == must_match_) pairs_[index].body = Grammar::empty;
                 continue;

@@ -5,10 +5,10 @@
 
 namespace coild::model::constraints {
 
-/// What both `texts` and `filter` match. Both are made of the characters of `alphabet`.
+/// Returns the texts that both expressions match. Both must be made of characters of `alphabet`.
 Expression intersection(Alphabet& alphabet, Expression texts, Expression filter);
 
-/// What `texts` matches and `filter` does not.
+/// Returns the texts that `texts` matches and `filter` does not.
 Expression difference(Alphabet& alphabet, Expression texts, Expression filter);
 
 }  // namespace coild::model::constraints

@@ -13,7 +13,7 @@
 namespace coild::model::constraints {
 namespace {
 
-// A string and a character in it take a level each.
+// A string and a character inside it each take one more level of the stack.
 static_assert(JsonGrammar::max_nesting + 2 <= Automaton::max_depth);
 
 constexpr std::size_t max_open_schemas = 128;
@@ -24,7 +24,7 @@ Counts lowered(Counts counts, std::uint32_t most) {
     return counts;
 }
 
-/// What is left of `counts` after `done`.
+/// Repeats `body` as often as `counts` still allows after `done` repeats.
 Expression repeat_after(Grammar& grammar, Expression body, Counts counts, std::uint32_t done) {
     if (done > counts.max) return Grammar::nothing;
     return grammar.repeat(body, std::max(counts.min, done) - done,
@@ -35,7 +35,7 @@ Expression repeat_after(Grammar& grammar, Expression body, Counts counts, std::u
 
 JsonGrammar::JsonGrammar(Grammar& grammar, const Allowance& allowance)
     : grammar_(grammar),
-      alphabet_(grammar, Alphabet::Spelling::json_string),
+      alphabet_(grammar, Alphabet::Encoding::json_string),
       allowance_(allowance),
       space_(grammar.optional(grammar.literal(" "))),
       newline_(allowance.indent == 0
@@ -70,7 +70,8 @@ Expression JsonGrammar::value(const Schema* schema, Types types, int levels) {
     if (schema->values) {
         all = listed(*schema, types, levels);
     } else if (schema->branches.empty()) {
-        // A schema with "properties" and no "type" allows any number, but means an object.
+        // Strictly, a schema with "properties" and no "type" allows any value that is not an
+        // object. Its author means an object, so only that is written.
         const Types meant = schema->types == type::any ? types & schema->implied_types : 0;
         all = typed(*schema, meant != 0 ? meant : types, levels);
     }
@@ -127,8 +128,8 @@ Expression JsonGrammar::characters(const Schema& schema) {
         texts = intersection(alphabet_, texts,
                              texts_containing(alphabet_, pattern, schema.name_of("pattern")));
 
-    // Zod names formats of its own, and uses some names more widely than the standard does, but it
-    // spells them out in a pattern.
+    // Zod emits format names of its own, and uses some standard names loosely. It always adds a
+    // pattern, so where the format is unknown or contradicts the pattern, the pattern wins.
     Counts length = rules.length;
     if (const auto format = string_format(rules.format, length.max)) {
         const Expression both =
@@ -149,7 +150,8 @@ Expression JsonGrammar::characters(const Schema& schema) {
         repeat_after(grammar_, alphabet_.any(), lowered(length, allowance_.max_length), 0));
 }
 
-/// Each item that is counted has states of its own for the whitespace before it.
+/// Each counted item needs its own states for the white space before it, so long lists get no
+/// newlines.
 Expression JsonGrammar::comma(Counts counts) {
     const std::uint32_t counted = counts.max == unbounded ? counts.min : counts.max;
     return grammar_.sequence(grammar_.literal(","), counted <= max_indented_items ? gap_ : space_);
@@ -192,7 +194,8 @@ Expression JsonGrammar::record(const Schema& schema, int levels) {
     if (properties.size() > schema.member_count.max)
         schema.refuse("maxProperties", "is below the number of named properties. Name fewer");
 
-    // The whitespace before a key is a call, up to the key's quote, so all keys share its states.
+    // The white space before a key, up to the key's opening quote, is a call. That way all keys
+    // share its states.
     const Expression quote = grammar_.literal("\"");
     const Expression open = grammar_.choice(grammar_.sequence(space_, quote),
                                             grammar_.call(grammar_.sequence(newline_, quote)));
@@ -200,7 +203,7 @@ Expression JsonGrammar::record(const Schema& schema, int levels) {
         grammar_.call(grammar_.sequence({grammar_.literal(","), gap_, quote}));
     const Expression close = grammar_.sequence(gap_, grammar_.literal("}"));
 
-    Expression members = Grammar::nothing;  // From the name of this property or a later one.
+    Expression members = Grammar::nothing;  // It matches from this or a later property to the end.
     bool may_close = true;
     for (auto property = properties.rbegin(); property != properties.rend(); ++property) {
         const std::string key = json_string(property->name);

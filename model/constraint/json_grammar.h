@@ -1,4 +1,4 @@
-// The JSON texts that are written for a schema.
+// Turns a schema into an expression for the JSON texts that the model may write.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace coild::model::constraints {
 
-/// How much to allow of what a schema leaves open. Each costs states.
+/// Bounds for whatever a schema leaves unbounded. Higher bounds need more states.
 struct Allowance {
     int open_nesting;  ///< Levels of arrays and objects, in a recursive schema or a free value.
     std::uint32_t max_length;
@@ -18,8 +18,9 @@ struct Allowance {
     std::uint32_t indent;  ///< Spaces after a newline. With none, there are no newlines.
 };
 
-/// Strings, arrays and objects are calls. A stack cannot be unbounded on the device, so a schema
-/// has an expression for each number of levels that are left, and recursion runs out at the last.
+/// Strings, arrays and objects are calls. The device's stack is bounded, so a schema gets one
+/// expression for each number of levels that remain. With none left, it allows no further array or
+/// object.
 class JsonGrammar {
 public:
     static constexpr int max_nesting = 16;

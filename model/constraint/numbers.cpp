@@ -15,13 +15,13 @@ constexpr std::uint64_t decimal_scale = 1'000'000'000'000'000;
 
 struct Magnitude {
     std::uint64_t whole = 0;
-    std::uint64_t fraction = 0;  ///< Over `decimal_scale`.
+    std::uint64_t fraction = 0;  ///< In units of 1 / `decimal_scale`.
 
     auto operator<=>(const Magnitude&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-/// Rounds the shortest decimal that reads back as `value`. Reading keeps the order of decimals, so
-/// what is on one side of that decimal is not read as a double on the other side of `value`.
+/// Rounds the shortest decimal form of `value` to `decimal_places`. Parsing is monotonic, so a
+/// decimal on one side of that form never parses to a double on the other side of `value`.
 Magnitude round_magnitude(double value, bool upwards) {
     if (value >= static_cast<double>(decimal_scale))
         return upwards ? Magnitude{decimal_scale} : Magnitude{decimal_scale - 1, decimal_scale - 1};
@@ -45,7 +45,7 @@ public:
         : grammar_(grammar), low_(digits_of(low)), high_(digits_of(high)), places_(places) {}
 
     Expression all() {
-        // A bound that excludes no number of its length need not be followed.
+        // A bound of 0, or of all nines, excludes no number of its length and so needs no states.
         const bool all_nines =
             high_.fraction.size() == places_ &&
             (high_.whole + high_.fraction).find_first_not_of('9') == std::string::npos;
@@ -64,7 +64,7 @@ private:
         return {std::to_string(magnitude.whole), fraction};
     }
 
-    /// Each digit followed by `after(digit)`.
+    /// Matches any digit, followed by `after(digit)`.
     template <typename After>
     Expression next_digit(After after) {
         Expression all = Grammar::nothing;
@@ -85,8 +85,8 @@ private:
                                static_cast<std::uint32_t>(most));
     }
 
-    /// What follows `count` digits. The sign of `to_low` or `to_high` says how they compare with as
-    /// many digits of that bound.
+    /// Matches the rest of a number after `count` digits. `to_low` and `to_high` are negative, zero
+    /// or positive as those digits are below, equal to or above the first digits of that bound.
     Expression whole(std::size_t count, int to_low, int to_high) {
         const std::size_t shortest = low_.whole.size() + (to_low < 0 ? 1 : 0);
         const std::size_t longest = high_.whole.size() - (to_high > 0 ? 1 : 0);

@@ -19,12 +19,12 @@ Types types_allowed(const Schema& schema) {
 
 bool may_be_equal(const Schema::Value& one, const Schema::Value& other) {
     if (one.type != other.type) return false;
-    if ((one.type & type::number) != 0)  // 1 is 1.0.
+    if ((one.type & type::number) != 0)  // 1 and 1.0 are equal.
         return std::strtod(one.json.c_str(), nullptr) == std::strtod(other.json.c_str(), nullptr);
     return one.type == type::array || one.type == type::object || one.json == other.json;
 }
 
-/// Whether all that is written for `written`, of `types`, is sure to be invalid under `other`.
+/// Whether every value of `types` that is written for `written` is invalid under `other`.
 bool excludes(Grammar& grammar, const Schema* written, const Schema* other, Types types,
               int depth) {
     if (written == nullptr || other == nullptr || depth > max_proof_depth) return false;
@@ -48,7 +48,7 @@ bool excludes(Grammar& grammar, const Schema* written, const Schema* other, Type
                    });
                });
 
-    // An object with named properties is written with no others.
+    // For a schema with named properties, no other properties are ever written.
     if (shared != type::object || size(written->properties) == 0 || !other->properties)
         return false;
     return std::ranges::any_of(*other->properties, [&](const Schema::Property& theirs) {

@@ -6,10 +6,10 @@
 namespace coild::model::constraints {
 namespace {
 
-/// What a text may have from some point of a regular expression to its own end. Working from right
-/// to left, an assertion is then a filter on this.
+/// The texts that may follow from some point of a regular expression to the end. The expression is
+/// compiled from right to left, so that an assertion becomes a filter on these texts.
 struct Remainder {
-    Expression at_start;  ///< If the text has had no character yet.
+    Expression at_start;  ///< This applies if no character has come before.
     Expression later;
 };
 
@@ -17,7 +17,7 @@ Remainder prepend_plain(Grammar& grammar, Expression plain, Remainder rest) {
     const Expression later = grammar.sequence(plain, rest.later);
     if (rest.at_start == rest.later) return {later, later};
     Expression at_start = Grammar::nothing;
-    for (const auto [symbol, others] : grammar.heads({plain}, Grammar::Unit::character))
+    for (const auto [symbol, others] : grammar.transitions({plain}, Grammar::Unit::character))
         at_start = grammar.choice(at_start, symbol == Grammar::empty
                                                 ? rest.at_start
                                                 : grammar.sequence({symbol, others, rest.later}));

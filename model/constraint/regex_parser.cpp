@@ -15,7 +15,8 @@ constexpr std::size_t max_regex_bytes = 1 << 16;
 constexpr int max_group_depth = 64;
 constexpr std::uint32_t max_repeat_count = 100'000;
 
-/// The characters that a class has in every dialect, and those that it has in any.
+/// ECMAScript and Python disagree on some classes. `surely` has the characters that match in both,
+/// and `maybe` those that match in either.
 struct CharacterClass {
     CodePoints surely;
     CodePoints maybe;
@@ -284,7 +285,7 @@ private:
     std::string_view source_;
     std::string_view name_;
     std::size_t at_ = 0;
-    bool negated_ = false;  ///< In a negative lookahead, it is matching more that is safe.
+    bool negated_ = false;  ///< Inside a negative lookahead, the wider class is the safe one.
 };
 
 }  // namespace

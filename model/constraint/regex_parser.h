@@ -17,7 +17,7 @@ struct Regex {
         start,      ///< Nothing has come before.
         end,        ///< All that follows is `expression`.
         ahead,      ///< What follows begins with the one part.
-        not_ahead,  ///< It does not.
+        not_ahead,  ///< What follows does not begin with the one part.
     };
 
     Kind kind = Kind::plain;

@@ -13,9 +13,10 @@
 namespace coild::model::constraints {
 namespace {
 
-constexpr std::size_t max_tags = 4;  // Of one schema, where unions are nested.
+constexpr std::size_t max_tags = 4;  // Nested unions can give one schema several tags.
 
-// References into an allOf or a constant have the same text read again.
+// A reference into an allOf or a constant makes the reader go over the same text again, so the
+// total that it reads has its own limit.
 constexpr std::size_t max_weight = 4 << 20;
 
 constexpr std::string_view annotations[] = {
@@ -54,7 +55,7 @@ std::size_t weight_of(const std::string& keyword, const Json& value) {
     return weight;
 }
 
-/// One step of a JSON pointer in a URI.
+/// Decodes one step of a JSON pointer in a URI fragment.
 std::string unescape_step(std::string_view step) {
     std::string name;
     for (std::size_t at = 0; at < step.size(); ++at) {
@@ -138,7 +139,7 @@ public:
     }
 
     std::deque<Schema> read_all() {
-        // A queue, since a chain of references can be far longer than the text is deep.
+        // This is a queue and not recursion, because a chain of references can be very long.
         for (; !unread_.empty(); unread_.pop_front()) {
             Reading reading{*unread_.front().first};
             read(reading, *unread_.front().second);
@@ -244,7 +245,8 @@ private:
         }
     }
 
-    /// The keywords of an array or of an object depend on their neighbours, so they do not merge.
+    /// Keywords for arrays and objects depend on the keywords beside them, so they may come from
+    /// only one part of an allOf.
     static void claim(const Json*& source, const Json& json, const Keyword& keyword, Types& implied,
                       Types types) {
         if (source != nullptr && source != &json)
@@ -372,7 +374,7 @@ private:
         if (!reading.required.empty()) require(schema, reading.required);
         if (reading.key_patterns == nullptr) return;
 
-        // Only keys that match are written, so the pattern joins what is asked of all keys.
+        // Only keys that match are ever written, so the pattern becomes a rule for all keys.
         if (schema.properties && !schema.properties->empty())
             schema.refuse("patternProperties",
                           "is not supported beside named properties. Remove it");
@@ -418,7 +420,7 @@ private:
     std::size_t weight_ = 0;
     std::deque<Schema> schemas_;
     std::deque<std::pair<Schema*, const Json*>> unread_;
-    std::deque<std::pair<Schema*, const Json*>> unions_;  ///< Each with the name of its tag.
+    std::deque<std::pair<Schema*, const Json*>> unions_;  ///< Each has the name of its tag.
     std::map<const Json*, Schema*> known_;
     std::map<const Json*, std::map<std::string, const Json*>> indices_;
     const Schema* inner_id_ = nullptr;

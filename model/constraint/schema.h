@@ -34,7 +34,7 @@ struct StringRules {
     auto operator<=>(const StringRules&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-/// What a schema asks. As it is first made, it allows any value. A null pointer does so too.
+/// The rules of one schema. A default-constructed Schema allows any value, as does a null pointer.
 struct Schema {
     struct Value {
         Types type;
@@ -50,7 +50,7 @@ struct Schema {
         bool is_always_written() const { return is_required || is_tag; }
     };
 
-    /// Throws an error that says of `keyword` here that it `problem`.
+    /// Throws an error that names `keyword` and its place, followed by `problem`.
     [[noreturn]] void refuse(std::string_view keyword, std::string_view problem) const;
 
     /// Such as `The schema's "pattern" at #/properties/name`.
@@ -61,13 +61,13 @@ struct Schema {
     }
 
     const Schema* parent = nullptr;
-    std::string place;  ///< The path from the parent. Without one, the name of the whole schema.
+    std::string place;  ///< The path from the parent. The root has the schema's name here.
 
     Types types = type::any;
-    Types implied_types = 0;  ///< Those that the keywords below speak of.
+    Types implied_types = 0;  ///< The types to which the keywords that are present apply.
     std::optional<std::vector<Value>> values;
 
-    /// From $ref, anyOf or oneOf. A schema that has them has nothing else but `types`.
+    /// These come from $ref, anyOf or oneOf. A schema with branches has no other rule but `types`.
     std::vector<Schema*> branches;
     bool is_one_of = false;
 

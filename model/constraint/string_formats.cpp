@@ -5,11 +5,11 @@
 namespace coild::model::constraints {
 namespace {
 
-/// Formats with several parts of free length. Counting the whole takes a state for each part at
-/// each length, so a generous `max_length` is met by bounding the parts instead, and a tight one by
-/// a plainer regex.
+/// These formats have several parts of free length. To count the total length takes a state for
+/// each part at each length, which is too many. So under a generous `max_length` each part gets its
+/// own bound, and under a tight one a simpler regex is used.
 std::optional<StringFormat> address_format(std::string_view name, std::uint32_t max_length) {
-    // Mail is not sent to the domains that are reserved for special use.
+    // The domains that are reserved for special use are left out, as they receive no mail.
     const std::string host = R"([a-z0-9]{1,24}(?:[.-][a-z0-9]{1,12}){0,3}\.)"
                              R"((?!(?:arpa|invalid|local|localhost|onion|test)$)[a-z]{2,12})";
     const std::string plain_host = R"([a-z0-9]+(?:[.-][a-z0-9]+)*\.[a-z]{2,3})";

@@ -10,14 +10,13 @@
 
 namespace coild::model::constraints {
 
-/// A common subset of a format.
+/// The regex matches the common strings of a format, not every valid one.
 struct StringFormat {
     std::string regex;
-    std::uint32_t max_length =
-        unbounded;  ///< A limit that the regex needs and does not keep itself.
+    std::uint32_t max_length = unbounded;  ///< The caller must enforce it; the regex does not.
 };
 
-/// The format `name`, for strings of at most `max_length` characters, if it is known.
+/// Returns the format `name` for strings of at most `max_length` characters, if it is known.
 std::optional<StringFormat> string_format(std::string_view name, std::uint32_t max_length);
 
 }  // namespace coild::model::constraints

@@ -26,7 +26,8 @@ std::array<std::uint16_t, 256> byte_classes(const std::vector<State>& states) {
     return classes;
 }
 
-/// Each state's distance, over bytes of a kind, from one in which such a byte is refused or leaves.
+/// For each state, returns how many bytes of a kind it can always take: its distance from the
+/// nearest state in which such a byte is refused or ends a call.
 std::vector<std::uint16_t> runs_of(const std::vector<State>& states, bool (*kind)(unsigned char)) {
     std::vector<std::uint16_t> runs(states.size(), Automaton::max_plain_run);
     std::vector<std::vector<std::size_t>> sources(states.size());

@@ -105,7 +105,7 @@ Json merges_from_scores(const GgufMetadata& metadata, const GgufTokens& tokens) 
         cuts;  // Sorting puts the best merge first.
     std::size_t merge_bytes = 0;
     for (std::size_t entry = 0; entry < pieces.size(); ++entry) {
-        const std::string_view piece = pieces.spelling(entry);
+        const std::string_view piece = pieces.text_of(entry);
         const Token id = pieces.id(entry);
         if (piece.size() > max_piece_bytes) continue;
         for (std::ptrdiff_t cut = 1; cut < std::ssize(piece); ++cut) {

@@ -36,7 +36,7 @@ void download_blob(const RemoteFile& file, const std::filesystem::path& blob,
     bool resumed = partial.size() > 0;
     repository.download(file, partial);
     while (!has_hash(partial, file.hash)) {
-        // The fault may lie in what an earlier run left, so that case gets one fresh start.
+        // The damage may be in the part that an earlier run left, so start afresh once.
         if (!std::exchange(resumed, false)) {
             remove(partial.path());
             fail("{} arrived damaged from {}: its hash is not {}. Try again.", file.name,
@@ -70,14 +70,14 @@ std::optional<std::string> ModelCache::commit_of(const std::string& revision) co
 void ModelCache::remember(const std::string& revision, const std::string& commit) const {
     if (commit_of(revision) == commit) return;
     const File lock = take_lock(locks_ / "refs.lock", revision, {});
-    // Other tools take every file under refs/ for a revision, so the draft is kept outside.
-    File draft(folder_ / "ref.incomplete", File::Mode::append);
-    draft.clear();
-    draft.append(commit);
-    draft.sync();
+    // Other tools read every file under refs/ as a revision, so the new file is written outside.
+    File temporary(folder_ / "ref.incomplete", File::Mode::append);
+    temporary.clear();
+    temporary.append(commit);
+    temporary.sync();
     const std::filesystem::path ref = folder_ / "refs" / revision;
     create_directories(ref.parent_path());
-    rename(draft.path(), ref);
+    rename(temporary.path(), ref);
 }
 
 std::filesystem::path ModelCache::snapshot(const std::string& commit) const {
@@ -95,7 +95,7 @@ void ModelCache::add(const RemoteFile& file, Repository& repository,
     const std::filesystem::path blob = folder_ / "blobs" / file.hash;
     if (!exists(blob) || !has_hash(File(blob), file.hash)) download_blob(file, blob, repository);
 
-    if (exists(link)) return;  // It was a link to a missing blob.
+    if (exists(link)) return;  // The link was dangling, and now has its blob again.
     create_directories(link.parent_path());
     remove(link);
     std::error_code no_links_here;

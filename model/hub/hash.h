@@ -10,7 +10,7 @@ namespace coild::model {
 bool is_git_id(std::string_view text);
 bool is_sha256(std::string_view text);
 
-/// `hash` is of either kind, in lower-case hexadecimal.
+/// `hash` is a Git object id or a SHA-256, in lower-case hexadecimal.
 bool has_hash(const File& file, std::string_view hash);
 
 }  // namespace coild::model

@@ -26,7 +26,7 @@ bool is_plain_path(std::string_view text) {
            enclosed.find("//") == std::string::npos && enclosed.find("/.") == std::string::npos;
 }
 
-// The cache spells a slash as two hyphens, so a name with those could stand for another model.
+// The cache writes a slash as two hyphens, so a name with two hyphens could collide with another.
 bool is_hub_name(std::string_view name) {
     return is_plain_path(name) && std::ranges::count(name, '/') <= 1 &&
            name.find("--") == std::string_view::npos;
@@ -58,7 +58,7 @@ std::filesystem::path download_model(const std::string& model, const std::string
             "Check the name and the revision.",
             model, repository.hub(), revision);
     }
-    // The rest is asked for by commit, as the branch may move while we download.
+    // The other files are requested by commit, because the branch may move during the download.
     std::filesystem::path snapshot = cache.snapshot(config->commit);
     const auto fetch = [&](const std::string& name) {
         if (exists(snapshot / name)) return true;
@@ -105,7 +105,7 @@ std::filesystem::path download_model(const std::string& model, const std::string
 
 std::filesystem::path locate(const std::string& name, const std::string& revision,
                              const Progress& progress) {
-    // A folder must work even where the settings for the hub cannot be made out.
+    // A local model is recognised first, so that it works even if the hub's settings are broken.
     std::error_code unreadable;
     if (std::filesystem::is_directory(name, unreadable) || is_gguf(name)) return name;
     if (std::filesystem::exists(name, unreadable)) {

@@ -13,8 +13,8 @@ namespace coild::model {
 std::filesystem::path locate(const std::string& name, const std::string& revision,
                              const Progress& progress);
 
-/// What `locate` does with a hub name. An empty revision means "main". If the cache has all that
-/// the revision needs, the network is not touched.
+/// Returns the cached snapshot of a hub model, and downloads it first if it is incomplete. An empty
+/// revision means "main". A complete snapshot needs no network access.
 std::filesystem::path fetch_model(const std::string& name, const std::string& revision,
                                   const Progress& progress, const HubSettings& settings);
 

@@ -12,7 +12,7 @@
 namespace coild::model {
 namespace {
 
-/// The first of these variables that is set and not empty.
+/// Returns the value of the first of these variables that is set and not empty.
 std::string variable(std::initializer_list<const char*> names) {
     for (const char* name : names) {
         const char* value = std::getenv(name);

@@ -12,8 +12,8 @@ struct HubSettings {
     std::string endpoint = "https://huggingface.co";
     std::string token;
     bool offline = false;
-    std::string ca_file;    ///< Empty for the system's.
-    std::string ca_folder;  ///< Empty for the system's.
+    std::string ca_file;    ///< If empty, the system's certificates are used.
+    std::string ca_folder;  ///< If empty, the system's certificates are used.
     std::chrono::milliseconds first_retry_delay{500};
 
     /// Reads the variables and the token file that Hugging Face's own tools read.

@@ -1,4 +1,4 @@
-// The wording of errors about model files.
+// Helpers for writing error messages about model files.
 #pragma once
 
 #include <fmt/core.h>

@@ -15,7 +15,7 @@ class File {
 public:
     enum class Mode {
         read,
-        append,  ///< Reads too, and creates the file if it is missing.
+        append,  ///< It also allows reading, and creates a missing file.
     };
 
     explicit File(std::filesystem::path path, Mode mode = Mode::read);
@@ -39,7 +39,8 @@ public:
     /// Returns once what was written is on the disk.
     void sync();
 
-    /// Takes an advisory lock that lasts until the file is closed, unless someone else has it.
+    /// Takes an advisory lock, which lasts until the file is closed. Returns false if the lock is
+    /// already held.
     bool try_lock();
 
 private:
@@ -47,15 +48,16 @@ private:
 
     std::filesystem::path path_;
     int descriptor_ = -1;
-    std::array<std::int64_t, 3> stamp_{};  ///< Its size and time of writing when it was opened.
+    std::array<std::int64_t, 3> stamp_{};  ///< Its size and modification time when it was opened.
 };
 
 std::string_view without_bom(std::string_view text);
 
-/// Drops the spaces and line ends around a file's one value.
+/// Returns `text` without the spaces, tabs and line ends at its two ends.
 std::string_view trimmed(std::string_view text);
 
-/// Reads a whole file, less its byte order mark. One above `max_bytes` is refused unread.
+/// Reads a whole file and removes its byte order mark. A file larger than `max_bytes` is refused
+/// before it is read.
 std::string read_text_file(const std::filesystem::path& path, std::uint64_t max_bytes);
 
 }  // namespace coild::model

@@ -6,8 +6,8 @@
 
 namespace coild::model {
 
-/// Told how far a slow job (a download, loading weights) has come. `total` is 0 when it is unknown.
-/// It may be empty, and it may throw to abandon the job.
+/// A callback that is told how far a slow job, such as a download, has come. `total` is 0 when it
+/// is unknown. The callback may be empty, and it may throw to abandon the job.
 using Progress =
     std::function<void(std::string_view what, std::uint64_t done, std::uint64_t total)>;
 

@@ -5,8 +5,8 @@
 
 namespace coild::model {
 
-/// Turns bytes that arrive in arbitrary pieces into pieces of valid UTF-8. The pieces join to the
-/// same text wherever the bytes were cut.
+/// Turns bytes that arrive in arbitrary pieces into pieces of valid UTF-8. The joined output is the
+/// same wherever the input was cut.
 class Utf8Stream {
 public:
     /// Returns the characters that `bytes` completes. Only bytes that can never become part of a
@@ -23,18 +23,18 @@ private:
 /// The length of the longest prefix of `bytes` that is made of whole, valid characters.
 std::size_t valid_utf8_length(std::string_view bytes);
 
-/// In valid UTF-8, the character that starts at `begin`. At the end there is none.
+/// Returns the character of valid UTF-8 that starts at `begin`. It is empty at the end of the text.
 std::string_view character_at(std::string_view text, std::size_t begin);
 
-/// In valid UTF-8, the character that stops short of `end`. At the start there is none.
+/// Returns the character of valid UTF-8 that ends just before `end`. It is empty at the start.
 std::string_view character_before(std::string_view text, std::size_t end);
 
-/// The number of a valid character.
+/// `character` must be one valid character.
 char32_t code_point_of(std::string_view character);
 
 std::string utf8_of(char32_t code_point);
 
-/// What a Utf8Stream makes of `bytes` from start to finish.
+/// Replaces the bytes that form no character with U+FFFD, as a Utf8Stream does.
 std::string repair_utf8(std::string_view bytes);
 
 }  // namespace coild::model

@@ -28,7 +28,8 @@ const AddedTokens::Entry* AddedTokens::longest_at(const MarkedText& text, std::s
         const auto found = entries_.find(node);
         if (found == entries_.end()) continue;
         const Entry& entry = found->second;
-        if (!guarded.contains(entry.id) || !text.any_quoted(at + entry.lead, end)) longest = &entry;
+        if (!guarded.contains(entry.id) || !text.any_untrusted(at + entry.lead, end))
+            longest = &entry;
     }
     return longest;
 }
@@ -38,7 +39,7 @@ void AddedTokens::split(const MarkedText& marked, const TokenSet& guarded,
                         const std::function<void(std::size_t, std::size_t)>& visit_between) const {
     const std::string_view text = marked.view();
     std::size_t done = 0;
-    std::size_t space_end = 0;  // Remembered so that a run of white space is walked only once.
+    std::size_t space_end = 0;  // This keeps a run of white space from being walked twice.
     for (std::size_t at = 0; at < text.size();) {
         const Entry* entry = longest_at(marked, at, guarded);
         if (entry == nullptr) {

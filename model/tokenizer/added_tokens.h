@@ -17,12 +17,13 @@ namespace coild::model {
 /// Finds added tokens in text: the leftmost first, and the longest of those that start there.
 class AddedTokens {
 public:
-    /// The first `lead` bytes are what a normalizer put before the token, such as a space. It does
-    /// not matter whether they are quoted.
+    /// The first `lead` bytes of the token's text were put there by a normalizer, as a space may
+    /// be. They can be untrusted without disqualifying a match.
     void add(const AddedToken& token, Token id, std::size_t lead);
 
-    /// In the text's order, appends each added token to `tokens` and visits the begin and end of
-    /// what lies between them. A token in `guarded` is not found where any of it is quoted.
+    /// Goes through the text in order. It appends each added token to `tokens`, and calls
+    /// `visit_between` with the offsets of each stretch between them. A token in `guarded` does not
+    /// match where any of its bytes is untrusted.
     void split(const MarkedText& marked, const TokenSet& guarded, std::vector<Token>& tokens,
                const std::function<void(std::size_t, std::size_t)>& visit_between) const;
 

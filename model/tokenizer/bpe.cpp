@@ -20,14 +20,15 @@ Bpe::Bpe(TokenizerDefinition& definition)
       fuse_unknown_(definition.fuse_unknown),
       ignore_merges_(definition.ignore_merges),
       merges_(std::bit_ceil(definition.merges.size() * 3 / 2 + 1)) {
-    const auto require = [&](const std::string& spelling, std::string_view user) {
-        if (const auto token = vocabulary_.find(spelling)) return *token;
+    const auto require = [&](const std::string& text, std::string_view user) {
+        if (const auto token = vocabulary_.find(text)) return *token;
         fail("{}: {} needs the token \"{}\", which is not in the vocabulary.", definition.source,
-             user, printable(spelling));
+             user, printable(text));
     };
     for (std::size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
         if (byte_level_) {
-            byte_tokens_[byte] = vocabulary_.find(spell_byte(static_cast<std::uint8_t>(byte)));
+            byte_tokens_[byte] =
+                vocabulary_.find(byte_to_character(static_cast<std::uint8_t>(byte)));
         } else if (definition.byte_fallback) {
             byte_tokens_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
         }
@@ -40,27 +41,27 @@ Bpe::Bpe(TokenizerDefinition& definition)
     for (const auto& [first, second] : definition.merges) {
         const Token left = require(first, "a merge"), right = require(second, "a merge");
         const Token result = require(joined.assign(first).append(second), "a merge");
-        merges_[slot_of(left, right)] = {left, right, result, rank++};
+        merges_[bucket_of(left, right)] = {left, right, result, rank++};
     }
 }
 
-std::size_t Bpe::slot_of(Token left, Token right) const {
+std::size_t Bpe::bucket_of(Token left, Token right) const {
     const std::uint64_t pair = static_cast<std::uint64_t>(left) * max_vocabulary + right;
-    for (std::size_t slot = pair * 0x9E3779B97F4A7C15 >> 40;; ++slot) {
-        slot &= merges_.size() - 1;
-        const Merge& merge = merges_[slot];
-        if (merge.left < 0 || (merge.left == left && merge.right == right)) return slot;
+    for (std::size_t bucket = pair * 0x9E3779B97F4A7C15 >> 40;; ++bucket) {
+        bucket &= merges_.size() - 1;
+        const Merge& merge = merges_[bucket];
+        if (merge.left < 0 || (merge.left == left && merge.right == right)) return bucket;
     }
 }
 
 std::optional<Token> Bpe::find_whole(std::string_view word) const {
     if (!byte_level_) return vocabulary_.find(word);
-    std::string spelling;
-    for (const char byte : word) spelling += spell_byte(static_cast<std::uint8_t>(byte));
-    return vocabulary_.find(spelling);
+    std::string text;
+    for (const char byte : word) text += byte_to_character(static_cast<std::uint8_t>(byte));
+    return vocabulary_.find(text);
 }
 
-void Bpe::spell(std::string_view word, std::vector<Scratch::Symbol>& symbols) const {
+void Bpe::split_into_symbols(std::string_view word, std::vector<Scratch::Symbol>& symbols) const {
     symbols.clear();
     const auto append = [&](Token token) {
         const auto at = static_cast<std::int32_t>(symbols.size());
@@ -69,7 +70,8 @@ void Bpe::spell(std::string_view word, std::vector<Scratch::Symbol>& symbols) co
     const auto byte_token = [&](char byte) {
         return byte_tokens_[static_cast<std::uint8_t>(byte)];
     };
-    // As in `tokenizers`, the unknown token is written late, and bytes that fall back overtake it.
+    // `tokenizers` emits an unknown token only when the next known character arrives, so fallback
+    // bytes in between come before it. This keeps the same order.
     bool owes_unknown = false;
     const auto settle = [&] {
         if (std::exchange(owes_unknown, false)) append(*unknown_);
@@ -95,7 +97,7 @@ void Bpe::spell(std::string_view word, std::vector<Scratch::Symbol>& symbols) co
 const Bpe::Merge* Bpe::find_merge(const std::vector<Scratch::Symbol>& symbols,
                                   std::int32_t left) const {
     if (left == no_symbol || symbols[left].next == no_symbol) return nullptr;
-    const Merge& merge = merges_[slot_of(symbols[left].token, symbols[symbols[left].next].token)];
+    const Merge& merge = merges_[bucket_of(symbols[left].token, symbols[symbols[left].next].token)];
     return merge.left < 0 ? nullptr : &merge;
 }
 
@@ -107,7 +109,7 @@ void Bpe::encode(std::string_view word, const TokenSet& barred, Scratch& scratch
     }
     auto& symbols = scratch.symbols_;
     auto& heap = scratch.heap_;
-    spell(word, symbols);
+    split_into_symbols(word, symbols);
     if (symbols.empty()) return;
 
     const auto later = [](const Scratch::Candidate& a, const Scratch::Candidate& b) {
@@ -126,7 +128,7 @@ void Bpe::encode(std::string_view word, const TokenSet& barred, Scratch& scratch
         std::pop_heap(heap.begin(), heap.end(), later);
         const Scratch::Candidate candidate = heap.back();
         heap.pop_back();
-        // A candidate stays in the heap when another merge takes one of its halves.
+        // The candidate is stale if another merge has taken one of its halves since.
         const Merge* merge = find_merge(symbols, candidate.left);
         if (merge == nullptr || merge->result != candidate.result) continue;
 

@@ -34,7 +34,7 @@ public:
         std::vector<Candidate> heap_;
     };
 
-    /// Takes the definition's vocabulary for its own.
+    /// Moves the vocabulary out of `definition`.
     explicit Bpe(TokenizerDefinition& definition);
 
     const Vocabulary& vocabulary() const { return vocabulary_; }
@@ -45,16 +45,16 @@ public:
 
 private:
     struct Merge {
-        Token left = -1;  ///< Negative in a free slot.
+        Token left = -1;  ///< It is negative in a free bucket.
         Token right = 0;
         Token result = 0;
         std::uint32_t rank = 0;
     };
 
-    /// The slot that has this pair's merge, or else the free one where it belongs.
-    std::size_t slot_of(Token left, Token right) const;
+    /// Returns the bucket that holds this pair's merge, or else the free one where it belongs.
+    std::size_t bucket_of(Token left, Token right) const;
     std::optional<Token> find_whole(std::string_view word) const;
-    void spell(std::string_view word, std::vector<Scratch::Symbol>& symbols) const;
+    void split_into_symbols(std::string_view word, std::vector<Scratch::Symbol>& symbols) const;
     const Merge* find_merge(const std::vector<Scratch::Symbol>& symbols, std::int32_t left) const;
 
     Vocabulary vocabulary_;

@@ -9,10 +9,10 @@ namespace {
 
 struct ByteAlphabet {
     std::array<int, 256> character_of{};
-    std::array<int, 256 + 68> byte_of{};  ///< -1 for a code point that spells no byte.
+    std::array<int, 256 + 68> byte_of{};  ///< It is -1 for a code point that is no byte.
 };
 
-// Bytes that are visible in Latin-1 spell themselves, and the other 68 take U+0100 onwards.
+// A byte that is visible in Latin-1 stands for itself. The other 68 take U+0100 onwards.
 constexpr ByteAlphabet byte_alphabet = [] {
     ByteAlphabet alphabet;
     alphabet.byte_of.fill(-1);
@@ -26,18 +26,18 @@ constexpr ByteAlphabet byte_alphabet = [] {
 
 }  // namespace
 
-std::string spell_byte(std::uint8_t byte) {
+std::string byte_to_character(std::uint8_t byte) {
     return utf8_of(byte_alphabet.character_of[byte]);
 }
 
-std::string spelt_bytes(std::string_view spelling) {
+std::string characters_to_bytes(std::string_view text) {
     std::string bytes;
-    for (std::size_t at = 0; at < spelling.size();) {
-        const std::string_view character = character_at(spelling, at);
+    for (std::size_t at = 0; at < text.size();) {
+        const std::string_view character = character_at(text, at);
         const char32_t code_point = code_point_of(character);
         at += character.size();
         if (code_point >= byte_alphabet.byte_of.size() || byte_alphabet.byte_of[code_point] < 0) {
-            return std::string(spelling);
+            return std::string(text);
         }
         bytes += static_cast<char>(byte_alphabet.byte_of[code_point]);
     }

@@ -1,4 +1,4 @@
-// Byte-level vocabularies spell each byte as one visible character: a space is "Ġ", for example.
+// A byte-level vocabulary writes each byte as one visible character: a space is "Ġ", for example.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,11 @@
 
 namespace coild::model {
 
-/// The character that spells `byte`, in UTF-8.
-std::string spell_byte(std::uint8_t byte);
+/// Returns the character that stands for `byte`, in UTF-8.
+std::string byte_to_character(std::uint8_t byte);
 
-/// The bytes that valid UTF-8 spells. If it has a character outside the alphabet, it stands for
-/// itself.
-std::string spelt_bytes(std::string_view spelling);
+/// Returns the bytes that a token's text stands for. A text with any character outside the
+/// byte-level alphabet stands for its own UTF-8.
+std::string characters_to_bytes(std::string_view text);
 
 }  // namespace coild::model

@@ -21,12 +21,12 @@ struct AddedToken {
     bool single_word = false;  ///< It does not count next to a letter, a digit or an underscore.
     bool lstrip = false;       ///< It swallows the white space before it.
     bool rstrip = false;       ///< It swallows the white space after it.
-    bool normalized = false;   ///< It is looked for after normalizing, between those that are not.
-    bool special = false;      ///< It gives a text structure, and is no part of what the text says.
+    bool normalized = false;   ///< It is matched in the normalized text, after the others.
+    bool special = false;      ///< It is a control token, such as the end of a turn.
 };
 
-/// One step of cutting text into words. It is applied to each piece that the step before left.
-struct Cut {
+/// One step of cutting text into words. It is applied to each piece from the step before.
+struct PreTokenizer {
     enum class Prefix { never, first, always };
 
     std::string space = " ";        ///< What each space is turned into.
@@ -34,7 +34,7 @@ struct Cut {
     std::string pattern;            ///< The piece is cut around each match. It may be empty.
 };
 
-/// How a token's spelling becomes the bytes that it stands for, unless it is byte-level.
+/// How a token's text becomes its bytes, in a tokenizer that is not byte-level.
 struct Decoder {
     std::string space = " ";     ///< What stands for a space.
     bool byte_fallback = false;  ///< "<0x0A>" stands for that byte.
@@ -45,14 +45,14 @@ struct TokenizerDefinition {
     std::string source;                    ///< The file to name in errors.
     std::vector<AddedToken> added_tokens;  ///< Those outside the vocabulary are numbered in order.
     std::vector<Normalizer> normalizers;
-    std::vector<Cut> cuts;
+    std::vector<PreTokenizer> pre_tokenizers;
 
-    bool byte_level = false;  ///< Tokens are spelt in the byte-level alphabet, not as they read.
+    bool byte_level = false;  ///< The tokens' texts are in the byte-level alphabet.
     Vocabulary vocabulary;
     std::vector<std::pair<std::string, std::string>> merges;  ///< The first is applied first.
     bool ignore_merges = false;  ///< A word that is in the vocabulary is that token.
-    bool byte_fallback = false;  ///< A character with no token is spelt in tokens such as "<0x0A>".
-    std::optional<std::string> unknown_token;  ///< Without one, what has no token is dropped.
+    bool byte_fallback = false;  ///< A character with no token becomes tokens like "<0x0A>".
+    std::optional<std::string> unknown_token;  ///< Without it, unknown characters are dropped.
     bool fuse_unknown = false;
 
     std::vector<Token> before_prompt;
@@ -66,11 +66,11 @@ TokenizerDefinition read_tokenizer_json(std::string_view text, const std::string
 /// Reads vocab.json and merges.txt, and the settings that `transformers` keeps beside them.
 TokenizerDefinition read_vocab_files(const std::string& origin, const ModelFiles& files);
 
-/// The parts that both kinds of file write alike.
+/// These read the parts that tokenizer.json and the older files have in common.
 Token read_token_id(JsonValue id);
 JsonStream vocabulary_stream(std::vector<std::string_view> keys, Vocabulary& vocabulary);
 AddedToken read_added_token(JsonValue token, bool special);
-Cut byte_level_cut(bool add_prefix_space, bool use_regex);
+PreTokenizer byte_level_pre_tokenizer(bool add_prefix_space, bool use_regex);
 std::optional<std::pair<std::string, std::string>> split_merge(std::string_view line);
 
 }  // namespace coild::model

@@ -13,7 +13,8 @@
 namespace coild::model {
 namespace {
 
-// utf8proc_NFC would do, but it puts marks in order in quadratic time, and users write the text.
+// utf8proc_NFC sorts combining marks in quadratic time, which a request could exploit. So this uses
+// the library to decompose and to compose, and does the sorting itself.
 std::string composed(std::string_view text) {
     std::vector<utf8proc_int32_t> points;
     for (std::size_t at = 0; at < text.size();) {
@@ -48,9 +49,10 @@ std::string composed(std::string_view text) {
 Normalizer::Normalizer(Kind kind, std::string_view pattern, std::string text)
     : kind_(kind), pattern_(pattern), text_(std::move(text)) {}
 
-// The pattern finds the stretches that can change. Nothing joins the ASCII character after it, nor
-// one that `tokenizers` does not know (U+11930 is the second half of such a one), nor U+11A7, which
-// utf8proc 2.8 would drop after a syllable.
+// The pattern finds the stretches that NFC can change: runs of non-ASCII characters, with the ASCII
+// character before them. It leaves out the characters that the tables of `tokenizers` lack,
+// U+11930, which is the second half of one of those, and U+11A7, which utf8proc 2.8 would drop
+// after a Hangul syllable.
 Normalizer Normalizer::compose() {
     return {Kind::compose,
             fmt::format(R"([\x00-\x7F]?[^\x00-\x7F\x{{11A7}}\x{{11930}}{}{}]+)", unknown_to_nfc,
@@ -80,14 +82,15 @@ MarkedText Normalizer::apply(const MarkedText& text, std::size_t max_bytes) cons
         pattern_.find_all(text.view(), [&](std::size_t begin, std::size_t end) {
             const std::string_view before = text.view().substr(begin, end - begin);
             const std::string after = kind_ == Kind::compose ? composed(before) : text_;
-            // The start that stays may be the end of a template's token, and must stay unquoted.
+            // An unchanged start of the match keeps its own marks. It may be the end of a special
+            // token that the template wrote, which must stay trusted.
             std::size_t same = 0;
             while (same < before.size() &&
                    std::string_view(after).substr(same).starts_with(character_at(before, same))) {
                 same += character_at(before, same).size();
             }
             result.append(text, done, begin + same);
-            result.append(std::string_view(after).substr(same), text.any_quoted(begin, end));
+            result.append(std::string_view(after).substr(same), text.any_untrusted(begin, end));
             check_growth();
             done = end;
         });

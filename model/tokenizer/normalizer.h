@@ -18,7 +18,7 @@ public:
 
     static Normalizer replace(std::string_view pattern, std::string replacement);
 
-    /// What takes the place of quoted bytes is quoted. Throws if the result passes `max_bytes`.
+    /// The replacement of untrusted bytes is untrusted. Throws if the result exceeds `max_bytes`.
     MarkedText apply(const MarkedText& text, std::size_t max_bytes) const;
 
 private:

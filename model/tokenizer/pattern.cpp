@@ -21,7 +21,8 @@ std::string pcre2_reason(int error) {
     return reinterpret_cast<const char*>(text.data());
 }
 
-// PCRE2's own \s takes in U+180E, and its own \w leaves out marks.
+// Rewrites character classes to what they mean in `tokenizers`. PCRE2's own \s includes U+180E, its
+// \w lacks combining marks, and its version of Unicode may be older.
 std::string with_reference_classes(std::string_view source) {
     const std::array<std::pair<std::string_view, std::string>, 5> classes{{
         {R"(\s)", R"(\p{White_Space})"},
@@ -51,7 +52,7 @@ std::string with_reference_classes(std::string_view source) {
 class Search {
 public:
     Search() {
-        if (!data_ || !context_) throw std::bad_alloc();
+        if (!data_ || !settings_) throw std::bad_alloc();
     }
 
     /// The offsets at which the next match begins and ends.
@@ -60,13 +61,13 @@ public:
                                                             std::size_t from) {
         // The limit grows with the text, so a long word fits it and runaway backtracking does not.
         const std::size_t steps = 1'000'000 + 100 * (text.size() - from);
-        pcre2_set_match_limit(context_.get(),
+        pcre2_set_match_limit(settings_.get(),
                               static_cast<std::uint32_t>(std::min<std::size_t>(
                                   steps, std::numeric_limits<std::uint32_t>::max())));
         // Checking the UTF-8 again for each match would take quadratic time.
         const int result =
             pcre2_match(code, reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-                        PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, data_.get(), context_.get());
+                        PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, data_.get(), settings_.get());
         if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
         if (result < 0)
             fail("A regular expression from the model's files failed on this text: {}.",
@@ -78,14 +79,14 @@ public:
 private:
     std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> data_{
         pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
-    std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> context_{
+    std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> settings_{
         pcre2_match_context_create(nullptr), pcre2_match_context_free};
 };
 
 }  // namespace
 
 Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
-    // Rewriting makes a \w hundreds of times as long, before PCRE2 could refuse it.
+    // Rewriting makes each \w hundreds of times as long, so the size is checked first.
     constexpr std::size_t max_bytes = 64 << 10;
     if (source.size() > max_bytes) {
         fail("The pattern {} has {} bytes; the limit is {}.", printable(source),
@@ -99,7 +100,7 @@ Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
                               PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset,
                               nullptr));
     if (!code_) fail("The pattern {} is wrong: {}.", printable(source), pcre2_reason(error));
-    // This fails where a sandbox forbids generated code, and the interpreter does the matching.
+    // If a sandbox forbids generated code, this fails, and PCRE2 uses its interpreter.
     pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 

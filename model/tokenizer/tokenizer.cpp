@@ -19,7 +19,7 @@ constexpr std::size_t max_text_bytes = 1 << 28;
 // The search for added tokens can take this many steps for each byte of text.
 constexpr std::size_t max_added_token_bytes = 1024;
 
-// Its tree takes some 50 bytes for each of theirs.
+// The trie of added tokens takes about 50 bytes for each byte of their texts.
 constexpr std::size_t max_all_added_bytes = 8 << 20;
 
 TokenizerDefinition read_definition(const std::string& origin, const ModelFiles& files) {
@@ -42,15 +42,15 @@ std::string with_replaced(std::string_view text, std::string_view from, std::str
     return result.append(text);
 }
 
-std::string decoded_bytes(std::string_view spelling, const Decoder& decoder) {
-    if (decoder.byte_fallback && spelling.size() == 6 && spelling.starts_with("<0x") &&
-        spelling.ends_with('>')) {
+std::string decoded_bytes(std::string_view text, const Decoder& decoder) {
+    if (decoder.byte_fallback && text.size() == 6 && text.starts_with("<0x") &&
+        text.ends_with('>')) {
         std::uint8_t byte = 0;
-        if (std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr == &spelling[5]) {
+        if (std::from_chars(&text[3], &text[5], byte, 16).ptr == &text[5]) {
             return {static_cast<char>(byte)};
         }
     }
-    return with_replaced(spelling, decoder.space, " ");
+    return with_replaced(text, decoder.space, " ");
 }
 
 void check_added_tokens(const TokenizerDefinition& definition) {
@@ -99,11 +99,12 @@ struct Tokenizer::Parts {
         const Vocabulary& vocabulary = bpe.vocabulary();
         if (vocabulary.size() == 0) fail("{}: the vocabulary is empty.", definition.source);
         for (std::size_t entry = 0; entry < vocabulary.size(); ++entry) {
-            set_bytes(vocabulary.id(entry), vocabulary.spelling(entry));
+            set_bytes(vocabulary.id(entry), vocabulary.text_of(entry));
         }
         check_added_tokens(definition);
         number_added_tokens();
-        for (const Cut& cut : definition.cuts) patterns.emplace_back(cut.pattern);
+        for (const PreTokenizer& step : definition.pre_tokenizers)
+            patterns.emplace_back(step.pattern);
         for (const auto* list : {&definition.before_prompt, &definition.after_prompt}) {
             for (const Token token : *list) {
                 if (static_cast<std::size_t>(token) < ranges.size()) continue;
@@ -136,9 +137,9 @@ struct Tokenizer::Parts {
         }
     }
 
-    void set_bytes(std::size_t id, std::string_view spelling) {
-        const std::string own = definition.byte_level ? spelt_bytes(spelling)
-                                                      : decoded_bytes(spelling, definition.decoder);
+    void set_bytes(std::size_t id, std::string_view text) {
+        const std::string own = definition.byte_level ? characters_to_bytes(text)
+                                                      : decoded_bytes(text, definition.decoder);
         if (id >= ranges.size()) ranges.resize(id + 1);
         ranges[id] = {static_cast<std::uint32_t>(bytes.size()),
                       static_cast<std::uint32_t>(own.size())};
@@ -146,34 +147,37 @@ struct Tokenizer::Parts {
     }
 
     MarkedText normalized(MarkedText text) const {
-        const std::size_t max_bytes = 4 * text.size() + 64;  // Real ones at most triple a text.
+        // Real normalizers at most triple a text.
+        const std::size_t max_bytes = 4 * text.size() + 64;
         for (const Normalizer& normalizer : definition.normalizers) {
             text = normalizer.apply(text, max_bytes);
         }
         return text;
     }
 
-    /// Applies the cuts from number `step` on, and encodes the words that they leave.
-    void cut_and_encode(std::string_view piece, std::size_t step, bool opens_text, Job& job) const {
-        if (step == patterns.size()) return bpe.encode(piece, job.guarded, job.scratch, job.tokens);
-        const Cut& cut = definition.cuts[step];
+    /// Applies the pre-tokenizers from number `index` on, and encodes the resulting words.
+    void split_and_encode(std::string_view piece, std::size_t index, bool opens_text,
+                          Job& job) const {
+        if (index == patterns.size())
+            return bpe.encode(piece, job.guarded, job.scratch, job.tokens);
+        const PreTokenizer& step = definition.pre_tokenizers[index];
         std::string changed;
-        if (cut.space != " ") piece = changed = with_replaced(piece, " ", cut.space);
-        const bool prefixed =
-            cut.prefix == Cut::Prefix::always || (cut.prefix == Cut::Prefix::first && opens_text);
-        if (prefixed && !piece.starts_with(cut.space))
-            piece = changed = cut.space + std::string(piece);
-        if (cut.pattern.empty()) return cut_and_encode(piece, step + 1, opens_text, job);
-        patterns[step].split(piece, [&](std::string_view part) {
-            cut_and_encode(part, step + 1, std::exchange(opens_text, false), job);
+        if (step.space != " ") piece = changed = with_replaced(piece, " ", step.space);
+        const bool prefixed = step.prefix == PreTokenizer::Prefix::always ||
+                              (step.prefix == PreTokenizer::Prefix::first && opens_text);
+        if (prefixed && !piece.starts_with(step.space))
+            piece = changed = step.space + std::string(piece);
+        if (step.pattern.empty()) return split_and_encode(piece, index + 1, opens_text, job);
+        patterns[index].split(piece, [&](std::string_view part) {
+            split_and_encode(part, index + 1, std::exchange(opens_text, false), job);
         });
     }
 
-    TokenizerDefinition definition;  ///< Less its vocabulary and merges, which `bpe` has.
+    TokenizerDefinition definition;  ///< Its vocabulary and merges have moved to `bpe`.
     Bpe bpe;
-    std::vector<Pattern> patterns;  ///< One for each cut.
-    AddedTokens added_first;
-    AddedTokens added_second;
+    std::vector<Pattern> patterns;  ///< There is one for each pre-tokenizer.
+    AddedTokens added_first;        ///< These are matched before normalizing.
+    AddedTokens added_second;       ///< These are matched after it.
     TokenSet added;
     TokenSet special;
     std::string bytes;
@@ -209,8 +213,8 @@ std::vector<Token> Tokenizer::encode(const MarkedText& text, const TokenSet& gua
         const MarkedText part = parts_->normalized(text.slice(start, stop));
         parts_->added_second.split(
             part, guarded, job.tokens, [&](std::size_t begin, std::size_t end) {
-                parts_->cut_and_encode(part.view().substr(begin, end - begin), 0,
-                                       start + begin == 0, job);
+                parts_->split_and_encode(part.view().substr(begin, end - begin), 0,
+                                         start + begin == 0, job);
             });
     });
     return std::move(job.tokens);

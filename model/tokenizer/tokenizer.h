@@ -24,24 +24,26 @@ public:
     /// One more than the highest token id.
     std::size_t size() const;
 
-    /// The text's own tokens. Throws std::invalid_argument, with the byte's offset, if `text` is
-    /// not UTF-8.
+    /// Returns the text's tokens and no others. Throws std::invalid_argument, with the byte's
+    /// offset, if `text` is not UTF-8.
     std::vector<Token> encode(std::string_view text) const;
 
-    /// The same, within the tokens that the model expects around a text, such as a start token.
+    /// Like `encode`, but adds the tokens that the model expects around a prompt, such as a start
+    /// token.
     std::vector<Token> encode_prompt(std::string_view text) const;
 
-    /// Like `encode`, but a token in `guarded` stays text wherever any of it is quoted.
+    /// Like `encode`, but a token in `guarded` is encoded as plain text wherever any of its bytes
+    /// is untrusted.
     std::vector<Token> encode(const MarkedText& text, const TokenSet& guarded) const;
 
-    /// The bytes that a token stands for; they may be part of a character. An id that is no
-    /// token has none.
+    /// Returns the token bytes, which may be part of a character. They are empty for an unused id.
     std::string_view bytes(Token token) const;
 
-    /// The same for the first token of a text, without a space that encoding put before it.
+    /// Like `bytes`, for the first token of a text. It drops the space that SentencePiece put
+    /// there.
     std::string_view opening_bytes(Token token) const;
 
-    /// A whole text, in valid UTF-8: bytes that form no character become U+FFFD. Special tokens are
+    /// Returns valid UTF-8, in which bytes that form no character become U+FFFD. Special tokens are
     /// kept.
     std::string decode(std::span<const Token> tokens) const;
 

@@ -15,7 +15,8 @@ constexpr std::size_t max_sequence_steps = 32;
 // A template may name a list of ids many times, so a small file could ask for any number.
 constexpr std::size_t max_template_tokens = 1024;
 
-/// The steps of a component that is left out, single, or a Sequence of those under `key`.
+/// Flattens a component into its steps. It may be missing, a single step, or a Sequence whose steps
+/// are under `key`.
 std::vector<JsonValue> steps_of(JsonValue component, const char* key) {
     if (!component) return {};
     if (component["type"].text() != "Sequence") return {component};
@@ -42,21 +43,22 @@ Normalizer read_normalizer(JsonValue step) {
     return Normalizer::replace(read_pattern(step["pattern"]), step["content"].text());
 }
 
-Cut read_metaspace(JsonValue step) {
-    Cut cut{.space = step["replacement"].text(), .prefix = Cut::Prefix::always};
-    if (cut.space.empty() || character_at(cut.space, 0) != cut.space)
+PreTokenizer read_metaspace(JsonValue step) {
+    PreTokenizer result{.space = step["replacement"].text(),
+                        .prefix = PreTokenizer::Prefix::always};
+    if (result.space.empty() || character_at(result.space, 0) != result.space)
         step["replacement"].refuse("it must be one character");
     const std::string scheme = step["prepend_scheme"] ? step["prepend_scheme"].text() : "always";
     if (scheme == "never" || !step["add_prefix_space"].flag(true)) {
-        cut.prefix = Cut::Prefix::never;
+        result.prefix = PreTokenizer::Prefix::never;
     } else if (scheme == "first") {
-        cut.prefix = Cut::Prefix::first;
+        result.prefix = PreTokenizer::Prefix::first;
     } else if (scheme != "always") {
         step["prepend_scheme"].refuse(unknown_part);
     }
     if (step["split"].flag(true))
-        cut.pattern = fmt::format("{0}[^{0}]*", Pattern::escape(cut.space));
-    return cut;
+        result.pattern = fmt::format("{0}[^{0}]*", Pattern::escape(result.space));
+    return result;
 }
 
 void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
@@ -64,23 +66,23 @@ void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
     const std::string& type = step["type"].text();
     if (type == "ByteLevel") {
         definition.byte_level = true;
-        definition.cuts.push_back(
-            byte_level_cut(step["add_prefix_space"].flag(true), step["use_regex"].flag(true)));
+        definition.pre_tokenizers.push_back(byte_level_pre_tokenizer(
+            step["add_prefix_space"].flag(true), step["use_regex"].flag(true)));
     } else if (type == "Metaspace") {
-        for (const Cut& cut : definition.cuts) {
-            if (cut.prefix != Cut::Prefix::never)
+        for (const PreTokenizer& earlier : definition.pre_tokenizers) {
+            if (earlier.prefix != PreTokenizer::Prefix::never)
                 step["type"].refuse("only one step may add a prefix");
         }
-        definition.cuts.push_back(read_metaspace(step));
+        definition.pre_tokenizers.push_back(read_metaspace(step));
     } else if (type == "Digits") {
-        // This step alone goes by Unicode 17, which adds these numbers.
+        // In `tokenizers` this step alone uses Unicode 17, which added these digits.
         const std::string digit = R"([\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}])";
         const bool single = step["individual_digits"].flag(false);
-        definition.cuts.push_back({.pattern = single ? digit : digit + '+'});
+        definition.pre_tokenizers.push_back({.pattern = single ? digit : digit + '+'});
     } else if (type == "Split") {
         // With this behaviour, "invert" changes nothing.
         if (step["behavior"].text() != "Isolated") step["behavior"].refuse(unknown_part);
-        definition.cuts.push_back({.pattern = read_pattern(step["pattern"])});
+        definition.pre_tokenizers.push_back({.pattern = read_pattern(step["pattern"])});
     } else {
         step["type"].refuse(unknown_part);
     }
@@ -108,7 +110,7 @@ void read_post_processor(JsonValue step, TokenizerDefinition& definition) {
     definition.before_prompt.insert(definition.before_prompt.begin(), before.begin(), before.end());
 }
 
-// These steps, in this order, are the ones that can be done a token at a time.
+// Only these steps, in this order, can be applied to one token at a time, as streaming needs.
 Decoder read_decoder(JsonValue component, bool byte_level) {
     const std::vector<JsonValue> steps = steps_of(component, "decoders");
     auto next = steps.begin();
@@ -158,7 +160,7 @@ void read_bpe_options(JsonValue model, TokenizerDefinition& definition) {
     definition.fuse_unknown = model["fuse_unk"].flag(false);
     definition.byte_fallback = model["byte_fallback"].flag(false);
     definition.ignore_merges = model["ignore_merges"].flag(false);
-    // Their entries have been streamed away, but they must have been there, and of these types.
+    // The streams took the entries. These calls check that both were present and of the right type.
     model["vocab"].members();
     model["merges"].items();
 }
@@ -170,9 +172,9 @@ Token read_token_id(JsonValue id) {
 }
 
 JsonStream vocabulary_stream(std::vector<std::string_view> keys, Vocabulary& vocabulary) {
-    return {std::move(keys), [&vocabulary](std::string_view spelling, JsonValue id) {
-                // Other kinds of model list their tokens. The caller refuses those by their type.
-                if (!spelling.empty()) vocabulary.add(spelling, read_token_id(id));
+    return {std::move(keys), [&vocabulary](std::string_view text, JsonValue id) {
+                // Other kinds of model have a list here, without keys. They are refused later.
+                if (!text.empty()) vocabulary.add(text, read_token_id(id));
             }};
 }
 
@@ -187,10 +189,10 @@ AddedToken read_added_token(JsonValue token, bool special) {
             .special = special};
 }
 
-Cut byte_level_cut(bool add_prefix_space, bool use_regex) {
+PreTokenizer byte_level_pre_tokenizer(bool add_prefix_space, bool use_regex) {
     constexpr const char* words =
         R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-    return {.prefix = add_prefix_space ? Cut::Prefix::always : Cut::Prefix::never,
+    return {.prefix = add_prefix_space ? PreTokenizer::Prefix::always : PreTokenizer::Prefix::never,
             .pattern = use_regex ? words : ""};
 }
 

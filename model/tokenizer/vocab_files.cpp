@@ -83,7 +83,7 @@ TokenizerDefinition read_vocab_files(const std::string& origin, const ModelFiles
     TokenizerDefinition definition{
         .source = (folder / "merges.txt").string(),
         .added_tokens = read_numbered_tokens(config.root(), added.root()),
-        .cuts = {byte_level_cut(config["add_prefix_space"].flag(false), true)},
+        .pre_tokenizers = {byte_level_pre_tokenizer(config["add_prefix_space"].flag(false), true)},
         .byte_level = true};
     definition.merges = read_merges_txt(without_bom(files.at("merges.txt")), definition.source);
     const JsonFile vocab(files.at("vocab.json"), (folder / "vocab.json").string(),

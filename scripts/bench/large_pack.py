@@ -49,7 +49,7 @@ def write_model(folder: Path) -> None:
         offsets = [end, end := end + 4 * math.prod(shape)]
         header[name] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
     text = json.dumps(header).encode()
-    # Its length is a prime, so the numbers repeat in step with no tensor.
+    # Its length is a prime, so its repeats never line up with a tensor.
     generator, count = random.Random(1), 1_000_003
     numbers = struct.pack(f"<{count}f", *(generator.gauss(0, 0.05) for _ in range(count)))
     with (folder / "model.safetensors").open("wb") as file:

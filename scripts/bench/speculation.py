@@ -1,8 +1,8 @@
-"""Measures decoding with guesses against plain decoding, in coild and in llama.cpp.
+"""Measures speculative decoding against plain decoding, in coild and in llama.cpp.
 
 The model is SmolLM2-135M-Instruct at 8 bits. Work that quotes its prompt is decoded greedily, and
 open-ended work is sampled with a fixed seed.
-A loop would flatter guesses, so an output in which one is found is an error. Two processes of one
+A loop would flatter speculation, so an output in which one is found is an error. Two processes of one
 engine can differ in speed for as long as they live, so every pair of rounds has new ones.
 """
 
@@ -34,15 +34,15 @@ LOOP_TOKENS = 12
 class Output:
     tokens: list[int]
     per_second: float
-    guesses: int
-    kept: int
+    drafted: int
+    accepted: int
 
     def loops(self) -> bool:
         runs = list(zip(*(self.tokens[i:] for i in range(LOOP_TOKENS)), strict=False))
         return len(set(runs)) < len(runs)
 
 
-# For each kind and name of a case, the outputs of coild and of llama.cpp, plain and then guessing.
+# For each kind and name of a case, the outputs of coild and of llama.cpp, plain and then speculating.
 Results = dict[tuple[str, str], list[list[Output]]]
 
 
@@ -85,16 +85,16 @@ class Case:
         return self.outputs[engine][-1].per_second
 
 
-def gain(plain: list[Output], guessing: list[Output]) -> float:
-    return median(b.per_second / a.per_second for a, b in zip(plain, guessing, strict=True))
+def gain(plain: list[Output], speculating: list[Output]) -> float:
+    return median(b.per_second / a.per_second for a, b in zip(plain, speculating, strict=True))
 
 
-def cells(plain: list[Output], guessing: list[Output]) -> list[str]:
-    before, after = (median(x.per_second for x in outputs) for outputs in (plain, guessing))
-    last = guessing[-1]
+def cells(plain: list[Output], speculating: list[Output]) -> list[str]:
+    before, after = (median(x.per_second for x in outputs) for outputs in (plain, speculating))
+    last = speculating[-1]
     return [
-        f"{before:.0f} → {after:.0f}: {gain(plain, guessing):.2f}×",
-        f"{last.kept} of {last.guesses}" + (", in a loop" if last.loops() else ""),
+        f"{before:.0f} → {after:.0f}: {gain(plain, speculating):.2f}×",
+        f"{last.accepted} of {last.drafted}" + (", in a loop" if last.loops() else ""),
     ]
 
 
@@ -135,7 +135,7 @@ def report(results: Results) -> str:
         our_mean, their_mean = map(geometric_mean, zip(*gains[kind], strict=True))
         judged = f"**{our_mean:.2f}×** ({verdict(our_mean, target, '.2f')})"
         lines.append([f"Geometric mean, {kind}", judged, "", f"{their_mean:.2f}×", ""])
-    header = ["work", "coild, tokens/s", "guesses kept", "llama.cpp, tokens/s", "guesses kept"]
+    header = ["work", "coild, tokens/s", "draft tokens accepted", "llama.cpp, tokens/s", "draft tokens accepted"]
     return markdown_table(header, lines)
 
 

@@ -95,7 +95,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> dict[str, list[float]
     starts = {
         "coild, pack": coild(pack),
         "coild, safetensors": coild(checkpoint),
-        # With nowhere to keep its kernels, it does not spend the time to ask the driver for them.
+        # Without a cache folder, coild saves the time of asking the driver for its binaries.
         "coild, safetensors, no cache kept": coild(checkpoint, Path(os.devnull)),
         "coild, safetensors, kernels cached": coild(checkpoint, warm),
         "llama.cpp, GGUF": llama(),

@@ -117,7 +117,7 @@ def check_chat(page: Page) -> None:
 
 
 def take_screenshot(page: Page, file: str) -> None:
-    """Takes it in mid-stream, while the daemon's figures move."""
+    """Takes the screenshot in mid-stream, while the daemon's figures are changing."""
     if page.api("/status")["chat"]:
         page.start("Explain how a lighthouse works.", max_tokens=300)
     else:

@@ -144,8 +144,8 @@ def class_probe(code_points: Iterable[int]) -> tuple[dict[str, str], list[str]]:
     number, or neither of those nor white space. The added tokens show the classes that flags use.
     """
     characters = [chr(c) for c in code_points]
-    speller = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    first_bytes = sorted({speller.pre_tokenize_str(c)[0][0][0] for c in characters})
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    first_bytes = sorted({to_bytes.pre_tokenize_str(c)[0][0][0] for c in characters})
     merges = [(left, right) for left in "a1!" for right in first_bytes]
     files = tokenizer_json([added("<w>", "single_word"), added("<r>", "rstrip")], merges)
     probes = [f"a{c}\n1{c}\n!{c}\n<w>{c}<r>{c}.\n" for c in characters]

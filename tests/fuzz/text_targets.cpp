@@ -24,9 +24,9 @@ void fuzz_tokenizer(std::string_view input) {
     expect(is_utf8(tokenizer.decode(first_ids)), "any tokens decode to UTF-8");
 
     const std::string& text = files.at("");
-    const model::MarkedText quoted(text, true);
+    const model::MarkedText untrusted(text, true);
     for (const auto& tokens :
-         {tokenizer.encode_prompt(text), tokenizer.encode(quoted, tokenizer.special_tokens())}) {
+         {tokenizer.encode_prompt(text), tokenizer.encode(untrusted, tokenizer.special_tokens())}) {
         for (const model::Token token : tokens)
             expect(static_cast<std::size_t>(token) < tokenizer.size(), "every id is a token's");
         expect(is_utf8(tokenizer.decode(tokens)), "a text's tokens decode to UTF-8");

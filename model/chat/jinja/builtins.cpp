@@ -17,9 +17,9 @@ std::time_t thread_cpu_s() {
 
 }  // namespace
 
-Runtime::Runtime(std::uint64_t max_steps) : max_steps_(max_steps), start_s_(thread_cpu_s()) {}
+Rendering::Rendering(std::uint64_t max_steps) : max_steps_(max_steps), start_s_(thread_cpu_s()) {}
 
-void Runtime::charge(std::uint64_t steps) {
+void Rendering::charge(std::uint64_t steps) {
     if (steps > max_steps_ - steps_) {
         throw OutOfSteps(fmt::format("it passes the limit of {} steps", with_commas(max_steps_)));
     }

@@ -25,21 +25,22 @@ struct OutOfSteps : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-/// What one rendering may still spend, and what it owns. Counting steps bounds its time and memory,
-/// and gives the same answer on every machine. A limit on CPU time stands behind it.
-class Runtime {
+/// The state of one rendering: its budget of steps and its namespaces. The budget bounds time and
+/// memory, and runs out at the same point on every machine. A limit on CPU time is a second line of
+/// defence.
+class Rendering {
 public:
-    explicit Runtime(std::uint64_t max_steps);
+    explicit Rendering(std::uint64_t max_steps);
 
     void charge(std::uint64_t steps);
 
-    /// For bytes that are copied or compared in bulk.
+    /// Charges for copying or comparing bytes in bulk.
     void charge_bulk(std::size_t bytes) { charge(bytes / 64); }
 
-    /// For a value that is gone through a character or an item at a time.
+    /// Charges for going through a value one character or item at a time.
     void charge_walk(const Value& value) { charge(value.weight() / 16); }
 
-    /// For looking a key up.
+    /// Charges for looking up a key.
     void charge_search(const Members& members, const Value& key) {
         charge_bulk(members.size() * key.weight());
     }
@@ -56,16 +57,16 @@ private:
 
 /// The arguments of one call, which the function takes in the order of its parameters.
 struct Arguments {
-    /// The next one by position, or else the one called `name`, or else `fallback`.
+    /// Returns the next positional argument, or else the one called `name`, or else `fallback`.
     Value take(std::string_view name, std::optional<Value> fallback = std::nullopt);
 
     /// Whether `take` would find one.
     bool has(std::string_view name) const;
 
-    /// Those by position that have not been taken.
+    /// Returns the positional arguments that have not been taken.
     Items take_rest();
 
-    /// Throws if any was not taken.
+    /// Throws if an argument was left over.
     void finish(std::string_view function) const;
 
     Items positional;
@@ -74,24 +75,26 @@ struct Arguments {
 };
 
 // operators.cpp
-Value apply_operator(std::string_view symbol, const Value& a, const Value& b, Runtime& runtime);
-Value get_attribute(const Value& object, const Value& name, Runtime& runtime);
-Value get_item(const Value& object, const Value& key, Runtime& runtime);
+Value apply_operator(std::string_view symbol, const Value& a, const Value& b, Rendering& rendering);
+Value get_attribute(const Value& object, const Value& name, Rendering& rendering);
+Value get_item(const Value& object, const Value& key, Rendering& rendering);
 Value get_slice(const Value& object, const Value& start, const Value& stop, const Value& step,
-                Runtime& runtime);
-Items items_of(const Value& iterable, Runtime& runtime);
+                Rendering& rendering);
+Items items_of(const Value& iterable, Rendering& rendering);
 
 // filters.cpp
 bool has_filter(std::string_view name);
 Value apply_filter(std::string_view name, const Value& subject, Arguments arguments,
-                   Runtime& runtime);
+                   Rendering& rendering);
 
 // tests.cpp
 bool has_test(std::string_view name);
-bool apply_test(std::string_view name, const Value& subject, Arguments arguments, Runtime& runtime);
+bool apply_test(std::string_view name, const Value& subject, Arguments arguments,
+                Rendering& rendering);
 
-// functions.cpp. A function is a method of None.
+// functions.cpp. A free function is treated as a method of None.
 bool has_method(const Value& self, std::string_view name);
-Value call_method(const Value& self, std::string_view name, Arguments arguments, Runtime& runtime);
+Value call_method(const Value& self, std::string_view name, Arguments arguments,
+                  Rendering& rendering);
 
 }  // namespace coild::model::jinja

@@ -11,11 +11,11 @@
 namespace coild::model::jinja {
 namespace {
 
-using Filter = Value (*)(const Value& subject, Arguments& arguments, Runtime& runtime);
+using Filter = Value (*)(const Value& subject, Arguments& arguments, Rendering& rendering);
 
-Value as_string(const Value& subject, Runtime& runtime) {
+Value as_string(const Value& subject, Rendering& rendering) {
     if (subject.if_text() != nullptr) return subject;
-    runtime.charge_walk(subject);
+    rendering.charge_walk(subject);
     return Value(to_text(subject));
 }
 
@@ -30,66 +30,67 @@ const std::map<std::string_view, std::string_view>& method_filters() {
 }
 
 /// Follows a path such as "function.name". None is the empty path.
-Value follow(Value item, const Value& path, Runtime& runtime) {
+Value follow(Value item, const Value& path, Rendering& rendering) {
     if (path.is_none()) return item;
-    if (path.is_whole()) return get_item(item, path, runtime);
-    runtime.charge_walk(path);
+    if (path.is_whole()) return get_item(item, path, rendering);
+    rendering.charge_walk(path);
     for (const std::string_view part : split_text(path.text().view(), ".", -1)) {
         std::int64_t index = 0;
         const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), index);
         const bool is_index = error == std::errc() && end == part.data() + part.size();
-        item = get_item(item, is_index ? Value(index) : Value(MarkedText(part)), runtime);
+        item = get_item(item, is_index ? Value(index) : Value(MarkedText(part)), rendering);
     }
     return item;
 }
 
-/// Pairs each item with what it is compared by, as the arguments of `sort` and its kin say.
-Members keyed_items(const Value& subject, Arguments& arguments, Runtime& runtime) {
+/// Pairs each item with its sort key, as the arguments of `sort`, `min` and the like define it.
+Members keyed_items(const Value& subject, Arguments& arguments, Rendering& rendering) {
     const bool by_case = arguments.take("case_sensitive", Value(false)).is_true();
     const Value path = arguments.take("attribute", Value());
     Members keyed;
-    for (const Value& item : items_of(subject, runtime)) {
-        Value key = follow(item, path, runtime);
-        if (!by_case && key.if_text() != nullptr) key = call_method(key, "lower", {}, runtime);
+    for (const Value& item : items_of(subject, rendering)) {
+        Value key = follow(item, path, rendering);
+        if (!by_case && key.if_text() != nullptr) key = call_method(key, "lower", {}, rendering);
         keyed.emplace_back(std::move(key), item);
     }
     return keyed;
 }
 
-Items sorted_items(Members keyed, bool descending, Runtime& runtime) {
+Items sorted_items(Members keyed, bool descending, Rendering& rendering) {
     std::stable_sort(keyed.begin(), keyed.end(), [&](const auto& a, const auto& b) {
-        runtime.charge(1);
-        return apply_operator(descending ? ">" : "<", a.first, b.first, runtime).is_true();
+        rendering.charge(1);
+        return apply_operator(descending ? ">" : "<", a.first, b.first, rendering).is_true();
     });
     Items items;
     for (auto& [key, item] : keyed) items.push_back(std::move(item));
     return items;
 }
 
-Value sort_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value sort_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     const bool descending = arguments.take("reverse", Value(false)).is_true();
-    return Value(sorted_items(keyed_items(subject, arguments, runtime), descending, runtime));
+    return Value(sorted_items(keyed_items(subject, arguments, rendering), descending, rendering));
 }
 
-Value dictsort_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value dictsort_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     const Value by_case = arguments.take("case_sensitive", Value(false));
     const bool by_value = arguments.take("by", Value("key")) == Value("value");
     Arguments order{
         {arguments.take("reverse", Value(false)), by_case, Value(std::int64_t{by_value ? 1 : 0})}};
     subject.dict();
-    return sort_filter(call_method(subject, "items", {}, runtime), order, runtime);
+    return sort_filter(call_method(subject, "items", {}, rendering), order, rendering);
 }
 
 template <bool largest>
-Value extreme_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
-    const Items items = sorted_items(keyed_items(subject, arguments, runtime), largest, runtime);
+Value extreme_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
+    const Items items =
+        sorted_items(keyed_items(subject, arguments, rendering), largest, rendering);
     return items.empty() ? Value(Undefined{"an item"}) : items[0];
 }
 
-Value unique_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value unique_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     Items keys, items;
-    for (const auto& [key, item] : keyed_items(subject, arguments, runtime)) {
-        if (apply_operator("in", key, Value(keys), runtime).is_true()) continue;
+    for (const auto& [key, item] : keyed_items(subject, arguments, rendering)) {
+        if (apply_operator("in", key, Value(keys), rendering).is_true()) continue;
         keys.push_back(key);
         items.push_back(item);
     }
@@ -101,100 +102,102 @@ Arguments remaining(Arguments& arguments) {
     return {arguments.take_rest(), std::exchange(arguments.named, {})};
 }
 
-/// These filters take anything false, None too, for an empty list.
-Items items_if_any(const Value& subject, Runtime& runtime) {
-    return subject.is_true() ? items_of(subject, runtime) : Items();
+/// The filters that use this treat any false value, None included, as an empty list.
+Items items_if_any(const Value& subject, Rendering& rendering) {
+    return subject.is_true() ? items_of(subject, rendering) : Items();
 }
 
 template <bool keep, bool by_attribute>
-Value select_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value select_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     Value path;
     if (by_attribute) path = arguments.take("attribute");
     const Value test = arguments.take("", Value());
     const Arguments passed = remaining(arguments);
     Items items;
-    for (const Value& item : items_if_any(subject, runtime)) {
-        const Value tested = follow(item, path, runtime);
+    for (const Value& item : items_if_any(subject, rendering)) {
+        const Value tested = follow(item, path, rendering);
         if ((test.is_none() ? tested.is_true()
-                            : apply_test(test.text().view(), tested, passed, runtime)) == keep) {
+                            : apply_test(test.text().view(), tested, passed, rendering)) == keep) {
             items.push_back(item);
         }
     }
     return Value(std::move(items), List::Kind::generator);
 }
 
-Value map_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
-    Items items = items_if_any(subject, runtime);
+Value map_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
+    Items items = items_if_any(subject, rendering);
     if (arguments.positional.empty()) {
         const Value path = arguments.take("attribute"),
                     fallback = arguments.take("default", Value());
         for (Value& item : items) {
-            item = follow(item, path, runtime);
+            item = follow(item, path, rendering);
             if (item.if_undefined() != nullptr && !fallback.is_none()) item = fallback;
         }
     } else {
         const Value filter = arguments.take("");
         const Arguments passed = remaining(arguments);
         if (passed.positional.size() > max_value_depth) fail("map has too many arguments");
-        for (Value& item : items) item = apply_filter(filter.text().view(), item, passed, runtime);
+        for (Value& item : items)
+            item = apply_filter(filter.text().view(), item, passed, rendering);
     }
     return Value(std::move(items), List::Kind::generator);
 }
 
-Value join_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
-    const Value separator = as_string(arguments.take("d", Value("")), runtime);
+Value join_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
+    const Value separator = as_string(arguments.take("d", Value("")), rendering);
     const Value path = arguments.take("attribute", Value());
-    Items items = items_of(subject, runtime);
-    for (Value& item : items) item = as_string(follow(item, path, runtime), runtime);
-    return call_method(separator, "join", {{Value(std::move(items))}}, runtime);
+    Items items = items_of(subject, rendering);
+    for (Value& item : items) item = as_string(follow(item, path, rendering), rendering);
+    return call_method(separator, "join", {{Value(std::move(items))}}, rendering);
 }
 
-Value sum_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value sum_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     const Value path = arguments.take("attribute", Value());
     Value total = arguments.take("start", Value(std::int64_t{0}));
-    for (const Value& item : items_of(subject, runtime)) {
-        total = apply_operator("+", total, follow(item, path, runtime), runtime);
+    for (const Value& item : items_of(subject, rendering)) {
+        total = apply_operator("+", total, follow(item, path, rendering), rendering);
     }
     return total;
 }
 
-Value length_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
+Value length_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
     if (const List* list = subject.if_list()) return Value(list->items.size());
-    if (subject.if_text() == nullptr) return Value(items_of(subject, runtime).size());
-    runtime.charge_bulk(subject.weight());
+    if (subject.if_text() == nullptr) return Value(items_of(subject, rendering).size());
+    rendering.charge_bulk(subject.weight());
     return Value(count_characters(subject.text().view()));
 }
 
 template <std::int64_t index>
-Value end_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
+Value end_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
     const bool indexed = subject.if_list() != nullptr || subject.if_text() != nullptr;
-    return get_item(indexed ? subject : Value(items_of(subject, runtime)), Value(index), runtime);
+    return get_item(indexed ? subject : Value(items_of(subject, rendering)), Value(index),
+                    rendering);
 }
 
-Value reverse_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
+Value reverse_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
     return get_slice(subject.if_text() != nullptr
                          ? subject
-                         : Value(items_of(subject, runtime), List::Kind::generator),
-                     Value(), Value(), Value(std::int64_t{-1}), runtime);
+                         : Value(items_of(subject, rendering), List::Kind::generator),
+                     Value(), Value(), Value(std::int64_t{-1}), rendering);
 }
 
-Value default_filter(const Value& subject, Arguments& arguments, Runtime& /*runtime*/) {
+Value default_filter(const Value& subject, Arguments& arguments, Rendering& /*runtime*/) {
     const Value fallback = arguments.take("default_value", Value(""));
     const bool if_false = arguments.take("boolean", Value(false)).is_true();
     return subject.if_undefined() != nullptr || (if_false && !subject.is_true()) ? fallback
                                                                                  : subject;
 }
 
-Value items_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
+Value items_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
     if (subject.if_undefined() != nullptr) return Value(Items());
     subject.dict();
-    return call_method(subject, "items", {}, runtime);
+    return call_method(subject, "items", {}, rendering);
 }
 
-std::optional<double> parsed_number(const Value& subject, Runtime& runtime) {
+std::optional<double> parsed_number(const Value& subject, Rendering& rendering) {
     if (subject.is_number() || subject.if_undefined() != nullptr) return subject.number();
     if (subject.if_text() == nullptr) return std::nullopt;
-    runtime.charge_walk(subject);
+    rendering.charge_walk(subject);
     std::string_view text = stripped(subject.text().view(), Sides::both);
     if (text.starts_with('+')) text.remove_prefix(1);
     double number = 0;
@@ -204,36 +207,37 @@ std::optional<double> parsed_number(const Value& subject, Runtime& runtime) {
     return number;
 }
 
-Value int_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value int_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     Value fallback = arguments.take("default", Value(std::int64_t{0}));
     if (subject.is_whole()) return Value(subject.integer());
-    const std::optional<double> number = parsed_number(subject, runtime);
+    const std::optional<double> number = parsed_number(subject, rendering);
     if (!number) return fallback;
     if (std::abs(*number) > 0x1p53) fail("coild converts only numbers up to 2^53 to integers");
     return Value(static_cast<std::int64_t>(*number));
 }
 
-Value float_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value float_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     const Value fallback = arguments.take("default", Value(0.0));
-    const std::optional<double> number = parsed_number(subject, runtime);
+    const std::optional<double> number = parsed_number(subject, rendering);
     return number ? Value(*number) : fallback;
 }
 
-Value abs_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
+Value abs_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
     return apply_operator("*", subject, Value(std::int64_t{subject.number() < 0 ? -1 : 1}),
-                          runtime);
+                          rendering);
 }
 
-MarkedText indentation(const Value& width, Runtime& runtime) {
-    return (width.if_text() != nullptr ? width : apply_operator("*", Value(" "), width, runtime))
+MarkedText indentation(const Value& width, Rendering& rendering) {
+    return (width.if_text() != nullptr ? width : apply_operator("*", Value(" "), width, rendering))
         .text();
 }
 
-Value indent_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
-    const MarkedText indent = indentation(arguments.take("width", Value(std::int64_t{4})), runtime);
+Value indent_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
+    const MarkedText indent =
+        indentation(arguments.take("width", Value(std::int64_t{4})), rendering);
     const bool first = arguments.take("first", Value(false)).is_true();
     const bool blank = arguments.take("blank", Value(false)).is_true();
-    runtime.charge_walk(subject);
+    rendering.charge_walk(subject);
     MarkedText ended = subject.text(), text;
     ended.append("\n");
     for (const std::string_view line : split_lines(ended.view())) {
@@ -243,15 +247,15 @@ Value indent_filter(const Value& subject, Arguments& arguments, Runtime& runtime
         text.append(marked_part(ended, line));
         check_size(text.size());
     }
-    runtime.charge_bulk(text.size());
+    rendering.charge_bulk(text.size());
     return Value(std::move(text));
 }
 
 // Unlike the method, Jinja's filter starts a word only after white space, a hyphen or a bracket.
-Value title_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
+Value title_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
     MarkedText text;
     bool starts_word = true;
-    for (const Value& character : items_of(as_string(subject, runtime), runtime)) {
+    for (const Value& character : items_of(as_string(subject, rendering), rendering)) {
         const std::string_view own = character.text().view();
         text.append(in_case(character.text(), starts_word ? Case::upper : Case::lower));
         starts_word = own.find_first_of("-({[<") == 0 || stripped(own, Sides::left).empty();
@@ -259,34 +263,34 @@ Value title_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runt
     return Value(std::move(text));
 }
 
-Value format_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
-    return apply_operator("%", as_string(subject, runtime),
-                          Value(arguments.take_rest(), List::Kind::tuple), runtime);
+Value format_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
+    return apply_operator("%", as_string(subject, rendering),
+                          Value(arguments.take_rest(), List::Kind::tuple), rendering);
 }
 
-Value tojson_filter(const Value& subject, Arguments& arguments, Runtime& runtime) {
+Value tojson_filter(const Value& subject, Arguments& arguments, Rendering& rendering) {
     JsonStyle style{.ascii_only = arguments.take("ensure_ascii", Value(false)).is_true()};
     if (const Value indent = arguments.take("indent", Value()); !indent.is_none()) {
-        style.indent = indentation(indent, runtime);
+        style.indent = indentation(indent, rendering);
         style.after_item = MarkedText(",");
     }
     if (const Value separators = arguments.take("separators", Value()); !separators.is_none()) {
-        style.after_item = get_item(separators, Value(std::int64_t{0}), runtime).text();
-        style.after_key = get_item(separators, Value(std::int64_t{1}), runtime).text();
+        style.after_item = get_item(separators, Value(std::int64_t{0}), rendering).text();
+        style.after_key = get_item(separators, Value(std::int64_t{1}), rendering).text();
     }
     style.sort_keys = arguments.take("sort_keys", Value(false)).is_true();
-    runtime.charge_walk(subject);
+    rendering.charge_walk(subject);
     Value json(to_json(subject, style));
-    runtime.charge_walk(json);
+    rendering.charge_walk(json);
     return json;
 }
 
-Value string_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
-    return as_string(subject, runtime);
+Value string_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
+    return as_string(subject, rendering);
 }
 
-Value list_filter(const Value& subject, Arguments& /*arguments*/, Runtime& runtime) {
-    return Value(items_of(subject, runtime));
+Value list_filter(const Value& subject, Arguments& /*arguments*/, Rendering& rendering) {
+    return Value(items_of(subject, rendering));
 }
 
 const std::map<std::string_view, Filter>& own_filters() {
@@ -332,14 +336,14 @@ bool has_filter(std::string_view name) {
 }
 
 Value apply_filter(std::string_view name, const Value& subject, Arguments arguments,
-                   Runtime& runtime) {
-    runtime.charge(1 + arguments.positional.size() + arguments.named.size());
+                   Rendering& rendering) {
+    rendering.charge(1 + arguments.positional.size() + arguments.named.size());
     if (const auto method = method_filters().find(name); method != method_filters().end()) {
-        return call_method(as_string(subject, runtime), method->second, std::move(arguments),
-                           runtime);
+        return call_method(as_string(subject, rendering), method->second, std::move(arguments),
+                           rendering);
     }
     if (!has_filter(name)) fail("coild does not implement the filter \"{}\"", printable(name));
-    Value result = own_filters().at(name)(subject, arguments, runtime);
+    Value result = own_filters().at(name)(subject, arguments, rendering);
     arguments.finish(name);
     return result;
 }

@@ -10,7 +10,7 @@
 namespace coild::model::jinja {
 namespace {
 
-using Method = Value (*)(const Value& self, Arguments& arguments, Runtime& runtime);
+using Method = Value (*)(const Value& self, Arguments& arguments, Rendering& rendering);
 using Methods = std::map<std::string_view, Method>;
 
 constexpr std::size_t max_range = 100'000;  // The same as in Jinja's sandbox.
@@ -21,22 +21,22 @@ std::optional<std::string_view> text_or_none(const Value& value) {
 }
 
 Value list_of_parts(const Value& self, const std::vector<std::string_view>& parts,
-                    Runtime& runtime) {
-    runtime.charge(2 * parts.size());
+                    Rendering& rendering) {
+    rendering.charge(2 * parts.size());
     Items items;
     for (const std::string_view part : parts) items.emplace_back(marked_part(self.text(), part));
     return Value(std::move(items));
 }
 
 template <Sides sides>
-Value strip_method(const Value& self, Arguments& arguments, Runtime& /*runtime*/) {
+Value strip_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
     const Value characters = arguments.take("chars", Value());
     return Value(
         marked_part(self.text(), stripped(self.text().view(), sides, text_or_none(characters))));
 }
 
 template <Case wanted>
-Value case_method(const Value& self, Arguments& /*arguments*/, Runtime& /*runtime*/) {
+Value case_method(const Value& self, Arguments& /*arguments*/, Rendering& /*runtime*/) {
     return Value(in_case(self.text(), wanted));
 }
 
@@ -46,7 +46,7 @@ bool has_affix(const Value& self, const Value& affix, Sides side) {
 }
 
 template <Sides side>
-Value affix_method(const Value& self, Arguments& arguments, Runtime& /*runtime*/) {
+Value affix_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
     const Value affix = arguments.take("affix");
     return Value(
         std::ranges::any_of(affix.if_list() != nullptr ? affix.if_list()->items : Items{affix},
@@ -54,64 +54,65 @@ Value affix_method(const Value& self, Arguments& arguments, Runtime& /*runtime*/
 }
 
 template <Sides side>
-Value remove_affix_method(const Value& self, Arguments& arguments, Runtime& /*runtime*/) {
+Value remove_affix_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
     const Value affix = arguments.take("affix");
     if (!has_affix(self, affix, side)) return self;
     const std::size_t begin = side == Sides::left ? affix.text().size() : 0;
     return Value(self.text().slice(begin, begin + self.text().size() - affix.text().size()));
 }
 
-Value split_method(const Value& self, Arguments& arguments, Runtime& runtime) {
+Value split_method(const Value& self, Arguments& arguments, Rendering& rendering) {
     const Value separator = arguments.take("sep", Value());
     const std::int64_t limit = arguments.take("maxsplit", Value(std::int64_t{-1})).integer();
     return list_of_parts(self, split_text(self.text().view(), text_or_none(separator), limit),
-                         runtime);
+                         rendering);
 }
 
-Value backwards(const Value& sequence, Runtime& runtime) {
-    return get_slice(sequence, Value(), Value(), Value(std::int64_t{-1}), runtime);
+Value backwards(const Value& sequence, Rendering& rendering) {
+    return get_slice(sequence, Value(), Value(), Value(std::int64_t{-1}), rendering);
 }
 
-Value rsplit_method(const Value& self, Arguments& arguments, Runtime& runtime) {
+Value rsplit_method(const Value& self, Arguments& arguments, Rendering& rendering) {
     const Value separator = arguments.take("sep", Value());
-    Arguments mirrored{{separator.is_none() ? separator : backwards(separator, runtime),
+    Arguments mirrored{{separator.is_none() ? separator : backwards(separator, rendering),
                         arguments.take("maxsplit", Value(std::int64_t{-1}))}};
     Items parts = items_of(
-        backwards(split_method(backwards(self, runtime), mirrored, runtime), runtime), runtime);
-    for (Value& part : parts) part = backwards(part, runtime);
+        backwards(split_method(backwards(self, rendering), mirrored, rendering), rendering),
+        rendering);
+    for (Value& part : parts) part = backwards(part, rendering);
     return Value(std::move(parts));
 }
 
-Value find_method(const Value& self, Arguments& arguments, Runtime& /*runtime*/) {
+Value find_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
     const std::string_view text = self.text().view();
     const std::size_t at = find_text(text, arguments.take("sub").text().view());
     return at == std::string_view::npos ? Value(std::int64_t{-1})
                                         : Value(count_characters(text.substr(0, at)));
 }
 
-Value rfind_method(const Value& self, Arguments& arguments, Runtime& runtime) {
+Value rfind_method(const Value& self, Arguments& arguments, Rendering& rendering) {
     const Value part = arguments.take("sub");
-    Arguments mirrored{{backwards(part, runtime)}};
-    const Value found = find_method(backwards(self, runtime), mirrored, runtime);
+    Arguments mirrored{{backwards(part, rendering)}};
+    const Value found = find_method(backwards(self, rendering), mirrored, rendering);
     if (found.integer() < 0) return Value(std::int64_t{-1});
     return Value(count_characters(self.text().view()) - count_characters(part.text().view()) -
                  found.integer());
 }
 
-Value count_method(const Value& self, Arguments& arguments, Runtime& /*runtime*/) {
+Value count_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
     return Value(split_text(self.text().view(), arguments.take("sub").text().view(), -1).size() -
                  1);
 }
 
-Value replace_method(const Value& self, Arguments& arguments, Runtime& /*runtime*/) {
+Value replace_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
     const Value from = arguments.take("old"), to = arguments.take("new");
     const Value limit = arguments.take("count", Value());
     return Value(replaced(self.text(), from.text().view(), to.text(),
                           limit.is_none() ? -1 : limit.integer()));
 }
 
-Value join_method(const Value& self, Arguments& arguments, Runtime& runtime) {
-    const Items items = items_of(arguments.take("iterable"), runtime);
+Value join_method(const Value& self, Arguments& arguments, Rendering& rendering) {
+    const Items items = items_of(arguments.take("iterable"), rendering);
     MarkedText text;
     for (const Value& item : items) {
         if (&item != items.data()) text.append(self.text());
@@ -122,7 +123,7 @@ Value join_method(const Value& self, Arguments& arguments, Runtime& runtime) {
 }
 
 /// Fields may be "{}", "{0}" or "{name}".
-Value format_method(const Value& self, Arguments& arguments, Runtime& runtime) {
+Value format_method(const Value& self, Arguments& arguments, Rendering& rendering) {
     const std::string_view format = self.text().view();
     const Items by_position = arguments.take_rest();
     Members fields;
@@ -140,7 +141,7 @@ Value format_method(const Value& self, Arguments& arguments, Runtime& runtime) {
         if (doubled) continue;
         if (format[at] == '}' || end == std::string_view::npos) fail("a format has a lone brace");
         const std::string field(format.substr(at + 1, end - at - 1));
-        runtime.charge(fields.size());
+        rendering.charge(fields.size());
         const Value* value =
             find_member(fields, Value(MarkedText(field.empty() ? std::to_string(next++) : field)));
         if (value == nullptr)
@@ -170,8 +171,8 @@ const Methods& text_methods() {
         {"rstrip", strip_method<Sides::right>},
         {"split", split_method},
         {"splitlines",
-         [](const Value& self, Arguments&, Runtime& runtime) {
-             return list_of_parts(self, split_lines(self.text().view()), runtime);
+         [](const Value& self, Arguments&, Rendering& rendering) {
+             return list_of_parts(self, split_lines(self.text().view()), rendering);
          }},
         {"startswith", affix_method<Sides::left>},
         {"strip", strip_method<Sides::both>},
@@ -181,15 +182,15 @@ const Methods& text_methods() {
     return table;
 }
 
-Value get_method(const Value& self, Arguments& arguments, Runtime& runtime) {
+Value get_method(const Value& self, Arguments& arguments, Rendering& rendering) {
     const Value key = arguments.take("key"), fallback = arguments.take("default", Value());
-    return apply_operator("in", key, self, runtime).is_true() ? get_item(self, key, runtime)
-                                                              : fallback;
+    return apply_operator("in", key, self, rendering).is_true() ? get_item(self, key, rendering)
+                                                                : fallback;
 }
 
 template <bool with_keys>
-Value members_method(const Value& self, Arguments& /*arguments*/, Runtime& runtime) {
-    runtime.charge(2 * self.dict().size());
+Value members_method(const Value& self, Arguments& /*arguments*/, Rendering& rendering) {
+    rendering.charge(2 * self.dict().size());
     Items items;
     for (const auto& [key, member] : self.dict()) {
         items.push_back(with_keys ? Value(Items{key, member}, List::Kind::tuple) : member);
@@ -202,22 +203,22 @@ const Methods& dict_methods() {
         {"get", get_method},
         {"items", members_method<true>},
         {"keys", [](const Value& self, Arguments&,
-                    Runtime& runtime) { return Value(items_of(self, runtime)); }},
+                    Rendering& rendering) { return Value(items_of(self, rendering)); }},
         {"values", members_method<false>},
     };
     return table;
 }
 
-Value dict_function(const Value& /*self*/, Arguments& arguments, Runtime& runtime) {
+Value dict_function(const Value& /*self*/, Arguments& arguments, Rendering& rendering) {
     const Value first = arguments.take("", Value(Members()));
     Members members = first.if_dict() != nullptr ? first.dict() : Members();
     const auto set = [&](Value key, Value value) {
-        runtime.charge_search(members, key);
+        rendering.charge_search(members, key);
         set_member(members, std::move(key), std::move(value));
     };
-    for (const Value& pair : items_of(first, runtime)) {
+    for (const Value& pair : items_of(first, rendering)) {
         if (first.if_dict() != nullptr) break;
-        const Items halves = items_of(pair, runtime);
+        const Items halves = items_of(pair, rendering);
         if (halves.size() != 2) pair.refuse_as("a key and a value");
         set(halves[0], halves[1]);
     }
@@ -226,13 +227,13 @@ Value dict_function(const Value& /*self*/, Arguments& arguments, Runtime& runtim
     return Value(std::move(members));
 }
 
-Value namespace_function(const Value& self, Arguments& arguments, Runtime& runtime) {
-    Namespace* shared = runtime.new_namespace();
-    shared->members = dict_function(self, arguments, runtime).dict();
+Value namespace_function(const Value& self, Arguments& arguments, Rendering& rendering) {
+    Namespace* shared = rendering.new_namespace();
+    shared->members = dict_function(self, arguments, rendering).dict();
     return Value(shared);
 }
 
-Value range_function(const Value& /*self*/, Arguments& arguments, Runtime& runtime) {
+Value range_function(const Value& /*self*/, Arguments& arguments, Rendering& rendering) {
     const Value first = arguments.take("start"), second = arguments.take("stop", Value());
     const std::int64_t step = arguments.take("step", Value(std::int64_t{1})).integer();
     const std::int64_t stop = (second.is_none() ? first : second).integer();
@@ -245,17 +246,17 @@ Value range_function(const Value& /*self*/, Arguments& arguments, Runtime& runti
         items.emplace_back(at);
         if (__builtin_add_overflow(at, step, &at)) break;
     }
-    runtime.charge(items.size() / 2);
+    rendering.charge(items.size() / 2);
     return Value(std::move(items));
 }
 
-Value raise_function(const Value& /*self*/, Arguments& arguments, Runtime& /*runtime*/) {
+Value raise_function(const Value& /*self*/, Arguments& arguments, Rendering& /*runtime*/) {
     throw Refusal(printable(to_text(arguments.take("message")).view()));
 }
 
-Value strftime_function(const Value& /*self*/, Arguments& arguments, Runtime& runtime) {
+Value strftime_function(const Value& /*self*/, Arguments& arguments, Rendering& rendering) {
     const Value format = arguments.take("format");
-    runtime.charge_walk(format);
+    rendering.charge_walk(format);
     const std::time_t now = std::time(nullptr);
     std::tm local{};
     ::localtime_r(&now, &local);
@@ -265,7 +266,7 @@ Value strftime_function(const Value& /*self*/, Arguments& arguments, Runtime& ru
     if (size == 0 && !format.text().empty())
         fail("a date passes the limit of {} bytes", text.size() - 1);
     return Value(
-        MarkedText({text.data(), size}, format.text().any_quoted(0, format.text().size())));
+        MarkedText({text.data(), size}, format.text().any_untrusted(0, format.text().size())));
 }
 
 const Methods& methods_of(const Value& self) {
@@ -289,16 +290,17 @@ bool has_method(const Value& self, std::string_view name) {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the method takes its arguments out.
-Value call_method(const Value& self, std::string_view name, Arguments arguments, Runtime& runtime) {
+Value call_method(const Value& self, std::string_view name, Arguments arguments,
+                  Rendering& rendering) {
     const bool is_text = self.if_text() != nullptr;
     if (is_text) {
-        runtime.charge_walk(self);
-        for (const Value& argument : arguments.positional) runtime.charge_walk(argument);
-        for (const auto& [keyword, argument] : arguments.named) runtime.charge_walk(argument);
+        rendering.charge_walk(self);
+        for (const Value& argument : arguments.positional) rendering.charge_walk(argument);
+        for (const auto& [keyword, argument] : arguments.named) rendering.charge_walk(argument);
     }
-    Value result = methods_of(self).at(name)(self, arguments, runtime);
+    Value result = methods_of(self).at(name)(self, arguments, rendering);
     arguments.finish(name);
-    if (is_text) runtime.charge_bulk(result.weight());
+    if (is_text) rendering.charge_bulk(result.weight());
     return result;
 }
 

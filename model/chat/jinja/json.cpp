@@ -87,8 +87,8 @@ private:
     void write_string(const MarkedText& text) {
         out.append("\"");
         for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
-            const bool mark = text.is_quoted(begin);
-            while (end < text.size() && text.is_quoted(end) == mark) ++end;
+            const bool mark = text.is_untrusted(begin);
+            while (end < text.size() && text.is_untrusted(end) == mark) ++end;
             const std::string run =
                 json_string(text.view().substr(begin, end - begin), style_.ascii_only);
             out.append(std::string_view(run).substr(1, run.size() - 2), mark);

@@ -8,7 +8,8 @@
 
 namespace coild::model::jinja {
 
-/// Parses a user's JSON, which errors call `name`. Keys keep their order, and all text is quoted.
+/// Parses JSON from a request, which errors call `name`. Keys keep their order, and all strings are
+/// marked as untrusted.
 Value from_json(std::string_view text, const std::string& name);
 
 /// The options of Python's `json.dumps`.

@@ -8,7 +8,7 @@ namespace coild::model::jinja {
 
 struct Lexeme {
     enum class Kind {
-        text,       ///< What lies between tags, less the white space that the tags trim.
+        text,       ///< Text between tags, without the white space that they trim.
         print,      ///< {{
         statement,  ///< {%
         close,      ///< }} or %}

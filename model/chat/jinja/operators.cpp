@@ -50,42 +50,42 @@ Value arithmetic(std::string_view symbol, const Value& a, const Value& b) {
     return Value(result);
 }
 
-Value joined(const Value& a, const Value& b, Runtime& runtime) {
+Value joined(const Value& a, const Value& b, Rendering& rendering) {
     if (const List* list = a.if_list()) {
         if (b.if_list() == nullptr) b.refuse_as("a list");
-        Items items = items_of(a, runtime);
-        for (Value& item : items_of(b, runtime)) items.push_back(std::move(item));
+        Items items = items_of(a, rendering);
+        for (Value& item : items_of(b, rendering)) items.push_back(std::move(item));
         return Value(std::move(items), list->kind);
     }
-    runtime.charge_bulk(a.weight() + b.weight());
+    rendering.charge_bulk(a.weight() + b.weight());
     MarkedText text = a.text();
     text.append(b.text());
     return Value(std::move(text));
 }
 
-Value repeated(const Value& part, std::int64_t times, Runtime& runtime) {
+Value repeated(const Value& part, std::int64_t times, Rendering& rendering) {
     const std::size_t count = std::max<std::int64_t>(times, 0);
-    runtime.charge(count);
+    rendering.charge(count);
     check_size(count * (part.weight() - sizeof(Value)));
     if (const List* list = part.if_list()) {
-        runtime.charge(count * list->items.size());
+        rendering.charge(count * list->items.size());
         Items items;
         for (std::size_t i = 0; i < count; ++i)
             items.insert(items.end(), list->items.begin(), list->items.end());
         return Value(std::move(items), list->kind);
     }
-    runtime.charge_bulk(count * part.text().size());
+    rendering.charge_bulk(count * part.text().size());
     MarkedText text;
     for (std::size_t i = 0; i < count; ++i) text.append(part.text());
     return Value(std::move(text));
 }
 
-Value percent_formatted(const MarkedText& format, const Value& values, Runtime& runtime) {
+Value percent_formatted(const MarkedText& format, const Value& values, Rendering& rendering) {
     const List* list = values.if_list();
     Arguments arguments{list != nullptr && list->kind == List::Kind::tuple ? list->items
                                                                            : Items{values}};
-    runtime.charge_walk(values);
-    runtime.charge(format.size() / 4);
+    rendering.charge_walk(values);
+    rendering.charge(format.size() / 4);
     MarkedText text;
     std::size_t done = 0;
     for (std::size_t at; (at = format.view().find('%', done)) != std::string_view::npos;
@@ -105,26 +105,26 @@ Value percent_formatted(const MarkedText& format, const Value& values, Runtime& 
     return Value(std::move(text));
 }
 
-void charge_comparison(const Value& a, const Value& b, Runtime& runtime) {
+void charge_comparison(const Value& a, const Value& b, Rendering& rendering) {
     const Value& lighter = a.weight() < b.weight() ? a : b;
-    if (lighter.if_text() != nullptr) return runtime.charge_bulk(lighter.weight());
-    runtime.charge_walk(lighter);
+    if (lighter.if_text() != nullptr) return rendering.charge_bulk(lighter.weight());
+    rendering.charge_walk(lighter);
 }
 
-const Value* look_up(const Members& members, const Value& key, Runtime& runtime) {
-    runtime.charge_search(members, key);
+const Value* look_up(const Members& members, const Value& key, Rendering& rendering) {
+    rendering.charge_search(members, key);
     return find_member(members, key);
 }
 
-bool is_within(const Value& part, const Value& whole, Runtime& runtime) {
+bool is_within(const Value& part, const Value& whole, Rendering& rendering) {
     if (const Members* members = whole.if_dict())
-        return look_up(*members, part, runtime) != nullptr;
+        return look_up(*members, part, rendering) != nullptr;
     if (const MarkedText* text = whole.if_text()) {
-        runtime.charge_bulk(text->size());
+        rendering.charge_bulk(text->size());
         return find_text(text->view(), part.text().view()) != std::string_view::npos;
     }
-    return std::ranges::any_of(items_of(whole, runtime), [&](const Value& item) {
-        charge_comparison(item, part, runtime);
+    return std::ranges::any_of(items_of(whole, rendering), [&](const Value& item) {
+        charge_comparison(item, part, rendering);
         return item == part;
     });
 }
@@ -141,8 +141,8 @@ std::optional<Value> bound_method(const Value& object, const Value& name) {
 }
 
 /// The offset at which each character starts, and then the text's size.
-std::vector<std::uint32_t> character_offsets(const Value& text, Runtime& runtime) {
-    runtime.charge_walk(text);
+std::vector<std::uint32_t> character_offsets(const Value& text, Rendering& rendering) {
+    rendering.charge_walk(text);
     const std::string_view bytes = text.text().view();
     std::vector<std::uint32_t> offsets{0};
     for (std::size_t at = 0; at < bytes.size();) {
@@ -154,40 +154,41 @@ std::vector<std::uint32_t> character_offsets(const Value& text, Runtime& runtime
 
 }  // namespace
 
-Value apply_operator(std::string_view symbol, const Value& a, const Value& b, Runtime& runtime) {
-    if (symbol == "in") return Value(is_within(a, b, runtime));
+Value apply_operator(std::string_view symbol, const Value& a, const Value& b,
+                     Rendering& rendering) {
+    if (symbol == "in") return Value(is_within(a, b, rendering));
     if (symbol.find_first_of("=<>") != std::string_view::npos) {
-        charge_comparison(a, b, runtime);
+        charge_comparison(a, b, rendering);
         if (symbol == "==" || symbol == "!=") return Value((a == b) == (symbol == "=="));
         return Value((symbol[0] == '<' ? is_less(a, b) : is_less(b, a)) ||
                      (symbol.size() == 2 && a == b));
     }
     if (symbol == "~") {
         const auto printed = [&](const Value& side) {
-            return apply_filter("string", side, {}, runtime);
+            return apply_filter("string", side, {}, rendering);
         };
-        return joined(printed(a), printed(b), runtime);
+        return joined(printed(a), printed(b), rendering);
     }
     const auto is_sequence = [](const Value& side) {
         return side.if_text() != nullptr || side.if_list() != nullptr;
     };
-    if (symbol == "+" && is_sequence(a)) return joined(a, b, runtime);
-    if (symbol == "*" && is_sequence(a)) return repeated(a, b.integer(), runtime);
-    if (symbol == "*" && is_sequence(b)) return repeated(b, a.integer(), runtime);
-    if (symbol == "%" && a.if_text() != nullptr) return percent_formatted(a.text(), b, runtime);
+    if (symbol == "+" && is_sequence(a)) return joined(a, b, rendering);
+    if (symbol == "*" && is_sequence(a)) return repeated(a, b.integer(), rendering);
+    if (symbol == "*" && is_sequence(b)) return repeated(b, a.integer(), rendering);
+    if (symbol == "%" && a.if_text() != nullptr) return percent_formatted(a.text(), b, rendering);
     return arithmetic(symbol, a, b);
 }
 
 // A dot finds a method before a key, and brackets find a key before a method.
-Value get_attribute(const Value& object, const Value& name, Runtime& runtime) {
+Value get_attribute(const Value& object, const Value& name, Rendering& rendering) {
     if (std::optional<Value> method = bound_method(object, name)) return *method;
-    return get_item(object, name, runtime);
+    return get_item(object, name, rendering);
 }
 
-Value get_item(const Value& object, const Value& key, Runtime& runtime) {
+Value get_item(const Value& object, const Value& key, Rendering& rendering) {
     if (object.if_undefined() != nullptr) object.refuse_as("an object");
     if (const Members* members = members_of(object)) {
-        if (const Value* member = look_up(*members, key, runtime)) return *member;
+        if (const Value* member = look_up(*members, key, rendering)) return *member;
     } else if (key.is_whole()) {
         const auto place = [index =
                                 key.integer()](std::int64_t count) -> std::optional<std::size_t> {
@@ -197,7 +198,7 @@ Value get_item(const Value& object, const Value& key, Runtime& runtime) {
         if (const List* list = object.if_list()) {
             if (const auto at = place(std::ssize(list->items))) return list->items[*at];
         } else if (const MarkedText* text = object.if_text()) {
-            const std::vector<std::uint32_t> offsets = character_offsets(object, runtime);
+            const std::vector<std::uint32_t> offsets = character_offsets(object, rendering);
             if (const auto at = place(std::ssize(offsets) - 1)) {
                 return Value(text->slice(offsets[*at], offsets[*at + 1]));
             }
@@ -208,10 +209,10 @@ Value get_item(const Value& object, const Value& key, Runtime& runtime) {
 }
 
 Value get_slice(const Value& object, const Value& start, const Value& stop, const Value& step,
-                Runtime& runtime) {
+                Rendering& rendering) {
     const List* list = object.if_list();
     const auto offsets =
-        list != nullptr ? std::vector<std::uint32_t>() : character_offsets(object, runtime);
+        list != nullptr ? std::vector<std::uint32_t>() : character_offsets(object, rendering);
     const std::int64_t count = list != nullptr ? std::ssize(list->items) : std::ssize(offsets) - 1;
     const std::int64_t stride =
         step.is_none() ? 1 : std::clamp(step.integer(), -count - 1, count + 1);
@@ -232,25 +233,25 @@ Value get_slice(const Value& object, const Value& start, const Value& stop, cons
             text.append(object.text(), offsets[at], offsets[at + 1]);
         }
     }
-    runtime.charge(items.size() / 2);
+    rendering.charge(items.size() / 2);
     return list != nullptr ? Value(std::move(items), list->kind) : Value(std::move(text));
 }
 
-Items items_of(const Value& iterable, Runtime& runtime) {
+Items items_of(const Value& iterable, Rendering& rendering) {
     Items items;
     if (const List* list = iterable.if_list()) {
         items = list->items;
     } else if (const Members* members = iterable.if_dict()) {
         for (const auto& [key, member] : *members) items.push_back(key);
     } else if (const MarkedText* text = iterable.if_text()) {
-        runtime.charge(2 * text->size());
-        const std::vector<std::uint32_t> offsets = character_offsets(iterable, runtime);
+        rendering.charge(2 * text->size());
+        const std::vector<std::uint32_t> offsets = character_offsets(iterable, rendering);
         for (std::size_t at = 1; at < offsets.size(); ++at)
             items.emplace_back(text->slice(offsets[at - 1], offsets[at]));
     } else if (iterable.if_undefined() == nullptr) {
         iterable.refuse_as("a list");
     }
-    runtime.charge(items.size() / 2);
+    rendering.charge(items.size() / 2);
     return items;
 }
 

@@ -11,8 +11,9 @@
 namespace coild::model::jinja {
 namespace {
 
-constexpr int max_nesting = 48;  ///< Of brackets and statements within each other.
-constexpr int max_height = 200;  ///< Of the tree, which each link of a chain makes taller too.
+constexpr int max_nesting = 48;  ///< It limits brackets and statements within each other.
+/// It limits the tree, which a long chain of operators also deepens.
+constexpr int max_height = 200;
 
 class Parser {
 public:
@@ -129,7 +130,7 @@ private:
         return node;
     }
 
-    /// A body that is rendered apart, and so is in no loop.
+    /// Parses a body that is rendered on its own, so `break` cannot reach a loop outside it.
     Node capture_until(std::string_view end) {
         const int loops = std::exchange(loops_, 0);
         Node node = body_until(end);
@@ -243,7 +244,7 @@ private:
         return !accept(end);
     }
 
-    /// One item, or a tuple of them with commas between.
+    /// Parses one item, or a tuple of items separated by commas.
     Node several(Node (Parser::*item)()) {
         Node node = (this->*item)();
         if (sees({","})) wrap(node, Kind::tuple);
@@ -327,8 +328,8 @@ private:
         return node;
     }
 
-    // As in Jinja, what is unknown is an error at once, unless a condition may keep it from
-    // running.
+    // As in Jinja, an unknown filter or test is an error at once, unless it is under a condition
+    // and so may never run.
     void require_known(bool known, std::string_view what, const std::string& label) const {
         if (known || conditions_ > 0) return;
         refuse(fmt::format("coild does not implement the {} \"{}\"", what, printable(label)));

@@ -5,7 +5,8 @@
 
 namespace coild::model::jinja {
 
-/// A macro's call, each turn of a loop and a captured body have one of their own. An `if` does not.
+/// Each macro call, each iteration of a loop and each captured body has its own scope. An `if` does
+/// not.
 struct Scope {
     Variables variables;
     std::shared_ptr<Scope> outer;
@@ -18,7 +19,7 @@ constexpr int max_render_depth = 250;
 class Renderer {
 public:
     Renderer(Variables variables, std::uint64_t max_steps)
-        : runtime_(max_steps), scope_(std::make_shared<Scope>(Scope{std::move(variables)})) {}
+        : rendering_(max_steps), scope_(std::make_shared<Scope>(Scope{std::move(variables)})) {}
 
     MarkedText run(const Node& body) {
         try {
@@ -39,7 +40,7 @@ private:
 
     void enter(const Node& node) {
         line_ = node.line;
-        runtime_.charge(1);
+        rendering_.charge(1);
         if (++depth_ > max_render_depth)
             fail("it recurses deeper than {} levels", max_render_depth);
     }
@@ -89,8 +90,8 @@ private:
     }
 
     void print(const Value& value) {
-        const Value text = apply_filter("string", value, {}, runtime_);
-        runtime_.charge_bulk(text.weight());
+        const Value text = apply_filter("string", value, {}, rendering_);
+        rendering_.charge_bulk(text.weight());
         out_.append(text.text());
         check_size(out_.size());
     }
@@ -105,10 +106,10 @@ private:
         } else if (target.kind == Kind::attribute) {
             const Value object = evaluate(target.children[0]);
             if (object.if_namespace() == nullptr) object.refuse_as("a namespace");
-            runtime_.charge_search(object.if_namespace()->members, target.value);
+            rendering_.charge_search(object.if_namespace()->members, target.value);
             set_member(object.if_namespace()->members, target.value, value);
         } else {
-            const Items items = items_of(value, runtime_);
+            const Items items = items_of(value, rendering_);
             if (items.size() != target.children.size()) {
                 fail("it unpacks {} values into {} names", items.size(), target.children.size());
             }
@@ -131,7 +132,7 @@ private:
                            Value(count - at - 1),
                            at > 0 ? items[at - 1] : Value(Undefined{"previtem"}),
                            at + 1 < count ? items[at + 1] : Value(Undefined{"nextitem"})};
-        runtime_.charge(keys.size());
+        rendering_.charge(keys.size());
         Members members;
         for (std::size_t i = 0; i < keys.size(); ++i) members.emplace_back(keys[i], values[i]);
         return Value(std::move(members));
@@ -139,13 +140,13 @@ private:
 
     Flow loop(const Node& node) {
         const Node& target = node.children[0];
-        Items items = items_of(evaluate(node.children[1]), runtime_);
+        Items items = items_of(evaluate(node.children[1]), rendering_);
         const std::shared_ptr<Scope> outer = open_scope(scope_);
         std::erase_if(items, [&](const Value& item) {
             assign(target, item);
             return !evaluate(node.children[2]).is_true();
         });
-        // Jinja runs the `else` unless some turn reached the end of the body.
+        // Jinja runs the `else` unless some iteration reached the end of the body.
         bool completed = false;
         for (std::size_t at = 0; at < items.size(); ++at) {
             open_scope(outer);
@@ -168,7 +169,7 @@ private:
         return value;
     }
 
-    // A function for each kind keeps the frames small, and a request's stack is not large.
+    // One function for each kind keeps stack frames small, as a coroutine has a small stack.
     static Value (Renderer::*evaluator_of(Kind kind))(const Node&) {
         switch (kind) {
             case Kind::constant:
@@ -208,7 +209,7 @@ private:
         Members members;
         for (std::size_t at = 0; at < node.children.size(); at += 2) {
             Value key = evaluate(node.children[at]);
-            runtime_.charge_search(members, key);
+            rendering_.charge_search(members, key);
             set_member(members, std::move(key), evaluate(node.children[at + 1]));
         }
         return Value(std::move(members));
@@ -222,20 +223,20 @@ private:
         return evaluate(node.children[1]);
     }
 
-    /// The kinds that need all of their children.
+    /// Evaluates the kinds of node that always need the values of all their children.
     Value operation(const Node& node) {
         Items parts;
         parts.reserve(node.children.size());
         for (const Node& child : node.children) parts.push_back(evaluate(child));
         switch (node.kind) {
             case Kind::attribute:
-                return get_attribute(parts[0], node.value, runtime_);
+                return get_attribute(parts[0], node.value, rendering_);
             case Kind::item:
-                return get_item(parts[0], parts[1], runtime_);
+                return get_item(parts[0], parts[1], rendering_);
             case Kind::slice:
-                return get_slice(parts[0], parts[1], parts[2], parts[3], runtime_);
+                return get_slice(parts[0], parts[1], parts[2], parts[3], rendering_);
             case Kind::binary:
-                return apply_operator(node.name, parts[0], parts[1], runtime_);
+                return apply_operator(node.name, parts[0], parts[1], rendering_);
             default:
                 return Value(std::move(parts),
                              node.kind == Kind::tuple ? List::Kind::tuple : List::Kind::list);
@@ -267,8 +268,8 @@ private:
     Value filter_or_test(const Node& node) {
         const Value subject = evaluate(node.children[0]);
         if (node.kind == Kind::filter)
-            return apply_filter(node.name, subject, arguments_of(node), runtime_);
-        return Value(apply_test(node.name, subject, arguments_of(node), runtime_));
+            return apply_filter(node.name, subject, arguments_of(node), rendering_);
+        return Value(apply_test(node.name, subject, arguments_of(node), rendering_));
     }
 
     Value call(const Node& node) {
@@ -280,7 +281,7 @@ private:
         const Callable* callable = function.if_callable();
         if (callable == nullptr) function.refuse_as("a function");
         if (callable->macro != nullptr) return call_macro(*callable, arguments_of(node));
-        return call_method(callable->self, callable->name, arguments_of(node), runtime_);
+        return call_method(callable->self, callable->name, arguments_of(node), rendering_);
     }
 
     Value call_macro(const Callable& callable, Arguments arguments) {
@@ -290,7 +291,7 @@ private:
         const std::vector<Node>& children = callable.macro->children;
         for (std::size_t at = 1; at < children.size(); ++at) {
             const Node& parameter = children[at];
-            runtime_.charge(1 + arguments.named.size());
+            rendering_.charge(1 + arguments.named.size());
             const bool given = arguments.has(parameter.name);
             Value value = given ? arguments.take(parameter.name) : evaluate(parameter.children[0]);
             scope_->variables[parameter.name] = std::move(value);
@@ -301,7 +302,7 @@ private:
         return text;
     }
 
-    Runtime runtime_;
+    Rendering rendering_;
     std::shared_ptr<Scope> scope_;
     MarkedText out_;
     int line_ = 1;

@@ -10,7 +10,7 @@
 namespace coild::model::jinja {
 
 struct Node {
-    /// The comments give the children.
+    /// The comment on each kind lists the node's children.
     enum class Kind {
         // Expressions.
         constant,   ///< None; it is `value`.

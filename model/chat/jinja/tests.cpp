@@ -53,8 +53,8 @@ bool has_test(std::string_view name) {
 }
 
 bool apply_test(std::string_view name, const Value& subject, Arguments arguments,
-                Runtime& runtime) {
-    runtime.charge(1);
+                Rendering& rendering) {
+    rendering.charge(1);
     if (const auto property = properties().find(name); property != properties().end()) {
         arguments.finish(name);
         return property->second(subject);
@@ -64,7 +64,7 @@ bool apply_test(std::string_view name, const Value& subject, Arguments arguments
     arguments.finish(name);
     if (name == "sameas" && (subject.if_flag() == nullptr) != (other.if_flag() == nullptr))
         return false;
-    return apply_operator(relations().at(name), subject, other, runtime).is_true() !=
+    return apply_operator(relations().at(name), subject, other, rendering).is_true() !=
            (name == "divisibleby");
 }
 

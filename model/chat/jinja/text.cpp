@@ -141,35 +141,10 @@ MarkedText in_case(const MarkedText& text, Case wanted) {
         const bool up = wanted == Case::upper || (wanted == Case::capitalized && at == 0) ||
                         (wanted == Case::title && !in_word);
         result.append(utf8_of(up ? utf8proc_toupper(point) : utf8proc_tolower(point)),
-                      text.is_quoted(at));
+                      text.is_untrusted(at));
         in_word = utf8proc_toupper(point) != utf8proc_tolower(point);
         at += character.size();
     }
-    return result;
-}
-
-MarkedText python_literal(const MarkedText& text) {
-    const auto has = [&](char byte) { return text.view().find(byte) != std::string_view::npos; };
-    const std::string quote = has('\'') && !has('"') ? "\"" : "'";
-    MarkedText result(quote);
-    for (std::size_t at = 0; at < text.size();) {
-        const std::string_view character = character_at(text.view(), at);
-        const utf8proc_int32_t point = point_of(character);
-        const char group = utf8proc_category_string(point)[0];
-        std::string shown(character);
-        if (character == quote || point == '\\') {
-            shown.insert(shown.begin(), '\\');
-        } else if (point == '\n' || point == '\r' || point == '\t') {
-            shown = point == '\n' ? "\\n" : point == '\r' ? "\\r" : "\\t";
-        } else if (point != ' ' && (group == 'C' || group == 'Z')) {
-            shown = point < 0x100     ? fmt::format("\\x{:02x}", point)
-                    : point < 0x10000 ? fmt::format("\\u{:04x}", point)
-                                      : fmt::format("\\U{:08x}", point);
-        }
-        result.append(shown, text.is_quoted(at));
-        at += character.size();
-    }
-    result.append(quote);
     return result;
 }
 

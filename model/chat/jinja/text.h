@@ -1,4 +1,4 @@
-// What Python does with strings, done to valid UTF-8 so that every byte keeps its mark.
+// Python's string operations on valid UTF-8. They keep the mark of every byte.
 #pragma once
 
 #include <cstdint>
@@ -15,18 +15,18 @@ enum class Case { lower, upper, capitalized, title };
 
 std::size_t count_characters(std::string_view text);
 
-/// Like `find`, but in linear time whatever the two are.
+/// Like `std::string_view::find`, but in linear time for any input.
 std::size_t find_text(std::string_view text, std::string_view part, std::size_t from = 0);
 
-/// `text` without those of `characters`, or else without white space, at its ends.
+/// Python's `strip`. It removes `characters`, or else white space, from the ends of `text`.
 std::string_view stripped(std::string_view text, Sides sides,
                           std::optional<std::string_view> characters = std::nullopt);
 
-/// `part` is a view into `text`.
+/// Copies `part`, which is a view into `text`, with its marks.
 MarkedText marked_part(const MarkedText& text, std::string_view part);
 
 /// Cuts at the first `limit` separators, or at runs of white space if there is no separator. A
-/// negative limit is none. The results are views into `text`.
+/// negative limit means all. The results are views into `text`.
 std::vector<std::string_view> split_text(std::string_view text,
                                          std::optional<std::string_view> separator,
                                          std::int64_t limit);
@@ -38,8 +38,5 @@ MarkedText replaced(const MarkedText& text, std::string_view from, const MarkedT
 
 /// Each character maps to one other, so "ß" does not become "SS".
 MarkedText in_case(const MarkedText& text, Case wanted);
-
-/// Python's `repr`.
-MarkedText python_literal(const MarkedText& text);
 
 }  // namespace coild::model::jinja

@@ -1,13 +1,41 @@
 #include "model/chat/jinja/value.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 
-#include "model/chat/jinja/text.h"
 #include "model/io/error.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::jinja {
 namespace {
+
+/// Python's `repr` of a string.
+MarkedText python_literal(const MarkedText& text) {
+    const auto has = [&](char byte) { return text.view().find(byte) != std::string_view::npos; };
+    const std::string quote = has('\'') && !has('"') ? "\"" : "'";
+    MarkedText result(quote);
+    for (std::size_t at = 0; at < text.size();) {
+        const std::string_view character = character_at(text.view(), at);
+        const auto point = static_cast<utf8proc_int32_t>(code_point_of(character));
+        const char group = utf8proc_category_string(point)[0];
+        std::string shown(character);
+        if (character == quote || point == '\\') {
+            shown.insert(shown.begin(), '\\');
+        } else if (point == '\n' || point == '\r' || point == '\t') {
+            shown = point == '\n' ? "\\n" : point == '\r' ? "\\r" : "\\t";
+        } else if (point != ' ' && (group == 'C' || group == 'Z')) {
+            shown = point < 0x100     ? fmt::format("\\x{:02x}", point)
+                    : point < 0x10000 ? fmt::format("\\u{:04x}", point)
+                                      : fmt::format("\\U{:08x}", point);
+        }
+        result.append(shown, text.is_untrusted(at));
+        at += character.size();
+    }
+    result.append(quote);
+    return result;
+}
 
 void append_repr(const Value& value, MarkedText& out) {
     const char* separator = "";

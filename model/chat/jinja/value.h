@@ -13,7 +13,7 @@
 
 namespace coild::model::jinja {
 
-/// No value, with all that it holds, is larger or nests deeper. That bounds every walk over one.
+/// These limits count everything that a value holds, so they bound the cost of any walk over it.
 inline constexpr std::size_t max_value_bytes = 64 << 20;
 inline constexpr std::size_t max_value_depth = 64;
 
@@ -27,7 +27,7 @@ using Items = std::vector<Value>;
 using Members = std::vector<std::pair<Value, Value>>;
 
 struct Undefined {
-    std::string name;  ///< What was looked for.
+    std::string name;  ///< The name that was looked up.
 };
 
 struct None {};
@@ -38,7 +38,7 @@ struct List {
     Kind kind;
 };
 
-/// The only value that can be changed. The rendering owns it, so that it may refer to itself.
+/// The only mutable value. The Rendering owns it, so one that refers to itself does not leak.
 struct Namespace {
     Members members;
 };
@@ -47,8 +47,8 @@ struct Callable;
 
 class Value {
 public:
-    /// None. It is not inline because GCC 12 then miscompiles `const Value v = false ? x :
-    /// Value()`.
+    /// Makes None. It is not inline because GCC 12 would then miscompile a conditional expression
+    /// that initialises a const Value with it.
     Value();
     explicit Value(Undefined undefined);
     explicit Value(bool flag) : data_(flag) {}
@@ -84,10 +84,10 @@ public:
     const MarkedText& text() const;
     const Members& dict() const;
 
-    /// Throws an error that says what it is and what was wanted.
+    /// Throws an error that names the value's type and the one that was wanted.
     [[noreturn]] void refuse_as(std::string_view wanted) const;
 
-    /// Roughly the bytes in it and in all that it holds.
+    /// Returns roughly the size in bytes of the value and everything that it holds.
     std::size_t weight() const { return weight_; }
 
 private:
@@ -121,7 +121,7 @@ bool operator==(const Value& a, const Value& b);
 /// Throws if Python would not order the two.
 bool is_less(const Value& a, const Value& b);
 
-/// Null if there is no such key.
+/// Returns null if there is no such key.
 const Value* find_member(const Members& members, const Value& key);
 void set_member(Members& members, Value key, Value value);
 Members sorted_by_key(Members members);

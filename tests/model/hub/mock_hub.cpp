@@ -45,14 +45,14 @@ std::vector<MockRequest> MockServer::take_requests() {
 }
 
 void MockServer::serve(int connection) {
-    std::string head;
-    for (std::array<char, 1024> buffer{}; !head.ends_with("\r\n\r\n");) {
+    std::string headers;
+    for (std::array<char, 1024> buffer{}; !headers.ends_with("\r\n\r\n");) {
         const ssize_t got = ::recv(connection, buffer.data(), buffer.size(), 0);
         if (got <= 0) return;
-        head.append(buffer.data(), got);
+        headers.append(buffer.data(), got);
     }
     MockRequest request;
-    std::istringstream lines(head);
+    std::istringstream lines(headers);
     lines >> request.method >> request.target;
     for (std::string line; std::getline(lines, line, '\r').ignore();) {
         const std::size_t colon = line.find(": ");
