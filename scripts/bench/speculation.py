@@ -2,8 +2,8 @@
 
 The model is SmolLM2-135M-Instruct at 8 bits. Work that quotes its prompt is decoded greedily, and
 open-ended work is sampled with a fixed seed.
-A loop would flatter speculation, so an output in which one is found is an error. Two processes of one
-engine can differ in speed for as long as they live, so every pair of rounds has new ones.
+An output that loops is an error, because it would flatter speculation. Two processes of one engine
+can differ in speed for as long as they live, so every pair of rounds starts new ones.
 """
 
 import argparse
@@ -42,7 +42,7 @@ class Output:
         return len(set(runs)) < len(runs)
 
 
-# For each kind and name of a case, the outputs of coild and of llama.cpp, plain and then speculating.
+# For each kind and name of a case, each engine's outputs: plain, and then with speculation.
 Results = dict[tuple[str, str], list[list[Output]]]
 
 
@@ -135,7 +135,8 @@ def report(results: Results) -> str:
         our_mean, their_mean = map(geometric_mean, zip(*gains[kind], strict=True))
         judged = f"**{our_mean:.2f}×** ({verdict(our_mean, target, '.2f')})"
         lines.append([f"Geometric mean, {kind}", judged, "", f"{their_mean:.2f}×", ""])
-    header = ["work", "coild, tokens/s", "draft tokens accepted", "llama.cpp, tokens/s", "draft tokens accepted"]
+    accepted = "draft tokens accepted"
+    header = ["work", "coild, tokens/s", accepted, "llama.cpp, tokens/s", accepted]
     return markdown_table(header, lines)
 
 

@@ -145,7 +145,7 @@ def measure(
                 update_in_turn(daemon, updates)
                 updating += load.take_waits()
                 resident.append(daemon.resident_bytes())
-                # The longest wait grows with the time watched, so both kinds are watched equally long.
+                # The longest wait grows with the time watched, so both phases last equally long.
                 time.sleep(time.monotonic() - start)
                 calm += load.take_waits()
         finally:

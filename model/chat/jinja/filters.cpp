@@ -181,7 +181,7 @@ Value reverse_filter(const Value& subject, Arguments& /*arguments*/, Rendering& 
                      Value(), Value(), Value(std::int64_t{-1}), rendering);
 }
 
-Value default_filter(const Value& subject, Arguments& arguments, Rendering& /*runtime*/) {
+Value default_filter(const Value& subject, Arguments& arguments, Rendering& /*rendering*/) {
     const Value fallback = arguments.take("default_value", Value(""));
     const bool if_false = arguments.take("boolean", Value(false)).is_true();
     return subject.if_undefined() != nullptr || (if_false && !subject.is_true()) ? fallback

@@ -29,14 +29,14 @@ Value list_of_parts(const Value& self, const std::vector<std::string_view>& part
 }
 
 template <Sides sides>
-Value strip_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
+Value strip_method(const Value& self, Arguments& arguments, Rendering& /*rendering*/) {
     const Value characters = arguments.take("chars", Value());
     return Value(
         marked_part(self.text(), stripped(self.text().view(), sides, text_or_none(characters))));
 }
 
 template <Case wanted>
-Value case_method(const Value& self, Arguments& /*arguments*/, Rendering& /*runtime*/) {
+Value case_method(const Value& self, Arguments& /*arguments*/, Rendering& /*rendering*/) {
     return Value(in_case(self.text(), wanted));
 }
 
@@ -46,7 +46,7 @@ bool has_affix(const Value& self, const Value& affix, Sides side) {
 }
 
 template <Sides side>
-Value affix_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
+Value affix_method(const Value& self, Arguments& arguments, Rendering& /*rendering*/) {
     const Value affix = arguments.take("affix");
     return Value(
         std::ranges::any_of(affix.if_list() != nullptr ? affix.if_list()->items : Items{affix},
@@ -54,7 +54,7 @@ Value affix_method(const Value& self, Arguments& arguments, Rendering& /*runtime
 }
 
 template <Sides side>
-Value remove_affix_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
+Value remove_affix_method(const Value& self, Arguments& arguments, Rendering& /*rendering*/) {
     const Value affix = arguments.take("affix");
     if (!has_affix(self, affix, side)) return self;
     const std::size_t begin = side == Sides::left ? affix.text().size() : 0;
@@ -83,7 +83,7 @@ Value rsplit_method(const Value& self, Arguments& arguments, Rendering& renderin
     return Value(std::move(parts));
 }
 
-Value find_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
+Value find_method(const Value& self, Arguments& arguments, Rendering& /*rendering*/) {
     const std::string_view text = self.text().view();
     const std::size_t at = find_text(text, arguments.take("sub").text().view());
     return at == std::string_view::npos ? Value(std::int64_t{-1})
@@ -99,12 +99,12 @@ Value rfind_method(const Value& self, Arguments& arguments, Rendering& rendering
                  found.integer());
 }
 
-Value count_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
+Value count_method(const Value& self, Arguments& arguments, Rendering& /*rendering*/) {
     return Value(split_text(self.text().view(), arguments.take("sub").text().view(), -1).size() -
                  1);
 }
 
-Value replace_method(const Value& self, Arguments& arguments, Rendering& /*runtime*/) {
+Value replace_method(const Value& self, Arguments& arguments, Rendering& /*rendering*/) {
     const Value from = arguments.take("old"), to = arguments.take("new");
     const Value limit = arguments.take("count", Value());
     return Value(replaced(self.text(), from.text().view(), to.text(),
@@ -250,7 +250,7 @@ Value range_function(const Value& /*self*/, Arguments& arguments, Rendering& ren
     return Value(std::move(items));
 }
 
-Value raise_function(const Value& /*self*/, Arguments& arguments, Rendering& /*runtime*/) {
+Value raise_function(const Value& /*self*/, Arguments& arguments, Rendering& /*rendering*/) {
     throw Refusal(printable(to_text(arguments.take("message")).view()));
 }
 
