@@ -27,22 +27,15 @@ AtomicFile::AtomicFile(std::filesystem::path path)
     if (exists(present) && !is_regular_file(present))
         model::fail("Cannot write {}: it is not a regular file.", path_.string());
 
-    // A file without a name leaves nothing behind, however the process ends. But not every file
-    // system has them, naming one takes /proc, and it cannot take another file's name in one step.
     remove_leftovers(folder_, partial_prefix);
-    if (::access("/proc/self/fd", X_OK) == 0)
-        descriptor_ = ::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    if (descriptor_ < 0) {
-        descriptor_ = ::open(partial_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-        check(descriptor_ >= 0);
-        named_ = true;
-    }
+    descriptor_ = ::open(partial_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    check(descriptor_ >= 0);
     mark_in_use(descriptor_);
 }
 
 AtomicFile::~AtomicFile() {
     ::close(descriptor_);
-    if (named_) ::unlink(partial_.c_str());
+    ::unlink(partial_.c_str());  // After a commit there is no such file.
 }
 
 // Writing whole, aligned huge pages lets the page cache hold the file in such pages.
@@ -62,15 +55,10 @@ void AtomicFile::commit(std::string_view start) {
     write(written_bytes_, pending_);
     write(0, start);
     check(::fsync(descriptor_) == 0);
-    if (!named_) {
-        const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
-        check(::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, partial_.c_str(), AT_SYMLINK_FOLLOW) == 0);
-        named_ = true;
-    }
     check(::rename(partial_.c_str(), path_.c_str()) == 0);
-    named_ = false;
 
-    // If this fails, a power cut may bring back the old file, which is whole too.
+    // Syncing the folder is optional: without it a power cut may bring back the old file, but that
+    // is whole too.
     const int folder = ::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) return;
     ::fsync(folder);

@@ -9,7 +9,8 @@ namespace coild::pipe {
 
 /// A file that takes its name only when it is whole and on the disk. Until then, whatever has that
 /// name is untouched, and whoever has the old file open keeps it afterwards. Every failure throws
-/// std::runtime_error with the path and the system's reason.
+/// std::runtime_error with the path and the system's reason. What a killed process leaves behind is
+/// removed by the next AtomicFile in the same folder.
 class AtomicFile {
 public:
     explicit AtomicFile(std::filesystem::path path);
@@ -29,8 +30,7 @@ private:
 
     std::filesystem::path path_;
     std::filesystem::path folder_;
-    std::filesystem::path partial_;
-    bool named_ = false;  // Whether the file is at `partial_`, rather than nowhere.
+    std::filesystem::path partial_;  // Its name until the commit.
     int descriptor_ = -1;
     std::uint64_t written_bytes_ = 0;
     std::string pending_;

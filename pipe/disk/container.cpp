@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 
@@ -31,7 +30,7 @@ void put_number(std::string& out, Number number) {
     out.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
-/// `in` must be long enough.
+/// Removes a number from the front of `in`, which must be long enough.
 template <typename Number>
 Number take_number(std::string_view& in) {
     Number number{};
@@ -46,27 +45,28 @@ std::string read_range(const model::File& file, std::uint64_t offset, std::size_
     return content;
 }
 
-/// Reads past the page cache. False if the file system cannot.
-bool read_direct(const model::File& file, std::uint64_t offset, std::span<std::byte> out) {
-    constexpr std::size_t alignment = 1 << 16, chunk_bytes = 1 << 20;
-    const std::unique_ptr<std::byte, decltype(&std::free)> chunk(
-        static_cast<std::byte*>(std::aligned_alloc(alignment, chunk_bytes)), &std::free);
-    // This is the open file even if another has taken its name since.
-    const std::string self = fmt::format("/proc/self/fd/{}", file.descriptor());
-    const int direct = chunk ? ::open(self.c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC) : -1;
-    if (direct < 0) return false;
+/// Reads past the page cache. A file system that refuses O_DIRECT, such as tmpfs, is read as usual.
+void read_direct(const model::File& file, std::uint64_t offset, std::span<std::byte> out) {
+    struct alignas(1 << 16) Chunk {
+        std::byte bytes[1 << 20];
+    };
+    const auto chunk = std::make_unique_for_overwrite<Chunk>();
+    // This opens the same file again even if another has taken its name since.
+    const model::File direct(fmt::format("/proc/self/fd/{}", file.descriptor()));
+    ::fcntl(direct.descriptor(), F_SETFL, O_DIRECT);
     while (!out.empty()) {
-        const std::size_t lead = offset % alignment;
-        const ssize_t got =
-            ::pread(direct, chunk.get(), chunk_bytes, static_cast<off_t>(offset - lead));
-        if (got <= static_cast<ssize_t>(lead)) break;
+        const std::size_t lead = offset % alignof(Chunk);
+        const ssize_t got = ::pread(direct.descriptor(), chunk->bytes, sizeof(Chunk),
+                                    static_cast<off_t>(offset - lead));
+        if (got <= static_cast<ssize_t>(lead)) {
+            model::fail("Cannot read byte {} of {}: the disk failed, or the file was cut short.",
+                        model::with_commas(offset), file.path().string());
+        }
         const std::size_t taken = std::min(out.size(), got - lead);
-        std::memcpy(out.data(), chunk.get() + lead, taken);
+        std::memcpy(out.data(), chunk->bytes + lead, taken);
         offset += taken;
         out = out.subspan(taken);
     }
-    ::close(direct);
-    return out.empty();
 }
 
 }  // namespace
@@ -171,11 +171,7 @@ std::string Container::read(std::string_view name) const {
 
 void Container::read_from_disk(const Section& section, std::span<std::byte> out) const {
     if (out.size() != section.bytes) throw std::logic_error("A section is read whole.");
-    if (!read_direct(file_, section.offset, out)) {
-        ::posix_fadvise(file_.descriptor(), static_cast<off_t>(section.offset),
-                        static_cast<off_t>(section.bytes), POSIX_FADV_DONTNEED);
-        file_.read(section.offset, out);
-    }
+    read_direct(file_, section.offset, out);
     check_hash(section, XXH3_64bits(out.data(), out.size()));
 }
 

@@ -45,7 +45,7 @@ public:
     /// Reads and checks a section of at most 256 MiB.
     std::string read(std::string_view name) const;
 
-    /// Reads and checks a section as the disk has it, whatever has become of the page cache's copy.
+    /// Reads and checks a section from the disk itself, in case the page cache's copy is damaged.
     void read_from_disk(const Section& section, std::span<std::byte> out) const;
 
 private:

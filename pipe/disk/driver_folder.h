@@ -6,22 +6,22 @@ namespace coild::pipe {
 
 /// An empty folder for PoCL's own files, which lasts as long as this does.
 ///
-/// PoCL loads every kernel from a file in its cache. It takes any file of the right name on trust,
-/// even in place of the one in a program's binary, and aborts the process if that is damaged or the
-/// folder cannot be written. So no two processes share that cache: what is worth keeping is kept in
-/// packs and in the kernel cache, which are hashed.
+/// PoCL loads every kernel from a file in its cache. It trusts any file with the right name, even
+/// over the copy in a program's binary, and aborts the process if that file is damaged or the
+/// folder cannot be written. So each process gives PoCL a new cache, and coild keeps compiled
+/// kernels in its own packs and kernel cache, which have hashes.
 class DriverFolder {
 public:
-    /// Must come before the process's first use of OpenCL and its second thread. It takes the first
-    /// place that can hold machine code, of POCL_CACHE_DIR, `cache_folder` and the temporary
-    /// folders, and removes what killed processes left there.
+    /// Makes the folder in POCL_CACHE_DIR if that is set, and otherwise in `cache_folder`. If that
+    /// place is unusable, it warns and takes the temporary folder. It changes the environment, so
+    /// it must come before the process's second thread and its first use of OpenCL.
     explicit DriverFolder(const std::filesystem::path& cache_folder);
     DriverFolder(const DriverFolder&) = delete;
     DriverFolder& operator=(const DriverFolder&) = delete;
     ~DriverFolder();
 
 private:
-    void create_in(const std::filesystem::path& parent);
+    bool create_in(const std::filesystem::path& parent);
 
     std::filesystem::path path_;
     int lock_ = -1;  // Held on the folder, to tell other processes that it is in use.

@@ -11,7 +11,7 @@
 namespace coild::pipe {
 namespace {
 
-/// An entry is made first, marked next and filled last, so a young and empty one is left alone.
+/// An entry that is new and empty is left alone, since its process may be about to mark it.
 constexpr std::time_t unmarked_grace_seconds = 60;
 
 bool is_left_over(const std::filesystem::path& path, int descriptor) {
@@ -20,7 +20,7 @@ bool is_left_over(const std::filesystem::path& path, int descriptor) {
     std::error_code gone;
     if (is_empty(path, gone) && std::time(nullptr) - status.st_mtime <= unmarked_grace_seconds)
         return false;
-    // NFS gives an exclusive lock only to a writer.
+    // The test takes a shared lock, because NFS gives an exclusive one only to a writer.
     return ::flock(descriptor, LOCK_SH | LOCK_NB) == 0;
 }
 

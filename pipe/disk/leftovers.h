@@ -1,4 +1,5 @@
-// Files and folders that a process removes when it is done, or the next one if it was killed.
+// Temporary files and folders. Their process removes them when it is done; if it is killed first,
+// a later process does.
 #pragma once
 
 #include <filesystem>
@@ -6,7 +7,8 @@
 
 namespace coild::pipe {
 
-/// Keeps an open file or folder from `remove_leftovers` until it is closed. It must still be empty.
+/// Protects an open file or folder from remove_leftovers() until it is closed. Call it while the
+/// file or folder is still empty.
 void mark_in_use(int descriptor);
 
 /// Removes this user's entries in `parent` whose names start with `prefix`, unless they are in use.

@@ -15,7 +15,7 @@ class Mapping {
 public:
     static constexpr std::size_t huge_bytes = std::size_t{2} << 20;
 
-    /// Brings the range in, so that a disk error is thrown here rather than raised as SIGBUS.
+    /// Reads the range in, so that a disk error is thrown here rather than raised as SIGBUS.
     Mapping(const model::File& file, std::uint64_t offset, std::size_t bytes);
     Mapping(const Mapping&) = delete;
     Mapping& operator=(const Mapping&) = delete;
@@ -23,7 +23,7 @@ public:
 
     std::span<std::byte> bytes() const { return bytes_; }
 
-    /// The same, from the start of its first page.
+    /// The same range, extended back to the start of its first page.
     std::span<std::byte> pages() const;
 
 private:

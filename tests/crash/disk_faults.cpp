@@ -1,8 +1,7 @@
 // Loaded in front of the C library with LD_PRELOAD, this strikes at a chosen step of a process's
 // work on the files whose paths start with DISK_PATH. A step is a call that may take room, and they
 // count from 1. At step DISK_KILL_AT the process gets SIGKILL, and from step DISK_FULL_AT on the
-// disk is full; a write gets half done first. With DISK_READS_COUNT reads are steps too, and with
-// DISK_NO_TMPFILE the file system has no files without names.
+// disk is full; a write gets half done first. With DISK_READS_COUNT reads are steps too.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -56,16 +55,11 @@ bool step(
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved.
 int open(const char* path, int flags, ...) {
-    const bool nameless = (flags & O_TMPFILE) == O_TMPFILE;
-    if (!nameless && (flags & O_CREAT) == 0) return REAL(open)(path, flags);
+    if ((flags & O_CREAT) == 0) return REAL(open)(path, flags);
     va_list rest;
     va_start(rest, flags);
     const mode_t mode = va_arg(rest, mode_t);
     va_end(rest);
-    if (nameless && is_watched(path) && setting("DISK_NO_TMPFILE") != 0) {
-        errno = EOPNOTSUPP;
-        return -1;
-    }
     return step(path) ? REAL(open)(path, flags, mode) : -1;
 }
 
@@ -94,10 +88,6 @@ int mkdir(const char* path, mode_t mode) noexcept {
 
 int symlink(const char* target, const char* path) noexcept {
     return step(path) ? REAL(symlink)(target, path) : -1;
-}
-
-int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
-    return step(to) ? REAL(linkat)(from_folder, from, to_folder, to, flags) : -1;
 }
 
 int rename(const char* from, const char* to) noexcept {

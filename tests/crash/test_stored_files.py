@@ -21,13 +21,12 @@ def pack(model, folder):
     return ["pack", "--model", model, "--no-kernels", "--output", folder / "p"]
 
 
-@pytest.mark.parametrize("no_tmpfile", ["0", "1"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_pack_is_the_old_one_or_the_new_one_whole(pack, folder, fault, no_tmpfile):
+def test_a_pack_is_the_old_one_or_the_new_one_whole(pack, folder, fault):
     assert run(*pack)[0] == 0
     new = (folder / "p").read_bytes()
     (folder / "p").write_bytes(b"old")
-    for _ in at_each_step(folder, fault, *pack, DISK_NO_TMPFILE=no_tmpfile):
+    for _ in at_each_step(folder, fault, *pack):
         assert (folder / "p").read_bytes() in ([b"old", new] if fault == "KILL" else [b"old"])
         assert len(os.listdir(folder)) <= (2 if fault == "KILL" else 1)
     assert os.listdir(folder) == ["p"] and (folder / "p").read_bytes() == new
@@ -61,8 +60,8 @@ def test_kernels_whose_writer_is_killed_never_take_their_name(model, tmp_path):
     kernels = tmp_path / "kernels"
     kernels.mkdir()
     generate = ["generate", "--model", model, "--cache-folder", tmp_path, "--max-tokens", 1, "a"]
-    # The file is made, written in two parts, synced, and given a passing name and then its own.
-    assert run(*generate, **faulty(kernels, "KILL", 6))[0] == KILLED
+    # The file is made, written in two parts, synced, and renamed.
+    assert run(*generate, **faulty(kernels, "KILL", 5))[0] == KILLED
     assert [path.name[:15] for path in kernels.iterdir()] == [".coild-partial-"]
 
 
