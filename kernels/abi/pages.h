@@ -15,9 +15,9 @@ enum {
     max_top_logprobs = 20,
     max_labels = 16,
     max_logit_biases = 1024,
-    max_sequence_words = 1024,  ///< For a list of token sequences: their tokens, plus one for each.
+    max_sequence_words = 1024,  ///< The room in a Sequences: a word for each token and length.
     kv_block_tokens = 16,
-    max_drafts = 15,  ///< Of one task in one cycle.
+    max_drafts = 15,  ///< The most draft tokens of one task in one cycle.
     control_magic = 0x636f696c,
 };
 
@@ -45,13 +45,14 @@ enum { action_refuse, action_move, action_call, action_leave };
 enum { column_ending, column_plain_run, column_lower_run, column_returns_low, column_returns_high };
 enum { ending_unfinished, ending_accepting, ending_complete };
 
-/// A token's text, which ends where the next token's starts.
+/// Where a token's bytes start in the table; they end where the next token's start. The other
+/// members let `mask` judge most tokens without reading their bytes.
 struct TokenBytes {
     uint start;
-    /// Its first byte or, if that is a space with more after it, 256 more than its second.
+    /// The first byte. For a token that starts with a space and goes on, 256 plus the second byte.
     ushort opening;
-    uchar plain_size;  ///< Its size if it is all plain, else 255.
-    uchar tail_size;   ///< The bytes after its opening if all are lower-case, else 255.
+    uchar plain_size;  ///< Its size if no byte needs escaping in JSON (is_plain), else 255.
+    uchar tail_size;   ///< The size after the opening if all of that is a to z, else 255.
 };
 
 /// Where an automaton is after the first `tokens` tokens of the output.
@@ -78,9 +79,9 @@ struct OptionsPage {
     uint top_k;                 ///< 0 means no limit.
     float top_p, min_p;
     float repetition_penalty, presence_penalty, frequency_penalty;
-    uint constrained;  ///< Whether the slot's automaton is this task's.
+    uint constrained;  ///< Whether the task has an automaton. If not, the slot's is stale.
     uint pooling;
-    uint unit_length;  ///< Whether the embedding is scaled to that.
+    uint unit_length;  ///< Whether the embedding is scaled to length 1.
     uint top_logprobs;
     uint label_count;
     int labels[max_labels];
@@ -91,13 +92,13 @@ struct OptionsPage {
     struct Sequences bad_words;
 };
 
-/// How far a task has come. It lives on the device, since the host's view lags by the depth.
+/// How far a task has come. It lives on the device, since the host's view is some cycles old.
 struct TaskState {
     uint position;  ///< How many tokens have keys and values in the cache.
     uint length;    ///< How many tokens are known.
     uint finish;
-    uint drafts;  ///< How many guessed tokens follow the known ones.
-    int trust;    ///< Rises when half of a cycle's guesses are right, and else falls.
+    uint drafts;  ///< How many draft tokens follow the known ones.
+    int trust;    ///< Rises if a cycle accepts at least half of its drafts, and otherwise falls.
     struct Cursor cursor;
 };
 
@@ -110,7 +111,7 @@ struct Span {
     uint result;       ///< Where the results of the rows with logits go.
     uint control;      ///< Where the task's control page goes.
     uint cycle;        ///< The cycle's number, which `select` stamps on that page.
-    uint draft_rows;   ///< How many more rows, all with logits, the task's guesses may take.
+    uint draft_rows;   ///< How many more rows, all with logits, draft tokens may take.
 };
 
 /// What one row of logits says about the token after it. Log-probabilities are the model's own.
@@ -133,7 +134,7 @@ struct ControlPage {
     uint position;
     uint result_count;
     uint finish;
-    uint drafts;  ///< How many had rows, right or wrong.
+    uint drafts;  ///< How many draft tokens had rows, accepted or not.
 };
 
 #ifdef __cplusplus

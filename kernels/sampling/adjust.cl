@@ -28,8 +28,8 @@ INLINE bool needs_adjusting(global const struct OptionsPage* options, History hi
            history.length < options->min_length || options->constrained;
 }
 
-// scores = the adjusted logits. `mask` is from the step of that name. `marks` is scratch with a
-// word for each token.
+// Writes the adjusted logits to `scores`. `mask` is the output of the `mask` step, and `marks` is
+// scratch with a word for each token.
 INLINE void adjust(global const struct OptionsPage* options, History history,
                    global const float* logits, global const uint* mask, global float* scores,
                    volatile global uint* marks) {
@@ -53,7 +53,7 @@ INLINE void adjust(global const struct OptionsPage* options, History history,
 
     for (uint i = LANE; i < penalised; i += TEAM) {
         const int token = history.tokens[i];
-        const uint mark = atomic_xchg(marks + token, 0);  // Only one lane gets it.
+        const uint mark = atomic_xchg(marks + token, 0);  // So a repeated token is penalised once.
         if (mark == 0) continue;
         float score = scores[token];
         score = score > 0.0f ? score / options->repetition_penalty

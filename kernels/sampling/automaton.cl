@@ -29,8 +29,9 @@ INLINE uint state_after_call(Automaton automaton, uint caller, uint outcome) {
     return automaton[at + 1];
 }
 
-// Steps `to` over a token's bytes from where `from` is, and returns whether all are allowed. Only
-// what the token pushes is written to the stack of `to`, so a trial copies nothing.
+// Runs the automaton over a token's bytes, starting at `from` and ending in `to`, and returns
+// whether all of them are allowed. `to` may be `from`. If it is not, its stack gets only the
+// entries that the token pushes, so trying a token copies no stack.
 INLINE bool try_token(Automaton automaton, global const struct TokenBytes* token_bytes, int token,
                       const struct Cursor* from, struct Cursor* to) {
     global const uchar* text = (global const uchar*)(token_bytes + TOKENS + 1);
@@ -39,7 +40,7 @@ INLINE bool try_token(Automaton automaton, global const struct TokenBytes* token
     for (uint i = start; i < end; i++) {
         const uint edge = edge_of(automaton, state, text[i]), action = action_of(edge);
         if (action == action_refuse) return false;
-        // A sound table keeps within the stack, but a cycle behind a fault may see stale pages.
+        // A valid table never overflows the stack, but a cycle behind a fault may see a stale one.
         if (action == action_call && depth < max_automaton_depth) to->stack[depth++] = state;
         state = target_of(edge);
         if (action == action_leave && depth != 0) {
@@ -54,8 +55,9 @@ INLINE bool try_token(Automaton automaton, global const struct TokenBytes* token
     return start != end;
 }
 
-// Brings a cursor to the end of the output. It is behind by the guesses before a row, or by the
-// whole output of a task that was set aside. Returns false at a token that is not allowed.
+// Advances a cursor to the end of the output, and returns false at a token that is not allowed. For
+// a draft row the cursor is behind by the draft tokens up to that row, and after a preemption it is
+// behind by the whole output.
 INLINE bool catch_up(Automaton automaton, global const struct TokenBytes* token_bytes,
                      History history, struct Cursor* cursor) {
     for (; history.prompt_length + cursor->tokens < history.length; cursor->tokens++) {

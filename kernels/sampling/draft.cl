@@ -1,10 +1,11 @@
-// Guesses a task's next tokens: it finds where the last ones stood before in the prompt or the
-// output, and copies what followed there. The guesses wait behind the task's known tokens for the
-// next cycle to give them rows. They decide how far that cycle gets, and never what it chooses.
+// Drafts a task's next tokens by prompt lookup: it finds an earlier occurrence of the task's last
+// tokens, in the prompt or the output, and copies what followed there. The draft tokens are stored
+// after the task's known tokens, and the next cycle gives them rows. They affect how many tokens
+// that cycle produces, but never which.
 
 #define LONGEST_MATCH 16
 
-// How many tokens before `end` equal those before `length`.
+// How many of the tokens just before `end` equal the last of the `length` known tokens.
 INLINE uint match_length(global const int* tokens, uint end, uint length) {
     uint count = 0;
     while (count < min(end, (uint)LONGEST_MATCH) &&
@@ -13,8 +14,8 @@ INLINE uint match_length(global const int* tokens, uint end, uint length) {
     return count;
 }
 
-// A wrong guess wastes a row, so their number grows with the evidence. It grows steeply, since the
-// second row of a cycle costs more than each one after it.
+// A rejected draft token wastes a row, so a longer match and a better record earn more of them. The
+// count grows steeply, because the second row of a cycle costs more than each one after it.
 INLINE uint draft_count(uint match, int trust) {
     return match == 0 ? 0 : clamp(2 * ((int)match + trust) - 1, 0, (int)max_drafts);
 }
@@ -28,7 +29,7 @@ STEP draft_item(Work work, global const struct Batch* batch, global const struct
     const uint length = state->length;
     const bool wanted = span.draft_rows != 0 && !state->finish;
 
-    // The longest match wins, and the latest among those.
+    // The longest match wins, and the latest one breaks a tie.
     uint own_match = 0, own_source = 0;
     for (uint end = 1 + LANE; end < (wanted ? length : 0); end += TEAM) {
         const uint match = match_length(tokens, end, length);

@@ -1,24 +1,26 @@
-// A bit for each token: may a constrained task choose it after this row? One work item for each row
-// and `mask_item_tokens` tokens, so that the whole device shares the vocabulary.
+// masks[row] has a bit for each token, which is set if a constrained task may choose that token
+// after the row. There is one work item for each row and each `mask_item_tokens` tokens, so that
+// the vocabulary is spread over the whole device.
 
 enum { openings = 512, opening_refused = -2, opening_unsure = -1 };
 
-// How many lower-case letters are sure to be allowed after a token's opening.
+// The verdict on a token's opening (see TokenBytes): refused, unsure, or else the number of
+// lower-case letters that are certain to be allowed after it.
 INLINE int judge_opening(Automaton automaton, uint state, uint opening) {
     uint edge = edge_of(automaton, state, opening < 256 ? opening : ' ');
     if (opening >= 256 && edge != 0 && action_of(edge) != action_leave)
         edge = edge_of(automaton, target_of(edge), opening - 256);
     if (edge == 0) return opening_refused;
-    if (action_of(edge) == action_leave) return opening_unsure;  // Only the stack knows where to.
+    if (action_of(edge) == action_leave) return opening_unsure;  // The next state is on the stack.
     return row_of(automaton, target_of(edge))[column_lower_run];
 }
 
-// The bits of 32 tokens. Most are settled with no branch: they are plain text inside a string, or
-// their opening decides. The others are walked.
+// The bits of 32 tokens. Most are decided without a branch, because they are plain text inside a
+// string or the verdict on their opening is enough. The automaton is run on the rest.
 INLINE uint mask_word(Automaton automaton, global const struct TokenBytes* token_bytes,
                       const struct Cursor* cursor, const short* verdicts, uint first) {
     const uint plain_run = row_of(automaton, cursor->state)[column_plain_run];
-    // The weights have pushed the spellings out of every cache since the last cycle.
+    // Reading the weights has evicted the token bytes from every cache since the last cycle.
     global const char* text =
         (global const char*)(token_bytes + TOKENS + 1) + token_bytes[first].start;
     for (uint at = 2048; at < 2048 + 32 * sizeof(struct TokenBytes); at += 64) {
@@ -56,11 +58,11 @@ STEP mask_item(Work work, global const struct Batch* batch, global const struct 
     const History history = {all_tokens + (size_t)row.slot * CONTEXT, row.position + 1,
                              options->prompt_length};
     struct Cursor cursor = states[row.slot].cursor;
-    // `select` never gets past a guess that is not allowed.
+    // `select` never accepts a draft token that is not allowed, so the row after one needs no mask.
     if (!catch_up(automaton, token_bytes, history, &cursor)) return;
     const uint accepts = row_of(automaton, cursor.state)[column_ending] != ending_unfinished;
 
-    // A lone worker has far more tokens than there are openings.
+    // A team of one lane handles far more tokens than there are openings, so it tabulates them.
     short verdicts[TEAM == 1 ? openings : 1];
     for (uint opening = 0; TEAM == 1 && opening < openings; opening++)
         verdicts[opening] = judge_opening(automaton, cursor.state, opening);

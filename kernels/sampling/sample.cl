@@ -8,7 +8,7 @@ INLINE float from_order(uint order) {
     return as_float(order ^ (order >> 31 ? 0x80000000u : 0xffffffffu));
 }
 
-// A score that the best k tokens reach, and no others but their ties; found by bisection.
+// Finds by bisection a score that only the best k tokens, and any that tie with them, reach.
 INLINE float top_k_floor(Work work, global const floatv* scores, float highest, uint k) {
     uint low = order_of(-FLT_MAX);
     uint high = k == 0 || k >= TOKENS ? low : order_of(highest);
@@ -24,7 +24,8 @@ INLINE float top_k_floor(Work work, global const floatv* scores, float highest, 
     return from_order(low);
 }
 
-// Defines a function that picks one of `count` masses, each with its share of the chance.
+// Defines a function that picks one of `count` indices, with a probability proportional to its
+// mass. `unit` is a random number in [0, 1). OpenCL C 1.2 needs a copy for each address space.
 #define DEFINE_PICK(name, space)                                          \
     INLINE uint name(space const float* masses, uint count, float unit) { \
         float total = 0.0f, sum = 0.0f;                                   \
@@ -39,8 +40,9 @@ INLINE float top_k_floor(Work work, global const floatv* scores, float highest, 
 DEFINE_PICK(pick_private, private)
 DEFINE_PICK(pick_local, local)
 
-// Draws among the tokens that score above `pivot`. Each element of each lane's `masses` is the
-// weight of one strided strand of them, so this picks a lane, a strand, and then walks that alone.
+// Draws one of the tokens that score above `pivot`. Each element of a lane's `masses` is the total
+// weight of the tokens at one offset, with a stride of TEAM * VECTOR. So this picks a lane, then an
+// element, and then walks only that element's tokens.
 INLINE int draw(Work work, global const float* scores, global const float* weights, float pivot,
                 Floats masses, float4 units) {
     uint lane = 0;

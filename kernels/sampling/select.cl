@@ -1,8 +1,9 @@
-// Ends the cycle for one span: chooses the task's next tokens if it needs any, moves its state on,
+// Ends the cycle for one span: chooses the task's next tokens if it needs any, advances its state,
 // decides whether it has finished, and stamps its control page.
 //
-// A guessed row counts only if its token is the one just chosen. It is then the very row that the
-// next cycle would have had, with the same logits and random numbers, so guesses change no bit.
+// A draft token is accepted only if it equals the token just chosen. Its row is then exactly the
+// row that the next cycle would have had, with the same logits and random numbers, so speculation
+// changes no bit of a result.
 
 // Returns -1 if every token is banned. `scores` and `weights` are scratch, a row of logits each.
 INLINE int choose(Work work, global const struct OptionsPage* options, History history,
@@ -28,7 +29,7 @@ INLINE bool reached_stop(global const struct OptionsPage* options, History histo
     return false;
 }
 
-// Why a task ends now that it has a new token, if it does. This steps its automaton.
+// Advances the task's automaton over its new token, and returns the reason to finish, if any.
 INLINE uint finish_after(global const struct OptionsPage* options, History history,
                          Automaton automaton, global const struct TokenBytes* token_bytes,
                          struct Cursor* cursor) {
@@ -61,14 +62,15 @@ STEP select_item(Work work, global const struct Batch* batch, global const struc
         if (isnan(normalizers[first_row + i].log_sum)) state.finish = finish_non_finite;
     if (state.finish == finish_non_finite) result_count = 0;
 
-    uint kept = 0;
+    uint accepted = 0;
     for (bool choosing = result_count != 0 && state.position == state.length; choosing;) {
         const size_t row = first_row + result_count - 1;
         global const float* logits = all_logits + row * LOGIT_STRIDE;
         global struct TokenResult* result = results + span.result + result_count - 1;
-        // A row with a NaN is left for the next cycle to fail on, as it would without guesses.
-        const bool guessed = kept < drafts && !isnan(normalizers[row + 1].log_sum);
-        const int guess = guessed ? tokens[state.length] : -1;
+        // A draft row with a NaN is not accepted. The next cycle computes that row again and fails
+        // on it, exactly as it would without speculation.
+        const bool has_draft = accepted < drafts && !isnan(normalizers[row + 1].log_sum);
+        const int draft = has_draft ? tokens[state.length] : -1;
         History history = {tokens, state.length, options->prompt_length};
         const int token = choose(work, options, history, logits, masks + row * MASK_WORDS,
                                  result->likeliest, scores + scratch, weights + scratch);
@@ -87,14 +89,14 @@ STEP select_item(Work work, global const struct Batch* batch, global const struc
             result_count--;
             state.finish = finish_no_token;
         }
-        choosing = !state.finish && token == guess;
-        if (choosing) kept++, result_count++, state.position++;
+        choosing = !state.finish && token == draft;
+        if (choosing) accepted++, result_count++, state.position++;
     }
     team_sync();  // Every lane has read the state before one writes it.
     if (LANE != 0) return;
 
     if (!state.finish && state.position + 1 >= options->max_length) state.finish = finish_length;
-    if (drafts != 0) state.trust = clamp(state.trust + (2 * kept >= drafts ? 1 : -1), -8, 1);
+    if (drafts != 0) state.trust = clamp(state.trust + (2 * accepted >= drafts ? 1 : -1), -8, 1);
     state.drafts = 0;
     states[span.slot] = state;
     control_pages[span.control] = (struct ControlPage){

@@ -1,4 +1,4 @@
-// Normalises one row of logits and fills in what its TokenResult can say before a token is chosen.
+// Normalises one row of logits, and fills in the parts of its TokenResult that precede the choice.
 // The distribution covers all VOCABULARY logits; only the first TOKENS have text and are ever
 // named.
 
