@@ -16,27 +16,28 @@ struct EngineOptions {
     std::string weights;        ///< One of model::weight_format_names().
     std::string kv_type;        ///< "f32" or "f16".
     std::string storage;        ///< "shared", "private" or "managed".
-    std::string kernels;        ///< Their shape: "cpu" or "gpu".
-    std::uint32_t context = 0;  ///< A cap on the model's.
+    std::string kernels;        ///< Which family of kernels: "cpu" or "gpu".
+    std::uint32_t context = 0;  ///< A cap on the model's context length.
     std::uint32_t depth = 2;
     std::uint32_t max_tasks = 64;
     std::uint32_t max_rows = 128;   ///< The row budget of a cycle.
-    std::uint32_t speculation = 8;  ///< Guesses may fill a cycle up to this many rows; 0 is none.
+    std::uint32_t speculation = 8;  ///< Draft tokens may fill a cycle up to this many rows.
     std::uint64_t kv_memory_bytes = 0;
     std::chrono::milliseconds cycle_timeout{120'000};
-    std::chrono::milliseconds scrub_interval{600'000};  ///< 0 is never.
+    std::chrono::milliseconds scrub_interval{600'000};  ///< 0 turns the scrub off.
     std::filesystem::path cache_folder;                 ///< For kernels and tuning results.
     std::map<std::string, int> tuning;  ///< Overrides the stored and the built-in tile shapes.
-    /// The most that buffers may share of one allocation. With 0, a memory checker sees each alone.
+    /// The largest allocation that several buffers may share. With 0 each buffer has its own, so
+    /// that a memory checker can see its bounds.
     std::optional<std::uint64_t> allocation_bytes;
 };
 
-/// What the engine settled on.
+/// What the engine chose for a loaded model.
 struct EngineInfo {
     EngineOptions options;  ///< With every choice filled in; `device` is the device's name.
     std::uint32_t context = 0;
     std::uint64_t weight_bytes = 0;
-    // Both are as of the start; Pipeline::version() follows updates.
+    // These two describe the weights as loaded. Pipeline::version() follows updates.
     std::string weights_version;  ///< A hash of the weights as the device holds them.
     std::string fingerprint;      ///< A hash of everything that the bits of a result depend on.
 };

@@ -5,7 +5,7 @@
 namespace coild::pipe {
 
 struct PipelineStats {
-    // Now.
+    // The present state.
     std::uint32_t tasks_running = 0;  ///< Holding a slot.
     std::uint32_t tasks_waiting = 0;
     std::uint32_t cycles_queued = 0;
@@ -14,13 +14,13 @@ struct PipelineStats {
     std::uint64_t kv_blocks_cached = 0;  ///< Held by the prefix cache alone.
     std::uint32_t weight_versions = 0;   ///< The current one, and those that tasks still use.
 
-    // Since the start.
+    // Totals since the start.
     std::uint64_t cycles = 0;
     std::uint64_t rows = 0;
     std::uint64_t prompt_tokens = 0;
     std::uint64_t cached_tokens = 0;
     std::uint64_t generated_tokens = 0;
-    std::uint64_t drafts = 0;
+    std::uint64_t drafts = 0;  ///< Draft tokens that had a row, accepted or not.
     std::uint64_t accepted_drafts = 0;
     std::uint64_t preemptions = 0;
     std::uint64_t device_faults = 0;

@@ -25,7 +25,7 @@ using TokenSequences = std::vector<std::vector<Token>>;
 
 /// Applied in this order: bans and biases, penalties, temperature, min_p, top_k, top_p.
 struct Sampling {
-    TokenSequences bad_words;  ///< A sequence's last token is banned after output ends in the rest.
+    TokenSequences bad_words;  ///< Bans each one's last token when the output ends in the rest.
     std::vector<std::pair<Token, float>> logit_bias;  ///< Each token at most once.
     float repetition_penalty = 1;                     ///< Counts the prompt and the output.
     float presence_penalty = 0;                       ///< Counts the output.
@@ -50,17 +50,17 @@ struct Pooling {
 struct Task {
     ClientId client = 0;
     std::vector<Token> prompt;
-    /// If set, the prompt's tokens from this index on (1 at least) get results too.
+    /// If set, the prompt's tokens from this index on get results too. It must be at least 1.
     std::optional<std::uint32_t> score_from;
     std::uint32_t max_tokens = 0;
-    std::uint32_t min_tokens = 0;  ///< One-token stops are banned, and longer ones ignored, so far.
+    std::uint32_t min_tokens = 0;  ///< Until then one-token stops are banned and others ignored.
     TokenSequences stops;          ///< Matched against the output. End tokens belong here too.
     Sampling sampling;
-    /// If set, it must take the bytes of the output's tokens. Special tokens are then banned, and
-    /// one-token stops allowed just where it accepts. The task stops once it is complete.
+    /// If set, the output's bytes must match it. Special tokens are then banned, and one-token
+    /// stops are allowed only in its accepting states. The task stops once it is complete.
     std::shared_ptr<const model::Automaton> automaton;
     std::uint32_t top_logprobs = 0;
-    std::vector<Token> labels;
+    std::vector<Token> labels;       ///< Tokens whose log-probabilities every result reports.
     std::string cache_salt;          ///< Only tasks with the same salt share cached blocks.
     std::optional<Pooling> pooling;  ///< Such a task has no `score_from` and no `max_tokens`.
 };
@@ -74,7 +74,7 @@ enum class Finish {
     device_fault,  ///< See TaskOutput::fault.
 };
 
-/// A task's news from one cycle. The views last only as long as the call that hands it over.
+/// What one cycle produced for a task. The views last only until the handler returns.
 struct TaskOutput {
     TaskId id = 0;
     std::span<const TokenResult> results;  ///< One for each scored or new token, in order.

@@ -17,7 +17,8 @@ struct GuardedStack : boost::context::protected_fixedsize_stack {
     GuardedStack() : basic_protected_fixedsize_stack(std::size_t{256} << 10) {}
 
 #ifdef BOOST_USE_ASAN
-    // A context's first frames never return, so their poison would pass to the next mapping here.
+    // A coroutine's outermost frames never return, so AddressSanitizer would keep them poisoned and
+    // report the next use of these addresses.
     void deallocate(boost::context::stack_context& stack) noexcept {
         __asan_unpoison_memory_region(static_cast<char*>(stack.sp) - stack.size, stack.size);
         basic_protected_fixedsize_stack::deallocate(stack);
@@ -47,8 +48,8 @@ void Signal::wait(const Yield& yield) {
 }
 
 bool Signal::wait_until(std::chrono::steady_clock::time_point deadline, const Yield& yield) {
-    // The waiter sleeps on a timer of its own, which a notification cancels. It is shared, since
-    // the relay may run after this call has returned.
+    // The waiter sleeps on a timer of its own, and a handler on the signal's timer cancels that
+    // one. The handler may run after this call has returned, so the two share the state.
     struct Sleep {
         boost::asio::steady_timer timer;
         boost::asio::cancellation_signal withdraw;

@@ -1,4 +1,4 @@
-// Stackful contexts on one thread, and the way they wait for each other.
+// Stackful coroutines on one thread, and the way they wait for each other.
 #pragma once
 
 #include <chrono>
@@ -15,10 +15,10 @@ using Executor = boost::asio::any_io_executor;
 using Yield = boost::asio::yield_context;
 
 /// Runs `body` on a guarded stack of 256 KiB. An exception that escapes it leaves io_context::run.
-/// The exceptions being handled belong to the thread, so a context must not yield in a catch block.
+/// The exception being handled belongs to the thread, so never yield inside a catch block.
 void spawn(const Executor& executor, std::function<void(Yield)> body);
 
-/// A condition variable for contexts: a notification wakes those that are waiting at that moment.
+/// A condition variable for coroutines. A notification wakes those that are waiting at that moment.
 class Signal {
 public:
     explicit Signal(const Executor& executor);

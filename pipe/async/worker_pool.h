@@ -65,7 +65,8 @@ private:
 };
 
 /// A job for a coroutine that may have to give up on it, because of a deadline for example.
-/// WorkerPool::run() is the short form for one that only waits.
+/// The coroutine must either drop the job or wait for it. WorkerPool::run() is the short form for
+/// one that only waits.
 class AsyncJob {
 public:
     /// `on_done` is called on `executor`, which must be the coroutine's.
@@ -74,7 +75,7 @@ public:
 
     bool done() const { return done_; }
 
-    /// Returns false if the job has begun; the coroutine must then wait() for it.
+    /// Returns false if the job has begun.
     bool drop() { return job_.drop(); }
 
     /// Yields until the job is done, and throws what it threw.

@@ -19,8 +19,8 @@ void add_work(StepProfile& profile, const Step& step, const Machine& machine, co
     for (const Grant& grant : batch) {
         const double count = logit_rows_only ? grant.logit_rows : grant.rows;
         rows += count;
-        keys += count != 0 ? grant.reach : 0;
-        row_keys += count * (grant.reach - (count - 1) / 2);
+        keys += count != 0 ? grant.min_position : 0;
+        row_keys += count * (grant.min_position - (count - 1) / 2);
     }
     if (rows == 0) return;
     profile.bytes += rows * (shape.inputs + shape.outputs) * sizeof(float);
@@ -58,7 +58,7 @@ std::vector<StepProfile> profile_steps(Machine& machine, const Workload& workloa
     warm_up(machine);
     run_tasks(machine, workload.tasks, [&](const Cycle& cycle) {
         const auto in_prompt = [&](const Grant& grant) {
-            return grant.reach <= workload.tasks[0].prompt.size();
+            return grant.min_position <= workload.tasks[0].prompt.size();
         };
         if (workload.decoding && std::ranges::any_of(cycle.batch(), in_prompt)) return;
         for (std::size_t s = 0; s < machine.plan.steps.size(); s++) {

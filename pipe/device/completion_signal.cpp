@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <tuple>
 
 #include <boost/asio/post.hpp>
 
@@ -9,41 +10,42 @@
 
 namespace coild::pipe {
 
-/// What callbacks hold on to, as they may come late, or never.
-struct CompletionSignal::Wire {
+/// A driver's callback may come after the signal is destroyed, so it reaches the signal through
+/// this shared pointer, which the destructor clears.
+struct CompletionSignal::Target {
     std::mutex mutex;
-    CompletionSignal* completions = nullptr;
+    CompletionSignal* signal = nullptr;
 };
 
 CompletionSignal::CompletionSignal(const Executor& executor)
-    : wire_(std::make_shared<Wire>()), executor_(executor), rang_(executor) {
-    wire_->completions = this;
+    : target_(std::make_shared<Target>()), executor_(executor), advanced_(executor) {
+    target_->signal = this;
 }
 
 CompletionSignal::~CompletionSignal() {
-    const std::lock_guard lock(wire_->mutex);
-    wire_->completions = nullptr;
+    const std::lock_guard lock(target_->mutex);
+    target_->signal = nullptr;
 }
 
 CompletionSignal::Ticket CompletionSignal::signal_after(cl::Event& event) {
-    struct Ring {
-        std::shared_ptr<Wire> wire;
+    struct Completion {
+        std::shared_ptr<Target> target;
         Ticket ticket;
 
         void operator()() const {
-            if (wire->completions == nullptr) return;
-            wire->completions->rung_ = std::max(wire->completions->rung_, ticket);
-            wire->completions->rang_.notify();
+            if (target->signal == nullptr) return;
+            target->signal->completed_ = std::max(target->signal->completed_, ticket);
+            target->signal->advanced_.notify();
         }
     };
-    auto owned = std::make_unique<Ring>(Ring{wire_, ++issued_});
+    auto owned = std::make_unique<Completion>(Completion{target_, ++issued_});
     event.setCallback(
         CL_COMPLETE,
         [](cl_event, cl_int, void* data) {
-            const std::unique_ptr<Ring> ring(static_cast<Ring*>(data));
-            const std::lock_guard lock(ring->wire->mutex);
-            if (ring->wire->completions != nullptr)
-                boost::asio::post(ring->wire->completions->executor_, *ring);
+            const std::unique_ptr<Completion> completion(static_cast<Completion*>(data));
+            const std::lock_guard lock(completion->target->mutex);
+            if (completion->target->signal != nullptr)
+                boost::asio::post(completion->target->signal->executor_, *completion);
         },
         owned.get());
     std::ignore = owned.release();
@@ -52,8 +54,8 @@ CompletionSignal::Ticket CompletionSignal::signal_after(cl::Event& event) {
 
 bool CompletionSignal::wait(Ticket ticket, std::chrono::steady_clock::time_point deadline,
                             const Yield& yield) {
-    while (rung_ < ticket)
-        if (!rang_.wait_until(deadline, yield)) return rung_ >= ticket;
+    while (completed_ < ticket)
+        if (!advanced_.wait_until(deadline, yield)) return completed_ >= ticket;
     return true;
 }
 

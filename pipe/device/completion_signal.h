@@ -12,8 +12,8 @@ class Event;
 
 namespace coild::pipe {
 
-/// Wakes a context when commands of an in-order queue end. The driver's thread only posts to the
-/// executor, and not even that once the doorbell is gone.
+/// Wakes a coroutine when a command of an in-order queue ends. The driver's thread does nothing but
+/// post to the executor, and not even that once the signal has been destroyed.
 class CompletionSignal {
 public:
     using Ticket = std::uint64_t;
@@ -23,17 +23,18 @@ public:
     CompletionSignal& operator=(const CompletionSignal&) = delete;
     ~CompletionSignal();
 
+    /// Returns the ticket with which to wait for `event`. Call it in the order of the queue.
     Ticket signal_after(cl::Event& event);
 
     /// Returns false if the deadline came first.
     bool wait(Ticket ticket, std::chrono::steady_clock::time_point deadline, const Yield& yield);
 
 private:
-    struct Wire;
-    std::shared_ptr<Wire> wire_;
+    struct Target;
+    std::shared_ptr<Target> target_;
     Executor executor_;
-    Signal rang_;
-    Ticket issued_ = 0, rung_ = 0;
+    Signal advanced_;
+    Ticket issued_ = 0, completed_ = 0;
 };
 
 }  // namespace coild::pipe

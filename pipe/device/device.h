@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,13 +13,13 @@ namespace coild::pipe {
 /// How bytes get between host and device.
 enum class Storage {
     shared,    ///< Both see the same memory, so nothing is copied.
-    private_,  ///< The device's alone; transfers go through pinned memory.
-    managed,   ///< A mirror on each side; the modified ranges travel.
+    private_,  ///< Only the device sees it, and transfers go through pinned memory.
+    managed,   ///< The host has a mirror, and modified ranges are copied.
 };
 
 std::string_view storage_name(Storage storage);
 
-/// Nothing for an empty name; throws std::invalid_argument for an unknown one.
+/// Returns nothing for an empty name, and throws std::invalid_argument for an unknown one.
 std::optional<Storage> parse_storage(std::string_view name);
 
 /// Shared if the device uses the host's memory, and otherwise private.
@@ -37,8 +38,10 @@ public:
     bool is_cpu() const;
     std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     std::uint32_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
-    /// On a CPU, no more than the control group allows.
+    /// On a CPU, this is capped by the control group's limit.
     std::uint64_t memory_bytes() const;
+    /// The size of all buffers that now exist on the device, whichever model they belong to.
+    std::uint64_t allocated_bytes() const { return allocated_bytes_; }
     std::uint64_t max_buffer_bytes() const {
         return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
     }
@@ -54,10 +57,13 @@ public:
     bool has_vnni() const;
 
 private:
+    friend class DeviceMemory;  // It keeps allocated_bytes_.
+
     cl::Device device_;
     cl::Context context_;
     cl::CommandQueue queue_;
     Storage storage_;
+    mutable std::atomic<std::uint64_t> allocated_bytes_ = 0;
 };
 
 }  // namespace coild::pipe

@@ -18,7 +18,7 @@ void configure_pocl(std::uint32_t threads) {
     const int overwrite = threads != 0 ? 1 : 0;
     setenv("POCL_MAX_PTHREAD_COUNT", count.c_str(), overwrite);
     setenv("POCL_CPU_MAX_CU_COUNT", count.c_str(), overwrite);  // Its name since PoCL 4.
-    setenv("POCL_SIGFPE_HANDLER", "0", 0);  // It would hide the host's own divisions by zero.
+    setenv("POCL_SIGFPE_HANDLER", "0", 0);  // Its handler would hide divisions by zero on the host.
 }
 
 std::vector<cl::Device> all_devices(std::uint32_t threads) {

@@ -37,6 +37,16 @@ private:
 
 }  // namespace
 
+DeviceMemory::Allocation::Allocation(const Device& owner, cl::Buffer created, std::size_t size,
+                                     std::byte* host_side)
+    : device(&owner), buffer(std::move(created)), bytes(size), host(host_side) {
+    device->allocated_bytes_ += bytes;
+}
+
+DeviceMemory::Allocation::~Allocation() {
+    device->allocated_bytes_ -= bytes;
+}
+
 DeviceMemory::DeviceMemory(const Device& device, std::size_t bytes, Use use) {
     if (bytes == 0) return;
     auto pages =
@@ -46,10 +56,10 @@ DeviceMemory::DeviceMemory(const Device& device, std::size_t bytes, Use use) {
         *this = DeviceMemory(device, {host, bytes});
     } else {
         allocation_ = std::make_unique<Allocation>(
-            Allocation{&device, {device.context(), CL_MEM_READ_WRITE, bytes}, bytes, host});
+            device, cl::Buffer(device.context(), CL_MEM_READ_WRITE, bytes), bytes, host);
     }
     if (!pages) return;
-    // The driver keeps a buffer until the commands that use it are done, and so must we its pages.
+    // The driver keeps a buffer until its commands are done, and the pages must last as long.
     allocation_->buffer.setDestructorCallback(
         [](cl_mem, void* owned) { delete static_cast<HostPages*>(owned); }, pages.get());
     std::ignore = pages.release();
@@ -62,8 +72,8 @@ DeviceMemory::DeviceMemory(const Device& device, std::span<std::byte> range) {
     if (range.empty()) return;
     cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, range.size(),
                       range.data());
-    allocation_ = std::make_unique<Allocation>(
-        Allocation{&device, std::move(buffer), range.size(), range.data()});
+    allocation_ =
+        std::make_unique<Allocation>(device, std::move(buffer), range.size(), range.data());
 }
 
 DeviceMemory DeviceMemory::holding(const Device& device, std::span<const std::byte> content) {
@@ -71,7 +81,7 @@ DeviceMemory DeviceMemory::holding(const Device& device, std::span<const std::by
                       const_cast<std::byte*>(content.data()));
     DeviceMemory memory;
     memory.allocation_ =
-        std::make_unique<Allocation>(Allocation{&device, std::move(buffer), content.size()});
+        std::make_unique<Allocation>(device, std::move(buffer), content.size(), nullptr);
     return memory;
 }
 

@@ -13,26 +13,32 @@
 namespace coild::pipe {
 
 /// A buffer on the device. With shared or managed storage it has a host side too, whose pages cost
-/// nothing until they are touched. Moving it leaves pointers into it valid.
+/// nothing until they are touched. Moving it leaves pointers into it valid. Its Device must
+/// outlive it.
 class DeviceMemory {
 public:
-    /// Memory that is read from end to end again and again is `dense`, and gets huge pages.
+    /// Memory that every cycle reads from end to end is `dense`, and gets huge pages.
     enum class Use { sparse, dense };
 
     struct Allocation {
-        const Device* device = nullptr;
+        Allocation(const Device& owner, cl::Buffer created, std::size_t size, std::byte* host_side);
+        Allocation(const Allocation&) = delete;
+        Allocation& operator=(const Allocation&) = delete;
+        ~Allocation();
+
+        const Device* device;
         cl::Buffer buffer;
-        std::size_t bytes = 0;
-        std::byte* host = nullptr;  ///< The memory itself if shared, its mirror if managed.
+        std::size_t bytes;
+        std::byte* host;  ///< The memory itself if shared, its mirror if managed.
     };
 
     DeviceMemory() = default;
     DeviceMemory(const Device& device, std::size_t bytes, Use use = Use::sparse);
 
-    /// Wraps a page-aligned host range in place. It needs shared storage, and must outlive this.
+    /// Wraps a page-aligned host range, which must outlive this. It needs shared storage.
     DeviceMemory(const Device& device, std::span<std::byte> range);
 
-    /// A copy of `content` for kernels alone to read. Making it takes no turn in the queue.
+    /// A copy of `content` that only kernels read. Making it does not wait for the queue.
     static DeviceMemory holding(const Device& device, std::span<const std::byte> content);
 
     const Allocation* allocation() const { return allocation_.get(); }

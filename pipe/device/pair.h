@@ -37,7 +37,7 @@ public:
     DevicePtr<T> device() const { return DevicePtr<T>(memory_); }
     std::span<const T> host() const { return writable(); }
 
-    /// Elements of the host side for writing. They travel with the next send().
+    /// Elements of the host side for writing. The next send() copies them to the device.
     std::span<T> modify(std::size_t first, std::size_t count) {
         const DevicePtr<T> range = (device() + first).first(count);
         if (!modified_.empty() && modified_.back().first + modified_.back().second == first)
@@ -55,8 +55,8 @@ public:
         }
     }
 
-    /// Forgets which elements were modified, so that they do not travel.
-    void withdraw() { modified_.clear(); }
+    /// Forgets which elements were modified, so that they are not sent.
+    void forget_changes() { modified_.clear(); }
 
     /// Brings elements of the host side up to date, and returns them.
     std::span<const T> fetch(std::size_t first, std::size_t count, Events* events = nullptr) {

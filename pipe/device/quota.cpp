@@ -39,7 +39,8 @@ std::vector<std::filesystem::path> group_folders(const std::filesystem::path& ro
 std::optional<std::uint32_t> cpu_quota(const std::filesystem::path& root) {
     std::optional<std::uint32_t> tightest;
     for (const std::filesystem::path& folder : group_folders(root, "cpu")) {
-        // No limit is "max" in version 2, which has both numbers in one file, and -1 in version 1.
+        // Version 2 has both numbers in one file, and writes "max" for no limit. Version 1 has two
+        // files, and writes -1.
         std::int64_t quota = 0, period = 0;
         if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
             std::ifstream(folder / "cpu.cfs_quota_us") >> quota;

@@ -20,8 +20,8 @@ void issue(Events* events, const Enqueue& enqueue) {
         event.wait();
 }
 
-// When the host address is a shared buffer's own memory, these two only make it current: OpenCL
-// allows that use of them, and drivers copy nothing for it.
+// If the host range is a shared buffer's own memory, a write or read only synchronises the two
+// sides. OpenCL allows that use, and drivers copy nothing for it.
 void write_buffer(DeviceBytes to, std::span<const std::byte> from, Events* events) {
     issue(events, [&](cl::Event* event) {
         to.allocation()->device->queue().enqueueWriteBuffer(to.allocation()->buffer, CL_FALSE,
@@ -38,10 +38,10 @@ void read_buffer(std::span<std::byte> to, DeviceBytes from, Events* events) {
     });
 }
 
-/// Calls `move(offset, stop)` for each piece of `range`, where `stop` is the host memory that the
-/// piece passes through: its mirror, or a bounded chunk of pinned memory.
+/// Calls `move(offset, staged)` for each piece of `range`. `staged` is the host memory that the
+/// piece passes through: the range's mirror, or a chunk of pinned memory.
 template <typename Move>
-void for_each_stop(DeviceBytes range, const Move& move) {
+void for_each_staged(DeviceBytes range, const Move& move) {
     const Device& device = *range.allocation()->device;
     if (device.storage() == Storage::managed) {
         device.queue().finish();  // A queued transfer may still be using the mirror.
@@ -53,7 +53,7 @@ void for_each_stop(DeviceBytes range, const Move& move) {
         move(offset, staging.as<std::byte>().first(std::min(range.size() - offset, staging_bytes)));
 }
 
-/// A stop on the way means waiting for it, so a transfer that may not wait goes direct.
+/// Staging has to wait for each piece, so a transfer that must not block is never staged.
 bool goes_direct(DeviceBytes range, const Events* events) {
     return events != nullptr || range.allocation()->device->storage() == Storage::shared;
 }
@@ -72,20 +72,20 @@ void copy_bytes(DeviceBytes to, std::span<const std::byte> from, Events* events)
     to = to.first(from.size());
     if (from.empty()) return;
     if (goes_direct(to, events)) return write_buffer(to, from, events);
-    for_each_stop(to, [&](std::size_t offset, std::span<std::byte> stop) {
-        copy_bytes(stop, from.subspan(offset, stop.size()), nullptr);
-        write_buffer(to + offset, stop, nullptr);
+    for_each_staged(to, [&](std::size_t offset, std::span<std::byte> staged) {
+        copy_bytes(staged, from.subspan(offset, staged.size()), nullptr);
+        write_buffer(to + offset, staged, nullptr);
     });
 }
 
 void copy_bytes(std::span<std::byte> to, DeviceBytes from, Events* events) {
     to = checked_first(to, from.size());
     if (to.empty()) return;
-    // A read keeps away from the mirror, which may hold changes that are still to be sent.
+    // A read is not staged in the mirror, which may hold changes that have not been sent yet.
     if (goes_direct(from, events) || !from.host().empty()) return read_buffer(to, from, events);
-    for_each_stop(from, [&](std::size_t offset, std::span<std::byte> stop) {
-        read_buffer(stop, from + offset, nullptr);
-        copy_bytes(to.subspan(offset), stop, nullptr);
+    for_each_staged(from, [&](std::size_t offset, std::span<std::byte> staged) {
+        read_buffer(staged, from + offset, nullptr);
+        copy_bytes(to.subspan(offset), staged, nullptr);
     });
 }
 
@@ -117,7 +117,8 @@ void fill_bytes(DeviceBytes to, std::span<const std::byte> pattern, Events* even
     if (std::has_single_bit(size) && size <= 128 && to.offset_bytes() % size == 0)
         return fill_range(to, pattern, events);
 
-    // OpenCL has no such pattern. Set the first element byte by byte, and keep doubling it.
+    // OpenCL cannot fill with this pattern. Write the first element byte by byte, and then double
+    // the filled part until it covers the range.
     for (std::size_t i = 0; i < size; i++)
         fill_range((to + i).first(1), pattern.subspan(i, 1), events);
     for (std::size_t done = size; done < to.size(); done *= 2)

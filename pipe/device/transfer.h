@@ -1,6 +1,7 @@
-// Copying and filling. Every call takes its turn in the device's queue. Given `events`, it returns
-// at once and adds its command's event to them; the host range must then stay as it is until that
-// event. Without, it returns when it is done. A destination that is too short throws.
+// Copying and filling, through the device's queue. Without `events`, a call blocks until it is
+// done. With them, it returns at once and appends its command's event, and the host range must be
+// left alone until that event is complete. A destination that is too short throws
+// std::out_of_range.
 #pragma once
 
 #include <cstddef>

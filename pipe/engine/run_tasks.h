@@ -17,7 +17,7 @@ struct FinishedTask {
     std::vector<float> embedding;
     Finish finish = Finish::none;
     std::uint32_t cached_tokens = 0;
-    std::chrono::steady_clock::duration first_output{}, last_output{};  ///< Since the start.
+    std::chrono::steady_clock::duration first_output{}, last_output{};  ///< Since the run began.
 };
 
 struct FinishedTasks {
@@ -25,7 +25,8 @@ struct FinishedTasks {
     PipelineStats stats;
 };
 
-/// Runs tasks together to their ends, on a pipeline of their own with an empty prefix cache.
+/// Runs tasks together and blocks until all have ended. They get a pipeline of their own with an
+/// empty prefix cache, so no other pipeline may be running on the machine.
 FinishedTasks run_tasks(Machine& machine, std::vector<Task> tasks,
                         std::function<void(const Cycle&)> observer = {});
 

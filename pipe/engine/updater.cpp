@@ -15,18 +15,19 @@
 namespace coild::pipe {
 namespace {
 
-/// Moves the tensors out of any allocation that is now a quarter empty, so that it can go.
+/// An allocation from an earlier update lives as long as any of its tensors is in use. This moves
+/// the tensors out of each one that is more than a quarter unused, so that it can be freed.
 void compact(const Weights& original, const Weights& weights, Upload& upload) {
     std::map<const DeviceMemory*, std::size_t> live_bytes;
     for (const auto& [buffer, tensor] : weights.tensors)
         live_bytes[tensor.memory.get()] += tensor.place.size();
-    std::vector<BufferId> stragglers;
+    std::vector<BufferId> to_move;
     for (const auto& [buffer, tensor] : weights.tensors) {
         if (tensor.memory != original.tensors.at(buffer).memory &&
             4 * live_bytes[tensor.memory.get()] < 3 * tensor.memory->bytes())
-            stragglers.push_back(buffer);
+            to_move.push_back(buffer);
     }
-    for (const BufferId buffer : stragglers) {
+    for (const BufferId buffer : to_move) {
         const DeviceBytes place = weights.tensors.at(buffer).place;
         std::vector<std::byte> bytes(place.size());
         copy(std::span(bytes), place);
@@ -85,11 +86,13 @@ UpdateResult Updater::switch_after(const std::function<void(UpdateResult&)>& cha
 
 Weights Updater::prepare(const model::Revision& revision, UpdateResult& result) {
     Weights next = *latest_;
-    Upload upload(machine_, next, allocations_);
+    Upload upload(machine_, next);
     for (const Recipe& recipe : make_recipes(model_.network, revision.tensors(), machine_.plan)) {
         const Tensor& original = machine_.weights->tensors.at(recipe.buffer);
         Tensor& tensor = next.tensors.at(recipe.buffer);
-        if (tensor.memory != original.memory) tensor.read = recipe.read;  // Lets older files go.
+        // A tensor that was updated before is now read through the new recipe, so that the files
+        // of older updates can be closed.
+        if (tensor.memory != original.memory) tensor.read = recipe.read;
         const auto touched = [&](const std::string& name) {
             return revision.touched().contains(name);
         };
@@ -113,7 +116,7 @@ Weights Updater::prepare(const model::Revision& revision, UpdateResult& result) 
     }
     upload.finish();
     compact(*machine_.weights, next, upload);
-    malloc_trim(0);  // Else the C library keeps a load's worth for this thread's successors.
+    malloc_trim(0);  // Otherwise the C library keeps the memory of the upload's groups.
     return next;
 }
 

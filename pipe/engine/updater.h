@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "model/loader/model.h"
 #include "model/update/revision.h"
@@ -13,11 +12,9 @@
 
 namespace coild::pipe {
 
-class DeviceMemory;
-
 struct UpdateResult {
     std::string previous_version, weights_version;
-    std::uint32_t changed_tensors = 0;  ///< Of the device's.
+    std::uint32_t changed_tensors = 0;  ///< Counts the tensors as the device holds them.
     std::uint64_t sent_bytes = 0;
 };
 
@@ -46,7 +43,6 @@ private:
     // starts from the outcome of the one before.
     model::Revision revision_;
     std::shared_ptr<const Weights> latest_;
-    std::vector<std::weak_ptr<const DeviceMemory>> allocations_;
 };
 
 }  // namespace coild::pipe

@@ -6,36 +6,35 @@
 
 namespace coild::pipe {
 
-Upload::Upload(const Machine& machine, Weights& weights, Allocations& allocations)
-    : machine_(machine), weights_(weights), allocations_(allocations) {}
+Upload::Upload(const Machine& machine, Weights& weights) : machine_(machine), weights_(weights) {}
 
 void Upload::add(BufferId buffer, std::vector<std::byte> bytes) {
     bytes_ += bytes.size();
     buffers_.push_back(buffer);
     contents_.push_back(std::move(bytes));
     if (bytes_ >= std::min<std::size_t>(machine_.plan.bytes(Role::weights) / 8, 256 << 20))
-        send_load();
+        send_group();
 }
 
 void Upload::finish() {
-    send_load();
+    send_group();
     if (!events_.empty()) cl::Event::waitForEvents(events_);
 }
 
-void Upload::send_load() {
+void Upload::send_group() {
     check_room();
     const std::vector<Region> regions = allocate_regions(machine_.device, machine_.plan, buffers_,
                                                          machine_.device.max_buffer_bytes());
     for (std::size_t i = 0; i < regions.size(); i++) {
         const auto& [memory, place] = regions[i];
-        if (i == 0 || memory != regions[i - 1].memory) allocations_.push_back(memory);
         Tensor& tensor = weights_.tensors.at(buffers_[i]);
         tensor.memory = memory;
         tensor.place = place;
         if (place.host().empty()) {
             copy(place, std::span(contents_[i]));
         } else {
-            // The slow part is done here, and the queue gets little or nothing to do.
+            // Filling the host side on this thread leaves the queue little or nothing to copy, so
+            // cycles are not held up.
             copy(place.host(), std::span(contents_[i]));
             copy(place, place.host(), &events_);
         }
@@ -45,12 +44,8 @@ void Upload::send_load() {
     bytes_ = 0;
 }
 
-void Upload::check_room() {
-    std::erase_if(allocations_, [](const auto& allocation) { return allocation.expired(); });
-    std::uint64_t needed = machine_.plan.bytes() + bytes_;
-    for (const auto& allocation : allocations_) {
-        if (const auto memory = allocation.lock()) needed += memory->bytes();
-    }
+void Upload::check_room() const {
+    const std::uint64_t needed = machine_.device.allocated_bytes() + bytes_;
     if (needed <= machine_.device.memory_bytes()) return;
     model::fail(
         "With the update, the device would need {} MiB or more, and it has {} MiB. Wait for the "

@@ -1,38 +1,36 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <memory>
 #include <vector>
 
 #include "pipe/machine/machine.h"
 
 namespace coild::pipe {
 
-using Allocations = std::vector<std::weak_ptr<const DeviceMemory>>;
-
-/// Moves tensors into new memory on the device while cycles run. They go in loads that each fill an
-/// allocation: few enough for a fused launch to name, and small enough to hold on the host.
+/// Puts tensors into new memory on the device while cycles run. They are sent in groups that each
+/// get one allocation. A group is large, since a fused launch can name only so many allocations,
+/// but is bounded, since the host holds all of it.
 class Upload {
 public:
-    /// The tensors arrive in `weights`. `allocations` are those of all shipments so far.
-    Upload(const Machine& machine, Weights& weights, Allocations& allocations);
+    /// The entries of `weights` are pointed at the new memory.
+    Upload(const Machine& machine, Weights& weights);
 
     /// These block, and throw std::runtime_error if the device has no room.
     void add(BufferId buffer, std::vector<std::byte> bytes);
     void finish();
 
 private:
-    void send_load();
-    void check_room();
+    void send_group();
+    void check_room() const;
 
     const Machine& machine_;
     Weights& weights_;
-    Allocations& allocations_;
+    Events events_;
+
+    // The group that has not been sent yet.
     std::vector<BufferId> buffers_;
     std::vector<std::vector<std::byte>> contents_;
     std::size_t bytes_ = 0;
-    Events events_;
 };
 
 }  // namespace coild::pipe

@@ -15,17 +15,17 @@ DomainSizes domain_sizes(const Batch& batch, std::uint32_t tile_rows) {
     for (const Grant& grant : batch) {
         sizes[kernels::domain_spans]++;
         const std::uint32_t rows = grant.rows + grant.draft_rows;
-        const std::uint32_t final_rows = grant.most_results() + grant.pooled_rows;
+        const std::uint32_t final_rows = grant.max_results() + grant.pooled_rows;
         sizes[kernels::domain_rows] += rows;
         sizes[kernels::domain_final_rows] += final_rows;
-        sizes[kernels::domain_logit_rows] += grant.most_results();
+        sizes[kernels::domain_logit_rows] += grant.max_results();
         sizes[kernels::domain_tiles] += tiles(final_rows) + tiles(rows - final_rows);
         sizes[kernels::domain_final_tiles] += tiles(final_rows);
     }
     return sizes;
 }
 
-/// CL_COMPLETE, positive while the command is still to end, or negative if it failed.
+/// Returns CL_COMPLETE, a positive value while the command is pending, or a negative error.
 cl_int status_of(const cl::Event& event) {
     cl_int status = CL_COMPLETE;
     const cl_int error =
@@ -59,7 +59,7 @@ Cycle::Cycle(Machine& machine, Version& version, const std::shared_ptr<Auditor>&
         binding_ = version.bind(machine, auditor);
         enqueue(machine);
     });
-    // Even after a failure, what did get into the queue must end before its memory is used again.
+    // Even after a failure, the commands that were enqueued must end before their memory is reused.
     if (!memory_.events.empty())
         attempt([&] { ticket_ = completions.signal_after(memory_.events.back()); });
     attempt([&] { machine.device.queue().flush(); });
@@ -79,8 +79,8 @@ void Cycle::enqueue(Machine& machine) {
 
 bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
     if (events().empty()) return true;
-    // Some drivers never call back for a failed command, and some call back with success. Only the
-    // status counts, before the wait and after it.
+    // Some drivers never call back for a failed command, and some report it as a success. So the
+    // event's own status is read, both before the wait and after it.
     if (status_of(events().back()) >= CL_COMPLETE) {
         completions_->wait(ticket_.value_or(UINT64_MAX), std::chrono::steady_clock::now() + timeout,
                            yield);
@@ -108,7 +108,7 @@ std::string Cycle::find_bad_page() const {
         if (page.magic != kernels::control_magic || page.cycle != number_ ||
             page.slot != grant.slot)
             return fmt::format("a control page of cycle {} has the wrong stamp", number_);
-        if (!grant.explains(page) || page.finish > kernels::finish_no_token ||
+        if (!grant.allows(page) || page.finish > kernels::finish_no_token ||
             !std::ranges::all_of(results_.results.subspan(grant.result, page.result_count),
                                  [&](const TokenResult& result) {
                                      return is_plausible(result, layout_->shape.vocabulary);
@@ -123,7 +123,16 @@ void Cycle::record_audit(const Scheduler& scheduler) const {
         binding_->auditor->record(memory_.audit, batch(), scheduler, binding_->weights_version);
 }
 
-CycleMemory Cycle::recycle() && {
+std::optional<Cycle::DeviceTime> Cycle::device_time() const {
+    try {
+        return DeviceTime{launch_events().front().getProfilingInfo<CL_PROFILING_COMMAND_START>(),
+                          launch_events().back().getProfilingInfo<CL_PROFILING_COMMAND_END>()};
+    } catch (const cl::Error&) {
+        return std::nullopt;
+    }
+}
+
+CycleMemory Cycle::take_memory() {
     memory_.events.clear();
     return std::move(memory_);
 }

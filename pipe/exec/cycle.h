@@ -14,7 +14,7 @@
 
 namespace coild::pipe {
 
-/// A cycle's host memory, which passes from one cycle to the next so that none is allocated.
+/// A cycle's host memory. A retired cycle passes it on, so that the next need not allocate.
 struct CycleMemory {
     Batch batch;
     Events events;
@@ -24,6 +24,11 @@ struct CycleMemory {
 /// One pass of a batch through the device.
 class Cycle {
 public:
+    /// When the device ran the cycle's launches, by its own clock.
+    struct DeviceTime {
+        std::uint64_t start_ns, end_ns;
+    };
+
     /// Enqueues all of the cycle's commands. It never blocks; a failure shows in fault().
     Cycle(Machine& machine, Version& version, const std::shared_ptr<Auditor>& auditor,
           CompletionSignal& completions, CycleMemory memory);
@@ -32,22 +37,26 @@ public:
     /// in which case the device may still write to the cycle's pages.
     bool wait(std::chrono::milliseconds timeout, const Yield& yield);
 
-    /// Empty unless the results cannot be trusted.
+    /// Why the results cannot be trusted, or empty if they can.
     const std::string& fault() const { return fault_; }
     const CycleResults& results() const { return results_; }
     const Batch& batch() const { return memory_.batch; }
     std::uint32_t number() const { return number_; }
 
-    /// Every command's event, and those of the plan's launches alone.
+    /// The events of all commands, and those of the plan's launches alone.
     const Events& events() const { return memory_.events; }
     std::span<const cl::Event> launch_events() const {
         return std::span(memory_.events).subspan(first_launch_, launch_count_);
     }
 
+    /// Returns nothing if the driver does not tell.
+    std::optional<DeviceTime> device_time() const;
+
     /// Hands the cycle's log to its auditor, if it has one and every command ran.
     void record_audit(const Scheduler& scheduler) const;
 
-    CycleMemory recycle() &&;
+    /// After this the cycle can only be destroyed.
+    CycleMemory take_memory();
 
 private:
     void enqueue(Machine& machine);
@@ -62,7 +71,7 @@ private:
     std::size_t first_launch_ = 0, launch_count_ = 0;
     std::optional<CompletionSignal::Ticket> ticket_;
     CycleResults results_;
-    bool ran_ = false;
+    bool ran_ = false;  // Whether every command succeeded.
     std::string fault_;
 };
 

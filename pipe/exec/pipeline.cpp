@@ -1,227 +1,197 @@
 #include "pipe/exec/pipeline.h"
 
 #include <algorithm>
-#include <deque>
-#include <map>
+#include <utility>
 
 #include <spdlog/spdlog.h>
 
 #include "pipe/exec/cycle.h"
 #include "pipe/exec/scrub.h"
 #include "pipe/machine/options_page.h"
-#include "pipe/scheduler/scheduler.h"
 
 namespace coild::pipe {
 
-struct Pipeline::State {
-    static constexpr int max_faults_in_a_row = 3;
-
-    struct Running {
-        Handler handler;
-        std::shared_ptr<Version> version;
-    };
-
-    State(Machine& served, const Executor& executor)
-        : machine(served),
-          timeout(served.options.cycle_timeout),
-          scheduler({machine.layout.max_tasks, machine.layout.max_rows,
-                     machine.layout.max_logit_rows, machine.layout.kv_blocks,
-                     served.options.speculation}),
-          completions(executor),
-          work_arrived(executor),
-          scrubber(machine, served.options.scrub_interval) {}
-
-    void run(const Yield& yield) {
-        while (!stopping || !cycles.empty()) {
-            if (!stopping && scrubber.is_due()) scrub(yield);
-            // Making a cycle enqueues its commands, and never blocks.
-            while (!stopping && cycles.size() < machine.layout.depth &&
-                   scheduler.next_batch(spare.batch))
-                cycles.emplace_back(machine, version_of(spare.batch), auditor, completions,
-                                    std::move(spare));
-            if (cycles.empty()) {
-                last_end_ns.reset();
-                if (!stopping) work_arrived.wait_until(scrubber.due(), yield);
-                continue;
-            }
-            if (!cycles.front().wait(timeout, yield))
-                give_up(fmt::format("cycle {} did not return within {} ms", cycles.front().number(),
-                                    timeout.count()));
-            retire(cycles.front());
-            spare = std::move(cycles.front()).recycle();
-            cycles.pop_front();
-        }
-    }
-
-    Version& version_of(const Batch& batch) { return *tasks.at(batch.front().id)->version; }
-
-    void scrub(const Yield& yield) {
-        const std::shared_ptr<const Weights> weights = current->weights();
-        const Scrubber::Outcome outcome =
-            scrubber.run(*weights, completions, timeout * (std::ssize(cycles) + 1), yield);
-        if (!outcome.fatal.empty()) give_up(outcome.fatal);
-        if (outcome.restored) scheduler.distrust_cache();
-    }
-
-    void retire(const Cycle& cycle) {
-        outputs.clear();
-        cycle.record_audit(scheduler);
-        if (cycle.fault().empty()) {
-            faults_in_a_row = 0;
-            account_time(cycle);
-            if (observer) observer(cycle);
-            scheduler.retire(cycle.batch(), cycle.results(), outputs);
-        } else {
-            spdlog::error("Device fault: {}.", cycle.fault());
-            // Cycles that were already queued behind a fault may fail with it, and count as one.
-            if (faults_in_a_row == 0 ||
-                static_cast<std::int32_t>(cycle.number() - last_before_fault) > 0) {
-                last_before_fault = machine.cycles;
-                if (++faults_in_a_row == max_faults_in_a_row) give_up(cycle.fault());
-            }
-            scheduler.fail(cycle.batch(), cycle.fault(), outputs);
-        }
-        for (const TaskOutput& output : outputs) deliver(output);
-    }
-
-    void deliver(const TaskOutput& output) {
-        const auto found = tasks.find(output.id);
-        if (found == tasks.end()) return;
-        const std::shared_ptr<Running> task = found->second;  // It may cancel its own task.
-        if (output.finish != Finish::none) tasks.erase(found);
-        task->handler(output);
-    }
-
-    [[noreturn]] void give_up(const std::string& fault) {
-        while (!tasks.empty()) deliver({tasks.begin()->first, {}, Finish::device_fault, 0, fault});
-        throw DeviceLost("The device is lost: " + fault + ".");
-    }
-
-    void account_time(const Cycle& cycle) {
-        cl_ulong start_ns = 0, end_ns = 0;
-        if (clGetEventProfilingInfo(cycle.launch_events().front()(), CL_PROFILING_COMMAND_START,
-                                    sizeof start_ns, &start_ns, nullptr) != CL_SUCCESS ||
-            clGetEventProfilingInfo(cycle.launch_events().back()(), CL_PROFILING_COMMAND_END,
-                                    sizeof end_ns, &end_ns, nullptr) != CL_SUCCESS)
-            return;
-        busy_ns += end_ns - start_ns;
-        if (last_end_ns && start_ns > *last_end_ns) idle_ns += start_ns - *last_end_ns;
-        last_end_ns = end_ns;
-    }
-
-    Machine& machine;
-    std::chrono::milliseconds timeout;
-    Scheduler scheduler;
-    CompletionSignal completions;
-    Signal work_arrived;
-    Scrubber scrubber;
-    std::shared_ptr<Version> current;
-    VersionInfo current_info;
-    std::vector<std::weak_ptr<Version>> versions;
-    std::shared_ptr<Auditor> auditor;
-    std::deque<Cycle> cycles;
-    CycleMemory spare;
-    std::map<TaskId, std::shared_ptr<Running>> tasks;
-    std::vector<TaskOutput> outputs;
-    std::function<void(const Cycle&)> observer;
-    bool stopping = false;
-    int faults_in_a_row = 0;
-    std::uint32_t last_before_fault = 0;
-    std::optional<cl_ulong> last_end_ns;
-    cl_ulong busy_ns = 0, idle_ns = 0;
-};
-
 Pipeline::Pipeline(Machine& machine, const Executor& executor)
-    : state_(std::make_unique<State>(machine, executor)) {
+    : machine_(machine),
+      state_({.slots = machine.layout.max_tasks, .kv_blocks = machine.layout.kv_blocks}),
+      scheduler_({.max_tasks = machine.layout.max_tasks,
+                  .max_rows = machine.layout.max_rows,
+                  .max_logit_rows = machine.layout.max_logit_rows,
+                  .speculation = machine.options.speculation},
+                 state_),
+      work_arrived_(executor),
+      completions_(executor),
+      scrubber_(std::make_unique<Scrubber>(machine, machine.options.scrub_interval)),
+      spare_(std::make_unique<CycleMemory>()) {
     set_weights(machine.weights);
 }
 
 Pipeline::~Pipeline() = default;
 
 void Pipeline::run(const Yield& yield) {
-    state_->run(yield);
+    while (!stopping_ || !cycles_.empty()) {
+        if (!stopping_ && scrubber_->is_due()) scrub(yield);
+        while (!stopping_ && cycles_.size() < machine_.options.depth &&
+               scheduler_.next_batch(spare_->batch))
+            enqueue_cycle();  // This never blocks.
+        if (cycles_.empty()) {
+            wait_for_work(yield);
+            continue;
+        }
+        wait_for(cycles_.front(), yield);
+        retire(cycles_.front());
+        cycles_.pop_front();
+    }
+}
+
+void Pipeline::enqueue_cycle() {
+    Version& version = *tasks_.at(spare_->batch.front().id)->version;
+    cycles_.emplace_back(machine_, version, auditor_, completions_, std::move(*spare_));
+}
+
+void Pipeline::wait_for_work(const Yield& yield) {
+    last_end_ns_.reset();  // Time without work does not count as idle.
+    if (!stopping_) work_arrived_.wait_until(scrubber_->due(), yield);
+}
+
+void Pipeline::wait_for(Cycle& cycle, const Yield& yield) {
+    const std::chrono::milliseconds timeout = machine_.options.cycle_timeout;
+    if (cycle.wait(timeout, yield)) return;
+    lose_device(
+        fmt::format("cycle {} did not return within {} ms", cycle.number(), timeout.count()));
+}
+
+void Pipeline::retire(Cycle& cycle) {
+    outputs_.clear();
+    cycle.record_audit(scheduler_);
+    if (cycle.fault().empty()) {
+        faults_in_a_row_ = 0;
+        count_device_time(cycle);
+        if (observer_) observer_(cycle);
+        scheduler_.retire(cycle.batch(), cycle.results(), outputs_);
+    } else {
+        spdlog::error("Device fault: {}.", cycle.fault());
+        count_fault(cycle);
+        scheduler_.fail(cycle.batch(), cycle.fault(), outputs_);
+    }
+    for (const TaskOutput& output : outputs_) deliver(output);
+    *spare_ = cycle.take_memory();
+}
+
+void Pipeline::count_fault(const Cycle& cycle) {
+    constexpr int max_faults_in_a_row = 3;
+    // Cycles that were already queued behind a fault may fail because of it, so they do not count.
+    const bool was_queued = static_cast<std::int32_t>(cycle.number() - newest_at_fault_) <= 0;
+    if (faults_in_a_row_ != 0 && was_queued) return;
+    newest_at_fault_ = machine_.cycles;
+    if (++faults_in_a_row_ == max_faults_in_a_row) lose_device(cycle.fault());
+}
+
+void Pipeline::count_device_time(const Cycle& cycle) {
+    const std::optional<Cycle::DeviceTime> time = cycle.device_time();
+    if (!time) return;
+    busy_ns_ += time->end_ns - time->start_ns;
+    if (last_end_ns_ && time->start_ns > *last_end_ns_) idle_ns_ += time->start_ns - *last_end_ns_;
+    last_end_ns_ = time->end_ns;
+}
+
+void Pipeline::deliver(const TaskOutput& output) {
+    const auto found = tasks_.find(output.id);
+    if (found == tasks_.end()) return;
+    // The copy keeps the handler alive if it cancels its own task.
+    const std::shared_ptr<Submitted> task = found->second;
+    if (output.finish != Finish::none) tasks_.erase(found);
+    task->handler(output);
+}
+
+void Pipeline::scrub(const Yield& yield) {
+    const std::shared_ptr<const Weights> scrubbed = weights();
+    const auto timeout = machine_.options.cycle_timeout * (std::ssize(cycles_) + 1);
+    const Scrubber::Outcome outcome = scrubber_->run(*scrubbed, completions_, timeout, yield);
+    if (!outcome.fatal.empty()) lose_device(outcome.fatal);
+    if (outcome.restored) scheduler_.discard_state();
+}
+
+void Pipeline::lose_device(const std::string& fault) {
+    while (!tasks_.empty())
+        deliver({.id = tasks_.begin()->first, .finish = Finish::device_fault, .fault = fault});
+    throw DeviceLost("The device is lost: " + fault + ".");
 }
 
 void Pipeline::stop() {
-    state_->stopping = true;
-    state_->work_arrived.notify();
+    stopping_ = true;
+    work_arrived_.notify();
 }
 
 TaskId Pipeline::submit(Task task, Handler handler) {
-    const model::Shape& shape = state_->machine.layout.shape;
-    check_task(task, shape.context, shape.vocabulary);
-    const TaskId id = state_->scheduler.submit(std::move(task), state_->current->id());
-    state_->tasks.emplace(
-        id, std::make_shared<State::Running>(State::Running{std::move(handler), state_->current}));
-    state_->work_arrived.notify();
+    check_task(task, machine_.layout.shape.context, machine_.layout.shape.vocabulary);
+    const TaskId id = scheduler_.submit(std::move(task), current_->id());
+    tasks_.emplace(id, std::make_shared<Submitted>(Submitted{std::move(handler), current_}));
+    work_arrived_.notify();
     return id;
 }
 
 void Pipeline::cancel(TaskId id) {
-    state_->tasks.erase(id);
-    state_->scheduler.cancel(id);
-    state_->work_arrived.notify();
+    tasks_.erase(id);
+    scheduler_.cancel(id);
+    work_arrived_.notify();
 }
 
 void Pipeline::set_paused(ClientId client, bool paused) {
-    state_->scheduler.set_paused(client, paused);
-    state_->work_arrived.notify();
+    scheduler_.set_paused(client, paused);
+    work_arrived_.notify();
 }
 
 PipelineStats Pipeline::stats() const {
-    PipelineStats stats = state_->scheduler.stats();
-    stats.cycles_queued = static_cast<std::uint32_t>(state_->cycles.size());
-    stats.weight_versions = static_cast<std::uint32_t>(std::ranges::count_if(
-        state_->versions, [](const auto& version) { return !version.expired(); }));
-    stats.scrubs = state_->scrubber.runs();
-    stats.restored_tensors = state_->scrubber.restored_tensors();
-    stats.busy_seconds = static_cast<double>(state_->busy_ns) * 1e-9;
-    stats.idle_seconds = static_cast<double>(state_->idle_ns) * 1e-9;
+    PipelineStats stats = scheduler_.stats();
+    stats.cycles_queued = static_cast<std::uint32_t>(cycles_.size());
+    stats.weight_versions = static_cast<std::uint32_t>(
+        std::ranges::count_if(versions_, [](const auto& version) { return !version.expired(); }));
+    stats.scrubs = scrubber_->runs();
+    stats.restored_tensors = scrubber_->restored_tensors();
+    stats.busy_seconds = static_cast<double>(busy_ns_) * 1e-9;
+    stats.idle_seconds = static_cast<double>(idle_ns_) * 1e-9;
     return stats;
 }
 
-const VersionInfo& Pipeline::version() const {
-    return state_->current_info;
-}
-
 std::shared_ptr<const Weights> Pipeline::weights() const {
-    return state_->current->weights();
+    return current_->weights();
 }
 
 void Pipeline::set_weights(std::shared_ptr<const Weights> weights) {
     const std::string name = weights->version();
-    state_->current_info = {name, state_->machine.fingerprint(name)};
-    state_->current = std::make_shared<Version>(std::move(weights));
-    std::erase_if(state_->versions, [](const auto& version) { return version.expired(); });
-    state_->versions.push_back(state_->current);
+    current_info_ = {name, machine_.fingerprint(name)};
+    current_ = std::make_shared<Version>(std::move(weights));
+    std::erase_if(versions_, [](const auto& version) { return version.expired(); });
+    versions_.push_back(current_);
 }
 
 void Pipeline::start_audit(const AuditOptions& options) {
-    if (state_->auditor) throw std::invalid_argument("An audit is running; turn it off first.");
+    if (auditor_) throw std::invalid_argument("An audit is running; turn it off first.");
     try {
-        state_->auditor = std::make_shared<Auditor>(state_->machine, options);
+        auditor_ = std::make_shared<Auditor>(machine_, options);
     } catch (const cl::Error& error) {
         throw std::runtime_error("The device has no room for an audit: " + describe(error) + ".");
     }
 }
 
 std::optional<AuditStats> Pipeline::stop_audit(const Yield& yield) {
-    const std::shared_ptr<Auditor> auditor = std::exchange(state_->auditor, nullptr);
+    const std::shared_ptr<Auditor> auditor = std::exchange(auditor_, nullptr);
     if (!auditor) return std::nullopt;
-    for (const auto& weak : state_->versions) {
+    for (const auto& weak : versions_) {
         if (const auto version = weak.lock()) version->unbind();
     }
-    state_->machine.workers.run([&] { auditor->writer().close(); }, yield);
+    machine_.workers.run([&] { auditor->writer().close(); }, yield);
     return auditor->writer().stats();
 }
 
 std::optional<AuditStats> Pipeline::audit_stats() const {
-    if (!state_->auditor) return std::nullopt;
-    return state_->auditor->writer().stats();
+    if (!auditor_) return std::nullopt;
+    return auditor_->writer().stats();
 }
 
 void Pipeline::observe(std::function<void(const Cycle&)> observer) {
-    state_->observer = std::move(observer);
+    observer_ = std::move(observer);
 }
 
 }  // namespace coild::pipe

@@ -1,19 +1,31 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "pipe/api/stats.h"
 #include "pipe/api/task.h"
 #include "pipe/async/coroutine.h"
 #include "pipe/audit/options.h"
+#include "pipe/device/completion_signal.h"
+#include "pipe/scheduler/scheduler.h"
+#include "pipe/state/state_pool.h"
 
 namespace coild::pipe {
 
+// These are only declared, to keep OpenCL's headers from those who include this one.
+class Auditor;
 class Cycle;
+class Scrubber;
+class Version;
+struct CycleMemory;
 struct Machine;
 struct Weights;
 
@@ -21,45 +33,46 @@ struct VersionInfo {
     std::string weights_version, fingerprint;
 };
 
-/// The device hangs or keeps failing. It may still write to host memory, so the process must leave
-/// without destroying the engine.
+/// The device hangs or keeps failing. It may still write to host memory, so the process must exit
+/// without destroying the machine.
 class DeviceLost : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
 
 /// Keeps the device's queue full of cycles, and hands out what they bring back. All of it runs on
-/// one thread.
+/// one thread, and a machine can serve only one running pipeline at a time.
 class Pipeline {
 public:
-    /// Called on the pipeline's context. It must not yield or throw, and may call the pipeline.
+    /// Called on the pipeline's coroutine. It may call the pipeline, but must not yield or throw.
     using Handler = std::function<void(const TaskOutput&)>;
 
     Pipeline(Machine& machine, const Executor& executor);
+    Pipeline(const Pipeline&) = delete;
+    Pipeline& operator=(const Pipeline&) = delete;
     ~Pipeline();
 
     /// Returns after stop(), once the queued cycles are back. A fault ends the tasks of its cycle,
-    /// and the others are computed again. After a cycle that does not return, or three faults in a
-    /// row, or damage to weights that cannot be restored, every task ends and this throws
-    /// DeviceLost.
+    /// and the others are recomputed. Every task ends, and this throws DeviceLost, after a cycle
+    /// that does not return, three faults in a row, or damage to weights that cannot be restored.
     void run(const Yield& yield);
     void stop();
 
-    /// The queue has no bound; that is the caller's to keep. Throws std::invalid_argument for a
-    /// task that breaks the rules in task.h or has nothing to compute.
+    /// The caller must bound the number of waiting tasks. Throws std::invalid_argument for a task
+    /// that breaks the rules in task.h or has nothing to compute.
     TaskId submit(Task task, Handler handler);
 
-    /// The task's handler is not called again. A task that has ended is left alone.
+    /// The task's handler is not called again. Cancelling a task that has ended does nothing.
     void cancel(TaskId id);
 
-    /// A paused client's tasks get no more rows, and give up their slots until it is resumed. It is
-    /// remembered until then, so resume one that goes away.
+    /// A paused client's tasks are preempted, and wait until it is resumed. The pipeline remembers
+    /// a paused client until then, so resume one that disconnects.
     void set_paused(ClientId client, bool paused);
 
     PipelineStats stats() const;
 
-    /// The version that a task submitted now will run on, to its end.
-    const VersionInfo& version() const;
+    /// The current version of the weights. A task keeps the one that was current at its submission.
+    const VersionInfo& version() const { return current_info_; }
     std::shared_ptr<const Weights> weights() const;
     void set_weights(std::shared_ptr<const Weights> weights);
 
@@ -67,16 +80,53 @@ public:
     /// options or if an audit is running, and std::runtime_error if the file cannot be made.
     void start_audit(const AuditOptions& options);
 
-    /// Yields until the file is complete. Both give nothing if no audit is running.
+    /// Yields until the file is complete. Both return nothing if no audit is running.
     std::optional<AuditStats> stop_audit(const Yield& yield);
     std::optional<AuditStats> audit_stats() const;
 
-    /// Shows `observer` each sound cycle as it comes back.
+    /// Calls `observer` with each cycle that comes back without a fault.
     void observe(std::function<void(const Cycle&)> observer);
 
 private:
-    struct State;
-    std::unique_ptr<State> state_;  // It keeps OpenCL's headers from those who include this one.
+    struct Submitted {
+        Handler handler;
+        std::shared_ptr<Version> version;
+    };
+
+    void enqueue_cycle();
+    void wait_for_work(const Yield& yield);
+    void wait_for(Cycle& cycle, const Yield& yield);
+    void retire(Cycle& cycle);
+    void count_fault(const Cycle& cycle);
+    void count_device_time(const Cycle& cycle);
+    void deliver(const TaskOutput& output);
+    void scrub(const Yield& yield);
+    [[noreturn]] void lose_device(const std::string& fault);
+
+    Machine& machine_;
+    StatePool state_;
+    Scheduler scheduler_;
+    std::map<TaskId, std::shared_ptr<Submitted>> tasks_;
+    Signal work_arrived_;
+    bool stopping_ = false;
+
+    CompletionSignal completions_;
+    std::unique_ptr<Scrubber> scrubber_;
+    std::shared_ptr<Auditor> auditor_;
+    std::function<void(const Cycle&)> observer_;
+
+    std::shared_ptr<Version> current_;
+    VersionInfo current_info_;
+    std::vector<std::weak_ptr<Version>> versions_;
+
+    std::list<Cycle> cycles_;             // In flight, oldest first.
+    std::unique_ptr<CycleMemory> spare_;  // The next cycle's.
+    std::vector<TaskOutput> outputs_;     // Scratch for retire().
+
+    int faults_in_a_row_ = 0;
+    std::uint32_t newest_at_fault_ = 0;  // The newest queued cycle when a fault was last counted.
+    std::uint64_t busy_ns_ = 0, idle_ns_ = 0;
+    std::optional<std::uint64_t> last_end_ns_;
 };
 
 }  // namespace coild::pipe

@@ -10,15 +10,15 @@
 
 namespace coild::pipe {
 
-/// Now and then checks the weights on the device against their checksums, and restores damaged
+/// Periodically checks the weights on the device against their checksums, and restores damaged
 /// tensors from their files. A pass takes about as long as a cycle with one row.
 class Scrubber {
 public:
     using Clock = std::chrono::steady_clock;
 
     struct Outcome {
-        bool restored = false;  ///< Then nothing that was computed so far can be trusted.
-        std::string fatal;      ///< If not empty, why serving cannot go on.
+        bool restored = false;  ///< If so, all that was computed before may be wrong.
+        std::string fatal;      ///< Why serving cannot go on, or empty if it can.
     };
 
     /// With an interval of 0 it is never due.
@@ -27,7 +27,7 @@ public:
     Clock::time_point due() const { return due_; }
     bool is_due() const { return Clock::now() >= due_; }
 
-    /// Takes its turn behind the queued cycles.
+    /// Enqueues a pass behind the queued cycles, and yields until it is done.
     Outcome run(const Weights& weights, CompletionSignal& completions,
                 std::chrono::milliseconds timeout, const Yield& yield);
 
@@ -43,7 +43,7 @@ private:
     std::chrono::milliseconds interval_;
     Clock::time_point due_;
     std::uint64_t runs_ = 0, restored_tensors_ = 0;
-    // The device may write these after a failure, so they outlast a pass.
+    // These are members because the device may still write to them after a pass has failed.
     DeviceMemory log_;
     std::vector<kernels::Checksum> sums_;
 };

@@ -9,7 +9,8 @@
 
 namespace coild::pipe {
 
-/// All that a cycle's launches name. A queued cycle holds on to it.
+/// The plan's launches with their arguments set, and the owners of the memory that those point to.
+/// A queued cycle keeps its binding alive.
 struct Binding {
     std::shared_ptr<const Weights> weights;
     std::string weights_version;
@@ -17,7 +18,7 @@ struct Binding {
     Launches launches;
 };
 
-/// A version of the weights. It lasts while it is current or a task that began on it does.
+/// A version of the weights. It lives while it is the current one or a task uses it.
 class Version {
 public:
     explicit Version(std::shared_ptr<const Weights> weights)
@@ -26,7 +27,7 @@ public:
     const std::shared_ptr<const Weights>& weights() const { return weights_; }
     VersionId id() const { return id_; }
 
-    /// The same binding serves every cycle until the audit changes.
+    /// Returns the same binding for every cycle until an audit starts or stops.
     std::shared_ptr<const Binding> bind(const Machine& machine,
                                         const std::shared_ptr<Auditor>& auditor) {
         if (!binding_ || binding_->auditor != auditor) {
@@ -38,6 +39,7 @@ public:
         return binding_;
     }
 
+    /// Lets go of the binding, and so of a stopped audit's memory.
     void unbind() { binding_.reset(); }
 
 private:

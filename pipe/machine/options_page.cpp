@@ -55,7 +55,8 @@ void write_options_page(const Task& task, kernels::OptionsPage& page) {
     const Sampling& sampling = task.sampling;
     page.prompt_length = static_cast<std::uint32_t>(task.prompt.size());
     page.min_length = page.prompt_length + std::min(task.min_tokens, task.max_tokens);
-    // The last token gets no row, unless its hidden state is wanted.
+    // A task ends one position before max_length, since its last token needs no row. An embedding
+    // does need that row, so it gets one more.
     page.max_length = page.prompt_length + (task.pooling ? 1 : task.max_tokens);
     page.constrained = task.automaton ? 1 : 0;
     page.pooling = !task.pooling        ? kernels::pooling_none
@@ -65,7 +66,7 @@ void write_options_page(const Task& task, kernels::OptionsPage& page) {
     page.seed_low = static_cast<std::uint32_t>(sampling.seed);
     page.seed_high = static_cast<std::uint32_t>(sampling.seed >> 32);
     page.choice = sampling.choice;
-    // Neither 0 nor infinite, so that no product with a logit is NaN.
+    // When sampling, the factor is kept finite and above 0 so that no scaled logit is NaN.
     page.inverse_temperature =
         sampling.temperature == 0
             ? 0

@@ -10,7 +10,7 @@ namespace coild::pipe {
 
 Pages::Pages(const Device& device, const Layout& layout, const model::Tokenizer& tokenizer)
     : layout_(layout),
-      places_(std::bit_ceil(layout.depth)),  // So that the ring goes on when the number wraps.
+      ring_size_(std::bit_ceil(layout.depth)),
       options_(device, layout.max_tasks),
       states_(device, layout.max_tasks),
       tokens_(device, std::size_t{layout.max_tasks} * layout.shape.context),
@@ -18,9 +18,9 @@ Pages::Pages(const Device& device, const Layout& layout, const model::Tokenizer&
       automata_(device, std::size_t{layout.max_tasks} * kernels::max_automaton_words),
       token_bytes_(DeviceMemory::holding(device, token_bytes_table(tokenizer))),
       spans_(device, (layout.max_tasks + 1) * sizeof(kernels::Span)),
-      span_ring_(device, places_ * spans_.bytes()),
-      control_pages_(device, places_ * layout.max_tasks),
-      results_(device, places_ * layout.max_logit_rows),
+      span_ring_(device, ring_size_ * spans_.bytes()),
+      control_pages_(device, ring_size_ * layout.max_tasks),
+      results_(device, ring_size_ * layout.max_logit_rows),
       embeddings_(device, layout.max_tasks * model::padded(layout.shape.width)) {}
 
 PageBuffers Pages::buffers() const {
@@ -42,11 +42,12 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
     const auto each_pair = [&](const auto& action) {
         action(options_), action(states_), action(tokens_), action(tables_), action(automata_);
     };
-    each_pair([](auto& pair) { pair.withdraw(); });  // Whatever a failed cycle left unsent.
+    // A failed cycle may have left changes unsent.
+    each_pair([](auto& pair) { pair.forget_changes(); });
 
-    const auto place = static_cast<std::uint32_t>(place_of(cycle));
+    const auto entry = static_cast<std::uint32_t>(ring_index(cycle));
     const auto spans = span_ring_.as<kernels::Span>().subspan(
-        place * (std::size_t{layout_.max_tasks} + 1), batch.size() + 1);
+        entry * (std::size_t{layout_.max_tasks} + 1), batch.size() + 1);
     for (std::uint32_t i = 0; i < batch.size(); i++) {
         const Grant& grant = batch[i];
         write_task(grant);
@@ -54,8 +55,8 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
                     grant.rows,
                     grant.logit_rows,
                     grant.pooled_rows,
-                    place * layout_.max_logit_rows + grant.result,
-                    place * layout_.max_tasks + i,
+                    entry * layout_.max_logit_rows + grant.result,
+                    entry * layout_.max_tasks + i,
                     cycle,
                     grant.draft_rows};
     }
@@ -67,32 +68,32 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
 
 void Pages::write_task(const Grant& grant) {
     const std::size_t slot = grant.slot;
-    if (grant.arriving != nullptr) {
-        write_options_page(*grant.arriving, options_.modify(slot, 1)[0]);
-        states_.modify(slot, 1)[0] = {grant.reach - grant.rows,
+    if (grant.new_task != nullptr) {
+        write_options_page(*grant.new_task, options_.modify(slot, 1)[0]);
+        states_.modify(slot, 1)[0] = {grant.min_position - grant.rows,
                                       static_cast<std::uint32_t>(grant.tokens.size()),
                                       kernels::finish_none};
         copy(tokens_.modify(slot * layout_.shape.context, grant.tokens.size()), grant.tokens);
-        if (const auto& automaton = grant.arriving->automaton) {
+        if (const auto& automaton = grant.new_task->automaton) {
             copy(automata_.modify(slot * kernels::max_automaton_words, automaton->words.size()),
                  std::span(automaton->words));
         }
     }
-    const std::span<const BlockId> added = grant.blocks.subspan(grant.blocks_sent);
+    const auto& [table, known] = grant.state;
+    const std::span<const BlockId> added = table.subspan(known);
     if (!added.empty())
-        copy(tables_.modify(slot * layout_.context_blocks() + grant.blocks_sent, added.size()),
-             added);
+        copy(tables_.modify(slot * layout_.context_blocks() + known, added.size()), added);
 }
 
 CycleResults Pages::fetch(const Batch& batch, std::uint32_t cycle, Events& events) {
-    const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().most_results();
+    const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().max_results();
     const std::size_t width = layout_.shape.width, stride = model::padded(width);
     CycleResults fetched{{}, {}, embeddings_.host(), width, stride};
     for (const Grant& grant : batch)
         if (grant.pooled_rows != 0) embeddings_.fetch(grant.slot * stride, width, &events);
-    fetched.results = results_.fetch(place_of(cycle) * layout_.max_logit_rows, count, &events);
+    fetched.results = results_.fetch(ring_index(cycle) * layout_.max_logit_rows, count, &events);
     fetched.control_pages =
-        control_pages_.fetch(place_of(cycle) * layout_.max_tasks, batch.size(), &events);
+        control_pages_.fetch(ring_index(cycle) * layout_.max_tasks, batch.size(), &events);
     return fetched;
 }
 

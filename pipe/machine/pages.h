@@ -12,8 +12,8 @@
 namespace coild::pipe {
 
 /// The memory through which host and device talk. A task's pages belong to its slot, and the host
-/// writes only what no queued cycle reads. A cycle's pages belong to its place in a ring as long as
-/// the depth, so the host never reads what a later cycle is writing.
+/// writes only those parts that no queued cycle reads. A cycle's pages are one entry of a ring with
+/// an entry for each queued cycle, so the host never reads what a later cycle is writing.
 class Pages {
 public:
     Pages(const Device& device, const Layout& layout, const model::Tokenizer& tokenizer);
@@ -23,15 +23,15 @@ public:
     /// Enqueues what the device must know to run `batch`.
     void send(const Batch& batch, std::uint32_t cycle, Events& events);
 
-    /// Enqueues the reading of the batch's pages. They can be looked at when `events` are complete.
+    /// Enqueues the reading of the batch's pages. The views are valid once `events` are complete.
     CycleResults fetch(const Batch& batch, std::uint32_t cycle, Events& events);
 
 private:
-    std::size_t place_of(std::uint32_t cycle) const { return cycle % places_; }
+    std::size_t ring_index(std::uint32_t cycle) const { return cycle % ring_size_; }
     void write_task(const Grant& grant);
 
     Layout layout_;
-    std::size_t places_;
+    std::size_t ring_size_;  // A power of two, so that the order holds when cycle numbers wrap.
     Pair<kernels::OptionsPage> options_;
     Pair<kernels::TaskState> states_;
     Pair<Token> tokens_;
@@ -42,7 +42,7 @@ private:
     PinnedMemory span_ring_;
     Pair<kernels::ControlPage> control_pages_;
     Pair<TokenResult> results_;
-    Pair<float> embeddings_;  // By slot: no cycle follows the one that finishes an embedding.
+    Pair<float> embeddings_;  // By slot, since no later cycle writes a finished embedding.
 };
 
 }  // namespace coild::pipe

@@ -10,14 +10,14 @@
 namespace coild::pipe {
 namespace {
 
-kernels::TokenBytes spell(std::string_view text, std::size_t start) {
+kernels::TokenBytes table_entry(std::string_view text, std::size_t start) {
     using model::Automaton;
-    constexpr std::uint8_t unsure = 255;
-    static_assert(Automaton::max_plain_run < unsure);
-    if (text.empty()) return {static_cast<std::uint32_t>(start), 0, unsure, unsure};
+    constexpr std::uint8_t no_size = 255;
+    static_assert(Automaton::max_plain_run < no_size);
+    if (text.empty()) return {static_cast<std::uint32_t>(start), 0, no_size, no_size};
     const auto size_if_all = [](std::string_view part, bool (*kind)(unsigned char)) {
-        const bool holds = part.size() < unsure && std::ranges::all_of(part, kind);
-        return static_cast<std::uint8_t>(holds ? part.size() : unsure);
+        const bool holds = part.size() < no_size && std::ranges::all_of(part, kind);
+        return static_cast<std::uint8_t>(holds ? part.size() : no_size);
     };
     const std::size_t spaces = text.size() > 1 && text[0] == ' ' ? 1 : 0;
     return {static_cast<std::uint32_t>(start),
@@ -34,10 +34,10 @@ std::vector<std::byte> token_bytes_table(const model::Tokenizer& tokenizer) {
     std::string all_text;
     for (model::Token token = 0; token_bytes.size() < tokenizer.size(); token++) {
         const std::string_view text = tokenizer.is_special(token) ? "" : tokenizer.bytes(token);
-        token_bytes.push_back(spell(text, all_text.size()));
+        token_bytes.push_back(table_entry(text, all_text.size()));
         all_text += text;
     }
-    token_bytes.push_back(spell("", all_text.size()));
+    token_bytes.push_back(table_entry("", all_text.size()));
 
     const std::span table = std::as_bytes(std::span(token_bytes));
     std::vector<std::byte> bytes(table.size() + all_text.size());

@@ -7,8 +7,8 @@
 
 namespace coild::pipe {
 
-/// The tokens' text as the kernels read it: a Spelling for each token, one more that marks the end,
-/// and then the bytes. Special tokens have none, so no automaton takes them for text.
+/// The tokens' text as the kernels read it: a kernels::TokenBytes for each token, one more that
+/// marks the end, and then the bytes. Special tokens have no bytes, so no automaton accepts them.
 std::vector<std::byte> token_bytes_table(const model::Tokenizer& tokenizer);
 
 }  // namespace coild::pipe

@@ -34,34 +34,34 @@ void attach_embedding(const CycleResults& cycle, std::uint32_t slot, TaskOutput&
 
 }  // namespace
 
-/// The position that the queued cycles and `more` rows can take it to, if every guess is right.
-std::uint32_t Scheduler::Entry::furthest(std::uint32_t more) const {
-    return std::min(reach() + queued_drafts + more, last_row);
+std::uint32_t Scheduler::Entry::max_position(std::uint32_t more) const {
+    return std::min(min_position() + queued_drafts + more, end_position);
 }
 
 std::uint32_t Scheduler::Entry::rows_wanted() const {
-    // Past the tokens that the host knows, each cycle supplies the next one's token.
-    const std::uint32_t known = std::max(static_cast<std::uint32_t>(tokens.size()), reach() + 1);
-    return std::min(known, last_row) - std::min(reach(), last_row);
+    // Once the tokens that the host knows are used up, a task wants one row in each cycle: the
+    // device will have chosen that row's token in the cycle before.
+    const std::uint32_t known =
+        std::max(static_cast<std::uint32_t>(tokens.size()), min_position() + 1);
+    return std::min(known, end_position) - std::min(min_position(), end_position);
 }
 
-/// The first position whose row must be computed, since the cache keeps only keys and values.
 std::uint32_t Scheduler::Entry::first_needed() const {
-    if (!task.pooling) return reported - 1;
-    return task.pooling->mean ? 0 : last_row - 1;
+    if (!task.pooling) return next_result - 1;
+    return task.pooling->mean ? 0 : end_position - 1;
 }
 
-Scheduler::Scheduler(const SchedulerLimits& limits)
-    : limits_(limits), blocks_(limits.kv_blocks), free_slots_(limits.max_tasks) {
+Scheduler::Scheduler(const SchedulerLimits& limits, StatePool& state)
+    : limits_(limits), state_(state), free_slots_(limits.max_tasks) {
     std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
 }
 
 TaskId Scheduler::submit(Task task, VersionId version) {
     const auto prompt_length = static_cast<std::uint32_t>(task.prompt.size());
-    const std::uint32_t reported = std::min(task.score_from.value_or(prompt_length), prompt_length);
+    const std::uint32_t next_result =
+        std::min(task.score_from.value_or(prompt_length), prompt_length);
     const std::uint64_t length = std::uint64_t{prompt_length} + task.max_tokens;
-    if (reported == 0 || (reported == length && !task.pooling) ||
-        length > std::uint64_t{limits_.kv_blocks} * kernels::kv_block_tokens)
+    if (next_result == 0 || (next_result == length && !task.pooling) || !state_.can_hold(length))
         throw std::invalid_argument("A task must have a prompt, want a result and fit the cache.");
 
     const TaskId id = ++last_id_;
@@ -69,9 +69,9 @@ TaskId Scheduler::submit(Task task, VersionId version) {
     if (is_new) client->second.admission_turn = client->second.prompt_turn = ++clock_;
     client->second.waiting.insert(id);
     std::vector<Token> tokens = task.prompt;
-    const auto last_row = static_cast<std::uint32_t>(task.pooling ? length : length - 1);
-    entries_.emplace(id,
-                     Entry{id, std::move(task), std::move(tokens), reported, last_row, version});
+    const auto end_position = static_cast<std::uint32_t>(task.pooling ? length : length - 1);
+    entries_.emplace(
+        id, Entry{id, std::move(task), std::move(tokens), next_result, end_position, version});
     return id;
 }
 
@@ -127,10 +127,11 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     std::ranges::sort(prompting_, {}, [&](const Entry* entry) {
         return std::pair(clients_.at(entry->task.client).prompt_turn, entry->id);
     });
-    // Clients take turns at having the first pick. Rows that it leaves over cost nobody a turn.
+    // Clients take turns at being first in line for prompt rows. A client that gets only the rows
+    // that the first one leaves over does not lose its turn.
     if (!prompting_.empty()) clients_.at(prompting_.front()->task.client).prompt_turn = ++clock_;
 
-    // Decoding goes first, since someone is watching it, but prompts keep a quarter of the rows.
+    // Decoding goes first, to keep streams smooth, but a quarter of the rows is kept for prompts.
     const std::uint32_t kept = prompting_.empty() ? 0 : limits_.max_rows / 4;
     Budget budget{limits_.max_rows - kept, limits_.max_logit_rows};
     const std::uint32_t draft_rows = draft_rows_each();
@@ -139,10 +140,10 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     for (Entry* entry : prompting_) grant(*entry, 0, budget, batch);
 }
 
-/// Guesses use arithmetic that would idle while a few rows wait for memory, and blocks that nobody
-/// is short of. A busy cycle gets none.
+/// A cycle with few rows is bound by memory bandwidth, so a few draft rows cost it almost nothing.
+/// They are granted only then: never while a prompt is running or state is short.
 std::uint32_t Scheduler::draft_rows_each() const {
-    if (decoding_.empty() || !prompting_.empty() || blocks_.available() < 2 * running_.size())
+    if (decoding_.empty() || !prompting_.empty() || !state_.has_room_for_drafts(running_.size()))
         return 0;
     const std::uint32_t rows = std::min(limits_.speculation, limits_.max_logit_rows);
     const auto each = static_cast<std::uint32_t>(rows / decoding_.size());
@@ -150,24 +151,33 @@ std::uint32_t Scheduler::draft_rows_each() const {
 }
 
 void Scheduler::grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Batch& batch) {
-    if (entry.phase != Phase::running) return;  // It has just been set aside for another.
-    // The row at position p gives the result for token p + 1.
-    const std::uint32_t plain = std::max(entry.first_needed(), entry.reach()) - entry.reach();
+    if (entry.phase != Phase::running) return;  // An earlier grant has just preempted it.
+    // Rows before the first needed position only extend the state, and need no logits.
+    const std::uint32_t state_rows =
+        std::max(entry.first_needed(), entry.min_position()) - entry.min_position();
     const bool pooling = entry.task.pooling.has_value();
     const std::uint32_t rows = std::min(
-        {entry.rows_wanted(), budget.rows, pooling ? budget.rows : plain + budget.logit_rows});
-    draft_rows = std::min(draft_rows, entry.last_row - entry.reach() - rows);
-    const std::uint32_t furthest = entry.furthest(rows + draft_rows);
-    if (rows == 0 || !reserve(entry, furthest)) return;
+        {entry.rows_wanted(), budget.rows, pooling ? budget.rows : state_rows + budget.logit_rows});
+    draft_rows = std::min(draft_rows, entry.end_position - entry.min_position() - rows);
+    const std::uint32_t max_position = entry.max_position(rows + draft_rows);
+    if (rows == 0 || !reserve(entry, max_position)) return;
 
-    const std::uint32_t final_rows = rows - std::min(rows, plain);
+    const std::uint32_t final_rows = rows - std::min(rows, state_rows);
     const std::uint32_t logit_rows = pooling ? 0 : final_rows;
-    batch.push_back({entry.id, entry.slot, rows, logit_rows,
-                     limits_.max_logit_rows - budget.logit_rows, entry.reach() + rows,
-                     entry.blocks_sent == 0 ? &entry.task : nullptr, entry.tokens, entry.blocks,
-                     entry.blocks_sent, final_rows - logit_rows, draft_rows, furthest});
+    batch.push_back({.id = entry.id,
+                     .slot = entry.slot,
+                     .rows = rows,
+                     .logit_rows = logit_rows,
+                     .pooled_rows = final_rows - logit_rows,
+                     .draft_rows = draft_rows,
+                     .result = limits_.max_logit_rows - budget.logit_rows,
+                     .min_position = entry.min_position() + rows,
+                     .max_position = max_position,
+                     .new_task = entry.on_device ? nullptr : &entry.task,
+                     .tokens = entry.tokens,
+                     .state = state_.take_changes(entry.slot)});
+    entry.on_device = true;
     entry.turn = ++clock_;
-    entry.blocks_sent = static_cast<std::uint32_t>(entry.blocks.size());
     entry.queued_rows += rows;
     entry.queued_drafts += draft_rows;
     budget.rows -= rows + draft_rows;
@@ -175,7 +185,7 @@ void Scheduler::grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Ba
     totals_.rows += rows;
 }
 
-Scheduler::Entry& Scheduler::take_back(const Grant& grant) {
+Scheduler::Entry& Scheduler::dequeue(const Grant& grant) {
     Entry& entry = entries_.at(grant.id);
     entry.queued_rows -= grant.rows;
     entry.queued_drafts -= grant.draft_rows;
@@ -186,8 +196,8 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
                        std::vector<TaskOutput>& outputs) {
     totals_.cycles++;
     for (std::size_t i = 0; i < batch.size(); i++) {
-        Entry& entry = take_back(batch[i]);
-        if (!entry.ended && !entry.distrusted) {
+        Entry& entry = dequeue(batch[i]);
+        if (!entry.ended && !entry.discarded) {
             const kernels::ControlPage& page = cycle.control_pages[i];
             totals_.rows += page.drafts;
             totals_.drafts += page.drafts;
@@ -201,7 +211,7 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
             if (entry.ended || !output.results.empty()) outputs.push_back(output);
         }
         if (entry.phase == Phase::leaving)
-            settle(entry);
+            release_if_unqueued(entry);
         else if (entry.ended)
             leave(entry);
     }
@@ -211,40 +221,38 @@ TaskOutput Scheduler::advance(Entry& entry, const kernels::ControlPage& page,
                               std::span<const TokenResult> results) {
     entry.position = page.position;
     for (const TokenResult& result : results) {
-        if (entry.reported++ < entry.tokens.size()) continue;
+        if (entry.next_result++ < entry.tokens.size()) continue;
         entry.tokens.push_back(result.token);
         totals_.generated_tokens++;
     }
-    // A NaN in any key or value reaches every later logit, so a result vouches for all before it.
-    while (!results.empty() && (entry.published + 1) * kernels::kv_block_tokens <= entry.position) {
-        entry.prefix = blocks_.publish(entry.blocks.at(entry.published), entry.next_key());
-        entry.published++;
-    }
+    // The position comes from the device, so it is not trusted to lie within the tokens.
+    const std::size_t computed = std::min<std::size_t>(entry.position, entry.tokens.size());
+    if (!results.empty()) state_.publish(entry.slot, std::span(entry.tokens).first(computed));
     return {entry.id, results, finish_of(page.finish), entry.cached_tokens.value_or(0)};
 }
 
 void Scheduler::fail(const Batch& batch, std::string_view fault, std::vector<TaskOutput>& outputs) {
     totals_.device_faults++;
     for (const Grant& grant : batch) {
-        Entry& entry = take_back(grant);
+        Entry& entry = dequeue(grant);
         if (!entry.ended) {
             outputs.push_back(
                 {entry.id, {}, Finish::device_fault, entry.cached_tokens.value_or(0), fault});
         }
         entry.ended = true;
         if (entry.phase == Phase::leaving)
-            settle(entry);
+            release_if_unqueued(entry);
         else
             leave(entry);
     }
-    // If pages were lost, this cycle and those queued behind it run on stale block tables and may
-    // write to any block.
-    distrust_cache();
+    // If this cycle's pages never reached the device, it and the cycles queued behind it run on
+    // stale ones, and may write to the state of any task.
+    discard_state();
 }
 
-void Scheduler::distrust_cache() {
-    blocks_.forget();
-    for (auto& [id, entry] : entries_) entry.distrusted = entry.phase != Phase::waiting;
+void Scheduler::discard_state() {
+    state_.clear_cache();
+    for (auto& [id, entry] : entries_) entry.discarded = entry.phase != Phase::waiting;
     while (!running_.empty()) leave(*running_.back());
 }
 
@@ -252,9 +260,7 @@ PipelineStats Scheduler::stats() const {
     PipelineStats stats = totals_;
     stats.tasks_running = static_cast<std::uint32_t>(running_.size()) + leaving_;
     stats.tasks_waiting = static_cast<std::uint32_t>(entries_.size()) - stats.tasks_running;
-    stats.kv_blocks = blocks_.count();
-    stats.kv_blocks_used = blocks_.count() - blocks_.available();
-    stats.kv_blocks_cached = blocks_.cached();
+    state_.report(stats);
     return stats;
 }
 

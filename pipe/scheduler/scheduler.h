@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <vector>
@@ -9,7 +10,7 @@
 #include "pipe/api/stats.h"
 #include "pipe/api/task.h"
 #include "pipe/scheduler/batch.h"
-#include "pipe/state/kv_blocks.h"
+#include "pipe/state/state_pool.h"
 
 namespace coild::pipe {
 
@@ -17,17 +18,18 @@ struct SchedulerLimits {
     std::uint32_t max_tasks = 0;
     std::uint32_t max_rows = 0;
     std::uint32_t max_logit_rows = 0;
-    std::uint32_t kv_blocks = 0;    ///< Enough for the longest task, at least.
-    std::uint32_t speculation = 0;  ///< Guesses may fill a cycle up to this many rows.
+    std::uint32_t speculation = 0;  ///< Draft tokens may fill a cycle up to this many rows.
 };
 
-/// Decides which tasks get which rows, slots and blocks. It does no I/O and knows no device.
-/// Batches come back, through retire() or fail(), in the order in which they were made.
+/// Decides which tasks get slots and rows. It does no I/O and knows no device, and leaves the
+/// tasks' state to a StatePool. Batches must come back, through retire() or fail(), in the order in
+/// which they were made.
 class Scheduler {
 public:
-    explicit Scheduler(const SchedulerLimits& limits);
+    /// `state` must have a slot for each of `max_tasks`.
+    Scheduler(const SchedulerLimits& limits, StatePool& state);
 
-    /// The task must need at least one row.
+    /// Throws std::invalid_argument if the task needs no row, or could never fit.
     TaskId submit(Task task, VersionId version = 0);
     void cancel(TaskId id);
     void set_paused(ClientId client, bool paused);
@@ -36,51 +38,51 @@ public:
     /// While tasks of several versions run, the versions take turns.
     bool next_batch(Batch& batch);
 
-    /// Each adds the tasks' news to `outputs`.
+    /// Both append what the batch's tasks are to be told to `outputs`.
     void retire(const Batch& batch, const CycleResults& cycle, std::vector<TaskOutput>& outputs);
     void fail(const Batch& batch, std::string_view fault, std::vector<TaskOutput>& outputs);
 
-    /// Forgets all keys and values: the prefix cache is emptied, and running tasks start again from
-    /// their tokens. Their queued cycles count for nothing.
-    void distrust_cache();
+    /// Discards all state that has been computed: the prefix cache is emptied, and running tasks
+    /// are recomputed from their tokens. The results of their queued cycles are ignored.
+    void discard_state();
 
-    /// A task's prompt and the output that has come back, while a queued cycle names it.
+    /// A task's prompt and the output that has come back. A queued cycle must name the task.
     std::span<const Token> tokens(TaskId id) const { return entries_.at(id).tokens; }
 
     PipelineStats stats() const;
 
 private:
-    /// A waiting task holds nothing. A running one has a slot and blocks, and gets rows. A leaving
+    /// A waiting task holds nothing. A running one has a slot and state, and gets rows. A leaving
     /// one keeps them until its last queued cycle is back, and then ends or waits again.
     enum class Phase { waiting, running, leaving };
 
     struct Entry {
         TaskId id = 0;
         Task task;
-        std::vector<Token> tokens;   ///< The prompt, and the output that has come back.
-        std::uint32_t reported = 0;  ///< The index of the next token that gets a result.
-        std::uint32_t last_row = 0;  ///< One past the last position that can need a row.
+        std::vector<Token> tokens;       ///< The prompt, and the output that has come back.
+        std::uint32_t next_result = 0;   ///< The index of the next token that gets a result.
+        std::uint32_t end_position = 0;  ///< One past the last position that can need a row.
         VersionId version = 0;
-        std::optional<std::uint32_t> cached_tokens;
+        std::optional<std::uint32_t> cached_tokens;  ///< Set at its first admission.
         Phase phase = Phase::waiting;
         bool ended = false;
-        bool distrusted = false;  ///< Its queued cycles are behind a fault, and count for nothing.
+        bool discarded = false;  ///< Its queued cycles are behind a fault, and will be ignored.
 
         std::uint32_t slot = 0;
-        std::vector<BlockId> blocks;
-        std::uint32_t blocks_sent = 0;
-        std::uint32_t published = 0;  ///< How many of the blocks make up `prefix`.
-        PrefixId prefix = 0;
+        bool on_device = false;           ///< Whether a cycle has written it into that slot.
         std::uint32_t position = 0;       ///< As of the last cycle that came back.
         std::uint32_t queued_rows = 0;    ///< Granted since then.
-        std::uint32_t queued_drafts = 0;  ///< Likewise. They may each take it one further.
+        std::uint32_t queued_drafts = 0;  ///< Draft rows granted since then.
         std::uint64_t turn = 0;           ///< When it last got rows.
 
-        std::uint32_t reach() const { return position + queued_rows; }
-        std::uint32_t furthest(std::uint32_t more) const;
+        /// The position after the queued cycles, if they accept no draft token.
+        std::uint32_t min_position() const { return position + queued_rows; }
+        /// The position after them and `more` rows, if they accept every draft token.
+        std::uint32_t max_position(std::uint32_t more) const;
         std::uint32_t rows_wanted() const;
+        /// The first position whose logits or hidden state the task needs. The prefix cache keeps
+        /// neither, so rows from there on must be computed.
         std::uint32_t first_needed() const;
-        BlockKey next_key() const;
     };
 
     struct Client {
@@ -90,42 +92,43 @@ private:
         std::uint64_t admission_turn = 0, prompt_turn = 0;
     };
 
-    // admission.cpp: who holds slots and blocks.
-    void admit();
+    // admission.cpp decides which tasks hold slots and state.
     enum class Admission { admitted, no_room, awaits_prefix };
+    void admit();
     Admission try_admit(Entry& entry);
-    bool is_being_computed(const Entry& entry) const;
+    bool should_await(const Entry& entry, const SharedPrefix& prefix) const;
     bool reserve(Entry& entry, std::uint32_t positions);
     Entry* preemption_victim();
     void leave(Entry& entry);
-    void settle(Entry& entry);
-    void release_blocks(Entry& entry);
+    void release_if_unqueued(Entry& entry);
     void drop_if_idle(ClientId client);
 
-    // scheduler.cpp: who gets rows, and what comes back.
+    // scheduler.cpp decides which tasks get rows, and takes the results.
     struct Budget {
         std::uint32_t rows, logit_rows;
     };
     void fill(VersionId version, Batch& batch);
     std::uint32_t draft_rows_each() const;
     void grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Batch& batch);
-    Entry& take_back(const Grant& grant);
+    Entry& dequeue(const Grant& grant);
     TaskOutput advance(Entry& entry, const kernels::ControlPage& page,
                        std::span<const TokenResult> results);
 
     SchedulerLimits limits_;
-    KvBlocks blocks_;
+    StatePool& state_;
     std::map<TaskId, Entry> entries_;
     std::map<ClientId, Client> clients_;
     std::vector<Entry*> running_;  // Oldest first.
     std::vector<std::uint32_t> free_slots_;
     std::uint32_t leaving_ = 0;
     TaskId last_id_ = 0;
-    std::uint64_t clock_ = 0;
+    std::uint64_t clock_ = 0;  // Counts turns.
     VersionId last_version_ = 0;
     PipelineStats totals_;
-    std::vector<Entry*> decoding_, prompting_;  // Kept so that a cycle allocates nothing.
-    std::vector<VersionId> versions_;           // Likewise.
+
+    // Scratch for next_batch(), kept so that it allocates nothing.
+    std::vector<Entry*> decoding_, prompting_;
+    std::vector<VersionId> versions_;
 };
 
 }  // namespace coild::pipe

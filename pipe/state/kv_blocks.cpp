@@ -26,7 +26,7 @@ std::optional<KvBlocks::Hit> KvBlocks::share(const BlockKey& key) {
     const auto found = published_.find(key);
     if (found == published_.end()) return std::nullopt;
     Block& block = blocks_[found->second.block];
-    if (block.holders++ == 0) idle_.erase(block.idle_place);
+    if (block.holders++ == 0) idle_.erase(block.idle_entry);
     return found->second;
 }
 
@@ -35,19 +35,19 @@ void KvBlocks::release(BlockId id) {
     if (block.holders == 0) throw std::logic_error("A KV block was released twice.");
     if (--block.holders != 0) return;
     if (block.entry)
-        block.idle_place = idle_.insert(idle_.end(), id);
+        block.idle_entry = idle_.insert(idle_.end(), id);
     else
         free_.push_back(id);
 }
 
 PrefixId KvBlocks::publish(BlockId id, BlockKey key) {
-    // If another task got there first, its block holds the same bits and this one stays private.
+    // If the key is already published, that block holds the same bits and this one stays private.
     const auto [entry, added] = published_.try_emplace(std::move(key), Hit{id, ++last_prefix_});
     if (added) blocks_.at(id).entry = entry;
     return entry->second.prefix;
 }
 
-void KvBlocks::forget() {
+void KvBlocks::clear_cache() {
     for (const auto& [key, hit] : published_) blocks_[hit.block].entry.reset();
     published_.clear();
     free_.insert(free_.end(), idle_.begin(), idle_.end());

@@ -16,15 +16,15 @@ namespace coild::pipe {
 
 using BlockId = std::uint32_t;
 
-/// Names a run of whole blocks of tokens from a task's start. 0 is the empty run; no other value is
-/// ever used twice.
+/// Names a prefix: some whole blocks of tokens from a task's start. 0 is the empty prefix, and no
+/// other value is ever used twice.
 using PrefixId = std::uint64_t;
 
-/// What a block holds. Keys are compared whole, so no hash can collide.
+/// Identifies the content of a block. Keys are compared in full, so there is no hash to collide.
 struct BlockKey {
     PrefixId before = 0;
     std::array<model::Token, kernels::kv_block_tokens> tokens{};
-    // Only the first block of a run needs these.
+    // Only the first block of a prefix needs these.
     std::string salt;
     std::uint64_t version = 0;
 
@@ -34,8 +34,8 @@ struct BlockKey {
     }
 };
 
-/// Who holds which block of the KV cache, and the prefix cache. A published block that nobody holds
-/// stays until its memory is needed; the least recently used goes first.
+/// The allocator of the KV cache's blocks, with the prefix cache. A published block that nobody
+/// holds stays cached until its memory is needed, and the least recently used is evicted first.
 class KvBlocks {
 public:
     struct Hit {
@@ -45,7 +45,7 @@ public:
 
     explicit KvBlocks(std::uint32_t count);
 
-    /// There must be one available().
+    /// Throws std::logic_error if available() is 0.
     BlockId allocate();
 
     /// Takes a share in the published block with this key, if there is one.
@@ -53,11 +53,11 @@ public:
 
     void release(BlockId block);
 
-    /// Offers a full block to later tasks, and returns the run that ends with it.
+    /// Offers a full block to later tasks, and returns the prefix that ends with it.
     PrefixId publish(BlockId block, BlockKey key);
 
     /// Empties the prefix cache. Blocks that are held stay with their holders.
-    void forget();
+    void clear_cache();
 
     std::uint32_t count() const { return static_cast<std::uint32_t>(blocks_.size()); }
     std::uint32_t cached() const { return static_cast<std::uint32_t>(idle_.size()); }
@@ -68,7 +68,7 @@ private:
     struct Block {
         std::uint32_t holders = 0;
         std::optional<Published::iterator> entry;
-        std::list<BlockId>::iterator idle_place;
+        std::list<BlockId>::iterator idle_entry;
     };
 
     std::vector<Block> blocks_;

@@ -88,10 +88,10 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
                            .labels = {6}});
     const std::vector<pipe::BlockId> blocks{1};
     pipe::Batch batch(1);
-    batch[0].arriving = &task;
+    batch[0].new_task = &task;
     batch[0].tokens = task.prompt;
-    batch[0].blocks = blocks;
-    batch[0].rows = batch[0].reach = 3;
+    batch[0].state.block_table = blocks;
+    batch[0].rows = batch[0].min_position = 3;
     batch[0].logit_rows = 1;
 
     pipe::Events events;

@@ -7,9 +7,6 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
-#include "pipe/device/completion_signal.h"
-#include "pipe/device/discovery.h"
-#include "pipe/device/memory.h"
 #include "tests/catch.h"
 
 namespace coild::tests {
@@ -33,10 +30,11 @@ void write_over_the_stack() {
     for (volatile char& byte : bytes) byte = 1;
 }
 
-TEST_CASE("A context catches an exception thrown deep in its stack, and goes on using the stack") {
+TEST_CASE(
+    "A coroutine catches an exception thrown deep in its stack, and goes on using the stack") {
     boost::asio::io_context io;
     int caught = 0;
-    for (int context = 0; context < 3; context++) {
+    for (int coroutine = 0; coroutine < 3; coroutine++) {
         pipe::spawn(io.get_executor(), [&](const Yield& yield) {
             try {
                 throw_from_depth(10, yield);
@@ -50,14 +48,14 @@ TEST_CASE("A context catches an exception thrown deep in its stack, and goes on 
     CHECK(caught == 3);
 }
 
-TEST_CASE("An exception that escapes a context leaves run") {
+TEST_CASE("An exception that escapes a coroutine leaves run") {
     boost::asio::io_context io;
     pipe::spawn(io.get_executor(), [](const Yield& yield) { throw_from_depth(10, yield); });
     CHECK_THROWS_WITH(io.run(), "from below");
     write_over_the_stack();
 }
 
-TEST_CASE("A context that is still waiting is unwound with its executor") {
+TEST_CASE("A coroutine that is still waiting is unwound with its executor") {
     const auto held = std::make_shared<int>();
     {
         boost::asio::io_context io;
@@ -109,29 +107,6 @@ TEST_CASE("A wait that runs out of time disturbs no other, and leaves no work be
     });
     io.run();
     CHECK(log == "late late woken late");
-}
-
-TEST_CASE("A doorbell rings when its event ends, and an event may outlive it") {
-    const Device device(find_device("", 0), std::nullopt);
-    cl::UserEvent first(device.context()), second(device.context());
-    boost::asio::io_context io;
-    {
-        CompletionSignal completions(io.get_executor());
-        const CompletionSignal::Ticket ticket = completions.signal_after(first);
-        const CompletionSignal::Ticket later = completions.signal_after(second);
-        std::vector<bool> rang;
-        pipe::spawn(io.get_executor(), [&](const Yield& yield) {
-            rang.push_back(completions.wait(ticket, Clock::now() + 1ms, yield));
-            first.setStatus(CL_COMPLETE);
-            rang.push_back(completions.wait(ticket, Clock::now() + 1h, yield));
-            rang.push_back(completions.wait(later, Clock::now() + 1ms, yield));
-        });
-        io.run();
-        CHECK(rang == std::vector{false, true, false});
-    }
-    second.setStatus(CL_COMPLETE);
-    io.restart();
-    CHECK(io.poll() == 0);
 }
 
 }  // namespace

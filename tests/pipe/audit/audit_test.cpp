@@ -4,6 +4,7 @@
 #include "pipe/audit/log_reader.h"
 #include "pipe/machine/machine.h"
 #include "tests/catch.h"
+#include "tests/pipe/support/audit_runs.h"
 #include "tests/pipe/support/rig.h"
 #include "tests/pipe/support/saboteur.h"
 
@@ -18,28 +19,6 @@ constexpr int flip_trials = 12;  // Reading a log is ten times slower here.
 #else
 constexpr int flip_trials = 100;
 #endif
-
-AuditOptions audit_of_all(const std::filesystem::path& file) {
-    return {.file = file, .cache = true, .weights = true};
-}
-
-AuditStats run_audited(Machine& machine, const AuditOptions& options,
-                       const std::vector<Task>& tasks) {
-    std::filesystem::remove(options.file);
-    Rig rig(machine);
-    rig.pipeline().start_audit(options);
-    for (const Task& task : tasks) rig.submit(task);
-    rig.run_until_idle();
-    AuditStats stats;
-    rig.call([&](const Yield& yield) { stats = rig.pipeline().stop_audit(yield).value(); });
-    return stats;
-}
-
-Task audited_task(std::uint32_t length, std::uint32_t seed, std::uint32_t new_tokens = 3) {
-    return {.prompt = random_tokens(length, seed),
-            .max_tokens = new_tokens,
-            .sampling = {.seed = seed}};
-}
 
 /// A bit to flip before a launch of the audited plan, and what the diff must then say.
 struct Flip {
@@ -112,33 +91,6 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
     }
     run_audited(machine, audit_of_all(spoilt), {task});
     CHECK_FALSE(diff_audit_logs(clean, spoilt).first);
-}
-
-TEST_CASE("Runs that are batched, cached and recomputed differently give no false alarm") {
-    const auto [architecture, weights] = EACH_MODEL;
-    INFO(architecture + " " + weights);
-    const RigModel tiny(architecture);
-    std::vector tasks{audited_task(40, 1, 30), audited_task(35, 1, 30), audited_task(20, 2, 30)};
-    const auto alone = tiny.folder.path() / "alone", crowded = tiny.folder.path() / "crowded";
-    Machine plain = make_machine(
-        tiny.model, {.weights = weights, .depth = 1, .max_tasks = 1, .speculation = 0});
-    run_audited(plain, audit_of_all(alone), tasks);
-
-    Machine cramped =
-        make_machine(tiny.model, {.weights = weights,
-                                  .storage = "private",
-                                  .depth = 8,
-                                  .max_rows = 13,
-                                  .kv_memory_bytes = context_bytes(weights, architecture)});
-    tasks.insert(tasks.begin(), {.prompt = random_tokens(9, 3), .pooling = Pooling{.mean = true}});
-    const AuditStats stats = run_audited(cramped, audit_of_all(crowded), tasks);
-    const AuditDiff diff = diff_audit_logs(alone, crowded);
-    CAPTURE(diff.text());
-    CHECK_FALSE(diff.first);
-    CHECK(diff.common_rows == diff.rows[0]);
-    CHECK(diff.rows[1] >= diff.rows[0] + 9);  // A wrong guess is a row of its own.
-    CHECK(stats.rows > diff.rows[1]);         // Some were computed twice.
-    CHECK(stats.dropped_rows == 0);
 }
 
 TEST_CASE("An audit changes no result, and adds no launch once it is off") {

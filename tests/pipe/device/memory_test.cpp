@@ -242,7 +242,7 @@ TEST_CASE("Only the modified ranges of a pair travel, and only when they are sen
     Pair<int> pair(device, 6);
     fill(pair.device(), 9);
     pair.modify(0, 1)[0] = 1;
-    pair.withdraw();
+    pair.forget_changes();
     for (const int i : {1, 2, 4}) pair.modify(i, 1)[0] = i;
 
     // Looking at the device's side must not undo what the host has yet to send.

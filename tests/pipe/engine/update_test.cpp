@@ -48,7 +48,7 @@ UpdateResult apply_update(Rig& rig, Updater& updater, const std::filesystem::pat
     return result;
 }
 
-TEST_CASE("Running tasks end on the old weights while new ones give a fresh engine's bits") {
+TEST_CASE("Running tasks end on the old weights while new ones give a fresh machine's bits") {
     const auto [architecture, weights] = EACH_MODEL;
     const std::string storage = GENERATE("shared", "private", "managed");
     INFO(architecture + " " + weights + " " + storage);
@@ -88,7 +88,29 @@ TEST_CASE("Running tasks end on the old weights while new ones give a fresh engi
     CHECK(memory.expired());
 }
 
-TEST_CASE("Only the tensors that differ travel") {
+TEST_CASE("Updates and a revert that are asked for together take effect in order") {
+    const SoundModel before("gpt2", 1), second("gpt2", 2), third("gpt2", 3);
+    Machine machine = make_machine(before.model);
+    Rig rig(machine);
+    Updater updater(before.model, machine, rig.pipeline());
+    std::vector<UpdateResult> results;
+    for (const SoundModel* next : std::vector<const SoundModel*>{&second, nullptr, &third}) {
+        pipe::spawn(rig.executor(), [&, next](const Yield& yield) {
+            results.push_back(next ? updater.update(next->folder.path(), yield)
+                                   : updater.revert(yield));
+        });
+    }
+    rig.run_until([&] { return results.size() == 3; });
+
+    const std::string original = machine.weights->version();
+    CHECK(results[0].previous_version == original);
+    CHECK(results[1].previous_version == results[0].weights_version);
+    CHECK(results[1].weights_version == original);
+    CHECK(results[2].previous_version == original);
+    CHECK(rig.pipeline().version().weights_version == make_machine(third.model).weights->version());
+}
+
+TEST_CASE("Only the tensors that differ are uploaded") {
     const auto [name, weights, changed] = GENERATE(table<std::string, std::string, std::uint32_t>({
         {"h.1.mlp.c_fc.weight", "q8", 1},
         {"ln_f.weight", "f32", 1},
@@ -188,7 +210,7 @@ TEST_CASE("The scrub restores any damaged tensor, and drops what was computed wi
     CHECK(bits_of(long_task(), rig.run(long_task()).results) == expected);
 }
 
-TEST_CASE("Damage that the file cannot mend ends the pipeline") {
+TEST_CASE("Damage that the file cannot repair ends the pipeline") {
     const SoundModel tiny("gpt2", 1), other("gpt2", 2);
     Machine machine = make_machine(tiny.model, {.scrub_interval = std::chrono::milliseconds(1)});
     flip_bit(machine.weights->tensors.at(machine.plan.buffer_named("wpe.weight")).place, 0);

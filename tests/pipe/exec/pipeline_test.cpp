@@ -67,14 +67,14 @@ TEST_CASE("A task that fills the context touches nothing past it") {
     Task scoring = greedy_task(context, 0);
     scoring.score_from = 1;
     for (const Task& task : {greedy_task(1, context - 1), greedy_task(context - 1, 1), scoring}) {
-        std::uint32_t reach = 0;
+        std::uint32_t min_position = 0;
         const FinishedTasks finished = run_tasks(machine, {task}, [&](const Cycle& cycle) {
-            reach = std::max(reach, cycle.batch()[0].reach);
+            min_position = std::max(min_position, cycle.batch()[0].min_position);
         });
         CHECK(finished.tasks[0].finish == Finish::length);
         CHECK(finished.tasks[0].results.size() ==
               (task.score_from ? context - 1 : task.max_tokens));
-        CHECK(reach == context - 1);
+        CHECK(min_position == context - 1);
     }
     for (const auto& canary : {next_tokens, next_table})
         CHECK(std::ranges::all_of(canary.host(), [](Token token) { return token == -7; }));

@@ -67,7 +67,7 @@ Task bystander(std::mt19937& random) {
     return task;
 }
 
-/// The probes' results when each has a plain engine to itself, to compare others with.
+/// The probes' results when each has a plain machine to itself, to compare others with.
 class Probes {
 public:
     explicit Probes(Machine& machine) {
@@ -177,8 +177,7 @@ TEST_CASE("A request gives the same bits however it comes to be computed") {
     }
 }
 
-TEST_CASE(
-    "An embedding has the same bits in any chunks, from the cache and after being set aside") {
+TEST_CASE("An embedding has the same bits in any chunks, from the cache and after a preemption") {
     const RigModel tiny;
     Machine plain = make_machine(tiny.model);
     Machine cramped =
@@ -206,7 +205,7 @@ TEST_CASE(
     }
 }
 
-TEST_CASE("A NaN in a guessed row fails a task just where it would without guesses") {
+TEST_CASE("A NaN in a draft row fails a task just where it would without speculation") {
     constexpr std::uint32_t position = 47;  // The last of a block.
     TinyModel recipe = RigModel::recipe("gpt2");
     recipe.edit = [&](const std::string& name, std::span<float> values) {

@@ -20,7 +20,7 @@ public:
     explicit History(std::uint32_t seed) : random_(seed) {}
 
     PipelineStats play(bool with_faults) {
-        SchedulerLimits limits;
+        SimulatedLimits limits;
         limits.max_tasks = between(1, 8);
         limits.max_rows = between(1, one_in(4) ? 6 : 64);
         limits.max_logit_rows = between(1, limits.max_rows);
@@ -82,19 +82,19 @@ private:
 
 TEST_CASE("The scheduler keeps its promises through random histories") {
     const bool with_faults = GENERATE(false, true);
-    std::uint32_t cached = 0, preemptions = 0, faulted = 0, guessed = 0;
+    std::uint32_t cached = 0, preemptions = 0, faulted = 0, drafted = 0;
     for (std::uint32_t seed = 0; seed < histories / 2; seed++) {
         CAPTURE(seed, with_faults);
         PipelineStats stats;
         REQUIRE_NOTHROW(stats = History(2 * seed + (with_faults ? 1 : 0)).play(with_faults));
         cached += stats.cached_tokens != 0 ? 1 : 0;
         preemptions += stats.preemptions != 0 ? 1 : 0;
-        guessed += stats.accepted_drafts != 0 ? 1 : 0;
+        drafted += stats.accepted_drafts != 0 ? 1 : 0;
         faulted += stats.device_faults != 0 ? 1 : 0;
     }
     // The histories must reach what they are meant to test.
     CHECK(cached > histories / 8);
-    CHECK(guessed > histories / 8);
+    CHECK(drafted > histories / 8);
     CHECK(preemptions > histories / 8);
     CHECK((faulted > histories / 8) == with_faults);
 }

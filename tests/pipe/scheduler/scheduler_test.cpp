@@ -6,7 +6,7 @@ namespace {
 
 using namespace pipe;
 
-constexpr SchedulerLimits roomy{
+constexpr SimulatedLimits roomy{
     .max_tasks = 8, .max_rows = 32, .max_logit_rows = 16, .kv_blocks = 64};
 
 /// A task whose prompt is `length` times `token`.
@@ -100,7 +100,7 @@ TEST_CASE("Only rows that need logits get them") {
     CHECK(scored.rows == 69);
 }
 
-TEST_CASE("Blocks that no result has vouched for stay out of the prefix cache") {
+TEST_CASE("Blocks that no finite result has checked stay out of the prefix cache") {
     Simulation simulation(roomy, 1);
     Task task = run_of(1, 70);
     SECTION("The task is cancelled in its prompt") {
@@ -140,7 +140,7 @@ TEST_CASE("After a fault, tasks outside its cycle trust none of their blocks and
 TEST_CASE("A client with 500 tasks does not starve one with one") {
     struct Shortage {
         const char* of;
-        SchedulerLimits limits;
+        SimulatedLimits limits;
         std::uint32_t flood_prompt, flood_output, cycles_allowed;
     };
     // Alone, the one task takes 5 cycles with 32 rows and 10 with 8. The flood takes thousands.
@@ -183,7 +183,7 @@ TEST_CASE("A decoding task has a row in every cycle while long prompts go throug
     CHECK(simulation.run_until_end_of(simulation.submit(run_of(1, 1, 10))) == 10);
 }
 
-TEST_CASE("Tasks that outgrow the cache are set aside, and all end") {
+TEST_CASE("Tasks that outgrow the cache are preempted, and all end") {
     Simulation simulation({4, 32, 16, 8}, GENERATE(1, 2, 8));
     for (Token token = 0; token < 4; token++) simulation.submit(run_of(token, 5, 75));
     simulation.finish();
@@ -192,7 +192,8 @@ TEST_CASE("Tasks that outgrow the cache are set aside, and all end") {
 }
 
 TEST_CASE("A task with no prompt, no result or no room in the whole cache is refused") {
-    Scheduler scheduler({1, 8, 8, 2});
+    StatePool state({.slots = 1, .kv_blocks = 2});
+    Scheduler scheduler({.max_tasks = 1, .max_rows = 8, .max_logit_rows = 8}, state);
     Task from_start = run_of(1, 5);
     from_start.score_from = 0;
     for (const Task& task :

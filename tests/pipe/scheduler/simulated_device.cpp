@@ -45,7 +45,7 @@ Outcome expected_outcome(const Task& task) {
             break;
         }
         outcome.tokens.push_back(token);
-        outcome.contexts.push_back(static_cast<int>(seen));
+        outcome.attended.push_back(static_cast<int>(seen));
         if (next >= prompt_length && stops_at(task, token)) {
             outcome.finish = Finish::stop;
             break;
@@ -58,27 +58,28 @@ SimulatedCycle::SimulatedCycle(const Batch& granted) : batch(granted) {
     sent.reserve(batch.size());
     for (const Grant& grant : batch) {
         SentGrant& copy = sent.emplace_back(SentGrant{grant});
-        copy.blocks.assign(grant.blocks.begin(), grant.blocks.end());
-        if (grant.arriving == nullptr) continue;
-        copy.arriving = *grant.arriving;
+        copy.blocks.assign(grant.state.block_table.begin(), grant.state.block_table.end());
+        if (grant.new_task == nullptr) continue;
+        copy.new_task = *grant.new_task;
         copy.tokens.assign(grant.tokens.begin(), grant.tokens.end());
     }
 }
 
-SimulatedDevice::SimulatedDevice(const SchedulerLimits& limits)
+SimulatedDevice::SimulatedDevice(const SimulatedLimits& limits)
     : slots_(limits.max_tasks),
       cache_(std::size_t{limits.kv_blocks} * kernels::kv_block_tokens, not_a_number) {}
 
 void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
-    cycle.results.resize(cycle.batch.back().result + cycle.batch.back().most_results());
-    for (const auto& [grant, arriving, tokens, blocks] : cycle.sent) {
+    cycle.results.resize(cycle.batch.back().result + cycle.batch.back().max_results());
+    for (const auto& [grant, new_task, tokens, blocks] : cycle.sent) {
         Slot& slot = slots_.at(grant.slot);
-        if (arriving && !pages_lost) {
-            slot.task = *arriving;
+        if (new_task && !pages_lost) {
+            slot.task = *new_task;
             slot.tokens = tokens;
-            slot.state = {grant.reach - grant.rows, static_cast<std::uint32_t>(tokens.size()), 0};
+            slot.state = {grant.min_position - grant.rows,
+                          static_cast<std::uint32_t>(tokens.size()), 0};
         }
-        for (std::size_t i = grant.blocks_sent; i < blocks.size() && !pages_lost; i++)
+        for (std::size_t i = grant.state.known_blocks; i < blocks.size() && !pages_lost; i++)
             slot.table.at(i) = blocks[i];
 
         const bool live =
@@ -91,7 +92,7 @@ void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
                 const std::size_t room =
                     slot.task.prompt.size() + slot.task.max_tokens - slot.state.length;
                 drafts = std::min<std::size_t>({luck_() % 20, grant.draft_rows, room});
-                count += run_guesses(slot, drafts, results + count);
+                count += run_drafts(slot, drafts, results + count);
             }
         }
         cycle.control_pages.push_back({kernels::control_magic, 0, grant.slot, slot.state.position,
@@ -104,13 +105,13 @@ std::uint64_t& SimulatedDevice::key_at(const Slot& slot, std::uint32_t position)
                      position % kernels::kv_block_tokens);
 }
 
-/// A wrong guess leaves a NaN in the cache, which spoils whoever reads it.
-std::uint32_t SimulatedDevice::run_guesses(Slot& slot, std::uint32_t drafts, TokenResult* results) {
+/// A rejected draft token leaves a NaN in the cache, which spoils whoever reads it.
+std::uint32_t SimulatedDevice::run_drafts(Slot& slot, std::uint32_t drafts, TokenResult* results) {
     for (std::uint32_t i = 0; i < drafts; i++) key_at(slot, slot.state.position + i) = not_a_number;
-    std::uint32_t kept = 0;
-    while (kept < drafts && slot.state.finish == 0 && luck_() % 4 != 0)
-        kept += run_rows(slot, 1, 1, results + kept);
-    return kept;
+    std::uint32_t accepted = 0;
+    while (accepted < drafts && slot.state.finish == 0 && luck_() % 4 != 0)
+        accepted += run_rows(slot, 1, 1, results + accepted);
+    return accepted;
 }
 
 std::uint32_t SimulatedDevice::run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,

@@ -13,14 +13,23 @@ inline constexpr pipe::Token simulated_vocabulary = 12;
 inline constexpr pipe::Token poison_token = simulated_vocabulary;
 inline constexpr std::uint32_t simulated_context = 80;
 
-/// A simulated task has no use for its seed, so that names its version of the weights.
+/// A simulated task has no use for its seed, so the seed names its version of the weights.
 inline pipe::VersionId version_of(const pipe::Task& task) {
     return task.sampling.seed;
 }
 
+/// The limits of a scheduler and of its state pool.
+struct SimulatedLimits {
+    std::uint32_t max_tasks = 0;
+    std::uint32_t max_rows = 0;
+    std::uint32_t max_logit_rows = 0;
+    std::uint32_t kv_blocks = 0;
+    std::uint32_t speculation = 0;
+};
+
 struct Outcome {
     std::vector<pipe::Token> tokens;
-    std::vector<int> contexts;  ///< For each token, a hash of all that its row attended to.
+    std::vector<int> attended;  ///< For each token, a hash of all that its row attended to.
     pipe::Finish finish = pipe::Finish::none;
 };
 
@@ -30,7 +39,7 @@ Outcome expected_outcome(const pipe::Task& task);
 /// A grant, with copies of what it points to.
 struct SentGrant {
     pipe::Grant grant;
-    std::optional<pipe::Task> arriving;
+    std::optional<pipe::Task> new_task;
     std::vector<pipe::Token> tokens;
     std::vector<pipe::BlockId> blocks;
 };
@@ -48,7 +57,7 @@ struct SimulatedCycle {
 /// a task's salt and tokens, so a row that sees anything but its own gives another result.
 class SimulatedDevice {
 public:
-    explicit SimulatedDevice(const pipe::SchedulerLimits& limits);
+    explicit SimulatedDevice(const SimulatedLimits& limits);
 
     /// With `pages_lost`, the rows run on what earlier tasks left in their slots.
     void run(SimulatedCycle& cycle, bool pages_lost);
@@ -63,12 +72,12 @@ private:
 
     std::uint32_t run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
                            pipe::TokenResult* results);
-    std::uint32_t run_guesses(Slot& slot, std::uint32_t drafts, pipe::TokenResult* results);
+    std::uint32_t run_drafts(Slot& slot, std::uint32_t drafts, pipe::TokenResult* results);
     std::uint64_t& key_at(const Slot& slot, std::uint32_t position);
 
     std::vector<Slot> slots_;
     std::vector<std::uint64_t> cache_;
-    std::minstd_rand luck_;  // How many guesses a task makes, and how many are right.
+    std::minstd_rand luck_;  // Decides how many draft tokens a task has, and how many are accepted.
 };
 
 }  // namespace coild::tests

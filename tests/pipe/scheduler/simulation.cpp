@@ -14,7 +14,8 @@ void promise(bool kept, const char* what) {
 
 /// Whether `writer` may write to a block that `other` names.
 bool writes_into(const SentGrant& writer, const SentGrant& other) {
-    const std::size_t first = (writer.grant.reach - writer.grant.rows) / kernels::kv_block_tokens;
+    const std::size_t first =
+        (writer.grant.min_position - writer.grant.rows) / kernels::kv_block_tokens;
     const BlockId *begin = writer.blocks.data() + first,
                   *end = begin - first + writer.blocks.size();
     const BlockId* theirs = other.blocks.data();
@@ -23,8 +24,13 @@ bool writes_into(const SentGrant& writer, const SentGrant& other) {
 
 }  // namespace
 
-Simulation::Simulation(const SchedulerLimits& limits, std::size_t depth)
-    : limits_(limits), depth_(depth), scheduler_(limits), device_(limits) {}
+Simulation::Simulation(const SimulatedLimits& limits, std::size_t depth)
+    : limits_(limits),
+      depth_(depth),
+      state_({limits.max_tasks, limits.kv_blocks}),
+      scheduler_({limits.max_tasks, limits.max_rows, limits.max_logit_rows, limits.speculation},
+                 state_),
+      device_(limits) {}
 
 TaskId Simulation::submit(Task task) {
     Record record{task.client, version_of(task), expected_outcome(task)};
@@ -71,11 +77,11 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
                 "a cycle has one version");
         promise(grant.rows != 0 && grant.logit_rows <= grant.rows, "a grant has rows");
         promise(grant.result == logit_rows, "a cycle's results lie end to end");
-        promise(grant.furthest < simulated_context, "the context's last position gets no row");
-        promise(grant.furthest <= sent.blocks.size() * kernels::kv_block_tokens,
+        promise(grant.max_position < simulated_context, "the context's last position gets no row");
+        promise(grant.max_position <= sent.blocks.size() * kernels::kv_block_tokens,
                 "rows have blocks");
         rows += grant.rows + grant.draft_rows;
-        logit_rows += grant.most_results();
+        logit_rows += grant.max_results();
         record.rows += grant.rows;
         record.logit_rows += grant.logit_rows;
 
@@ -84,7 +90,7 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
                 if (&other == &sent) continue;
                 if (other.grant.id == grant.id) {
                     promise(&queued != &cycle, "a task has one grant in a cycle");
-                    promise(!sent.arriving, "a task's pages are not rewritten under its cycles");
+                    promise(!sent.new_task, "a task's pages are not rewritten under its cycles");
                     continue;
                 }
                 promise(other.grant.slot != grant.slot, "a slot that is named is not reused");
@@ -95,7 +101,7 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
     }
     promise(rows <= limits_.max_rows && logit_rows <= limits_.max_logit_rows, "budgets hold");
     promise(rows <= limits_.speculation || std::ranges::none_of(cycle.batch, &Grant::draft_rows),
-            "a busy cycle has no guesses");
+            "a busy cycle has no draft rows");
 }
 
 void Simulation::retire(Fault fault) {
@@ -104,7 +110,7 @@ void Simulation::retire(Fault fault) {
     if (fault != Fault::not_run) device_.run(cycle, fault == Fault::pages_lost);
     bool in_step = true;
     for (std::size_t i = 0; i < cycle.control_pages.size(); i++)
-        in_step &= cycle.batch[i].explains(cycle.control_pages[i]);
+        in_step &= cycle.batch[i].allows(cycle.control_pages[i]);
     promise(in_step || fault != Fault::none || behind_fault_ != 0, "the device keeps in step");
 
     std::vector<TaskOutput> outputs;
@@ -125,7 +131,7 @@ void Simulation::check_output(const TaskOutput& output, const Batch* failed) {
     for (const TokenResult& result : output.results) {
         const std::size_t i = record.results++;
         promise(i < expected.tokens.size(), "a task gets only the results that it asked for");
-        promise(result.token == expected.tokens[i] && result.likeliest == expected.contexts[i],
+        promise(result.token == expected.tokens[i] && result.likeliest == expected.attended[i],
                 "results come in order, from rows that saw their own task's tokens");
     }
     record.finish = output.finish;

@@ -24,7 +24,7 @@ public:
         bool ended() const { return cancelled || finish != pipe::Finish::none; }
     };
 
-    Simulation(const pipe::SchedulerLimits& limits, std::size_t depth);
+    Simulation(const SimulatedLimits& limits, std::size_t depth);
 
     pipe::TaskId submit(pipe::Task task);
     void cancel(pipe::TaskId id);
@@ -53,8 +53,9 @@ private:
     void check_batch(const SimulatedCycle& cycle);
     void check_output(const pipe::TaskOutput& output, const pipe::Batch* failed);
 
-    pipe::SchedulerLimits limits_;
+    SimulatedLimits limits_;
     std::size_t depth_;
+    pipe::StatePool state_;
     pipe::Scheduler scheduler_;
     SimulatedDevice device_;
     std::deque<SimulatedCycle> queue_;

@@ -56,7 +56,7 @@ TEST_CASE("Blocks are held, shared and evicted as plain lists say they should be
                 if (published.contains(id) && std::ranges::count(shares, id) == 0)
                     idle.push_back(id);
             } else if (action == 39) {
-                blocks.forget();
+                blocks.clear_cache();
                 published.clear();
                 idle.clear();
             }

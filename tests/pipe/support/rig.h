@@ -60,7 +60,7 @@ public:
     void run_until_idle();
     const pipe::FinishedTask& run(pipe::Task task);
 
-    /// Runs `body` on a context to its end, and passes on what it throws.
+    /// Runs `body` on a coroutine to its end, and passes on what it throws.
     void call(const std::function<void(const pipe::Yield&)>& body);
 
     pipe::Executor executor() { return io_.get_executor(); }

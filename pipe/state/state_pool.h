@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipe/api/stats.h"
+#include "pipe/api/task.h"
+#include "pipe/state/kv_blocks.h"
+
+namespace coild::pipe {
+
+struct StateLimits {
+    std::uint32_t slots = 0;
+    std::uint32_t kv_blocks = 0;
+};
+
+/// State is shared only between tasks whose scopes are equal.
+struct CacheScope {
+    std::string salt;
+    VersionId version = 0;
+};
+
+/// What a task found in the prefix cache. Lengths are in positions.
+struct SharedPrefix {
+    std::uint32_t length = 0;
+    /// The next length at which state can be shared, if the task could use that much.
+    std::optional<std::uint32_t> next_length;
+};
+
+/// What the device must be told about a slot's state before it runs the slot's next rows.
+struct StateChanges {
+    std::span<const BlockId> block_table;
+    std::uint32_t known_blocks = 0;  ///< The device already has this many entries of the table.
+};
+
+/// Owns the state that a model keeps for the task in each slot, and the prefix cache through which
+/// tasks share it. Its callers speak only of slots, tokens and positions; that the state is keys
+/// and values in blocks is this class's own affair. It does no I/O and knows no device.
+///
+/// A task calls share() and admit(), then reserve(), take_changes() and publish() as it advances,
+/// and release() when no queued cycle names its slot any more.
+class StatePool {
+public:
+    explicit StatePool(const StateLimits& limits);
+
+    /// Whether a task of this many positions could run if it were alone.
+    bool can_hold(std::uint64_t positions) const;
+
+    /// Starts an empty slot on the longest cached prefix of `tokens`.
+    SharedPrefix share(std::uint32_t slot, CacheScope scope, std::span<const Token> tokens);
+
+    /// Reserves `positions` for a new task, but only if each of the `running` tasks is left room to
+    /// grow. Otherwise the new task would be preempted at once.
+    bool admit(std::uint32_t slot, std::uint32_t positions, std::size_t running);
+
+    /// Makes room for the slot's first `positions`. If there is too little, the slot keeps what it
+    /// could get and this returns false.
+    bool reserve(std::uint32_t slot, std::uint32_t positions);
+
+    /// Whether the `running` tasks can reserve for draft tokens without making any of them short.
+    bool has_room_for_drafts(std::size_t running) const;
+
+    /// The changes since the last call. The view lasts until the slot's state next changes.
+    StateChanges take_changes(std::uint32_t slot);
+
+    /// Offers the state of `tokens`, which start at position 0, to later tasks. Call it only once
+    /// the last of them has given finite logits. A NaN in any key or value reaches every later
+    /// logit, so that result shows all of the state to be sound.
+    void publish(std::uint32_t slot, std::span<const Token> tokens);
+
+    /// How many of the slot's positions came from the prefix cache or have been offered to it.
+    std::uint32_t published(std::uint32_t slot) const;
+
+    /// Empties the slot. What it published stays cached until the memory is needed.
+    void release(std::uint32_t slot);
+
+    /// Empties the prefix cache. Slots keep what they hold.
+    void clear_cache() { blocks_.clear_cache(); }
+
+    /// Fills in the figures on the use of memory.
+    void report(PipelineStats& stats) const;
+
+private:
+    struct Slot {
+        CacheScope scope;
+        std::vector<BlockId> blocks;
+        std::uint32_t known_blocks = 0;      ///< How many of them the device has been told of.
+        std::uint32_t published_blocks = 0;  ///< How many of them make up `prefix`.
+        PrefixId prefix = 0;
+
+        /// The key of the first block that is not published.
+        BlockKey next_key(std::span<const Token> tokens) const;
+    };
+
+    KvBlocks blocks_;
+    std::vector<Slot> slots_;
+};
+
+}  // namespace coild::pipe

@@ -1,0 +1,40 @@
+#include "pipe/device/completion_signal.h"
+
+#include <boost/asio/io_context.hpp>
+
+#include "pipe/device/device.h"
+#include "pipe/device/discovery.h"
+#include "tests/catch.h"
+
+namespace coild::tests {
+namespace {
+
+using namespace pipe;
+using namespace std::chrono_literals;
+
+TEST_CASE("A completion signal fires when its event ends, and an event may outlive it") {
+    using Clock = std::chrono::steady_clock;
+    const Device device(find_device("", 0), std::nullopt);
+    cl::UserEvent first(device.context()), second(device.context());
+    boost::asio::io_context io;
+    {
+        CompletionSignal completions(io.get_executor());
+        const CompletionSignal::Ticket ticket = completions.signal_after(first);
+        const CompletionSignal::Ticket later = completions.signal_after(second);
+        std::vector<bool> completed;
+        pipe::spawn(io.get_executor(), [&](const Yield& yield) {
+            completed.push_back(completions.wait(ticket, Clock::now() + 1ms, yield));
+            first.setStatus(CL_COMPLETE);
+            completed.push_back(completions.wait(ticket, Clock::now() + 1h, yield));
+            completed.push_back(completions.wait(later, Clock::now() + 1ms, yield));
+        });
+        io.run();
+        CHECK(completed == std::vector{false, true, false});
+    }
+    second.setStatus(CL_COMPLETE);
+    io.restart();
+    CHECK(io.poll() == 0);
+}
+
+}  // namespace
+}  // namespace coild::tests
