@@ -1,4 +1,4 @@
-INLINE uint guesses_in(struct Span span, global const struct TaskState* state) {
+INLINE uint drafts_in(struct Span span, global const struct TaskState* state) {
     return min(span.draft_rows, state->drafts);
 }
 
@@ -26,7 +26,7 @@ STEP gather_item(Work work, global struct Batch* batch, global const struct Span
             global const int* history = tokens + (size_t)span.slot * CONTEXT;
             const uint plain_rows = span.rows - span.logit_rows - span.pooled_rows;
             const uint start = state->position + (pass == to_cache ? 0 : plain_rows);
-            const uint count = pass == to_logits ? span.logit_rows + guesses_in(span, state)
+            const uint count = pass == to_logits ? span.logit_rows + drafts_in(span, state)
                                : pass == to_pool ? span.pooled_rows
                                                  : plain_rows;
             for (uint i = 0; i < count; i += ATTENTION_ROWS)

@@ -50,7 +50,7 @@ STEP select_item(Work work, global const struct Batch* batch, global const struc
     const struct Span span = spans[work.first];
     const int first_row = first_final_rows[work.first];
     const bool live = first_row >= 0;
-    const uint drafts = live ? guesses_in(span, states + span.slot) : 0;
+    const uint drafts = live ? drafts_in(span, states + span.slot) : 0;
     global const struct OptionsPage* options = all_options + span.slot;
     global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;
     const size_t scratch = (size_t)work.first * LOGIT_STRIDE;

@@ -15,7 +15,7 @@ Rig& Rig::shared(const std::string& kernels, const std::string& weights) {
     // They are never destroyed, since at exit the driver may be gone before them.
     static auto& rigs = *new std::map<std::string, Rig>;
     Rig& rig = rigs.try_emplace(kernels + weights, setup_for(kernels, weights)).first->second;
-    const pipe::Machine& machine = rig.engine_.machine();
+    const pipe::Machine& machine = rig.machine_;
     for (pipe::BufferId id = 0; id < machine.plan.buffers.size(); id++) {
         const pipe::Role role = machine.plan.buffers[id].role;
         if (role == pipe::Role::weights || id == pipe::page::token_bytes) continue;
@@ -26,16 +26,16 @@ Rig& Rig::shared(const std::string& kernels, const std::string& weights) {
 }
 
 const pipe::Layout& Rig::layout() const {
-    return engine_.machine().layout;
+    return machine_.layout;
 }
 
 const pipe::Step& Rig::step(const std::string& name) const {
-    const std::vector<pipe::Step>& steps = engine_.machine().plan.steps;
+    const std::vector<pipe::Step>& steps = machine_.plan.steps;
     return steps.at(std::ranges::find(steps, name, &pipe::Step::name) - steps.begin());
 }
 
 pipe::BufferId Rig::buffer(const std::string& name) const {
-    return engine_.machine().plan.buffer_named(name);
+    return machine_.plan.buffer_named(name);
 }
 
 void Rig::write_rows(pipe::BufferId buffer, const oracle::Rows& rows) {
@@ -69,7 +69,7 @@ void Rig::gather(std::uint32_t rows, std::uint32_t position) {
 }
 
 void Rig::run(const std::string& step_name) {
-    const pipe::Machine& machine = engine_.machine();
+    const pipe::Machine& machine = machine_;
     const pipe::Launches launches =
         machine.bind({&step(step_name), 1}, machine.weights->places(machine.arena));
     pipe::DomainSizes sizes{};
@@ -81,7 +81,7 @@ void Rig::run(const std::string& step_name) {
 }
 
 pipe::DeviceBytes Rig::place(pipe::BufferId buffer) const {
-    return engine_.machine().weights->places(engine_.machine().arena).at(buffer);
+    return machine_.weights->places(machine_.arena).at(buffer);
 }
 
 std::size_t Rig::bytes(pipe::BufferId buffer) const {

@@ -44,7 +44,7 @@ struct Packed {
     model::Model source;
 };
 
-/// A model's weights on the device, as an Engine puts them there.
+/// A model's weights on the device, as a Machine puts them there.
 struct Loaded {
     Loaded(const model::Model& model, const EngineOptions& options)
         : device(find_device("", 0), parse_storage(options.storage)),
