@@ -1,3 +1,4 @@
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
@@ -17,10 +18,10 @@ target_precompile_headers(coild_daemon PRIVATE
 target_compile_definitions(coild_daemon PRIVATE COILD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(coild_daemon
     PUBLIC coild_pipe coild_model nlohmann_json::nlohmann_json
-    PRIVATE CLI11::CLI11 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus PkgConfig::systemd
-            spdlog::spdlog Threads::Threads)
+    PRIVATE Boost::url CLI11::CLI11 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus
+            PkgConfig::systemd spdlog::spdlog Threads::Threads)
 
-# Beast is slow to compile, so one source has it, with its own settings.
+# Only this source includes Beast and Boost.URL. It turns their assertions off, so it stands alone.
 set_source_files_properties(protocols/http/message.cpp PROPERTIES
     SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 

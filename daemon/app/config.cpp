@@ -169,7 +169,7 @@ void read_variables(const Fields& fields) {
 Keys read_keys(const std::string& file, const char* credential) {
     if (!file.empty()) return Keys(file);
     const std::filesystem::path credentials = environment("CREDENTIALS_DIRECTORY");
-    std::error_code error;  // One that cannot be looked at must not pass for one that is absent.
+    std::error_code error;  // A file that cannot be inspected must not be treated as absent.
     if (credentials.empty() || (!exists(credentials / credential, error) && !error)) return {};
     return Keys(credentials / credential);
 }
@@ -218,7 +218,7 @@ Fields engine_fields(Config& config) {
         field("max_tasks", engine.max_tasks, integer(1, 1024), "Tasks that run at once"),
         field("max_rows", engine.max_rows, integer(1, 8192), "Rows in one cycle"),
         field("speculation", engine.speculation, integer(0, 8192),
-              "Guessed tokens may fill a cycle up to this many rows; 0 is off"),
+              "Draft tokens may fill a cycle up to this many rows; 0 is off"),
         field("kv_memory", engine.kv_memory_bytes, size(0),
               "The KV cache's size, such as 512M; 0 leaves it to the engine"),
         field("cycle_timeout_ms", engine.cycle_timeout, integer(1),

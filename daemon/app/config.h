@@ -44,13 +44,13 @@ struct Config {
     std::map<std::string, std::string> file_values;  ///< What the config file said, as JSON.
 };
 
-/// For every command that loads a model.
+/// The settings of every command that loads a model.
 Fields engine_fields(Config& config);
-/// For those of them that answer requests.
+/// The settings of the commands that load a model and answer requests with it.
 Fields instance_fields(Config& config);
-/// For `serve`.
+/// The settings that only `serve` has.
 Fields server_fields(Config& config);
-/// For the commands that can ask a running daemon.
+/// The settings of the commands that can ask a running daemon.
 Fields client_fields(Config& config);
 Fields log_fields(Config& config);
 /// All of the above.

@@ -18,12 +18,15 @@ namespace {
     std::_Exit(EXIT_FAILURE);
 }
 
-std::shared_ptr<pipe::LoadedModel> load(pipe::Runtime& runtime, const Config& config,
-                                        const model::Progress& progress) {
+ModelRegistry::Pointer load_served_model(pipe::Runtime& runtime, const Config& config,
+                                         const model::Progress& progress) {
     model::Model model = open_model(config, runtime.workers(), progress);
-    // A bad template file is refused before the slow part of the start.
-    if (!config.chat_template.empty()) const Chat checked(model, config.chat_template);
-    return runtime.load(std::move(model), config.engine, progress);
+    Chat chat(model, config.chat_template);  // A bad template is refused before the slow part.
+    auto loaded = runtime.load(std::move(model), config.engine, progress);
+    if (!config.audit.file.empty()) loaded->pipeline().start_audit(config.audit.options());
+    return std::make_shared<ServedModel>(
+        config.served_name.empty() ? config.model : config.served_name, std::move(loaded),
+        std::move(chat));
 }
 
 }  // namespace
@@ -40,12 +43,9 @@ model::Model open_model(const Config& config, pipe::WorkerPool& workers,
 }
 
 Instance::Instance(const Config& config, Policy policy, const model::Progress& progress)
-    : model_(load(runtime_, config, progress)),
-      service_(config.served_name.empty() ? config.model : config.served_name, *model_,
-               Chat(model_->model(), config.chat_template), std::move(policy), executor()),
-      server_(service_, executor()) {
-    if (!config.audit.file.empty()) model_->pipeline().start_audit(config.audit.options());
-}
+    : service_(ModelRegistry({load_served_model(runtime_, config, progress)}), std::move(policy),
+               runtime_.workers()),
+      server_(service_, executor()) {}
 
 void Instance::run(const std::function<void()>& on_end) {
     runtime_.on_device_lost([this](const pipe::DeviceLost& error) {

@@ -14,24 +14,23 @@ namespace coild::daemon {
 model::Model open_model(const Config& config, pipe::WorkerPool& workers,
                         const model::Progress& progress);
 
-/// One model being served: everything from the device up to the sockets, on one thread.
+/// A whole daemon: the runtime with the configured models, the service and the server.
 class Instance {
 public:
-    /// Blocks while the model is loaded and the kernels are compiled.
+    /// Blocks while the models are loaded and the kernels are compiled.
     Instance(const Config& config, Policy policy, const model::Progress& progress);
 
     pipe::Executor executor() { return runtime_.executor(); }
     Server& server() { return server_; }
     Service& service() { return service_; }
 
-    /// Returns when the server has ended and the device is quiet. If the device is lost, this tells
-    /// the clients and ends the process with status 1, for its supervisor to start another.
-    /// `on_end` must end any context that the caller has spawned.
+    /// Serves on the calling thread until the server has ended and the devices are idle. If a
+    /// device is lost, this tells the clients and exits with status 1, so that a supervisor starts
+    /// a new process. `on_end` must end any coroutine that the caller has spawned.
     void run(const std::function<void()>& on_end = {});
 
 private:
     pipe::Runtime runtime_;
-    std::shared_ptr<pipe::LoadedModel> model_;
     Service service_;
     Server server_;
     bool server_ended_ = false;

@@ -11,23 +11,23 @@
 namespace coild::daemon {
 
 /// Where the daemon is to listen, and in which protocol: the sockets that systemd passed in and the
-/// configured addresses, or without either the default socket.
-class Entrances {
+/// configured addresses, or the default socket if there are none.
+class ListenAddresses {
 public:
-    Entrances(const Config& config, const std::vector<systemd::PassedSocket>& passed);
+    ListenAddresses(const Config& config, const std::vector<systemd::PassedSocket>& passed);
 
-    /// Throws std::invalid_argument if other machines could come in without a key, unless the
+    /// Throws std::invalid_argument if other machines could connect without a key, unless the
     /// config allows it.
-    void check_guarded(const Config& config, const Policy& policy) const;
+    void check_keys_required(const Config& config, const Policy& policy) const;
 
-    /// Throws std::runtime_error if an address cannot be had.
+    /// Throws std::runtime_error if the daemon could not listen on one of the addresses.
     void check_free() const;
 
     /// Begins to listen, and logs where.
     void open(Server& server, const pipe::Executor& executor) const;
 
 private:
-    struct Entrance {
+    struct Entry {
         Address address;
         bool http;
         bool local;  ///< Only this machine can reach it.
@@ -38,7 +38,7 @@ private:
 
     void add(const Address& address, bool http);
 
-    std::vector<Entrance> entrances_;
+    std::vector<Entry> entries_;
     SocketAccess access_;
 };
 

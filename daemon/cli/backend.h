@@ -25,7 +25,7 @@ private:
     std::unique_ptr<Client> client_;  ///< Destroyed first; closing it ends the instance.
 };
 
-/// A daemon has a working folder of its own.
+/// Makes the path absolute, because a daemon has its own working directory.
 std::string path_for_daemon(const std::string& path);
 
 }  // namespace coild::daemon

@@ -35,8 +35,8 @@ Command bench_command() {
             const model::Model model =
                 open_model(invocation.config, runtime.workers(), ProgressBar().callback());
             pipe::EngineOptions plain = invocation.config.engine;
-            plain.speculation =
-                0;  // Random prompts end in loops, which guesses would race through.
+            // Random prompts lead to repetitive output, where draft tokens would inflate the speed.
+            plain.speculation = 0;
             pipe::Machine machine(runtime.device(plain), runtime.workers(), model, plain,
                                   ProgressBar().callback());
             pipe::run_bench(machine, *options, std::cout);

@@ -42,7 +42,7 @@ std::optional<std::string> read_turn(bool interactive, std::uint64_t max_bytes) 
     }
 }
 
-/// Prints the reply as it comes. The conversation gains both turns, or if this throws neither.
+/// Prints the reply as it comes. Both turns are added to `messages`, unless this throws.
 void take_turn(Client& client, Json request, Json& messages, const std::string& text) {
     request["messages"] = messages;
     request["messages"].push_back({{"role", "user"}, {"content", text}});
@@ -91,7 +91,8 @@ void run_chat(const ChatOptions& options, const Invocation& invocation) {
 Command chat_command() {
     const auto options = std::make_shared<ChatOptions>();
     const Fields fields = omit(fields_of(options->request),
-                               {"prompt", "messages", "add_generation_prompt", "n", "stream",
+                               {"prompt", "prompts", "messages", "tools", "tool_choice",
+                                "parallel_tool_calls", "add_generation_prompt", "n", "stream",
                                 "score_prompt", "logprobs", "top_logprobs", "entropy", "labels"});
     return {
         .name = "chat",

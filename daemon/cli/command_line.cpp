@@ -21,14 +21,15 @@ namespace {
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
-/// Fields as flags. CLI11 only gathers their words; the fields judge them.
+/// Fields as flags. CLI11 only collects their words, and the fields parse and check them.
 class Flags {
 public:
     void add(CLI::App& app, const Fields& fields, const std::string& group) {
         for (const Field& field : fields) {
             const std::string name = flag_of(field);
             std::string help(field.help);
-            if (!field.number.empty() && field.number != "0") help += " [" + field.number + ']';
+            if (const auto value = field.initial_value.value_or(0))
+                help += fmt::format(" [{}]", value);
             CLI::Option* option = nullptr;
             if (field.notation == Notation::flag) {
                 option = app.add_flag(name)->description(help);
@@ -143,7 +144,8 @@ private:
     Flags setting_flags_;
 };
 
-/// Names the first word that fitted nowhere, and the command or flag that was probably meant.
+/// Names the first word that CLI11 did not recognise, and the command or flag that was probably
+/// meant.
 std::string explain_extras(const CLI::App& root) {
     const auto chosen = root.get_subcommands();
     const CLI::App& app = chosen.empty() ? root : *chosen.front();
@@ -156,7 +158,7 @@ std::string explain_extras(const CLI::App& root) {
                        suggest(word.substr(0, word.find('=')), names));
 }
 
-void complain(const std::exception& error) {
+void print_error(const std::exception& error) {
     if (log_format() == LogFormat::text) {
         std::cerr << "coild: " << error.what() << '\n';
     } else {
@@ -218,15 +220,15 @@ std::string flag_of(const Field& field) {
 }
 
 int run_command_line(int argc, char** argv) {
-    std::signal(SIGXFSZ, SIG_IGN);  // A file that passes `ulimit -f` is then like a full disk.
+    std::signal(SIGXFSZ, SIG_IGN);  // A file that passes `ulimit -f` then fails as on a full disk.
     try {
         start_log(log_format_named(""));
         return parse_and_run(argc, argv);
     } catch (const std::invalid_argument& error) {
-        complain(error);
+        print_error(error);
         return exit_usage;
     } catch (const std::exception& error) {
-        complain(error);
+        print_error(error);
         return exit_failure;
     }
 }

@@ -12,7 +12,7 @@ namespace coild::daemon {
 namespace {
 
 std::string roff(std::string_view text) {
-    std::string out = "\\&";  // So that no text starts a request.
+    std::string out = "\\&";  // This keeps roff from reading the text as a command.
     for (const char letter : text) {
         if (letter == '-' || letter == '\\') out += '\\';
         out += letter == '\\' ? 'e' : letter;
@@ -27,8 +27,8 @@ void print_man_options(const Fields& fields) {
                                  is_flag ? "" : " \\fIVALUE\\fR", roff(option.help));
         if (!is_flag && option.expects != "a string" && option.expects != "a path")
             std::cout << fmt::format("It takes {}.\n", roff(option.expects));
-        if (!option.number.empty() && option.number != "0")
-            std::cout << fmt::format("The default is {}.\n", option.number);
+        if (const auto value = option.initial_value.value_or(0))
+            std::cout << fmt::format("The default is {}.\n", value);
     }
 }
 
@@ -114,7 +114,7 @@ complete -o default -F _coild coild
                              fmt::join(names, " "));
 }
 
-/// One key on each line.
+/// Prints one key on each line, which keeps the committed copy easy to compare.
 void print_config_schema() {
     std::cout << R"({
   "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -127,7 +127,8 @@ void print_config_schema() {
     for (const Field& key : fields_of(config)) {
         std::cout << fmt::format(
             R"(,{}    "{}": {{"description":{},{}"anyOf":[{},{{"type":"null"}}]}})", '\n', key.name,
-            Json(key.help).dump(), key.number.empty() ? "" : "\"default\":" + key.number + ',',
+            Json(key.help).dump(),
+            key.initial_value ? fmt::format(R"("default":{},)", *key.initial_value) : "",
             key.schema);
     }
     std::cout << "\n  }\n}\n";

@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "daemon/cli/command.h"
-#include "daemon/schema/json_writer.h"
+#include "daemon/schema/json.h"
 #include "daemon/schema/types.h"
 #include "pipe/device/discovery.h"
 
@@ -21,17 +22,20 @@ void print_devices(const std::vector<pipe::DeviceInfo>& devices) {
 }
 
 void print_devices_as_json(const std::vector<pipe::DeviceInfo>& devices) {
-    JsonWriter json;
-    json.open('[');
-    for (std::size_t index = 0; index < devices.size(); ++index) {
-        const pipe::DeviceInfo& device = devices[index];
-        json.open('{').member("index", index).member("name", device.name);
-        json.member("type", device.type).member("platform", device.platform);
-        json.member("driver", device.driver).member("compute_units", device.compute_units);
-        json.member("memory_bytes", device.memory_bytes).member("default", device.is_default);
-        json.close('}');
+    Json list = Json::array();
+    for (const pipe::DeviceInfo& device : devices) {
+        Json json;
+        json["index"] = list.size();
+        json["name"] = device.name;
+        json["type"] = device.type;
+        json["platform"] = device.platform;
+        json["driver"] = device.driver;
+        json["compute_units"] = device.compute_units;
+        json["memory_bytes"] = device.memory_bytes;
+        json["default"] = device.is_default;
+        list.push_back(std::move(json));
     }
-    std::cout << json.close(']').take() << '\n';
+    std::cout << to_line(list) << '\n';
 }
 
 }  // namespace

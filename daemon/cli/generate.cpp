@@ -60,7 +60,8 @@ void generate_text(const GenerateOptions& options, const Invocation& invocation)
 
 Command generate_command() {
     const auto options = std::make_shared<GenerateOptions>();
-    Fields fields = omit(fields_of(options->request), {"prompt"});
+    Fields fields = omit(fields_of(options->request),
+                         {"prompt", "prompts", "tools", "tool_choice", "parallel_tool_calls"});
     fields.push_back(field("json", options->json, types::boolean(), "Print the replies as JSON"));
     return {
         .name = "generate",

@@ -10,7 +10,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
 #include "daemon/cli/text_reader.h"
-#include "daemon/schema/json_writer.h"
+#include "daemon/schema/json.h"
 #include "daemon/schema/types.h"
 #include "model/tokenizer/token.h"
 
@@ -31,7 +31,7 @@ public:
 
     /// The next `count` tokens, or as many as are left.
     std::vector<model::Token> peek(std::size_t count) {
-        // The next piece may yet change the last tokens.
+        // The next piece of text may change the last tokens, so this reads some way ahead.
         while (tokens_.size() < count + 2 * overlap_bytes) {
             const std::string piece = text_.next();
             if (piece.empty()) break;
@@ -53,7 +53,8 @@ private:
     static constexpr std::size_t overlap_bytes = 256;
 
     /// A tokenizer treats a text's start and end specially, and may join tokens across the cut. So
-    /// a piece is tokenized behind the end of the last one, and replaces what that changes.
+    /// each piece is tokenized together with the end of the previous one, and any tokens that
+    /// change as a result are replaced.
     void append(const std::string& piece) {
         const std::vector<model::Token> known =
             overlap_.empty() ? std::vector<model::Token>() : tokenize(overlap_);
@@ -144,11 +145,15 @@ void print_tally(const Tally& tally, const PerplexityOptions& options) {
             options.stride);
         return;
     }
-    JsonWriter json;
-    json.open('{').member("perplexity", std::exp(loss)).member("loss", loss);
-    json.member("tokens", tally.tokens).member("scored_tokens", tally.scored_tokens);
-    json.member("windows", tally.windows).member("window", options.window);
-    std::cout << json.member("stride", options.stride).close('}').take() << '\n';
+    Json json;
+    json["perplexity"] = std::exp(loss);
+    json["loss"] = loss;
+    json["tokens"] = tally.tokens;
+    json["scored_tokens"] = tally.scored_tokens;
+    json["windows"] = tally.windows;
+    json["window"] = options.window;
+    json["stride"] = options.stride;
+    std::cout << to_line(json) << '\n';
 }
 
 void measure_perplexity(PerplexityOptions options, const Invocation& invocation) {

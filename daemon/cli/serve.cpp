@@ -26,9 +26,9 @@ void raise_descriptor_limit() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Policy checked_policy(const Config& config, const Entrances& entrances) {
+Policy checked_policy(const Config& config, const ListenAddresses& addresses) {
     Policy policy = read_policy(config);
-    entrances.check_guarded(config, policy);
+    addresses.check_keys_required(config, policy);
     return policy;
 }
 
@@ -53,18 +53,23 @@ Instance start_instance(Config config, Policy policy) {
 }
 
 std::string status_line(const Service& service) {
-    const pipe::EngineOptions& engine = service.engine().options;
-    return fmt::format("Serving {} on {}: {} weights, depth {}, up to {} tasks.", service.name(),
-                       engine.device, engine.weights, engine.depth, engine.max_tasks);
+    std::string line;
+    for (const auto& model : service.models().all()) {
+        const pipe::EngineOptions& engine = model->engine().options;
+        line += fmt::format("{}Serving {} on {}: {} weights, depth {}, up to {} tasks.",
+                            line.empty() ? "" : " ", model->name(), engine.device, engine.weights,
+                            engine.depth, engine.max_tasks);
+    }
+    return line;
 }
 
 /// Reads and checks everything before it changes anything.
-void reload(const Invocation& invocation, const Entrances& entrances, Service& service) {
+void reload(const Invocation& invocation, const ListenAddresses& addresses, Service& service) {
     systemd::notify_reloading();
     std::string status = status_line(service);
     try {
         const Config config = invocation.read_config();
-        service.set_policy(checked_policy(config, entrances));
+        service.set_policy(checked_policy(config, addresses));
         for (const std::string& key : changes_for_restart(invocation.config, config))
             spdlog::warn("\"{}\" has changed, which takes a restart.", key);
         spdlog::set_level(spdlog::level::from_str(config.log_level));
@@ -89,9 +94,9 @@ void serve(const Invocation& invocation) {
     Signals signals;
     std::signal(SIGPIPE, SIG_IGN);  // A log that nobody reads any more must not end the daemon.
     raise_descriptor_limit();
-    const Entrances entrances(config, passed);
-    Policy policy = checked_policy(config, entrances);
-    entrances.check_free();
+    const ListenAddresses addresses(config, passed);
+    Policy policy = checked_policy(config, addresses);
+    addresses.check_free();
 
     Instance instance = start_instance(config, std::move(policy));
     Service& service = instance.service();
@@ -101,15 +106,15 @@ void serve(const Invocation& invocation) {
     const Signals::Handler handler(
         signals,
         {.stop = [&] { post(executor, [&] { drain(instance); }); },
-         .reload = [&] { post(executor, [&] { reload(invocation, entrances, service); }); }});
-    entrances.open(instance.server(), executor);
+         .reload = [&] { post(executor, [&] { reload(invocation, addresses, service); }); }});
+    addresses.open(instance.server(), executor);
     systemd::Watchdog watchdog(service, executor);
     systemd::notify_ready(status_line(service));
     instance.run([&] { watchdog.stop(); });
 }
 
 void check_config(const Config& config) {
-    checked_policy(config, Entrances(config, {}));
+    checked_policy(config, ListenAddresses(config, {}));
     const auto check_readable = [](const char* key, const std::string& path) {
         if (path.empty() || access(path.c_str(), R_OK) == 0) return;
         throw std::invalid_argument(

@@ -26,8 +26,8 @@ Signals::~Signals() {
 }
 
 void Signals::set_actions(Actions actions) {
-    // LLVM, which PoCL compiles with, takes these for its own crashes and then carries on, so the
-    // daemon would survive systemd's watchdog.
+    // LLVM, which PoCL compiles with, installs handlers for these signals that let the process go
+    // on. systemd's watchdog could then not end the daemon.
     for (const int signal : {SIGABRT, SIGQUIT}) std::signal(signal, SIG_DFL);
     const std::lock_guard lock(mutex_);
     actions_ = std::move(actions);

@@ -8,8 +8,8 @@
 namespace coild::daemon {
 
 /// Takes SIGTERM, SIGINT and SIGHUP on a thread of its own. They are blocked everywhere else, so
-/// they work while the main thread is loading a model, and whatever handlers the OpenCL compiler
-/// installs.
+/// they work while the main thread is loading a model, and even if the OpenCL compiler installs its
+/// own handlers.
 class Signals {
 public:
     /// Both are called on the signals' thread.
@@ -18,12 +18,13 @@ public:
         std::function<void()> reload;
     };
 
-    /// Must be made before any other thread, since threads inherit the blocking.
+    /// Must be created before any other thread, because threads inherit the signal mask.
     Signals();
     ~Signals();
 
-    /// While this lives, the first SIGTERM or SIGINT calls `stop`. Any other ends the process on
-    /// the spot: one during start-up, or a second one. A SIGHUP during start-up is kept for this.
+    /// While a Handler exists, the first SIGTERM or SIGINT calls `stop`. A second one, or one
+    /// during start-up, ends the process at once. A SIGHUP during start-up is delivered when the
+    /// Handler is created.
     class Handler {
     public:
         Handler(Signals& signals, Actions actions) : signals_(signals) {

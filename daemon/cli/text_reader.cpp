@@ -12,7 +12,7 @@
 namespace coild::daemon {
 namespace {
 
-/// How many pieces' worth of text is searched for the end of a word before one is cut in two.
+/// A piece may grow to this many times its usual size in order to end between two words.
 constexpr std::size_t max_piece_stretch = 32;
 
 /// Where a word ends in `text`, at or after `from`. That is at a space or a line end that follows
@@ -21,7 +21,8 @@ std::size_t find_word_end(std::string_view text, std::size_t from) {
     for (const char separator : {' ', '\n'}) {
         for (std::size_t at = text.find(separator, from); at != std::string_view::npos;
              at = text.find(separator, at + 1)) {
-            // Outside ASCII, only the full stop of Chinese and Japanese is known not to be a space.
+            // A character outside ASCII might be a space. The only one that counts as visible here
+            // is the full stop of Chinese and Japanese.
             const std::string_view before = text.substr(0, at);
             if ((before.back() > ' ' && before.back() < 0x7f) || before.ends_with("\u3002"))
                 return at;

@@ -11,20 +11,20 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 
 #include "daemon/log/sink.h"
-#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {
 
-/// Marks a message that LogRecord has already written as JSON members.
+/// spdlog passes only text to a formatter. This mark says that the text is a JSON object.
 constexpr const char* record_mark = "record";
 
-/// The logger's name says its form, so that spdlog's registry is the only global state.
+/// The logger is named after its format, so that spdlog's registry is the only global state.
 constexpr std::array<std::string_view, 3> log_format_names{"text", "journal", "json"};
 
-/// The variable is inherited, so it counts only if it names this very stream.
+/// Child processes inherit the variable, so it counts only if it describes our standard error.
 bool stderr_is_journal() {
     const char* stream = std::getenv("JOURNAL_STREAM");
     struct stat status {};
@@ -47,16 +47,28 @@ std::string json_line(const spdlog::details::log_msg& entry, std::string_view me
     using namespace std::chrono;
     const auto time_ms = duration_cast<milliseconds>(entry.time.time_since_epoch()).count();
     const auto level = spdlog::level::to_string_view(entry.level);
-    JsonWriter json;
-    json.open('{').member(
-        "time", fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(time_ms / 1000), time_ms % 1000));
-    json.member("level", std::string_view(level.data(), level.size()));
+    Json line;
+    line["time"] = fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(time_ms / 1000), time_ms % 1000);
+    line["level"] = std::string_view(level.data(), level.size());
     if (entry.source.funcname == record_mark) {
-        json.raw(message);
+        line.update(Json::parse(message));
     } else {
-        json.member("message", model::repair_utf8(message));  // A path need not be UTF-8.
+        line["message"] = message;
     }
-    return json.close('}').take() + '\n';
+    return to_line(line) + '\n';
+}
+
+/// The message and then name=value pairs. A value is JSON, without the quotes if it is a plain
+/// word.
+std::string text_record(std::string_view message, const Json& values) {
+    std::string line(message);
+    for (const auto& [name, value] : values.get_ref<const Json::object_t&>()) {
+        const std::string text = to_line(value);
+        const bool is_word =
+            value.is_string() && text.size() > 2 && text.find_first_of(" \\=") == text.npos;
+        line += fmt::format(" {}={}", name, is_word ? text.substr(1, text.size() - 2) : text);
+    }
+    return line;
 }
 
 class MachineFormatter : public spdlog::formatter {
@@ -102,23 +114,12 @@ LogFormat log_format() {
     return log_format_named(spdlog::default_logger_raw()->name());
 }
 
-LogRecord::LogRecord(std::string_view message) : json_(log_format() == LogFormat::json) {
-    line_ = json_ ? JsonWriter().member("message", message).take() : std::string(message);
-}
-
-LogRecord& LogRecord::add_json(std::string_view name, std::string_view value) {
-    const bool is_word = value.size() > 2 && value.front() == '"' &&
-                         value.find_first_of(" \\=") == std::string_view::npos;
-    if (json_) {
-        line_ += fmt::format(",\"{}\":{}", name, value);
-    } else {
-        line_ += fmt::format(" {}={}", name, is_word ? value.substr(1, value.size() - 2) : value);
-    }
-    return *this;
-}
-
-void LogRecord::write(spdlog::level::level_enum level) const {
-    spdlog::default_logger_raw()->log({nullptr, 0, record_mark}, level, line_);
+void log_record(spdlog::level::level_enum level, std::string_view message, const Json& values) {
+    if (log_format() != LogFormat::json)
+        return spdlog::log(level, "{}", text_record(message, values));
+    Json record{{"message", message}};
+    record.update(values);
+    spdlog::default_logger_raw()->log({nullptr, 0, record_mark}, level, to_line(record));
 }
 
 }  // namespace coild::daemon

@@ -1,12 +1,12 @@
-// The log goes through spdlog to standard error, one line for each message, in one of three forms.
+// The log goes through spdlog to standard error, one line for each message, in one of three
+// formats.
 #pragma once
 
 #include <spdlog/common.h>
 
-#include <string>
 #include <string_view>
 
-#include "daemon/schema/json_writer.h"
+#include "daemon/schema/json.h"
 
 namespace coild::daemon {
 
@@ -16,30 +16,15 @@ enum class LogFormat {
     json,
 };
 
-/// `name` is one of the above. Empty chooses `journal` if that is where standard error goes.
+/// An empty name gives `journal` if standard error goes to the journal, and `text` otherwise.
 LogFormat log_format_named(std::string_view name);
 
 /// No other thread may be logging.
 void start_log(LogFormat format);
 LogFormat log_format();
 
-/// A message with named values, which are members of their own in a JSON log.
-class LogRecord {
-public:
-    explicit LogRecord(std::string_view message);
-
-    template <class T>
-    LogRecord& add(std::string_view name, const T& value) {
-        return add_json(name, JsonWriter().value(value).take());
-    }
-
-    void write(spdlog::level::level_enum level) const;
-
-private:
-    LogRecord& add_json(std::string_view name, std::string_view value);
-
-    bool json_;
-    std::string line_;
-};
+/// Logs a message with the members of the object `values`. They become members of the line in a
+/// JSON log, and name=value pairs in the other formats.
+void log_record(spdlog::level::level_enum level, std::string_view message, const Json& values);
 
 }  // namespace coild::daemon

@@ -8,7 +8,7 @@
 namespace coild::daemon {
 
 /// Writes to standard error only as much as it takes at once, so that a reader that has stalled
-/// cannot stall the daemon. The rest waits for the next message, up to a bound, beyond which
+/// cannot stall the daemon. The rest is written with the next message. If too much is waiting, new
 /// messages are dropped and counted.
 class LogSink final : public spdlog::sinks::base_sink<std::mutex> {
 private:

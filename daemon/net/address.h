@@ -32,8 +32,8 @@ struct SocketAccess {
     std::optional<gid_t> group;
 };
 
-/// coild.sock in the runtime directory. Where the system provides none, that is a folder of this
-/// user's own under /tmp, which this makes.
+/// coild.sock in the runtime directory. If the system provides no such directory, this creates a
+/// private one under /tmp.
 Address default_listen_address();
 
 /// The default socket of this user's daemon, or else of the system's.

@@ -92,10 +92,11 @@ std::optional<Socket> Listener::accept(const pipe::Yield& yield) {
         boost::system::error_code error;
         Socket socket(acceptor_.get_executor());
         acceptor_.async_accept(socket, yield[error]);
-        // A client that was accepted just as the listener closed is still ours to serve.
+        // A client that was accepted just as the listener closed must still be served.
         if (error && !acceptor_.is_open()) break;
         if (error) {
-            // Out of descriptors, say. The client is still waiting, so trying at once would spin.
+            // The process may be out of descriptors. The client is still waiting, so retrying at
+            // once would spin.
             spdlog::warn("Cannot accept on {}: {}.", address_.text(), error.message());
             closed_.wait_until(std::chrono::steady_clock::now() + std::chrono::seconds(1), yield);
             continue;
@@ -110,7 +111,7 @@ std::optional<Socket> Listener::accept(const pipe::Yield& yield) {
 }
 
 void Listener::close() {
-    // Another daemon may have the path by now.
+    // Another daemon may have replaced the file by now.
     if (const auto status = status_of(address_.path); status && status->st_ino == inode_)
         unlink(address_.path.c_str());
     inode_.reset();

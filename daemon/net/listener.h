@@ -11,22 +11,23 @@
 
 namespace coild::daemon {
 
-/// A listening socket. It replaces a stale socket file, never a live one, and removes its own.
+/// A listening socket. It replaces a stale socket file but never a live one, and removes its own
+/// file when it closes.
 class Listener {
 public:
-    /// Throws std::runtime_error if the address cannot be had.
+    /// Throws std::runtime_error if it cannot listen on the address.
     Listener(Address address, const SocketAccess& access, const pipe::Executor& executor);
 
-    /// Takes over a socket that is listening already. It is its giver's too, so it is only ever
-    /// closed: never shut down or unlinked.
+    /// Takes over a socket that is listening already. The process that passed it still uses it, so
+    /// this only closes it, and never shuts it down or unlinks it.
     Listener(int descriptor, const Endpoint& endpoint, const pipe::Executor& executor);
 
     Listener(const Listener&) = delete;
     Listener& operator=(const Listener&) = delete;
     ~Listener() { close(); }
 
-    /// Throws what the constructor would, but accepts nobody. Loading a model may take minutes,
-    /// which is too long to wait for such news.
+    /// Throws what the constructor would, without listening. It lets a bad address be reported
+    /// before a model is loaded, which may take minutes.
     static void check(const Address& address);
 
     /// The next connection, or nothing once the listener is closed.

@@ -52,7 +52,7 @@ inline constexpr std::array error_codes{COILD_ERROR_CODES(COILD_ENTRY)};
 #undef COILD_ENTRY
 #undef COILD_ERROR_CODES
 
-/// Ends one request and nothing else. The message is for the client, and is valid UTF-8.
+/// Ends one request and nothing else. The message is for the client.
 class RequestError : public std::runtime_error {
 public:
     RequestError(ErrorCode error_code, const std::string& message, std::string field_name = "")

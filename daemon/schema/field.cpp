@@ -11,7 +11,7 @@
 namespace coild::daemon {
 namespace {
 
-/// The most that max_json_depth can be.
+/// This is also the upper bound of max_json_depth.
 constexpr std::uint32_t max_flag_depth = 128;
 
 /// Carries the description of a refused value up to where the field's name is known.
@@ -29,21 +29,34 @@ struct Mismatch : std::runtime_error {
 
 void check_given(const Field& known, const Json& object) {
     const auto has = [&](std::string_view name) { return !member_of(object, name).is_null(); };
-    const bool has_alternative = !known.alternative.empty() && has(known.alternative);
-    if (has(known.name) != has_alternative) return;
-    throw FieldError(
-        has_alternative
-            ? fmt::format(R"(Give either "{}" or "{}", not both.)", known.name, known.alternative)
-            : fmt::format("\"{}\" is missing; give {}.", known.name, known.expects),
-        known.name, false);
+    std::string_view given = has(known.name) ? known.name : "";
+    for (const std::string_view other : known.alternatives) {
+        if (!has(other)) continue;
+        if (!given.empty()) throw FieldError(not_both(given, other), given, false);
+        given = other;
+    }
+    if (!given.empty()) return;
+    throw FieldError(fmt::format("\"{}\" is missing; give {}.", known.name, known.expects),
+                     known.name, false);
 }
 
 }  // namespace
 
-Field required(Field field, std::string_view alternative) {
+Field required(Field field, std::vector<std::string_view> alternatives) {
     field.required = true;
-    field.alternative = alternative;
+    field.alternatives = std::move(alternatives);
     return field;
+}
+
+Field renamed(Field field, std::string_view name) {
+    field.name = name;
+    return field;
+}
+
+Field pick(const Fields& fields, std::string_view name) {
+    const auto found = std::ranges::find(fields, name, &Field::name);
+    if (found == fields.end()) throw std::logic_error(fmt::format("There is no field {}.", name));
+    return *found;
 }
 
 Fields omit(Fields fields, std::initializer_list<std::string_view> names) {
@@ -75,9 +88,9 @@ void read_field(const Field& field, const Json& value, std::string_view label) {
     }
 }
 
-void read_fields(const Fields& fields, const Json& object, Strangers strangers) {
+void read_fields(const Fields& fields, const Json& object, UnknownFields unknown) {
     for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
-        if (strangers == Strangers::refuse && std::ranges::count(fields, name, &Field::name) == 0)
+        if (unknown == UnknownFields::refuse && std::ranges::count(fields, name, &Field::name) == 0)
             throw_unknown_field(fields, name);
     }
     for (const Field& known : fields) {
@@ -89,18 +102,12 @@ void read_fields(const Fields& fields, const Json& object, Strangers strangers) 
     }
 }
 
-const Json& member_of(const Json& value, std::string_view name) {
-    static const Json null;
-    const auto found = value.find(name);
-    return found == value.end() ? null : *found;
-}
-
 Json value_of(const Field& field, const std::vector<std::string>& words) {
     if (field.notation == Notation::texts) return words;
     if (field.notation == Notation::text) return words.back();
     std::string word = words.back();
     if (word.starts_with('.')) word.insert(0, "0");
-    // What is not JSON stays a string, which the field either takes ("2G") or quotes in its error.
+    // A word that is not JSON stays a string. The field takes it ("2G") or quotes it in an error.
     try {
         return model::parse_json(word, "A flag", {.max_depth = max_flag_depth});
     } catch (const model::JsonError&) {

@@ -3,8 +3,9 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -12,11 +13,9 @@
 #include <utility>
 #include <vector>
 
-namespace coild::daemon {
+#include "daemon/schema/json.h"
 
-/// Members keep their order, which shapes a constrained output and a prompt's tools. Finding one by
-/// name is a linear search, so nothing may do that for each member of a client's object.
-using Json = nlohmann::ordered_json;
+namespace coild::daemon {
 
 /// How a value is written on the command line.
 enum class Notation {
@@ -29,7 +28,7 @@ enum class Notation {
 /// The values that a field takes.
 template <class T>
 struct Type {
-    std::string expects;  ///< Completes "It must be".
+    std::string expects;  ///< Completes the sentence "It must be".
     Notation notation;
     std::function<T(const Json&)> read;  ///< Calls reject() on a value that does not fit.
     std::string schema = "{}";           ///< The same values in JSON Schema, as far as it can say.
@@ -41,10 +40,12 @@ struct Field {
     std::string expects;
     Notation notation;
     std::function<void(const Json&)> assign;
-    std::string number;  ///< The variable's value when it was bound, if that is a whole number.
+    /// The value that the variable had when it was bound, if that is a whole number.
+    std::optional<std::int64_t> initial_value;
     std::string schema;
     bool required = false;
-    std::string_view alternative;  ///< A field that stands in for this one, and excludes it.
+    /// Fields that may be given in place of a required one. Only one of them all may be given.
+    std::vector<std::string_view> alternatives;
 };
 
 using Fields = std::vector<Field>;
@@ -58,14 +59,19 @@ Field field(std::string_view name, Target& target, Type<T> type, std::string_vie
         target = static_cast<Target>(read(value));
     };
     if constexpr (std::is_same_v<Target, std::chrono::milliseconds>) {
-        result.number = std::to_string(target.count());
+        result.initial_value = target.count();
     } else if constexpr (std::is_integral_v<Target>) {
-        if (type.notation == Notation::json) result.number = std::to_string(target);
+        if (type.notation == Notation::json)
+            result.initial_value = static_cast<std::int64_t>(target);
     }
     return result;
 }
 
-Field required(Field field, std::string_view alternative = "");
+Field required(Field field, std::vector<std::string_view> alternatives = {});
+Field renamed(Field field, std::string_view name);
+
+/// A copy of the field called `name`, which must be there.
+Field pick(const Fields& fields, std::string_view name);
 Fields omit(Fields fields, std::initializer_list<std::string_view> names);
 Fields operator+(Fields first, const Fields& second);
 
@@ -85,18 +91,16 @@ public:
 /// Sets one field. `label` is what the user called it, such as a flag. Throws FieldError.
 void read_field(const Field& field, const Json& value, std::string_view label);
 
-/// What becomes of a member that is no field.
-enum class Strangers { refuse, ignore };
+/// What to do with a member that matches no field.
+enum class UnknownFields { refuse, ignore };
 
 /// Sets fields, in their order, from the members of `object`; null counts as absent. Throws
 /// FieldError.
-void read_fields(const Fields& fields, const Json& object, Strangers strangers = Strangers::refuse);
+void read_fields(const Fields& fields, const Json& object,
+                 UnknownFields unknown = UnknownFields::refuse);
 
-/// Null if it is missing, or if `value` is no object.
-const Json& member_of(const Json& value, std::string_view name);
-
-/// The value that a flag's or a variable's words stand for. The last word wins unless the field
-/// takes a list of strings.
+/// Converts the words of a flag or of an environment variable to the field's JSON value. The last
+/// word wins unless the field takes a list of strings.
 Json value_of(const Field& field, const std::vector<std::string>& words);
 
 }  // namespace coild::daemon

@@ -14,7 +14,7 @@ constexpr std::int64_t max_count = std::numeric_limits<std::int32_t>::max();
 
 Type<bool> boolean();
 
-/// Takes 2.0 for 2, as JSON Schema does.
+/// Accepts 2.0 as 2, as JSON Schema does.
 Type<std::int64_t> integer(std::int64_t min, std::int64_t max = max_count);
 
 Type<double> number(double min, double max = std::numeric_limits<double>::infinity());
@@ -25,7 +25,7 @@ Type<std::uint64_t> size(std::uint64_t min);
 
 Type<std::string> text();
 Type<std::string> text(std::size_t max_bytes);
-/// A file's name. The system would silently cut one that had a zero byte.
+/// A file's name. It may not have a zero byte, where the system would silently cut it.
 Type<std::string> path();
 Type<std::string> one_of(const std::vector<std::string>& names);
 

@@ -7,8 +7,6 @@
 #include <numeric>
 #include <vector>
 
-#include "daemon/schema/field.h"
-
 namespace coild::daemon {
 namespace {
 
@@ -70,6 +68,10 @@ std::string suggest(std::string_view word, std::span<const std::string_view> nam
         nearest = name;
     }
     return nearest.empty() ? "" : fmt::format(" Did you mean \"{}\"?", nearest);
+}
+
+std::string not_both(std::string_view first, std::string_view second) {
+    return fmt::format(R"(Give either "{}" or "{}", not both.)", first, second);
 }
 
 }  // namespace coild::daemon

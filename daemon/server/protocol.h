@@ -1,6 +1,7 @@
-// What the server needs of a protocol. The socket protocol and HTTP each provide it.
+// What the server needs of a protocol. The socket protocol and HTTP each implement it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -23,14 +24,14 @@ public:
     /// Reads no more, and ends the requests in flight with this error.
     virtual void stop(const RequestError& reason) = 0;
 
-    /// Like stop(), but gives up on the replies too.
+    /// Like stop(), but also drops the replies that have not been sent.
     virtual void hang_up() = 0;
 };
 
 struct Protocol {
-    std::unique_ptr<Connection> (*open)(Service& service, pipe::ClientId client, Socket socket);
+    std::function<std::unique_ptr<Connection>(Service&, pipe::ClientId, Socket)> open;
 
-    /// All that is said to a client for which there is no room.
+    /// The bytes to send to a client whose connection is refused.
     std::string (*refusal)(const RequestError& error);
 };
 

@@ -15,11 +15,11 @@ class Server {
 public:
     Server(Service& service, const pipe::Executor& executor);
 
-    /// Must come before run().
+    /// Must be called before run().
     void listen(std::unique_ptr<Listener> listener, Protocol protocol);
 
     /// Serves a socket that is already connected.
-    void add(Socket socket, Protocol protocol);
+    void add(Socket socket, const Protocol& protocol);
 
     /// Returns when no listener and no connection is left.
     void run(const pipe::Yield& yield);
@@ -27,37 +27,38 @@ public:
     /// Takes no new work, lets running requests end within `drain_timeout_ms`, and then stops.
     void drain();
 
-    /// Closes the listeners and ends every request. Clients get a moment to take their replies.
+    /// Closes the listeners and ends every request. Clients get a moment to read their last
+    /// replies.
     void stop();
 
 private:
     using Clock = std::chrono::steady_clock;
 
-    struct Door {
+    struct ListenerEntry {
         std::unique_ptr<Listener> listener;
         Protocol protocol;
     };
 
-    struct Guest {
+    struct ConnectionEntry {
         std::unique_ptr<Connection> connection;
-        bool late;  ///< It came during the drain, which does not wait for it.
+        bool opened_during_drain;  ///< The drain does not wait for such a connection.
     };
 
-    void turn_away(Socket socket, const std::string& refusal);
+    void reject_connection(Socket socket, const std::string& refusal);
     void finish_requests(const pipe::Yield& yield);
     /// Returns early once `condition` holds.
     void wait(const std::function<bool()>& condition, Clock::time_point deadline,
               const pipe::Yield& yield);
-    bool busy() const { return accepting_ > 0 || !guests_.empty(); }
+    bool busy() const { return accepting_ > 0 || !connections_.empty(); }
 
     Service& service_;
     pipe::Executor executor_;
     pipe::Signal changed_;  ///< Wakes run().
-    std::list<Door> doors_;
-    std::list<Guest> guests_;
+    std::list<ListenerEntry> listeners_;
+    std::list<ConnectionEntry> connections_;
     Clock::time_point last_arrival_;
-    std::size_t accepting_ = 0;
-    std::size_t lingering_ = 0;
+    std::size_t accepting_ = 0;  ///< Listeners whose coroutine still runs.
+    std::size_t lingering_ = 0;  ///< Rejected connections that are still open.
     bool draining_ = false;
     bool stopping_ = false;
 };

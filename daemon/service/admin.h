@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "daemon/service/admin_request.h"
-#include "pipe/engine/loaded_model.h"
+#include "daemon/service/model_registry.h"
 
 namespace coild::daemon {
 
@@ -12,21 +12,20 @@ struct AuditState {
     std::optional<pipe::AuditStats> stats;  ///< Of the audit that runs, or that has just ended.
 };
 
-/// Changes a running daemon. Service::admin() decides who may. Members throw RequestError.
+/// The operations that change a running daemon. A protocol gets this from Service::admin(), which
+/// checks the client's rights. Members throw RequestError.
 class Admin {
 public:
-    explicit Admin(pipe::LoadedModel& model);
+    /// Once begun, an update runs to its end even if its client leaves.
+    pipe::UpdateResult update(const UpdateRequest& request, const pipe::Yield& yield) const;
 
-    /// Once begun, an update runs to its end whatever becomes of its client.
-    pipe::UpdateResult update(const UpdateRequest& request, const pipe::Yield& yield);
-
-    AuditState audit(const AuditRequest& request, const pipe::Yield& yield);
+    AuditState audit(const AuditRequest& request, const pipe::Yield& yield) const;
 
 private:
-    void start_audit(const AuditSettings& settings);
+    friend class Service;
+    explicit Admin(const ModelRegistry& models) : models_(models) {}
 
-    pipe::Pipeline& pipeline_;
-    pipe::Updater& updater_;
+    const ModelRegistry& models_;
 };
 
 }  // namespace coild::daemon

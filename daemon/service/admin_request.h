@@ -1,4 +1,4 @@
-// What only an administrator may ask.
+// The requests that only an administrator may make.
 #pragma once
 
 #include <cstdint>
@@ -6,16 +6,17 @@
 #include <vector>
 
 #include "daemon/schema/field.h"
+#include "daemon/service/request.h"
 #include "pipe/audit/options.h"
 
 namespace coild::daemon {
 
-struct UpdateRequest {
+struct UpdateRequest : ModelRequest {
     std::string path;
     bool revert = false;
 };
 
-/// What to audit, as the op and the config both give it.
+/// What to audit. The `audit` op and the config file both fill this.
 struct AuditSettings {
     std::string file;
     std::vector<std::string> steps = pipe::AuditOptions().steps;
@@ -25,7 +26,7 @@ struct AuditSettings {
     pipe::AuditOptions options() const;
 };
 
-struct AuditRequest {
+struct AuditRequest : ModelRequest {
     std::string action = "status";
     AuditSettings settings;
 };

@@ -6,18 +6,17 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/schema/error.h"
-#include "daemon/schema/json_reader.h"
+#include "daemon/schema/request_json.h"
 #include "daemon/schema/types.h"
 #include "daemon/schema/wording.h"
 #include "model/io/file.h"
-#include "model/io/json_text.h"
-#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {
 
 constexpr std::size_t max_messages = 16384;
-constexpr std::uint32_t max_message_depth = 60;  // Within what a template takes.
+constexpr std::uint32_t max_message_depth =
+    60;  // This is within the depth that a template accepts.
 constexpr std::uint32_t max_arguments_depth = 48;
 
 std::string read_content(const Json& content, std::size_t index) {
@@ -38,6 +37,7 @@ std::string read_content(const Json& content, std::size_t index) {
     return text;
 }
 
+/// Replaces the `arguments` string of each tool call with the object that it spells.
 void parse_arguments(model::Message& message) {
     if (message.extra.empty()) return;
     Json extra;
@@ -55,7 +55,7 @@ void parse_arguments(model::Message& message) {
             Json object = parse_request(source.empty() ? "{}" : source, max_arguments_depth);
             call["function"]["arguments"] = std::move(object);
         } catch (const RequestError&) {
-            continue;  // A call that was cut short, say. The template gets the string.
+            continue;  // The template gets invalid arguments as the string that they are.
         }
     }
     message.extra = extra.dump();
@@ -70,14 +70,15 @@ model::Conversation with_arguments_as(model::ArgumentForm form, model::Conversat
 model::Message read_message(const Json& item, std::size_t index) {
     const Json& role = member_of(item, "role");
     if (!role.is_string()) reject_as(fmt::format("no role in message {}", index));
-    model::JsonObjectText extra;
+    // The names are known to differ, so the members are appended without a search.
+    Json extra = reserved_object(item.size());
     for (const auto& [name, value] : item.get_ref<const Json::object_t&>()) {
         if (name == "role" || name == "content" || value.is_null()) continue;
-        if (name != "tool_calls" || !value.empty()) extra.add_json(name, value.dump());
+        if (name != "tool_calls" || !value.empty())
+            extra.get_ref<Json::object_t&>().emplace_back(name, value);
     }
-    const std::string members = extra.finish();
     return {role.get<std::string>(), read_content(member_of(item, "content"), index),
-            members == "{}" ? "" : members};
+            extra.empty() ? "" : extra.dump()};
 }
 
 Type<std::vector<model::Message>> message_list() {
@@ -127,7 +128,7 @@ Chat::Chat(const model::Model& model, const std::filesystem::path& file) {
         argument_form_ = model::find_argument_form(template_.value());
         call_syntax_ = model::find_call_syntax(template_.value());
     } catch (const std::runtime_error& error) {
-        problem_ = model::repair_utf8(error.what());
+        problem_ = error.what();
     }
 }
 
@@ -141,7 +142,7 @@ std::vector<model::Token> Chat::encode(const model::Conversation& conversation) 
     try {
         return template_->encode(with_arguments_as(argument_form_, conversation));
     } catch (const std::invalid_argument& error) {
-        throw RequestError(errors::invalid_request, model::repair_utf8(error.what()), "messages");
+        throw RequestError(errors::invalid_request, error.what(), "messages");
     }
 }
 
@@ -156,7 +157,8 @@ std::optional<std::vector<model::Token>> Chat::encode_if_quick(
 }
 
 std::size_t bytes_of(const model::Conversation& conversation) {
-    constexpr std::size_t bytes_per_turn = 256;  // What a template adds, and its time to do so.
+    constexpr std::size_t bytes_per_turn =
+        256;  // An allowance for the template's own text and work.
     std::size_t bytes = conversation.variables.size() + conversation.tools.size();
     for (const model::Message& message : conversation.messages)
         bytes +=

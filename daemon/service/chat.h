@@ -14,11 +14,13 @@ namespace coild::daemon {
 /// `messages` in OpenAI's shape, and the options that go to the template with them.
 Fields fields_of(model::Conversation& conversation);
 
-/// The model's chat template, or else the reason why it cannot chat.
+/// Turns conversations into prompts with a model's chat template. If the model has no usable
+/// template, every conversation is refused with the reason.
 class Chat {
 public:
-    /// Takes the template in `file`, or the model's own if that is empty. A model whose own is
-    /// missing or unreadable is still served; a bad `file` throws std::runtime_error.
+    /// Takes the template in `file`, or the model's own if `file` is empty. Throws
+    /// std::runtime_error for a bad `file`, but not if the model's own template is missing or
+    /// unreadable.
     Chat(const model::Model& model, const std::filesystem::path& file);
 
     bool available() const { return template_.has_value(); }
@@ -29,7 +31,7 @@ public:
     /// Safe to call from any thread. Throws RequestError.
     std::vector<model::Token> encode(const model::Conversation& conversation) const;
 
-    /// Gives nothing where encode() would take long or throw.
+    /// Returns nothing if encode() would take long or throw.
     std::optional<std::vector<model::Token>> encode_if_quick(
         const model::Conversation& conversation) const;
 
@@ -37,10 +39,10 @@ private:
     std::optional<model::ChatTemplate> template_;
     model::ArgumentForm argument_form_ = model::ArgumentForm::object;
     std::optional<model::CallSyntax> call_syntax_;
-    std::string problem_;  ///< Why the first of these that is missing is so.
+    std::string problem_;  ///< Why there is no template, or else why there is no call syntax.
 };
 
-/// A measure of the work of encoding it.
+/// Estimates the work of encoding the conversation, as a size of input.
 std::size_t bytes_of(const model::Conversation& conversation);
 
 }  // namespace coild::daemon

@@ -3,16 +3,15 @@
 #include <openssl/evp.h>
 
 #include <bit>
+#include <nlohmann/json.hpp>
 
 namespace coild::daemon {
 
-void write_embedding(JsonWriter& json, std::span<const float> values,
-                     std::string_view encoding_format) {
+Json embedding_json(std::span<const float> values, std::string_view encoding_format) {
     if (encoding_format != "base64") {
-        json.open('[');
-        for (const float value : values) json.value(value);
-        json.close(']');
-        return;
+        Json list = Json::array();
+        for (const float value : values) list.push_back(as_decimal(value));
+        return list;
     }
     static_assert(std::endian::native == std::endian::little);
     // OpenSSL also writes a zero at the end, where a string has one anyway.
@@ -20,7 +19,7 @@ void write_embedding(JsonWriter& json, std::span<const float> values,
     EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
                     reinterpret_cast<const unsigned char*>(values.data()),
                     static_cast<int>(values.size_bytes()));
-    json.value(text);
+    return text;
 }
 
 }  // namespace coild::daemon

@@ -4,38 +4,31 @@
 
 #include <algorithm>
 
-#include "pipe/exec/pipeline.h"
+#include "daemon/service/served_model.h"
 
 namespace coild::daemon {
 
-Generation::Generation(pipe::Pipeline& pipeline, const model::Model& model, Metrics& metrics,
-                       Call& call, Order order)
-    : pipeline_(pipeline),
-      model_(model),
+Generation::Generation(AdmittedRequest request, RequestHandle& handle, Metrics& metrics)
+    : request_(std::move(request)),
+      handle_(handle),
       metrics_(metrics),
-      call_(call),
-      places_(std::move(order.places)),
-      stops_{Patterns(order.stop_strings), Patterns(order.task.stops), order.task.min_tokens},
-      stream_(order.stream),
-      opens_text_(order.opens_text),
-      constrained_(order.task.automaton != nullptr),
-      choices_(order.choices, Choice{OutputText(stops_)}),
-      running_(order.choices) {
-    pipe::Task& task = order.task;
-    summary_.seed = static_cast<std::int64_t>(task.sampling.seed);
-    summary_.prompt_tokens = static_cast<std::uint32_t>(task.prompt.size());
-    summary_.weights_version = pipeline.version().weights_version;
-    summary_.fingerprint = pipeline.version().fingerprint;
-    call.usage().prompt_tokens += summary_.prompt_tokens;
-    if (task.score_from) {
-        summary_.scores = PromptScores{task.prompt, *task.score_from};
-        if (summary_.scores->complete()) task.score_from.reset();
+      prompts_(request_.tasks.size(), Prompt{request_.n}),
+      choices_(prompts_.size() * request_.n, Choice{OutputText(request_.stops)}),
+      running_choices_(choices_.size()) {
+    const pipe::VersionInfo& version = request_.model->pipeline().version();
+    summary_ = {request_.model, version.weights_version, version.fingerprint};
+    summary_.prompts.resize(prompts_.size());
+    for (std::uint32_t index = 0; index < choices_.size(); ++index) {
+        Choice& choice = choices_[index];
+        choice.pending = {.prompt = index / request_.n, .index = index};
+        if (const auto& rules = request_.tool_calls)
+            choice.call_reader.emplace(rules->patterns, rules->expect);
     }
-    task.client = call.client();
     try {
-        submit(std::move(task));
+        for (std::uint32_t prompt = 0; prompt < prompts_.size(); ++prompt)
+            submit(prompt, std::move(request_.tasks[prompt]));
     } catch (const std::exception&) {
-        cancel_choices();  // No destructor will run, and the tasks' handlers point here.
+        cancel_choices();  // The destructor will not run, and the tasks' handlers point here.
         throw;
     }
 }
@@ -46,34 +39,39 @@ Generation::~Generation() {
 
 std::vector<Piece> Generation::next(const pipe::Yield& yield) {
     for (;;) {
-        if (auto pieces = poll()) return std::move(*pieces);
-        call_.wait(yield);
+        // A request whose choices have all ended gets its result even if its deadline has passed.
+        if (running_choices_ > 0) handle_.check();
+        if (handle_.cancelled()) cancel_choices();
+        std::vector<Piece> pieces = take_pieces();
+        if (!pieces.empty() || done_) return pieces;
+        handle_.wait(yield);
     }
 }
 
-std::optional<std::vector<Piece>> Generation::poll() {
-    // A result that is already whole is delivered, whatever has happened since.
-    if (running_ > 0) call_.check();
-    if (call_.cancelled()) cancel_choices();
-    if (!ready()) return std::nullopt;
-    return take_pieces();
-}
-
 Summary Generation::result(const pipe::Yield& yield) {
-    if (next(yield).front().finish == FinishReason::cancelled)
+    if (std::ranges::count(next(yield), FinishReason::cancelled, &Piece::finish) > 0)
         throw RequestError(errors::cancelled, "The request was cancelled.");
-    return summary_;
+    return std::move(summary_);
 }
 
-void Generation::submit(pipe::Task task) {
-    for (std::uint32_t index = 0; index < choices_.size(); ++index) {
-        Choice& choice = choices_[index];
-        choice.news.choice = task.sampling.choice = index;
+void Generation::submit(std::uint32_t prompt, pipe::Task task) {
+    PromptResult& result = summary_.prompts[prompt];
+    result.seed = static_cast<std::int64_t>(task.sampling.seed);
+    if (task.score_from) {
+        result.scores = PromptScores{task.prompt, *task.score_from};
+        if (result.scores->complete()) task.score_from.reset();
+    }
+    prompts_[prompt].constrained = task.automaton != nullptr;
+    handle_.usage().prompt_tokens += task.prompt.size();
+    task.client = handle_.client();
+    for (std::uint32_t number = 0; number < request_.n; ++number) {
+        Choice& choice = choices_[prompt * request_.n + number];
         if (task.max_tokens == 0 && !task.score_from && !task.pooling) {
             end(choice, FinishReason::length);
             continue;
         }
-        choice.task = pipeline_.submit(
+        task.sampling.choice = number;
+        choice.task = request_.model->pipeline().submit(
             task, [this, &choice](const pipe::TaskOutput& output) { receive(choice, output); });
         task.score_from.reset();
     }
@@ -81,103 +79,125 @@ void Generation::submit(pipe::Task task) {
 
 void Generation::receive(Choice& choice, const pipe::TaskOutput& output) {
     if (output.finish != pipe::Finish::none) choice.task.reset();
-    const bool is_first = choice.news.choice == 0;
-    if (is_first) {
-        call_.usage().cached_tokens -= summary_.cached_tokens;
-        call_.usage().cached_tokens += summary_.cached_tokens = output.cached_tokens;
+    const std::uint32_t prompt = choice.pending.prompt;
+    PromptResult& result = summary_.prompts[prompt];
+    const bool is_first_choice = choice.pending.index % request_.n == 0;
+    if (is_first_choice) {
+        Usage& usage = handle_.usage();
+        usage.cached_tokens -= std::exchange(prompts_[prompt].cached_tokens, output.cached_tokens);
+        usage.cached_tokens += output.cached_tokens;
     }
     if (!output.embedding.empty())
-        summary_.embedding.assign(output.embedding.begin(), output.embedding.end());
-    for (const TokenResult& result : output.results) {
-        if (is_first && summary_.scores && !summary_.scores->complete()) {
-            summary_.scores->results.push_back(result);
+        result.embedding.assign(output.embedding.begin(), output.embedding.end());
+    for (const TokenResult& token : output.results) {
+        if (is_first_choice && result.scores && !result.scores->complete()) {
+            result.scores->results.push_back(token);
         } else if (!choice.ended) {
-            add_token(choice, result);
+            add_token(choice, token);
         }
     }
-    // After a stop string, whatever else the device went on to do is surplus.
-    switch (choice.ended ? pipe::Finish::none : output.finish) {
+    // The device does not know stop strings, so it may have gone on after the choice ended.
+    if (!choice.ended) finish_task(choice, output);
+    if (can_deliver(prompt)) handle_.wake();
+}
+
+void Generation::finish_task(Choice& choice, const pipe::TaskOutput& output) {
+    switch (output.finish) {
         case pipe::Finish::none:
-            break;
+            return;
         case pipe::Finish::stop:
-            end(choice, FinishReason::stop);
-            break;
+            return end(choice, FinishReason::stop);
         case pipe::Finish::length:
-            end(choice, FinishReason::length);
-            break;
+            return end(choice, FinishReason::length);
         case pipe::Finish::no_token:
-            return call_.fail({errors::no_token,
-                               "The request's options ban every token. Loosen \"bad_words\", "
-                               "\"stop_tokens\" or \"min_tokens\"."});
+            return handle_.fail({errors::no_token,
+                                 "The request's options ban every token. Loosen \"bad_words\", "
+                                 "\"stop_tokens\" or \"min_tokens\"."});
         case pipe::Finish::non_finite:
-            return call_.fail({errors::non_finite,
-                               "The model gave a logit that is NaN or infinite for this input. "
-                               "Its weights may be damaged."});
+            return handle_.fail({errors::non_finite,
+                                 "The model gave a logit that is NaN or infinite for this input. "
+                                 "Its weights may be damaged."});
         case pipe::Finish::device_fault:
-            return call_.fail({errors::device_fault,
-                               fmt::format("The device failed: {}. Try again.", output.fault)});
+            return handle_.fail({errors::device_fault,
+                                 fmt::format("The device failed: {}. Try again.", output.fault)});
     }
-    if (ready()) call_.wake();
 }
 
 void Generation::add_token(Choice& choice, const TokenResult& result) {
-    const model::Tokenizer& tokenizer = model_.tokenizer;
-    const std::string_view bytes = opens_text_ && !choice.last_token
-                                       ? tokenizer.opening_bytes(result.token)
-                                       : tokenizer.bytes(result.token);
+    const model::Model& model = request_.model->model();
+    const std::string_view bytes = request_.opens_text && !choice.last_token
+                                       ? model.tokenizer.opening_bytes(result.token)
+                                       : model.tokenizer.bytes(result.token);
     count_token(choice);
-    choice.news.results.push_back(result);
-    has_news_ = true;
+    choice.pending.results.push_back(result);
+    Prompt& prompt = prompts_[choice.pending.prompt];
+    prompt.has_output = true;
 
-    // An end token that does not stop a constrained task is one whose bytes the automaton took.
-    const std::vector<model::Token>& ends = model_.generation.end_tokens;
-    const bool is_end = std::find(ends.begin(), ends.end(), result.token) != ends.end();
-    if (choice.text.add(result.token, is_end && !constrained_ ? "" : bytes))
+    // An end token adds no text. Under a constraint, the stop rules remove one that ends the
+    // output, and any other is there because the constraint accepted its bytes as text.
+    const bool is_end = std::ranges::count(model.generation.end_tokens, result.token) > 0;
+    if (choice.text.add(result.token, is_end && !prompt.constrained ? "" : bytes))
         end(choice, FinishReason::stop);
 }
 
 void Generation::count_token(Choice& choice) {
-    const auto age = call_.age();
-    Usage& usage = call_.usage();
-    if (!summary_.first_token) summary_.first_token = age;
+    const Milliseconds age = handle_.age();
+    Usage& usage = handle_.usage();
     if (!usage.first_token) metrics_.add_first_token(usage.first_token.emplace(age));
     if (choice.last_token) metrics_.add_token_gap(age - *choice.last_token);
     choice.last_token = age;
-    ++summary_.completion_tokens;
     ++usage.completion_tokens;
 }
 
 void Generation::end(Choice& choice, FinishReason reason) {
     if (choice.ended) return;
-    if (choice.task) pipeline_.cancel(*choice.task);
+    if (choice.task) request_.model->pipeline().cancel(*choice.task);
     choice.task.reset();
     choice.ended = true;
     choice.text.finish();
-    choice.news.finish = reason;
-    has_news_ = true;
-    --running_;
+    choice.pending.finish = reason;
+    Prompt& prompt = prompts_[choice.pending.prompt];
+    prompt.has_output = true;
+    --prompt.running_choices;
+    --running_choices_;
 }
 
 void Generation::cancel_choices() {
     for (Choice& choice : choices_) end(choice, FinishReason::cancelled);
 }
 
-bool Generation::ready() const {
-    if (running_ == 0) return true;
-    return stream_ && has_news_ && (!summary_.scores || summary_.scores->complete());
+bool Generation::can_deliver(std::size_t prompt) const {
+    if (running_choices_ == 0) return true;
+    const std::optional<PromptScores>& scores = summary_.prompts[prompt].scores;
+    const bool is_scoring = scores && !scores->complete() && prompts_[prompt].running_choices > 0;
+    return request_.stream && prompts_[prompt].has_output && !is_scoring;
 }
 
 std::vector<Piece> Generation::take_pieces() {
     std::vector<Piece> pieces;
-    for (Choice& choice : choices_) {
-        if (choice.news.results.empty() && choice.news.finish == FinishReason::none) continue;
-        choice.news.text = choice.text.take();
-        pieces.push_back(std::exchange(choice.news, Piece{choice.news.choice}));
+    for (std::size_t prompt = 0; prompt < prompts_.size(); ++prompt) {
+        if (!can_deliver(prompt)) continue;
+        prompts_[prompt].has_output = false;
+        for (Choice& choice : std::span(choices_).subspan(prompt * request_.n, request_.n)) {
+            if (!choice.pending.results.empty() || choice.pending.finish != FinishReason::none)
+                pieces.push_back(take_piece(choice));
+        }
     }
-    has_news_ = false;
-    done_ = running_ == 0;
-    if (done_) summary_.total = call_.age();
+    done_ = running_choices_ == 0;
+    if (done_) {
+        summary_.usage = handle_.usage();
+        summary_.total = handle_.age();
+    }
     return pieces;
+}
+
+Piece Generation::take_piece(Choice& choice) const {
+    Piece piece = std::move(choice.pending);
+    choice.pending = {.prompt = piece.prompt, .index = piece.index, .is_first = false};
+    piece.text = choice.text.take();
+    piece.opens_text = piece.is_first && request_.opens_text;
+    if (choice.call_reader) extract_tool_calls(*choice.call_reader, piece);
+    return piece;
 }
 
 }  // namespace coild::daemon

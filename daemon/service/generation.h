@@ -1,90 +1,95 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "daemon/service/call.h"
 #include "daemon/service/metrics.h"
 #include "daemon/service/output_text.h"
-#include "daemon/service/queue.h"
+#include "daemon/service/request_handle.h"
 #include "daemon/service/result.h"
-#include "model/loader/model.h"
+#include "daemon/service/task_limit.h"
+#include "daemon/service/tool_calls.h"
 #include "pipe/api/task.h"
 #include "pipe/async/coroutine.h"
 
-namespace coild::pipe {
-class Pipeline;
-}
-
 namespace coild::daemon {
 
-/// A request that has been checked and admitted.
-struct Order {
-    pipe::Task task;  ///< Every choice runs a copy; only the first scores the prompt.
-    Queue::BufferViews places;
-    std::uint32_t choices = 1;
-    std::vector<std::string> stop_strings;
+/// A request that has been checked, and for whose tasks there is room.
+struct AdmittedRequest {
+    std::shared_ptr<ServedModel> model;
+    TaskLimit::Reservation reservation;
+    std::uint32_t n = 1;
+    /// One for each prompt. Each of a prompt's `n` choices runs a copy, and only the first scores.
+    std::vector<pipe::Task> tasks;
+    StopRules stops;
+    std::optional<ToolCallRules> tool_calls;
     bool stream = false;
-    bool opens_text = false;  ///< The output is a text of its own, and continues none.
+    /// The output starts a new text, so it drops the space that a tokenizer puts before a word.
+    bool opens_text = false;
 };
 
-/// A request's tasks while they run. Destroying it cancels those that have not ended.
+/// All the choices of one request while they run. Destroying it cancels those that have not ended.
 class Generation {
 public:
-    Generation(pipe::Pipeline& pipeline, const model::Model& model, Metrics& metrics, Call& call,
-               Order order);
+    /// Submits every task without yielding, so no update of the weights comes between two of them.
+    Generation(AdmittedRequest request, RequestHandle& handle, Metrics& metrics);
     Generation(const Generation&) = delete;
     Generation& operator=(const Generation&) = delete;
     ~Generation();
 
-    /// Waits for news and returns a piece for each choice that has some. Unless the request is
-    /// streamed, that is once, at its end. Throws RequestError if the request fails.
+    /// Waits for output, and returns a piece for each choice that has some, in the order of their
+    /// indexes. Unless the request is streamed, that happens once, at its end. Throws RequestError
+    /// if the request fails.
     std::vector<Piece> next(const pipe::Yield& yield);
 
-    /// The same without waiting, for a context that has several generations on one call.
-    std::optional<std::vector<Piece>> poll();
-
-    /// Waits for the end of a request that only scores or embeds. Throws `cancelled` if it was.
+    /// Waits for the end of a request that only scores or embeds. Throws RequestError if the
+    /// request fails or is cancelled.
     Summary result(const pipe::Yield& yield);
 
     /// Whether next() has returned the last pieces.
     bool done() const { return done_; }
 
-    /// Whole once done(). The prompt's scores come before any piece, unless it is cancelled first.
+    /// The usage and the total time are set once done(). A prompt's scores are complete before any
+    /// of its pieces is returned, unless the request is cancelled first.
     const Summary& summary() const { return summary_; }
 
 private:
+    struct Prompt {
+        std::uint32_t running_choices;
+        std::uint32_t cached_tokens = 0;
+        bool constrained = false;
+        bool has_output = false;  ///< A choice has something that next() has not returned.
+    };
+
     struct Choice {
         OutputText text;
-        Piece news;
-        std::optional<pipe::TaskId> task;                 ///< Set while the pipeline has it.
-        std::optional<Call::Clock::duration> last_token;  ///< The call's age then.
+        Piece pending;
+        std::optional<model::CallReader> call_reader;
+        std::optional<pipe::TaskId> task;        ///< Set while the pipeline has it.
+        std::optional<Milliseconds> last_token;  ///< The request's age at that token.
         bool ended = false;
     };
 
-    void submit(pipe::Task task);
+    void submit(std::uint32_t prompt, pipe::Task task);
     void receive(Choice& choice, const pipe::TaskOutput& output);
+    void finish_task(Choice& choice, const pipe::TaskOutput& output);
     void add_token(Choice& choice, const TokenResult& result);
     void count_token(Choice& choice);
     void end(Choice& choice, FinishReason reason);
     void cancel_choices();
-    bool ready() const;
+    bool can_deliver(std::size_t prompt) const;
     std::vector<Piece> take_pieces();
+    Piece take_piece(Choice& choice) const;
 
-    pipe::Pipeline& pipeline_;
-    const model::Model& model_;
+    AdmittedRequest request_;
+    RequestHandle& handle_;
     Metrics& metrics_;
-    Call& call_;
-    Queue::BufferViews places_;
-    StopRules stops_;
-    bool stream_;
-    bool opens_text_;
-    bool constrained_;
+    std::vector<Prompt> prompts_;
     std::vector<Choice> choices_;
-    std::size_t running_;
+    std::size_t running_choices_;
     Summary summary_;
-    bool has_news_ = false;
     bool done_ = false;
 };
 

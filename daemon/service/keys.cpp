@@ -23,7 +23,7 @@ std::array<unsigned char, SHA256_DIGEST_LENGTH> hash_key(std::string_view key) {
 }
 
 /// A key must be able to travel in an HTTP header.
-bool is_fit_key(std::string_view key) {
+bool is_valid_key(std::string_view key) {
     return key.size() <= Keys::max_key_bytes &&
            std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; });
 }
@@ -42,14 +42,14 @@ Keys::Keys(const std::filesystem::path& file) {
         ++number;
         const std::string_view key = model::trimmed(line);
         if (key.empty() || key.starts_with('#')) continue;
-        if (!is_fit_key(key)) {
+        if (!is_valid_key(key)) {
             throw std::invalid_argument(
                 fmt::format("{}, line {}: a key is up to {} ASCII characters, without spaces.",
                             file.string(), number, max_key_bytes));
         }
         hashes_.push_back(hash_key(key));
     }
-    // Taking an emptied file for "no keys needed" would let everyone in.
+    // If an empty file meant that no key is needed, emptying it by accident would let everyone in.
     if (empty())
         throw std::invalid_argument(file.string() + " has no keys. Write one on each line.");
 }

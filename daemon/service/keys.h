@@ -12,13 +12,14 @@ class Keys {
 public:
     Keys() = default;
 
-    /// Reads one key from each line, less blank lines and those that start with #. Throws
+    /// Reads one key from each line, and skips blank lines and those that start with #. Throws
     /// std::invalid_argument, which never quotes a key, for a bad file or one without keys.
     explicit Keys(const std::filesystem::path& file);
 
     bool empty() const { return hashes_.empty(); }
 
-    /// Its time says nothing about how near `key` is to any of these, or which of them it is.
+    /// The time that this takes reveals neither how close `key` is to a key nor which one it
+    /// matches.
     bool contain(std::string_view key) const;
 
     static constexpr std::size_t max_key_bytes = 1024;

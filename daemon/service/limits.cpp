@@ -6,8 +6,9 @@ namespace coild::daemon {
 
 Fields fields_of(Limits& limits) {
     using namespace types;
-    // Each connection has two stacks and each request one, and a stack takes two of the 65,530
-    // memory maps that Linux allows a process by default. The upper bounds keep within that.
+    // Each connection has two coroutine stacks and each request has one, and a stack takes two of
+    // the 65,530 memory maps that Linux allows a process by default. The upper bounds keep within
+    // that.
     return {
         field("max_connections", limits.max_connections, integer(1, 8192),
               "Connections open at once"),

@@ -5,7 +5,9 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include "daemon/service/service.h"
+#include <algorithm>
+
+#include "daemon/service/model_registry.h"
 
 namespace coild::daemon {
 namespace {
@@ -16,7 +18,7 @@ using prometheus::Histogram;
 using prometheus::MetricType;
 using MetricLabels = std::vector<prometheus::ClientMetric::Label>;
 
-/// From a token on a GPU to a long answer on a CPU.
+/// The buckets reach from the time of one token on a GPU to that of a long answer on a CPU.
 Histogram::BucketBoundaries time_buckets() {
     return {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
             0.5,    1,     2.5,    5,     10,   25,    50,   100, 250};
@@ -25,17 +27,21 @@ Histogram::BucketBoundaries time_buckets() {
 /// Figures that are counted elsewhere, and only read at a scrape.
 struct Readings {
     std::vector<prometheus::MetricFamily> families;
+    MetricLabels common_labels;  ///< Every reading that is added gets these.
 
     prometheus::ClientMetric& add(const std::string& name, const char* help, MetricType type) {
-        if (families.empty() || families.back().name != name)
-            families.push_back({name, help, type});
-        return families.back().metric.emplace_back();
+        auto family = std::ranges::find(families, name, &prometheus::MetricFamily::name);
+        if (family == families.end()) family = families.insert(family, {name, help, type});
+        prometheus::ClientMetric& metric = family->metric.emplace_back();
+        metric.label = common_labels;
+        return metric;
     }
 
-    void gauge(const std::string& name, const char* help, auto value, MetricLabels labels = {}) {
+    void gauge(const std::string& name, const char* help, auto value,
+               const MetricLabels& labels = {}) {
         prometheus::ClientMetric& metric = add(name, help, MetricType::Gauge);
         metric.gauge.value = static_cast<double>(value);
-        metric.label = std::move(labels);
+        metric.label.insert(metric.label.end(), labels.begin(), labels.end());
     }
 
     void counter(const std::string& name, const char* help, auto value) {
@@ -43,33 +49,37 @@ struct Readings {
     }
 };
 
-void read_daemon(Readings& out, const Service& service) {
-    const pipe::EngineInfo& engine = service.engine();
-    out.gauge("coild_info", "What is being served.", 1,
-              {{"version", COILD_VERSION},
-               {"model", service.name()},
-               {"device", engine.options.device},
-               {"weights", engine.options.weights},
-               {"weights_version", service.version().weights_version},
-               {"fingerprint", service.version().fingerprint}});
-    out.gauge("coild_uptime_seconds", "Time since the model was ready.", service.uptime().count());
-    out.gauge("coild_draining", "1 while the daemon is stopping.", service.draining());
-    out.gauge("coild_connections", "Open connections.", service.clients());
-    out.gauge("coild_task_slots", "Tasks that may run at once.", engine.options.max_tasks);
-    out.gauge("coild_queue_places", "Tasks that may wait.", service.limits().max_queue);
+void read_daemon(Readings& out, const DaemonGauges& daemon, const ModelRegistry& models) {
+    for (const auto& model : models.all()) {
+        const pipe::VersionInfo& version = model->pipeline().version();
+        out.gauge("coild_info", "What is being served.", 1,
+                  {{"version", COILD_VERSION},
+                   {"model", model->name()},
+                   {"device", model->engine().options.device},
+                   {"weights", model->engine().options.weights},
+                   {"weights_version", version.weights_version},
+                   {"fingerprint", version.fingerprint}});
+    }
+    out.gauge("coild_uptime_seconds", "Time since the model was ready.", daemon.uptime.count());
+    out.gauge("coild_draining", "1 while the daemon is stopping.", daemon.draining);
+    out.gauge("coild_connections", "Open connections.", daemon.connections);
+    out.gauge("coild_queue_places", "Tasks that may wait.", daemon.max_queue);
 }
 
-void read_pipeline(Readings& out, const pipe::PipelineStats& stats) {
+void read_model(Readings& out, const ServedModel& model) {
+    const pipe::PipelineStats stats = model.pipeline().stats();
+    out.gauge("coild_task_slots", "Tasks that may run at once.", model.engine().options.max_tasks);
     out.gauge("coild_tasks_running", "Tasks that hold a slot.", stats.tasks_running);
     out.gauge("coild_tasks_waiting", "Tasks in the queue.", stats.tasks_waiting);
-    out.counter("coild_tasks_set_aside_total", "Tasks that gave up their slot, to be recomputed.",
+    out.counter("coild_tasks_set_aside_total", "Tasks that were preempted, to be recomputed.",
                 stats.preemptions);
     out.counter("coild_prompt_tokens_total", "Tokens of prompts.", stats.prompt_tokens);
     out.counter("coild_cached_tokens_total", "Tokens of prompts that hit the prefix cache.",
                 stats.cached_tokens);
     out.counter("coild_generated_tokens_total", "Tokens generated.", stats.generated_tokens);
-    out.counter("coild_guesses_total", "Guessed tokens that got a row.", stats.drafts);
-    out.counter("coild_kept_guesses_total", "Guesses that were right.", stats.accepted_drafts);
+    out.counter("coild_guesses_total", "Draft tokens that got a row.", stats.drafts);
+    out.counter("coild_kept_guesses_total", "Draft tokens that were accepted.",
+                stats.accepted_drafts);
 
     const char* blocks = "Blocks of the KV cache: used by tasks, cached as prefixes, or free.";
     const std::uint64_t free = stats.kv_blocks - stats.kv_blocks_used - stats.kv_blocks_cached;
@@ -147,10 +157,13 @@ void Metrics::add_token_gap(Seconds gap) {
     series_->token_gaps.Observe(gap.count());
 }
 
-std::string Metrics::text(const Service& service) const {
+std::string Metrics::text(const DaemonGauges& daemon, const ModelRegistry& models) const {
     Readings readings{series_->registry.Collect()};
-    read_daemon(readings, service);
-    read_pipeline(readings, service.stats());
+    read_daemon(readings, daemon, models);
+    for (const auto& model : models.all()) {
+        if (models.all().size() > 1) readings.common_labels = {{"model", model->name()}};
+        read_model(readings, *model);
+    }
     return prometheus::TextSerializer().Serialize(readings.families);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -9,9 +10,18 @@
 
 namespace coild::daemon {
 
-class Service;
+class ModelRegistry;
 
-/// What Prometheus is told. Every label's value is one of the daemon's own words, never a client's.
+/// What a scrape reports about the daemon itself.
+struct DaemonGauges {
+    std::chrono::duration<double> uptime;
+    bool draining;
+    std::size_t connections;
+    std::uint32_t max_queue;
+};
+
+/// The metrics for Prometheus. No label's value comes from a client, so the number of series is
+/// bounded.
 class Metrics {
 public:
     using Seconds = std::chrono::duration<double>;
@@ -24,8 +34,8 @@ public:
     void add_first_token(Seconds wait);
     void add_token_gap(Seconds gap);
 
-    /// The above and the service's present state, in the text format 0.0.4.
-    std::string text(const Service& service) const;
+    /// The recorded series and the present state, in the text format 0.0.4.
+    std::string text(const DaemonGauges& daemon, const ModelRegistry& models) const;
 
 private:
     struct Series;

@@ -5,16 +5,16 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/service/patterns.h"
+#include "daemon/service/pattern_matcher.h"
 #include "model/io/utf8.h"
 #include "model/tokenizer/token.h"
 
 namespace coild::daemon {
 
 struct StopRules {
-    Patterns<std::string> strings;
-    Patterns<std::vector<model::Token>> sequences;
-    std::uint32_t min_tokens = 0;  ///< A stop that one of the first so many completes is ignored.
+    PatternMatcher<std::string> strings;
+    PatternMatcher<std::vector<model::Token>> sequences;
+    std::uint32_t min_tokens = 0;  ///< Stops are ignored until the output has more tokens.
 };
 
 /// Turns one choice's tokens into text. It holds back an unfinished character and whatever may be
@@ -27,14 +27,14 @@ public:
     /// Returns true if the token completes a stop. The text then ends before the whole stop.
     bool add(model::Token token, std::string_view bytes);
 
-    /// Ends the text where it is, and gives up what was held back.
+    /// Ends the text where it is, and releases what was held back.
     void finish();
 
     /// The text that has become certain since the last call.
     std::string take();
 
 private:
-    /// How things stood before a token that may be part of a stop sequence.
+    /// The state of the text before a token that may be part of a stop sequence.
     struct Mark {
         std::size_t text_size;
         model::Utf8Stream utf8;

@@ -11,7 +11,7 @@ namespace coild::daemon {
 /// The service's settings that a reload replaces, all at once.
 struct Policy {
     Limits limits;
-    Keys api_keys;  ///< With none, nobody is asked for one.
+    Keys api_keys;  ///< If it is empty, clients need no key.
     Keys admin_keys;
     std::vector<std::string> cors_origins;  ///< Pages that may call over HTTP; "*" is any.
     bool log_prompts = false;

@@ -44,13 +44,23 @@ Type<std::vector<Token>> token_list() {
     return {"a list of token ids", Notation::json, read_tokens, tokens_schema};
 }
 
-Type<Phrase> text_or_tokens() {
+TextOrTokens read_text_or_tokens(const Json& value) {
+    if (value.is_string()) return value.get<std::string>();
+    return read_tokens(value);
+}
+
+Type<std::vector<TextOrTokens>> one_prompt() {
     return {"a string or a list of token ids", Notation::text,
-            [](const Json& value) -> Phrase {
-                if (value.is_string()) return value.get<std::string>();
-                return read_tokens(value);
-            },
+            [](const Json& value) { return std::vector{read_text_or_tokens(value)}; },
             R"({"type":["string","array"],"items":{"type":"integer"}})"};
+}
+
+std::vector<TextOrTokens> read_prompts(const Json& value) {
+    if (value.is_array() && value.empty()) reject(value);
+    if (!value.is_array() || value.front().is_number()) return {read_text_or_tokens(value)};
+    std::vector<TextOrTokens> prompts;
+    for (const Json& item : value) prompts.push_back(read_text_or_tokens(item));
+    return prompts;
 }
 
 Type<std::vector<std::vector<Token>>> sequence_list() {
@@ -66,12 +76,12 @@ Type<std::vector<std::vector<Token>>> sequence_list() {
                                max_sequences)};
 }
 
-Type<std::vector<Phrase>> word_list(std::size_t max_items) {
+Type<std::vector<TextOrTokens>> word_list(std::size_t max_items) {
     return {fmt::format("up to {} strings of 1 to {} bytes, or token ids in their place", max_items,
                         max_word_bytes),
             Notation::texts,
             [=](const Json& value) {
-                std::vector<Phrase> list;
+                std::vector<TextOrTokens> list;
                 types::for_each_item(value, max_items, [&](const Json& item) {
                     if (item.is_string()) {
                         const auto& word = item.get_ref<const std::string&>();
@@ -109,13 +119,14 @@ Type<std::map<Token, float>> bias_map() {
                         types::number(-100, 100).schema)};
 }
 
-Fields prompt_fields(PromptRequest& request, std::string_view alternative = "") {
+Fields prompt_fields(PromptRequest& request, std::vector<std::string_view> other_prompt_fields) {
     using namespace types;
-    Detail& detail = request.detail;
+    TokenDetail& detail = request.detail;
     const auto alternatives = integer(0, kernels::max_top_logprobs);
     return {
-        required(field("prompt", request.prompt, text_or_tokens(), "The text to start from"),
-                 alternative),
+        required(field("prompt", request.prompts, one_prompt(), "The text to start from"),
+                 std::move(other_prompt_fields)),
+        prompt_list_field("prompts", request, "Several prompts, which share the other options"),
         field("logprobs", detail.logprobs, alternatives,
               "Report log-probabilities, with this many alternatives"),
         field("top_logprobs", detail.logprobs, alternatives, "Another name for logprobs"),
@@ -130,6 +141,21 @@ Fields prompt_fields(PromptRequest& request, std::string_view alternative = "") 
 }
 
 }  // namespace
+
+Field prompt_list_field(std::string_view name, PromptRequest& request, std::string_view help) {
+    const auto read = [name, &request](const Json& value) {
+        request.prompts_field = name;
+        return read_prompts(value);
+    };
+    return field(name, request.prompts,
+                 Type<std::vector<TextOrTokens>>{
+                     "a string, a list of token ids, or a list of either", Notation::json, read,
+                     R"({"anyOf":[{"type":"string"},)"
+                     R"({"type":"array","items":{"type":"integer"},"minItems":1},)"
+                     R"({"type":"array","minItems":1,)"
+                     R"("items":{"type":["string","array"],"items":{"type":"integer"}}}]})"},
+                 help);
+}
 
 Fields fields_of(GenerateRequest& request) {
     using namespace types;
@@ -163,18 +189,21 @@ Fields fields_of(GenerateRequest& request) {
               "End on any of these tokens or sequences of tokens"),
         field("ignore_eos", request.ignore_eos, boolean(), "Go on past the model's end token"),
     };
-    return std::move(fields) + fields_of(request.form) + prompt_fields(request, "messages") +
-           fields_of(request.conversation);
+    return std::move(fields) + fields_of(request.constraint) +
+           prompt_fields(request, {"messages", "prompts"}) + fields_of(request.conversation) +
+           fields_of(request.tools);
 }
 
 Fields fields_of(ScoreRequest& request) {
-    return prompt_fields(request) + Fields{field("score_from", request.score_from,
-                                                 types::integer(0), "The first token to score")};
+    return prompt_fields(request, {"prompts"}) +
+           Fields{field("score_from", request.score_from, types::integer(0),
+                        "The first token to score")};
 }
 
 Fields fields_of(EmbedRequest& request) {
     using namespace types;
-    return omit(prompt_fields(request), {"logprobs", "top_logprobs", "entropy", "labels"}) +
+    return omit(prompt_fields(request, {"prompts"}),
+                {"logprobs", "top_logprobs", "entropy", "labels"}) +
            Fields{field("pooling", request.pooling, one_of({"last", "mean"}),
                         "Take the last token's hidden state, or the mean of all"),
                   field("normalize", request.normalize, boolean(), "Scale the vector to length 1"),

@@ -1,5 +1,5 @@
-// What the service can be asked, whatever the protocol. A request is filled through its fields,
-// which hold the ranges; the service checks what depends on the model.
+// The requests that the service takes, in types that belong to no protocol. A request is filled
+// through its fields, which check types and ranges. The service checks what depends on the model.
 #pragma once
 
 #include <chrono>
@@ -11,7 +11,8 @@
 #include <vector>
 
 #include "daemon/schema/field.h"
-#include "daemon/service/output_form.h"
+#include "daemon/service/output_constraint.h"
+#include "daemon/service/tool_options.h"
 #include "model/chat/chat_template.h"
 #include "model/tokenizer/token.h"
 
@@ -20,20 +21,30 @@ namespace coild::daemon {
 using model::Token;
 
 /// Text to tokenize, or token ids to take as they are.
-using Phrase = std::variant<std::string, std::vector<Token>>;
+using TextOrTokens = std::variant<std::string, std::vector<Token>>;
 
 /// What to report about each token besides its id.
-struct Detail {
+struct TokenDetail {
     std::optional<std::uint32_t> logprobs;  ///< How many alternatives; absent is no logprobs.
     bool entropy = false;
-    std::vector<Phrase> labels;
+    std::vector<TextOrTokens> labels;
+
+    /// How many log-probabilities a reply has for each token, at most.
+    std::size_t values_per_token() const { return 1 + logprobs.value_or(0) + labels.size(); }
+};
+
+/// Any request that is about a model.
+struct ModelRequest {
+    std::string model;  ///< A served name, or empty for the default model.
 };
 
 /// What generating, scoring and embedding have in common.
-struct PromptRequest {
-    Phrase prompt;
-    model::Conversation conversation;  ///< If it has messages, it is the prompt.
-    Detail detail;
+struct PromptRequest : ModelRequest {
+    /// There is at least one. All run on the same weights, and if one fails, the request does.
+    std::vector<TextOrTokens> prompts{TextOrTokens()};
+    std::string_view prompts_field = "prompt";  ///< The option that gave them, for errors.
+    model::Conversation conversation;           ///< If it has messages, it is the one prompt.
+    TokenDetail detail;
     std::string cache_salt;
     std::chrono::milliseconds timeout{0};  ///< 0 is none.
 };
@@ -42,7 +53,7 @@ struct PromptRequest {
 struct GenerateRequest : PromptRequest {
     std::optional<std::uint32_t> max_tokens;
     std::uint32_t min_tokens = 0;
-    std::uint32_t n = 1;
+    std::uint32_t n = 1;  ///< Choices for each prompt.
     bool stream = false;
     bool score_prompt = false;
     std::optional<double> temperature;
@@ -54,15 +65,12 @@ struct GenerateRequest : PromptRequest {
     float presence_penalty = 0;
     float frequency_penalty = 0;
     std::map<Token, float> logit_bias;
-    std::vector<Phrase> bad_words;
+    std::vector<TextOrTokens> bad_words;
     std::vector<std::string> stop;
     std::vector<std::vector<Token>> stop_tokens;
     bool ignore_eos = false;
-    std::optional<OutputForm> form;
-
-    /// Whether the output is a text of its own, which drops a space that the tokenizer would have
-    /// put before it. A constrained output keeps every byte that its automaton took.
-    bool opens_text() const { return !conversation.messages.empty() && !form; }
+    std::optional<OutputConstraint> constraint;
+    ToolOptions tools;
 };
 
 struct ScoreRequest : PromptRequest {
@@ -75,13 +83,17 @@ struct EmbedRequest : PromptRequest {
     std::string encoding_format = "float";
 };
 
-struct TokenizeRequest {
+struct TokenizeRequest : ModelRequest {
     std::string text;
+    bool as_prompt = true;  ///< Add what the tokenizer adds to a prompt, such as a start token.
 };
 
-struct DetokenizeRequest {
+struct DetokenizeRequest : ModelRequest {
     std::vector<Token> tokens;
 };
+
+/// A field that takes one prompt or a list of them.
+Field prompt_list_field(std::string_view name, PromptRequest& request, std::string_view help);
 
 Fields fields_of(GenerateRequest& request);
 Fields fields_of(ScoreRequest& request);

@@ -2,8 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include <nlohmann/json.hpp>
+
 #include "daemon/log/log.h"
-#include "daemon/service/result.h"
 
 namespace coild::daemon {
 namespace {
@@ -20,23 +21,27 @@ spdlog::level::level_enum level_of(std::string_view op, const RequestError* erro
 }  // namespace
 
 void log_request(std::string_view protocol, std::string_view op, std::string_view peer,
-                 const Call& call, const RequestError* error, bool with_text) {
+                 const RequestHandle& handle, const RequestError* error, bool with_text) {
     const auto level = level_of(op, error);
     if (!spdlog::should_log(level)) return;
-    LogRecord record("Request");
-    record.add("protocol", protocol).add("op", op).add("peer", peer).add("client", call.client());
-    record.add("outcome", error ? error->code.name : call.cancelled() ? "cancelled" : "ok");
-    if (error && !error->field.empty()) record.add("field", error->field);
-    const Usage& usage = call.usage();
+    Json values = reserved_object();
+    values["protocol"] = protocol;
+    values["op"] = op;
+    values["peer"] = peer;
+    values["client"] = handle.client();
+    values["outcome"] = error ? error->code.name : handle.cancelled() ? "cancelled" : "ok";
+    if (error && !error->field.empty()) values["field"] = error->field;
+    const Usage& usage = handle.usage();
     if (usage.prompt_tokens > 0) {
-        record.add("prompt_tokens", usage.prompt_tokens).add("cached_tokens", usage.cached_tokens);
-        record.add("completion_tokens", usage.completion_tokens);
+        values["prompt_tokens"] = usage.prompt_tokens;
+        values["cached_tokens"] = usage.cached_tokens;
+        values["completion_tokens"] = usage.completion_tokens;
     }
-    if (usage.first_token) record.add("first_token_ms", to_microsecond(*usage.first_token));
-    record.add("total_ms", to_microsecond(call.age()));
-    if (with_text && error) record.add("error", error->what());
-    if (!usage.prompt.empty()) record.add("prompt", usage.prompt);
-    record.write(level);
+    if (usage.first_token) values["first_token_ms"] = rounded_ms(*usage.first_token);
+    values["total_ms"] = rounded_ms(handle.age());
+    if (with_text && error) values["error"] = error->what();
+    if (!handle.logged_prompt().empty()) values["prompt"] = handle.logged_prompt();
+    log_record(level, "Request", values);
 }
 
 }  // namespace coild::daemon

@@ -1,9 +1,10 @@
-// What the service gives back, whatever the protocol.
+// The results of requests, in types that belong to no protocol.
 #pragma once
 
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,15 +14,32 @@
 
 namespace coild::daemon {
 
+class ServedModel;
+
 using kernels::TokenResult;
+using Milliseconds = std::chrono::duration<double, std::milli>;
 
-enum class FinishReason { none, stop, length, cancelled };
+enum class FinishReason { none, stop, length, tool_calls, cancelled };
 
-/// What one choice has gained since its last piece.
+/// A tool call, or in a stream the next part of one. Only the first part has `id` and `name`.
+struct ToolCall {
+    std::size_t index;  ///< Among the calls of its choice.
+    std::string id;
+    std::string name;
+    std::string arguments;  ///< The parts join to a JSON object.
+};
+
+/// What one choice has produced since its last piece. Unless the request is streamed, a choice has
+/// exactly one piece.
 struct Piece {
-    std::uint32_t choice = 0;
-    std::string text;  ///< Valid UTF-8. It may lag behind the tokens.
+    std::uint32_t prompt = 0;
+    std::uint32_t index = 0;  ///< Choice j of prompt i has the index i * n + j.
+    std::string text;  ///< Valid UTF-8, without the tool calls. It may lag behind the tokens.
     std::vector<TokenResult> results;
+    std::vector<ToolCall> tool_calls;
+    bool is_first = true;
+    bool opens_text = false;        ///< The text has its first token without a leading space.
+    bool has_called_tools = false;  ///< In this piece or in an earlier one.
     FinishReason finish = FinishReason::none;  ///< Set on the choice's last piece.
 };
 
@@ -33,24 +51,32 @@ struct PromptScores {
     bool complete() const { return first + results.size() == tokens.size(); }
 };
 
-/// What is known about a request as a whole.
-struct Summary {
-    using Duration = std::chrono::duration<double, std::milli>;
-
+struct PromptResult {
     std::int64_t seed = 0;
-    std::uint32_t prompt_tokens = 0;
-    std::uint32_t cached_tokens = 0;
-    std::uint32_t completion_tokens = 0;  ///< Of all choices together.
-    std::optional<Duration> first_token;  ///< Counted, like `total`, from the request's arrival.
-    Duration total{};
-    std::optional<PromptScores> scores;  ///< Present if they were asked for.
-    std::vector<float> embedding;        ///< Likewise.
-    std::string weights_version;  ///< Of the weights that computed it, even if replaced since.
-    std::string fingerprint;
+    std::optional<PromptScores> scores;  ///< Present if the request asked for them.
+    std::vector<float> embedding;        ///< Empty unless the request asked for it.
 };
 
-/// Milliseconds, without the digits that no clock could vouch for.
-inline double to_microsecond(Summary::Duration time) {
+/// The totals of all the tasks of a request.
+struct Usage {
+    std::uint64_t prompt_tokens = 0;
+    std::uint64_t cached_tokens = 0;
+    std::uint64_t completion_tokens = 0;
+    std::optional<Milliseconds> first_token;  ///< From the request's arrival.
+};
+
+/// What is known about a request as a whole.
+struct Summary {
+    std::shared_ptr<const ServedModel> model;
+    std::string weights_version;  ///< Of the weights that computed it, even if replaced since.
+    std::string fingerprint;
+    std::vector<PromptResult> prompts;
+    Usage usage;
+    Milliseconds total{};  ///< From the request's arrival.
+};
+
+/// Milliseconds, rounded to three decimal places.
+inline double rounded_ms(Milliseconds time) {
     return std::round(time.count() * 1000) / 1000;
 }
 

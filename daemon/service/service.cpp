@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <random>
 
+#include "daemon/service/random.h"
 #include "daemon/service/request_log.h"
 
 namespace coild::daemon {
@@ -13,46 +13,42 @@ namespace {
 
 constexpr std::size_t max_logged_tokens = 1024;
 
-constexpr std::uint32_t owners_connections = 8;
+/// The daemon's owner can open this many connections even when other clients have filled the limit.
+constexpr std::uint32_t reserved_owner_connections = 8;
 
 bool is_owner(const Peer& peer) {
     return peer.user == geteuid() || peer.user == uid_t{0};
 }
 
-/// Below 2^53, so that it survives a client that reads every number as a double.
-std::int64_t random_seed() {
-    std::random_device entropy("/dev/urandom");
-    return std::uniform_int_distribution<std::int64_t>(0, (std::int64_t{1} << 53) - 1)(entropy);
+/// Stops and bad words cost work for each prompt, so a short request could otherwise ask for much.
+void check_repeated_words(const GenerateRequest& request) {
+    constexpr std::size_t max_bytes = std::size_t{1} << 20;
+    std::size_t bytes = 0;
+    for (const std::string& stop : request.stop) bytes += stop.size();
+    for (const TextOrTokens& word : request.bad_words)
+        bytes += std::visit([](const auto& items) { return items.size(); }, word);
+    if (request.prompts.size() == 1 || bytes * request.prompts.size() <= max_bytes) return;
+    throw RequestError(
+        errors::invalid_request,
+        fmt::format(R"("stop" and "bad_words" have {} bytes for each of {} prompts; )"
+                    "the limit is {} in all. Split the request.",
+                    bytes, request.prompts.size(), max_bytes),
+        std::string(request.prompts_field));
 }
 
 }  // namespace
 
-Service::Service(const std::string& name, pipe::LoadedModel& model, Chat chat, Policy policy,
-                 const pipe::Executor& executor)
-    : name_(model::repair_utf8(name)),  // A folder's name need not be UTF-8.
-      model_(model.model()),
-      chat_(std::move(chat)),
-      engine_(model.info()),
-      pipeline_(model.pipeline()),
-      admin_(model),
-      tasks_(model_, engine_.context),
-      worker_(executor) {
-    set_policy(std::move(policy));
-}
-
-void Service::set_policy(Policy policy) {
-    policy_ = std::move(policy);
-    queue_.set_capacity(engine_.options.max_tasks + limits().max_queue);
-}
+Service::Service(ModelRegistry models, Policy policy, pipe::WorkerPool& workers)
+    : models_(std::move(models)), policy_(std::move(policy)), jobs_(workers) {}
 
 pipe::ClientId Service::add_client(Peer peer) {
-    // The owner can always get in to see what the others are doing.
-    const auto has_reserved_place = [&] {
-        return is_owner(peer) && std::ranges::count_if(peers_, [](const auto& entry) {
-                                     return is_owner(entry.second);
-                                 }) < std::min(owners_connections, limits().max_connections);
+    const auto is_reserved = [&] {
+        const auto owners =
+            std::ranges::count_if(peers_, [](const auto& entry) { return is_owner(entry.second); });
+        return is_owner(peer) &&
+               owners < std::min(reserved_owner_connections, limits().max_connections);
     };
-    if (clients() >= limits().max_connections && !has_reserved_place()) {
+    if (clients() >= limits().max_connections && !is_reserved()) {
         metrics_.add_error(errors::too_many_connections);
         throw RequestError(errors::too_many_connections,
                            fmt::format("The daemon has its {} connections (max_connections). Send "
@@ -65,11 +61,16 @@ pipe::ClientId Service::add_client(Peer peer) {
 
 void Service::remove_client(pipe::ClientId client) {
     peers_.erase(client);
-    pipeline_.set_paused(client, false);
+    set_paused(client, false);
+}
+
+void Service::set_paused(pipe::ClientId client, bool paused) {
+    for (const auto& model : models_.all()) model->pipeline().set_paused(client, paused);
 }
 
 void Service::authorise(std::string_view key) const {
     if (policy_.api_keys.empty()) return;
+    // Both sets are always searched, so that the time taken says nothing about the key.
     const bool is_api_key = policy_.api_keys.contain(key);
     const bool is_admin_key = policy_.admin_keys.contain(key);
     if (is_api_key || is_admin_key) return;
@@ -78,59 +79,104 @@ void Service::authorise(std::string_view key) const {
                                                  : "This daemon does not know that API key.");
 }
 
-Admin& Service::admin(pipe::ClientId client, std::string_view key) {
-    if (is_owner(peer(client)) || policy_.admin_keys.contain(key)) return admin_;
+Admin Service::admin(pipe::ClientId client, std::string_view key) const {
+    if (is_owner(peer(client)) || policy_.admin_keys.contain(key)) return Admin(models_);
     throw RequestError(errors::forbidden,
                        "Administration is only for root or the daemon's own user on its Unix "
                        "socket, or for a client with an admin key (admin_key_file).");
 }
 
-void Service::report(std::string_view protocol, std::string_view op, const Call& call,
-                     const RequestError* error) {
-    metrics_.add_request(protocol, op, call.age());
-    if (error) metrics_.add_error(error->code);
-    log_request(protocol, op, peer(call.client()).name, call, error, policy_.log_prompts);
+// A request that even an idle daemon would refuse must not get an error that says to try again.
+std::uint32_t Service::count_tasks(const PromptRequest& request, std::uint32_t n) const {
+    const std::size_t tasks = request.prompts.size() * n;
+    const std::uint32_t in_flight = limits().max_in_flight;
+    const std::uint32_t capacity = task_capacity(*models_.resolve(request));
+    if (request.prompts.size() > 1 && tasks > std::min(in_flight, capacity)) {
+        throw RequestError(
+            errors::invalid_request,
+            fmt::format("The request needs {} tasks, one for each choice of each prompt; the limit "
+                        "is {} ({}). Split it.",
+                        tasks, std::min(in_flight, capacity),
+                        capacity < in_flight ? "max_tasks and max_queue" : "max_in_flight"),
+            std::string(request.prompts_field));
+    }
+    if (n > in_flight) {
+        throw RequestError(
+            errors::invalid_request,
+            fmt::format(
+                R"("n" is {}, but a connection may have {} choices in flight (max_in_flight).)", n,
+                in_flight),
+            "n");
+    }
+    return static_cast<std::uint32_t>(tasks);
 }
 
-Generation Service::generate(const GenerateRequest& request, Call& call, const pipe::Yield& yield) {
-    Queue::BufferViews places = queue_.admit(request.n);
-    std::vector<Token> prompt = prepare(request, call, yield);
-    const std::int64_t seed = request.seed ? *request.seed : random_seed();
-    pipe::Task task = tasks_.build(request, std::move(prompt), seed);
-    if (request.form) task.automaton = compile(*request.form, call, yield);
-    return start({std::move(task), std::move(places), request.n, request.stop, request.stream,
-                  request.opens_text()},
-                 call);
+Generation Service::generate(GenerateRequest request, RequestHandle& handle,
+                             const pipe::Yield& yield) {
+    const ModelRegistry::Pointer model = models_.resolve(request);
+    std::optional<ToolCallRules> tool_calls = offer_tools(request, model->chat());
+    check_repeated_words(request);
+    const auto make_task = [&](std::vector<Token> prompt) {
+        const std::int64_t seed = request.seed ? *request.seed : random_seed();
+        return model->task_builder().build(request, std::move(prompt), seed);
+    };
+    AdmittedRequest admitted = admit(model, request, request.n, make_task, handle, yield);
+    if (request.constraint) {
+        const auto automaton = compile(*model, *request.constraint, handle, yield);
+        for (pipe::Task& task : admitted.tasks) task.automaton = automaton;
+    }
+    admitted.stops = {PatternMatcher(request.stop), PatternMatcher(admitted.tasks.front().stops),
+                      request.min_tokens};
+    admitted.tool_calls = std::move(tool_calls);
+    admitted.stream = request.stream;
+    // A constrained output keeps every byte that its automaton accepted, a leading space included.
+    admitted.opens_text = !request.conversation.messages.empty() && !request.constraint;
+    return {std::move(admitted), handle, metrics_};
 }
 
-Summary Service::score(const ScoreRequest& request, Call& call, const pipe::Yield& yield) {
-    Queue::BufferViews places = queue_.admit(1);
-    pipe::Task task = tasks_.build(request, prepare(request, call, yield));
-    return start({std::move(task), std::move(places)}, call).result(yield);
+Summary Service::score(const ScoreRequest& request, RequestHandle& handle,
+                       const pipe::Yield& yield) {
+    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto make_task = [&](std::vector<Token> prompt) {
+        return model->task_builder().build(request, std::move(prompt));
+    };
+    Generation generation(admit(model, request, 1, make_task, handle, yield), handle, metrics_);
+    return generation.result(yield);
 }
 
-Generation Service::embed(const EmbedRequest& request, Call& call, const pipe::Yield& yield) {
-    Queue::BufferViews places = queue_.admit(1);
-    return start({tasks_.build(request, prepare(request, call, yield)), std::move(places)}, call);
+Summary Service::embed(const EmbedRequest& request, RequestHandle& handle,
+                       const pipe::Yield& yield) {
+    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto make_task = [&](std::vector<Token> prompt) {
+        return model->task_builder().build(request, std::move(prompt));
+    };
+    Generation generation(admit(model, request, 1, make_task, handle, yield), handle, metrics_);
+    return generation.result(yield);
 }
 
-std::vector<Token> Service::tokenize(const std::string& text, Call& call,
-                                     const pipe::Yield& yield) {
+std::vector<Token> Service::tokenize(const TokenizeRequest& request, RequestHandle& handle,
+                                     const pipe::Yield& yield) const {
+    const ModelRegistry::Pointer model = models_.resolve(request);
     std::vector<Token> tokens;
-    const auto encode = [&] { tokens = model_.tokenizer.encode_prompt(text); };
-    worker_.run(text.size(), encode, yield, &call);
+    const auto encode = [&] {
+        const model::Tokenizer& tokenizer = model->tokenizer();
+        tokens = request.as_prompt ? tokenizer.encode_prompt(request.text)
+                                   : tokenizer.encode(request.text);
+    };
+    jobs_.run(request.text.size(), encode, yield, &handle);
     return tokens;
 }
 
-std::string Service::detokenize(const std::vector<Token>& tokens, Call& call,
-                                const pipe::Yield& yield) {
+std::string Service::detokenize(const DetokenizeRequest& request, RequestHandle& handle,
+                                const pipe::Yield& yield) const {
+    const ModelRegistry::Pointer model = models_.resolve(request);
     std::string text;
-    const std::uint64_t max_bytes = limits().max_line_bytes;  // The worker must not race a reload.
-    const auto decode = [&] {
-        tasks_.check_tokens(tokens, "tokens");
+    // The limit is copied because a reload may change it while a worker runs the job.
+    const auto decode = [&, max_bytes = limits().max_line_bytes] {
+        model->task_builder().check_tokens(request.tokens, "tokens");
         // A token may stand for a hundred bytes, so a short request can ask for a huge reply.
         std::size_t bytes = 0;
-        for (const Token token : tokens) bytes += model_.tokenizer.bytes(token).size();
+        for (const Token token : request.tokens) bytes += model->tokenizer().bytes(token).size();
         if (bytes > max_bytes) {
             throw RequestError(errors::too_large,
                                fmt::format("The text would have {} bytes; the limit is {} "
@@ -138,51 +184,50 @@ std::string Service::detokenize(const std::vector<Token>& tokens, Call& call,
                                            bytes, max_bytes),
                                "tokens");
         }
-        text = model_.tokenizer.decode(tokens);
+        text = model->tokenizer().decode(request.tokens);
     };
-    worker_.run(tokens.size(), decode, yield, &call);
+    jobs_.run(request.tokens.size(), decode, yield, &handle);
     return text;
 }
 
-Generation Service::start(Order order, Call& call) {
+void Service::report(std::string_view protocol, std::string_view op, const RequestHandle& handle,
+                     const RequestError* error) {
+    metrics_.add_request(protocol, op, handle.age());
+    if (error) metrics_.add_error(error->code);
+    log_request(protocol, op, peer(handle.client()).name, handle, error, policy_.log_prompts);
+}
+
+std::string Service::metrics_text() const {
+    return metrics_.text({uptime(), draining_, clients(), limits().max_queue}, models_);
+}
+
+std::uint32_t Service::task_capacity(const ServedModel& model) const {
+    return model.engine().options.max_tasks + limits().max_queue;
+}
+
+AdmittedRequest Service::admit(const ModelRegistry::Pointer& model, const PromptRequest& request,
+                               std::uint32_t n, const MakeTask& make_task, RequestHandle& handle,
+                               const pipe::Yield& yield) {
+    AdmittedRequest admitted{
+        model, model->task_limit().reserve(count_tasks(request, n), task_capacity(*model)), n};
+    handle.limit_time(limits().request_timeout);
+    handle.limit_time(request.timeout);
+    admitted.tasks = tasks_for_prompts(request, *model, make_task, jobs_, handle, yield);
     if (policy_.log_prompts) {
-        const std::span prompt(order.task.prompt);
-        call.usage().prompt =
-            model_.tokenizer.decode(prompt.first(std::min(prompt.size(), max_logged_tokens)));
+        const std::span prompt(admitted.tasks.back().prompt);
+        handle.set_logged_prompt(
+            model->tokenizer().decode(prompt.first(std::min(prompt.size(), max_logged_tokens))));
     }
-    return {pipeline_, model_, metrics_, call, std::move(order)};
+    return admitted;
 }
 
-std::vector<Token> Service::prepare(const PromptRequest& request, Call& call,
-                                    const pipe::Yield& yield) {
-    call.limit_time(limits().request_timeout);
-    call.limit_time(request.timeout);
-    std::vector<Token> prompt;
-    if (!request.conversation.messages.empty()) {
-        // A template may do much work for a short conversation.
-        const std::size_t bytes = bytes_of(request.conversation);
-        auto tokens = bytes <= Worker::small_input_bytes
-                          ? chat_.encode_if_quick(request.conversation)
-                          : std::nullopt;
-        if (!tokens)
-            worker_.run_aside(
-                bytes, [&] { tokens = chat_.encode(request.conversation); }, yield, &call);
-        prompt = std::move(*tokens);
-    } else if (const auto* text = std::get_if<std::string>(&request.prompt)) {
-        tasks_.check_length(*text);
-        prompt = tokenize(*text, call, yield);
-    } else {
-        prompt = std::get<std::vector<Token>>(request.prompt);
-    }
-    call.check();
-    return prompt;
-}
-
-Automata::Pointer Service::compile(const OutputForm& form, Call& call, const pipe::Yield& yield) {
-    Automata::Pointer automaton = automata_.find(form.constraint);
+AutomatonCache::Pointer Service::compile(ServedModel& model, const OutputConstraint& constraint,
+                                         RequestHandle& handle, const pipe::Yield& yield) {
+    AutomatonCache::Pointer automaton = model.automata().find(constraint.definition);
     if (automaton) return automaton;
-    worker_.run_slow([&] { automaton = automata_.find_or_compile(form); }, yield, &call);
-    call.check();
+    const auto job = [&] { automaton = model.automata().find_or_compile(constraint); };
+    jobs_.run_slow(job, yield, &handle);
+    handle.check();
     return automaton;
 }
 

@@ -7,103 +7,89 @@
 
 #include "daemon/net/peer.h"
 #include "daemon/service/admin.h"
-#include "daemon/service/automata.h"
-#include "daemon/service/call.h"
-#include "daemon/service/chat.h"
 #include "daemon/service/generation.h"
+#include "daemon/service/job_lanes.h"
 #include "daemon/service/metrics.h"
+#include "daemon/service/model_registry.h"
 #include "daemon/service/policy.h"
-#include "daemon/service/queue.h"
+#include "daemon/service/prompts.h"
 #include "daemon/service/request.h"
-#include "daemon/service/task_builder.h"
-#include "daemon/service/worker.h"
-#include "model/loader/model.h"
-#include "pipe/api/engine_options.h"
-#include "pipe/exec/pipeline.h"
+#include "daemon/service/request_handle.h"
 
 namespace coild::daemon {
 
-/// What the daemon does, in types that belong to no protocol. It is used from the pipeline's thread
-/// only, and whatever a client can get wrong is thrown as a RequestError.
+/// Everything that the daemon does for a client. A protocol only translates between its own
+/// messages and these members. They are called on the serving thread, and throw RequestError for
+/// whatever a client can get wrong.
 class Service {
 public:
-    Service(const std::string& name, pipe::LoadedModel& model, Chat chat, Policy policy,
-            const pipe::Executor& executor);
+    Service(ModelRegistry models, Policy policy, pipe::WorkerPool& workers);
+
+    const ModelRegistry& models() const { return models_; }
+    const JobLanes& jobs() const { return jobs_; }
+    const Policy& policy() const { return policy_; }
+    const Limits& limits() const { return policy_.limits; }
 
     /// Requests and connections that have begun keep the limits that they began with.
-    void set_policy(Policy policy);
+    void set_policy(Policy policy) { policy_ = std::move(policy); }
 
-    /// A client is a connection: the unit of fairness and of back-pressure.
+    /// A client is one connection. Fairness and back-pressure apply to each client as a whole.
     pipe::ClientId add_client(Peer peer);
     void remove_client(pipe::ClientId client);
-    void set_paused(pipe::ClientId client, bool paused) { pipeline_.set_paused(client, paused); }
-
+    void set_paused(pipe::ClientId client, bool paused);
     const Peer& peer(pipe::ClientId client) const { return peers_.at(client); }
+    std::size_t clients() const { return peers_.size(); }
 
-    /// Throws `unauthorized` if there are API keys and this is none of them, nor an admin key.
+    /// Throws `unauthorized` if the daemon has API keys and `key` is neither one of them nor an
+    /// admin key.
     void authorise(std::string_view key) const;
 
-    /// Throws `forbidden` unless this is an admin key, or the client is root or the daemon's own
+    /// Throws `forbidden` unless `key` is an admin key, or the client is root or the daemon's own
     /// user on a Unix socket.
-    Admin& admin(pipe::ClientId client, std::string_view key);
+    Admin admin(pipe::ClientId client, std::string_view key) const;
 
-    /// From then on, a protocol answers new work with shutting_down().
+    /// From then on, protocols answer new work with shutting_down().
     void begin_drain() { draining_ = true; }
     bool draining() const { return draining_; }
 
+    /// Returns the number of tasks in a request with `n` choices for each prompt. Throws
+    /// `invalid_request` if a client may never have so many.
+    std::uint32_t count_tasks(const PromptRequest& request, std::uint32_t n) const;
+
+    /// Checks the request and starts its tasks. `handle` must outlive the result.
+    Generation generate(GenerateRequest request, RequestHandle& handle, const pipe::Yield& yield);
+
+    Summary score(const ScoreRequest& request, RequestHandle& handle, const pipe::Yield& yield);
+    Summary embed(const EmbedRequest& request, RequestHandle& handle, const pipe::Yield& yield);
+    std::vector<Token> tokenize(const TokenizeRequest& request, RequestHandle& handle,
+                                const pipe::Yield& yield) const;
+    std::string detokenize(const DetokenizeRequest& request, RequestHandle& handle,
+                           const pipe::Yield& yield) const;
+
     /// Logs and counts a request that has ended; `error` is null if it succeeded. `protocol` and
-    /// `op` become labels, so they must be the daemon's own words.
-    void report(std::string_view protocol, std::string_view op, const Call& call,
+    /// `op` become labels of metrics, so they must never be a client's text.
+    void report(std::string_view protocol, std::string_view op, const RequestHandle& handle,
                 const RequestError* error = nullptr);
 
     /// For Prometheus, in its text format 0.0.4.
-    std::string metrics_text() const { return metrics_.text(*this); }
-
-    /// Checks the request and starts its tasks. `call` must outlive the result.
-    Generation generate(const GenerateRequest& request, Call& call, const pipe::Yield& yield);
-
-    /// The summary's scores are complete.
-    Summary score(const ScoreRequest& request, Call& call, const pipe::Yield& yield);
-
-    /// Like generate(). Once it is done, and unless it was cancelled, its summary has the
-    /// embedding.
-    Generation embed(const EmbedRequest& request, Call& call, const pipe::Yield& yield);
-
-    /// Gives a prompt's tokens, so with any start token that the tokenizer adds.
-    std::vector<Token> tokenize(const std::string& text, Call& call, const pipe::Yield& yield);
-    std::string detokenize(const std::vector<Token>& tokens, Call& call, const pipe::Yield& yield);
-
-    const std::string& name() const { return name_; }
-    const model::Model& model() const { return model_; }
-    const pipe::EngineInfo& engine() const { return engine_; }
-    const pipe::VersionInfo& version() const { return pipeline_.version(); }
-    const Chat& chat() const { return chat_; }
-    bool auditing() const { return pipeline_.audit_stats().has_value(); }
-    const Limits& limits() const { return policy_.limits; }
-    const Policy& policy() const { return policy_; }
-    pipe::PipelineStats stats() const { return pipeline_.stats(); }
-    std::size_t clients() const { return peers_.size(); }
-    std::chrono::duration<double> uptime() const { return Call::Clock::now() - started_; }
-    Worker& worker() { return worker_; }
+    std::string metrics_text() const;
+    std::chrono::duration<double> uptime() const { return RequestHandle::Clock::now() - started_; }
 
 private:
-    Generation start(Order order, Call& call);
-    std::vector<Token> prepare(const PromptRequest& request, Call& call, const pipe::Yield& yield);
-    Automata::Pointer compile(const OutputForm& form, Call& call, const pipe::Yield& yield);
+    std::uint32_t task_capacity(const ServedModel& model) const;
 
-    std::string name_;
-    const model::Model& model_;
-    Chat chat_;
-    const pipe::EngineInfo& engine_;
-    pipe::Pipeline& pipeline_;
-    Admin admin_;
+    /// Reserves room for the request's tasks, starts its deadline and makes a task for each prompt.
+    AdmittedRequest admit(const ModelRegistry::Pointer& model, const PromptRequest& request,
+                          std::uint32_t n, const MakeTask& make_task, RequestHandle& handle,
+                          const pipe::Yield& yield);
+    AutomatonCache::Pointer compile(ServedModel& model, const OutputConstraint& constraint,
+                                    RequestHandle& handle, const pipe::Yield& yield);
+
+    ModelRegistry models_;
     Policy policy_;
+    JobLanes jobs_;
     Metrics metrics_;
-    TaskBuilder tasks_;
-    Queue queue_;
-    Automata automata_;
-    Worker worker_;
-    Call::Clock::time_point started_ = Call::Clock::now();
+    RequestHandle::Clock::time_point started_ = RequestHandle::Clock::now();
     pipe::ClientId last_client_ = 0;
     std::map<pipe::ClientId, Peer> peers_;
     bool draining_ = false;

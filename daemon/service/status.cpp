@@ -1,60 +1,85 @@
 #include "daemon/service/status.h"
 
+#include <nlohmann/json.hpp>
+
 #include "daemon/service/service.h"
 
 namespace coild::daemon {
 namespace {
 
-void write_engine(JsonWriter& json, const pipe::EngineInfo& engine) {
-    const pipe::EngineOptions& options = engine.options;
-    json.member("context", engine.context).member("weight_bytes", engine.weight_bytes);
-    json.member("device", options.device).member("threads", options.threads);
-    json.member("weights", options.weights).member("kv_type", options.kv_type);
-    json.member("storage", options.storage).member("kernels", options.kernels);
-    json.member("depth", options.depth);
+Json cache_json(const pipe::PipelineStats& stats) {
+    Json cache;
+    cache["block_tokens"] = int{kernels::kv_block_tokens};
+    cache["blocks"] = stats.kv_blocks;
+    cache["blocks_used"] = stats.kv_blocks_used;
+    cache["blocks_cached"] = stats.kv_blocks_cached;
+    return cache;
 }
 
-void write_stats(JsonWriter& json, const pipe::PipelineStats& stats) {
-    json.member("cycles_queued", stats.cycles_queued)
-        .member("weight_versions", stats.weight_versions);
-    json.key("tasks").open('{');
-    json.member("running", stats.tasks_running).member("waiting", stats.tasks_waiting).close('}');
-    json.key("cache").open('{').member("block_tokens", int{kernels::kv_block_tokens});
-    json.member("blocks", stats.kv_blocks).member("blocks_used", stats.kv_blocks_used);
-    json.member("blocks_cached", stats.kv_blocks_cached).close('}');
-    json.key("totals").open('{').member("cycles", stats.cycles).member("rows", stats.rows);
-    json.member("prompt_tokens", stats.prompt_tokens).member("cached_tokens", stats.cached_tokens);
-    json.member("generated_tokens", stats.generated_tokens).member("set_aside", stats.preemptions);
-    json.member("guesses", stats.drafts).member("kept_guesses", stats.accepted_drafts);
-    json.member("device_faults", stats.device_faults).member("busy_seconds", stats.busy_seconds);
-    json.member("scrubs", stats.scrubs).member("restored_tensors", stats.restored_tensors);
-    json.member("idle_seconds", stats.idle_seconds).close('}');
+Json totals_json(const pipe::PipelineStats& stats) {
+    Json totals;
+    totals["cycles"] = stats.cycles;
+    totals["rows"] = stats.rows;
+    totals["prompt_tokens"] = stats.prompt_tokens;
+    totals["cached_tokens"] = stats.cached_tokens;
+    totals["generated_tokens"] = stats.generated_tokens;
+    totals["set_aside"] = stats.preemptions;
+    totals["guesses"] = stats.drafts;
+    totals["kept_guesses"] = stats.accepted_drafts;
+    totals["device_faults"] = stats.device_faults;
+    totals["busy_seconds"] = stats.busy_seconds;
+    totals["scrubs"] = stats.scrubs;
+    totals["restored_tensors"] = stats.restored_tensors;
+    totals["idle_seconds"] = stats.idle_seconds;
+    return totals;
 }
 
-void write_limits(JsonWriter& json, Limits limits, const pipe::EngineOptions& options) {
-    json.key("limits").open('{');
-    json.member("max_tasks", options.max_tasks).member("max_rows", options.max_rows);
-    json.member("kv_memory", options.kv_memory_bytes).member("speculation", options.speculation);
-    json.member("cycle_timeout_ms", options.cycle_timeout.count());
-    for (const Field& limit : fields_of(limits)) json.key(limit.name).raw(limit.number);
-    json.close('}');
+Json limits_json(Limits limits, const pipe::EngineOptions& options) {
+    Json json;
+    json["max_tasks"] = options.max_tasks;
+    json["max_rows"] = options.max_rows;
+    json["kv_memory"] = options.kv_memory_bytes;
+    json["speculation"] = options.speculation;
+    json["cycle_timeout_ms"] = options.cycle_timeout.count();
+    for (const Field& limit : fields_of(limits))
+        json[std::string(limit.name)] = limit.initial_value.value();
+    return json;
 }
 
 }  // namespace
 
-void write_status(JsonWriter& json, const Service& service) {
-    json.member("version", COILD_VERSION).member("model", service.name());
-    json.member("architecture", service.model().architecture);
-    json.member("vocabulary", service.model().tokenizer.size());
-    json.member("chat", service.chat().available()).member("auditing", service.auditing());
-    json.member("weights_version", service.version().weights_version);
-    json.member("fingerprint", service.version().fingerprint);
-    write_engine(json, service.engine());
-    json.member("uptime_seconds", service.uptime().count());
-    json.member("draining", service.draining());
-    json.member("connections", service.clients());
-    write_stats(json, service.stats());
-    write_limits(json, service.limits(), service.engine().options);
+Json status_json(const Service& service, const ServedModel& model) {
+    const pipe::EngineInfo& engine = model.engine();
+    const pipe::Pipeline& pipeline = model.pipeline();
+    const pipe::PipelineStats stats = pipeline.stats();
+    Json status;
+    status["version"] = COILD_VERSION;
+    status["model"] = model.name();
+    status["architecture"] = model.model().architecture;
+    status["vocabulary"] = model.tokenizer().size();
+    status["chat"] = model.chat().available();
+    status["auditing"] = pipeline.audit_stats().has_value();
+    status["weights_version"] = pipeline.version().weights_version;
+    status["fingerprint"] = pipeline.version().fingerprint;
+    status["context"] = engine.context;
+    status["weight_bytes"] = engine.weight_bytes;
+    status["device"] = engine.options.device;
+    status["threads"] = engine.options.threads;
+    status["weights"] = engine.options.weights;
+    status["kv_type"] = engine.options.kv_type;
+    status["storage"] = engine.options.storage;
+    status["kernels"] = engine.options.kernels;
+    status["depth"] = engine.options.depth;
+    status["uptime_seconds"] = service.uptime().count();
+    status["draining"] = service.draining();
+    status["connections"] = service.clients();
+    status["cycles_queued"] = stats.cycles_queued;
+    status["weight_versions"] = stats.weight_versions;
+    status["tasks"] = {{"running", stats.tasks_running}, {"waiting", stats.tasks_waiting}};
+    status["cache"] = cache_json(stats);
+    status["totals"] = totals_json(stats);
+    status["limits"] = limits_json(service.limits(), engine.options);
+    return status;
 }
 
 }  // namespace coild::daemon

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "daemon/schema/json_writer.h"
+#include "daemon/schema/json.h"
 
 namespace coild::daemon {
 
+class ServedModel;
 class Service;
 
-/// Adds the members of the `status` reply to an open object.
-void write_status(JsonWriter& json, const Service& service);
+/// The state of the daemon and of one of its models, as every protocol reports it.
+Json status_json(const Service& service, const ServedModel& model);
 
 }  // namespace coild::daemon

@@ -10,8 +10,8 @@
 namespace coild::daemon {
 namespace {
 
-[[noreturn]] void refuse_option(std::string_view field, const std::string& complaint) {
-    throw RequestError(errors::invalid_request, fmt::format("\"{}\" {}", field, complaint),
+[[noreturn]] void refuse_option(std::string_view field, const std::string& problem) {
+    throw RequestError(errors::invalid_request, fmt::format("\"{}\" {}", field, problem),
                        std::string(field));
 }
 
@@ -39,13 +39,14 @@ private:
     pipe::TokenSequences sequences_;
 };
 
-/// The device can hold back a stop of one token until the output is whole, but no other.
-void check_stops_keep_form(const GenerateRequest& request) {
+/// The device bans a stop token until the output meets its constraint. It cannot do that for a stop
+/// string or for a sequence of several tokens.
+void check_stops_allow_constraint(const GenerateRequest& request) {
     const auto refuse = [&](std::string_view field, std::string_view what) {
         refuse_option(field,
                       fmt::format("has {}, which could cut short the output that \"{}\" asks "
                                   "for. Leave one of them out.",
-                                  what, request.form->field));
+                                  what, request.constraint->field));
     };
     if (!request.stop.empty()) refuse("stop", "a string");
     for (const std::vector<Token>& sequence : request.stop_tokens) {
@@ -68,7 +69,7 @@ pipe::Task TaskBuilder::build(const GenerateRequest& request, std::vector<Token>
         refuse_option("min_tokens", fmt::format("is {}, more than the {} of \"max_tokens\".",
                                                 request.min_tokens, *request.max_tokens));
     }
-    if (request.form) check_stops_keep_form(request);
+    if (request.constraint) check_stops_allow_constraint(request);
     pipe::Task task = start(request, std::move(prompt));
     const auto room = static_cast<std::uint32_t>(context_ - task.prompt.size());
     task.max_tokens = std::min(request.max_tokens.value_or(room), room);
@@ -98,8 +99,8 @@ pipe::Task TaskBuilder::build(const EmbedRequest& request, std::vector<Token> pr
 }
 
 void TaskBuilder::check_length(std::string_view text) const {
-    constexpr std::size_t most_shrinkage = 4;  // By Unicode normalisation.
-    if (text.size() <= context_ * longest_token_bytes_ * most_shrinkage) return;
+    constexpr std::size_t max_shrinkage = 4;  // Unicode normalisation may shorten a text this much.
+    if (text.size() <= context_ * longest_token_bytes_ * max_shrinkage) return;
     throw RequestError(
         errors::context_exceeded,
         fmt::format("The prompt has {} bytes, which make far too many tokens; this model takes {}.",
@@ -133,7 +134,7 @@ pipe::Task TaskBuilder::start(const PromptRequest& request, std::vector<Token> p
     pipe::Task task;
     task.prompt = std::move(prompt);
     task.top_logprobs = request.detail.logprobs.value_or(0);
-    for (const Phrase& phrase : request.detail.labels) task.labels.push_back(label(phrase));
+    for (const TextOrTokens& entry : request.detail.labels) task.labels.push_back(label(entry));
     task.cache_salt = request.cache_salt;
     return task;
 }
@@ -157,7 +158,7 @@ pipe::Sampling TaskBuilder::sampling(const GenerateRequest& request) const {
         result.top_k = static_cast<std::uint32_t>(top_k);
     result.top_p = static_cast<float>(request.top_p.value_or(defaults.top_p.value_or(1)));
     if (result.top_p == 0) {
-        // No share of the probability still leaves the likeliest token.
+        // A top_p of 0 still keeps the likeliest token.
         result.top_p = 1;
         result.top_k = 1;
     }
@@ -176,16 +177,16 @@ pipe::TokenSequences TaskBuilder::stops(const GenerateRequest& request) const {
     return list.take();
 }
 
-pipe::TokenSequences TaskBuilder::bad_words(const std::vector<Phrase>& words) const {
+pipe::TokenSequences TaskBuilder::bad_words(const std::vector<TextOrTokens>& words) const {
     SequenceList list("bad_words");
-    for (const Phrase& phrase : words) {
-        if (const auto* tokens = std::get_if<std::vector<Token>>(&phrase)) {
+    for (const TextOrTokens& entry : words) {
+        if (const auto* tokens = std::get_if<std::vector<Token>>(&entry)) {
             check_tokens(*tokens, "bad_words");
             list.add(*tokens);
             continue;
         }
-        // A word has other tokens after a space than without one, and both are meant.
-        std::string word = std::get<std::string>(phrase);
+        // A word is tokenized differently after a space, so both forms are banned.
+        std::string word = std::get<std::string>(entry);
         const std::size_t first_letter = word.find_first_not_of(' ');
         if (first_letter != std::string::npos) {
             word.erase(0, first_letter);
@@ -196,10 +197,10 @@ pipe::TokenSequences TaskBuilder::bad_words(const std::vector<Phrase>& words) co
     return list.take();
 }
 
-Token TaskBuilder::label(const Phrase& phrase) const {
-    const auto* text = std::get_if<std::string>(&phrase);
+Token TaskBuilder::label(const TextOrTokens& entry) const {
+    const auto* text = std::get_if<std::string>(&entry);
     const std::vector<Token> tokens =
-        text ? model_.tokenizer.encode(*text) : std::get<std::vector<Token>>(phrase);
+        text ? model_.tokenizer.encode(*text) : std::get<std::vector<Token>>(entry);
     if (tokens.size() != 1) {
         refuse_option("labels", fmt::format("takes single tokens, but {} has {}.",
                                             text ? quote(*text) : "a list", tokens.size()));

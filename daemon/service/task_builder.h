@@ -17,8 +17,8 @@ class TaskBuilder {
 public:
     TaskBuilder(const model::Model& model, std::uint32_t context);
 
-    /// `prompt` is the request's, tokenized. The task may turn out to have nothing to compute,
-    /// and its automaton is left to the caller.
+    /// `prompt` is one of the request's prompts, tokenized. The task may have nothing to compute.
+    /// The caller sets its automaton.
     pipe::Task build(const GenerateRequest& request, std::vector<Token> prompt,
                      std::int64_t seed) const;
     pipe::Task build(const ScoreRequest& request, std::vector<Token> prompt) const;
@@ -32,8 +32,8 @@ private:
     pipe::Task start(const PromptRequest& request, std::vector<Token> prompt) const;
     pipe::Sampling sampling(const GenerateRequest& request) const;
     pipe::TokenSequences stops(const GenerateRequest& request) const;
-    pipe::TokenSequences bad_words(const std::vector<Phrase>& words) const;
-    Token label(const Phrase& phrase) const;
+    pipe::TokenSequences bad_words(const std::vector<TextOrTokens>& words) const;
+    Token label(const TextOrTokens& entry) const;
 
     const model::Model& model_;
     std::uint32_t context_;

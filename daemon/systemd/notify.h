@@ -9,7 +9,7 @@
 namespace coild::daemon::systemd {
 
 /// Shows the start-up's slow jobs in the status line, and keeps the start from timing out for as
-/// long as they move.
+/// long as they make progress.
 class StartProgress {
 public:
     void show(std::string_view what, std::uint64_t done, std::uint64_t total);
@@ -20,9 +20,9 @@ private:
 };
 
 void notify_ready(std::string_view status);
-/// notify_ready() must follow, whatever comes of the reload.
+/// notify_ready() must follow, whether or not the reload succeeds.
 void notify_reloading();
-/// Asks for enough time to drain for that long, whatever the unit's TimeoutStopSec.
+/// Extends the unit's TimeoutStopSec to cover the drain.
 void notify_stopping(std::chrono::milliseconds drain_timeout);
 
 }  // namespace coild::daemon::systemd

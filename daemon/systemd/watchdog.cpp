@@ -8,7 +8,8 @@ Watchdog::Watchdog(const Service& service, const pipe::Executor& executor)
     : service_(service), woken_(executor) {
     std::uint64_t timeout_us = 0;
     if (sd_watchdog_enabled(0, &timeout_us) <= 0) return;
-    // A beat is missed whenever a cycle spans it, so there are more than the usual two.
+    // A notification is skipped whenever one cycle spans a whole interval, so there are four
+    // intervals in a timeout instead of the usual two.
     const std::chrono::microseconds interval(timeout_us / 4);
     pipe::spawn(executor, [this, interval](const pipe::Yield& yield) { run(interval, yield); });
 }
@@ -19,11 +20,15 @@ void Watchdog::stop() {
 }
 
 void Watchdog::run(std::chrono::microseconds interval, const pipe::Yield& yield) {
-    std::uint64_t cycles_back = 0;
+    std::map<std::string, std::uint64_t> cycles_seen;  // By model.
     while (!stopped_) {
-        const pipe::PipelineStats stats = service_.stats();
-        if (stats.cycles_queued == 0 || stats.cycles != cycles_back) sd_notify(0, "WATCHDOG=1");
-        cycles_back = stats.cycles;
+        bool healthy = true;
+        for (const auto& model : service_.models().all()) {
+            const pipe::PipelineStats stats = model->pipeline().stats();
+            const std::uint64_t before = std::exchange(cycles_seen[model->name()], stats.cycles);
+            if (stats.cycles_queued > 0 && stats.cycles == before) healthy = false;
+        }
+        if (healthy) sd_notify(0, "WATCHDOG=1");
         woken_.wait_until(std::chrono::steady_clock::now() + interval, yield);
     }
 }

@@ -4,13 +4,14 @@
 
 namespace coild::daemon::systemd {
 
-/// Feeds systemd's watchdog, if the unit has one, while cycles come back or none is queued. It runs
-/// on the serving thread, so it also falls silent if that is stuck.
+/// Notifies systemd's watchdog, if the unit has one, as long as every pipeline is either idle or
+/// completing cycles. It runs on the serving thread, so the notifications also stop if that is
+/// stuck.
 class Watchdog {
 public:
     Watchdog(const Service& service, const pipe::Executor& executor);
 
-    /// Lets its context end. It must outlive that.
+    /// Ends the watchdog's coroutine. The watchdog must outlive it.
     void stop();
 
 private:

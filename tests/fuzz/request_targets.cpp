@@ -8,7 +8,7 @@
 #include "daemon/protocols/openai/tokenizer.h"
 #include "daemon/protocols/socket/line_splitter.h"
 #include "daemon/protocols/socket/message.h"
-#include "daemon/schema/json_reader.h"
+#include "daemon/schema/request_json.h"
 #include "tests/fuzz/targets.h"
 
 namespace coild::tests {
@@ -40,23 +40,39 @@ void check_task(const pipe::Task& task) {
            "a task fits its pages");
 }
 
-std::vector<Token> prompt_of(const PromptRequest& request) {
+std::vector<Token> tokens_of(const PromptRequest& request, const TextOrTokens& prompt) {
     if (!request.conversation.messages.empty())
         return chat_with_tools().encode(request.conversation);
-    if (const auto* text = std::get_if<std::string>(&request.prompt))
+    if (const auto* text = std::get_if<std::string>(&prompt))
         return fuzz_model().tokenizer.encode_prompt(*text);
-    return std::get<std::vector<Token>>(request.prompt);
+    return std::get<std::vector<Token>>(prompt);
+}
+
+/// The last message stands in for what the model would write.
+void take_tools(GenerateRequest& request) {
+    const std::optional<ToolCallRules> rules = offer_tools(request, chat_with_tools());
+    if (!rules) return;
+    model::CallReader reader(rules->patterns, rules->expect);
+    Piece piece{.text = request.conversation.messages.back().content, .finish = FinishReason::stop};
+    extract_tool_calls(reader, piece);
+    for (const ToolCall& call : piece.tool_calls) {
+        expect(std::ranges::count(request.tools.list.names, call.name) == 1,
+               "a call is of a tool that was offered");
+    }
 }
 
 template <typename Request>
-void take_request(const Request& request) {
+void take_request(Request request) {
     static const TaskBuilder builder(fuzz_model(), fuzz_context);
     if constexpr (std::is_same_v<Request, RequestError>) {
         throw RequestError(request);
     } else if constexpr (std::is_same_v<Request, GenerateRequest>) {
-        check_task(builder.build(request, prompt_of(request), 0));
+        take_tools(request);
+        for (const TextOrTokens& prompt : request.prompts)
+            check_task(builder.build(request, tokens_of(request, prompt), 0));
     } else if constexpr (std::is_base_of_v<PromptRequest, Request>) {
-        check_task(builder.build(request, prompt_of(request)));
+        for (const TextOrTokens& prompt : request.prompts)
+            check_task(builder.build(request, tokens_of(request, prompt)));
     } else if constexpr (std::is_same_v<Request, TokenizeRequest>) {
         fuzz_model().tokenizer.encode_prompt(request.text);
     } else if constexpr (std::is_same_v<Request, DetokenizeRequest>) {
@@ -82,7 +98,7 @@ http::Request read_http(std::string_view input, std::size_t piece_bytes) {
     std::string pending;
     for (std::size_t at = 0; at < input.size() && !parser.done(); at += piece_bytes) {
         pending += input.substr(at, piece_bytes);
-        if (parser.read(http::RequestParser::Part::head, pending))
+        if (parser.read(http::RequestParser::Part::headers, pending))
             parser.read(http::RequestParser::Part::body, pending);
     }
     if (!parser.done()) throw std::runtime_error("The request is unfinished.");
@@ -93,27 +109,8 @@ http::Request read_http(std::string_view input, std::size_t piece_bytes) {
 template <typename Body>
 Body body_of(const http::Request& request, Fields (*fields)(Body&)) {
     Body body;
-    read_request(fields(body), parse_request(request.body, fuzz_json_depth), Strangers::ignore);
+    read_request(fields(body), parse_request(request.body, fuzz_json_depth), UnknownFields::ignore);
     return body;
-}
-
-template <typename Request>
-void take_batch(Request& request, const std::vector<Phrase>& prompts) {
-    for (const Phrase& prompt : prompts) {
-        request.prompt = prompt;
-        take_request(request);
-    }
-}
-
-/// The last message stands in for what the model would write.
-void take_chat(http::ChatBody body) {
-    if (body.tools.may_call()) {
-        http::ToolReplies replies(body.tools, chat_with_tools(), body.options);
-        JsonWriter json;
-        replies.write(json.open('{'), 0, body.options.conversation.messages.back().content, true);
-        expect(Json::accept(json.close('}').take()), "a reply with calls is JSON");
-    }
-    take_request(body.options);
 }
 
 }  // namespace
@@ -124,7 +121,7 @@ void fuzz_socket(std::string_view input) {
     expect(lines == lines_in(ended, 1 + input.size() % 16), "lines do not depend on their pieces");
     for (const std::string& line : lines) {
         const Message message = parse_message(line, fuzz_json_depth);
-        expect(Json::accept(message.id), "an id can be echoed");
+        expect(Json::accept(to_line(message.id)), "an id can be echoed");
         std::visit([](const auto& request) { take_request(request); }, message.request);
     }
 }
@@ -138,17 +135,15 @@ void fuzz_http(std::string_view input) {
                                                .body = std::string(input.substr(line.size()))}
                                : read_http(input, 1 + input.size() % 64);
     if (request.path == "/v1/completions") {
-        http::CompletionsBody body = body_of(request, http::completions_fields);
-        take_batch(body.options, body.prompts);
+        take_request(body_of(request, openai::completions_fields).request);
     } else if (request.path == "/v1/embeddings") {
-        http::EmbeddingsBody body = body_of(request, http::embeddings_fields);
-        take_batch(body.options, body.inputs);
+        take_request(body_of(request, openai::embeddings_fields).request);
     } else if (request.path == "/tokenize") {
-        take_request(body_of(request, http::tokenize_fields).request);
+        take_request(body_of(request, openai::tokenize_fields));
     } else if (request.path == "/detokenize") {
-        take_request(body_of(request, http::detokenize_fields).request);
+        take_request(body_of(request, openai::detokenize_fields));
     } else {
-        take_chat(body_of(request, http::chat_fields));
+        take_request(body_of(request, openai::chat_fields).request);
     }
 }
 

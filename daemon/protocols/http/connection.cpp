@@ -5,9 +5,8 @@
 
 #include <optional>
 
-#include "daemon/protocols/http/inbox.h"
 #include "daemon/protocols/http/protocol.h"
-#include "daemon/protocols/site/routes.h"
+#include "daemon/protocols/http/read_buffer.h"
 
 namespace coild::daemon::http {
 namespace {
@@ -15,7 +14,8 @@ namespace {
 /// Answers one socket's requests, one after another.
 class HttpConnection final : public Connection {
 public:
-    HttpConnection(Service& service, pipe::ClientId client, Socket socket);
+    HttpConnection(std::shared_ptr<const Routes> routes, Service& service, pipe::ClientId client,
+                   Socket socket);
 
     void run(const pipe::Yield& yield) override;
     void drain() override;
@@ -23,48 +23,51 @@ public:
     void hang_up() override;
 
 private:
-    using Clock = Call::Clock;
+    using Clock = RequestHandle::Clock;
 
     bool wait_for_request(std::chrono::milliseconds timeout, const pipe::Yield& yield);
     bool serve_request(const pipe::Yield& yield);
     void read(RequestParser& parser, RequestParser::Part part, const pipe::Yield& yield);
     bool wait_for_input(Clock::time_point deadline, const pipe::Yield& yield);
     bool wait_for_room(const pipe::Yield& yield);
-    void fail_call_if_over();
+    void fail_request_if_over();
     void linger(const pipe::Yield& yield);
 
+    std::shared_ptr<const Routes> routes_;
     Service& service_;
     pipe::ClientId client_;
     Socket socket_;
     pipe::Signal changed_;  ///< Wakes run().
-    Inbox inbox_;
-    Outbox outbox_;
-    std::optional<Call> call_;
+    ReadBuffer input_;
+    WriteQueue output_;
+    std::optional<RequestHandle> handle_;
     std::optional<RequestError> stopped_;
-    bool came_during_drain_;
+    bool opened_during_drain_;
     bool draining_ = false;
     bool left_unread_ = false;  ///< The last request was answered before all of it had come.
     bool writing_ = true;
 };
 
-HttpConnection::HttpConnection(Service& service, pipe::ClientId client, Socket socket)
-    : service_(service),
+HttpConnection::HttpConnection(std::shared_ptr<const Routes> routes, Service& service,
+                               pipe::ClientId client, Socket socket)
+    : routes_(std::move(routes)),
+      service_(service),
       client_(client),
       socket_(std::move(socket)),
       changed_(socket_.get_executor()),
-      inbox_(socket_,
+      input_(socket_,
              [this] {
-                 fail_call_if_over();
+                 fail_request_if_over();
                  changed_.notify();
              }),
-      outbox_(socket_, service.limits().max_unsent_bytes,
+      output_(socket_, service.limits().max_unsent_bytes,
               [this](bool full) {
                   service_.set_paused(client_, full);
-                  if (call_) call_->wake();
+                  if (handle_) handle_->wake();
                   changed_.notify();
               }),
-      came_during_drain_(service.draining()) {
-    // With this, the kernel drops a client that stops taking what it is sent.
+      opened_during_drain_(service.draining()) {
+    // This makes the kernel drop a client that stops reading.
     const auto timeout_ms = static_cast<unsigned>(service.limits().http_idle_timeout.count());
     setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms,
                sizeof timeout_ms);
@@ -72,18 +75,18 @@ HttpConnection::HttpConnection(Service& service, pipe::ClientId client, Socket s
 
 void HttpConnection::run(const pipe::Yield& yield) {
     pipe::spawn(socket_.get_executor(), [this](const pipe::Yield& writer_yield) {
-        if (!outbox_.run(writer_yield)) hang_up();
+        if (!output_.run(writer_yield)) hang_up();
         writing_ = false;
         changed_.notify();
     });
     auto timeout = service_.limits().http_header_timeout;
     while (wait_for_request(timeout, yield) && serve_request(yield) && wait_for_room(yield))
         timeout = service_.limits().http_idle_timeout;
-    outbox_.close();
+    output_.close();
     while (writing_) changed_.wait(yield);
-    if (left_unread_ || !inbox_.bytes().empty()) linger(yield);
+    if (left_unread_ || !input_.bytes().empty()) linger(yield);
     hang_up();
-    while (inbox_.reading()) changed_.wait(yield);
+    while (input_.reading()) changed_.wait(yield);
 }
 
 void HttpConnection::drain() {
@@ -93,7 +96,7 @@ void HttpConnection::drain() {
 
 void HttpConnection::stop(const RequestError& reason) {
     if (!stopped_) stopped_ = reason;
-    fail_call_if_over();
+    fail_request_if_over();
     changed_.notify();
 }
 
@@ -105,7 +108,7 @@ void HttpConnection::hang_up() {
 
 bool HttpConnection::wait_for_request(std::chrono::milliseconds timeout, const pipe::Yield& yield) {
     const auto deadline = Clock::now() + timeout;
-    std::string& input = inbox_.bytes();
+    std::string& input = input_.bytes();
     do {
         input.erase(0, input.find_first_not_of("\r\n"));  // Some clients end a body with these.
         if (!input.empty()) return true;
@@ -119,30 +122,30 @@ bool HttpConnection::serve_request(const pipe::Yield& yield) {
     Request request;
     RequestParser parser(request, limits.http_max_header_bytes, limits.max_line_bytes);
     const auto may_stay_open = [&] { return parser.done() && !service_.draining() && !stopped_; };
-    Call& call = call_.emplace(socket_.get_executor(), client_);
-    const auto catch_up = [&] {
-        while (outbox_.full()) {
-            call.check();
-            call.wait(yield);
+    RequestHandle& handle = handle_.emplace(socket_.get_executor(), client_);
+    const auto wait_for_client = [&] {
+        while (output_.full()) {
+            handle.check();
+            handle.wait(yield);
         }
     };
-    Response response(request, {outbox_, may_stay_open, catch_up});
-    const Exchange exchange{service_, request, response, call, yield};
+    Response response(request, {socket_.get_executor(), output_, may_stay_open, wait_for_client});
+    const Exchange exchange{service_, request, response, handle, yield};
 
     std::string_view op = "unknown";
     std::optional<RequestError> failure;
     try {
-        read(parser, RequestParser::Part::head, yield);
-        const Route& route = find_route(exchange);
+        read(parser, RequestParser::Part::headers, yield);
+        const Route& route = find_route(*routes_, exchange);
         op = route.op;
-        admit(route, exchange);
-        if (came_during_drain_ && route.method == "POST") throw shutting_down();
+        check_key(route, exchange);
+        if (opened_during_drain_ && route.method == "POST") throw shutting_down();
         const bool is_waiting = lower_case(request.header("expect")) == "100-continue";
         if (is_waiting && !request.is_http_1_0 && !parser.done())
-            outbox_.add("HTTP/1.1 100 Continue\r\n\r\n");
+            output_.add("HTTP/1.1 100 Continue\r\n\r\n");
         read(parser, RequestParser::Part::body, yield);
-        inbox_.read_more();
-        fail_call_if_over();
+        input_.read_more();
+        fail_request_if_over();
         route.answer(exchange);
     } catch (const RequestError& error) {
         failure = error;
@@ -151,52 +154,52 @@ bool HttpConnection::serve_request(const pipe::Yield& yield) {
         failure.emplace(errors::internal, "The daemon failed; see its log.");
     }
     if (failure) response.fail(*failure);
-    service_.report("http", op, call, failure ? &*failure : nullptr);
-    call_.reset();
+    service_.report("http", op, handle, failure ? &*failure : nullptr);
+    handle_.reset();
     left_unread_ = !parser.done();
     return response.stays_open() && !service_.draining();
 }
 
 void HttpConnection::read(RequestParser& parser, RequestParser::Part part,
                           const pipe::Yield& yield) {
-    const bool is_head = part == RequestParser::Part::head;
+    const bool is_headers = part == RequestParser::Part::headers;
     const Limits& limits = service_.limits();
-    const auto timeout = is_head ? limits.http_header_timeout : limits.http_body_timeout;
+    const auto timeout = is_headers ? limits.http_header_timeout : limits.http_body_timeout;
     const auto deadline = Clock::now() + timeout;
-    while (!parser.read(part, inbox_.bytes())) {
+    while (!parser.read(part, input_.bytes())) {
         if (stopped_) throw RequestError(*stopped_);
-        if (inbox_.ended())
+        if (input_.ended())
             throw RequestError(errors::invalid_request, "The request is cut short.");
         if (wait_for_input(deadline, yield)) continue;
         throw RequestError(
             errors::request_timeout,
             fmt::format("The request's {} took more than {} ms to arrive ({}).",
-                        is_head ? "headers" : "body", timeout.count(),
-                        is_head ? "http_header_timeout_ms" : "http_body_timeout_ms"));
+                        is_headers ? "headers" : "body", timeout.count(),
+                        is_headers ? "http_header_timeout_ms" : "http_body_timeout_ms"));
     }
 }
 
 /// Returns false, without waiting, if no more input can come in time.
 bool HttpConnection::wait_for_input(Clock::time_point deadline, const pipe::Yield& yield) {
-    if (inbox_.ended() || Clock::now() >= deadline) return false;
-    inbox_.read_more();
+    if (input_.ended() || Clock::now() >= deadline) return false;
+    input_.read_more();
     changed_.wait_until(deadline, yield);
     return true;
 }
 
 /// Returns false if the connection is ending.
 bool HttpConnection::wait_for_room(const pipe::Yield& yield) {
-    while (outbox_.full() && !stopped_) changed_.wait(yield);
+    while (output_.full() && !stopped_) changed_.wait(yield);
     return !stopped_;
 }
 
-void HttpConnection::fail_call_if_over() {
-    if (!call_) return;
-    if (stopped_) call_->fail(*stopped_);
-    // A proxy passes its own client's departure on as the end of the input.
-    if (inbox_.ended()) {
-        call_->fail({errors::cancelled,
-                     "The client closed its side of the connection, which cancels a request."});
+void HttpConnection::fail_request_if_over() {
+    if (!handle_) return;
+    if (stopped_) handle_->fail(*stopped_);
+    // When its own client leaves, a proxy may close only its sending side.
+    if (input_.ended()) {
+        handle_->fail({errors::cancelled,
+                       "The client closed its side of the connection, which cancels a request."});
     }
 }
 
@@ -206,21 +209,18 @@ void HttpConnection::linger(const pipe::Yield& yield) {
     boost::system::error_code ignored;
     socket_.shutdown(Socket::shutdown_send, ignored);
     do {
-        inbox_.bytes().clear();
+        input_.bytes().clear();
     } while (wait_for_input(deadline, yield));
 }
 
 }  // namespace
-}  // namespace coild::daemon::http
 
-namespace coild::daemon {
-
-Protocol http_protocol() {
-    return {
-        [](Service& service, pipe::ClientId client, Socket socket) -> std::unique_ptr<Connection> {
-            return std::make_unique<http::HttpConnection>(service, client, std::move(socket));
-        },
-        http::refusal};
+Protocol protocol(Routes routes) {
+    const auto open = [shared = std::make_shared<const Routes>(std::move(routes))](
+                          Service& service, pipe::ClientId client, Socket socket) {
+        return std::make_unique<HttpConnection>(shared, service, client, std::move(socket));
+    };
+    return {open, refusal};
 }
 
-}  // namespace coild::daemon
+}  // namespace coild::daemon::http

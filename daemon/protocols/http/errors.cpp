@@ -1,6 +1,8 @@
 #include "daemon/protocols/http/errors.h"
 
-#include "daemon/schema/json_writer.h"
+#include <nlohmann/json.hpp>
+
+#include "daemon/schema/json.h"
 
 namespace coild::daemon::http {
 namespace {
@@ -33,11 +35,13 @@ unsigned status_of(ErrorCode code) {
 }
 
 std::string error_json(const RequestError& error) {
-    JsonWriter json;
-    json.open('{').key("error").open('{').member("message", error.what());
-    json.member("type", error_type(status_of(error.code))).key("param");
-    error.field.empty() ? json.null() : json.value(error.field);
-    return json.member("code", error.code.name).close('}').close('}').take();
+    Json body;
+    Json& fields = body["error"];
+    fields["message"] = error.what();
+    fields["type"] = error_type(status_of(error.code));
+    fields["param"] = error.field.empty() ? Json() : Json(error.field);
+    fields["code"] = error.code.name;
+    return to_line(body);
 }
 
 }  // namespace coild::daemon::http

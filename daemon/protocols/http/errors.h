@@ -9,7 +9,7 @@ namespace coild::daemon::http {
 
 unsigned status_of(ErrorCode code);
 
-/// In OpenAI's shape.
+/// The body of an error response, in OpenAI's shape.
 std::string error_json(const RequestError& error);
 
 }  // namespace coild::daemon::http

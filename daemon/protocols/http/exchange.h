@@ -11,7 +11,7 @@ struct Exchange {
     Service& service;
     Request& request;
     Response& response;
-    Call& call;
+    RequestHandle& handle;
     const pipe::Yield& yield;
 };
 

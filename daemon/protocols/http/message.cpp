@@ -6,9 +6,11 @@
 
 #include <fmt/core.h>
 
+#include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/http/basic_parser.hpp>
-#include <boost/beast/http/status.hpp>
-#include <charconv>
+#include <boost/beast/http/chunk_encode.hpp>
+#include <boost/beast/http/message.hpp>
+#include <boost/url/parse.hpp>
 
 #include "daemon/schema/error.h"
 
@@ -21,64 +23,54 @@ std::string_view view_of(beast::string_view text) {
     return {text.data(), text.size()};
 }
 
+/// A target that is not a valid URL is returned as it is. No route has such a path.
 std::string path_of(std::string_view target) {
-    target = target.substr(0, target.find('?'));
+    target = target.substr(0, target.find('?'));  // Clients often leave a query unescaped.
     // A proxy may send the whole URL.
-    if (const auto scheme = target.find("://"); !target.starts_with('/') && scheme != target.npos) {
-        const auto slash = target.find('/', scheme + 3);
-        target = slash == target.npos ? "/" : target.substr(slash);
-    }
-    std::string path;
-    for (std::size_t i = 0; i < target.size(); ++i) {
-        auto byte = static_cast<unsigned char>(target[i]);
-        if (byte == '%' && i + 2 < target.size()) {
-            const char* digits = &target[i + 1];
-            unsigned char escaped = 0;
-            if (std::from_chars(digits, digits + 2, escaped, 16).ptr == digits + 2) {
-                byte = escaped;
-                i += 2;
-            }
-        }
-        path += static_cast<char>(byte);
-    }
-    return path;
+    const auto url = target.starts_with('/') ? boost::urls::parse_origin_form(target)
+                                             : boost::urls::parse_absolute_uri(target);
+    if (!url) return std::string(target);
+    return url->encoded_path().empty() ? "/" : url->path();
 }
 
 }  // namespace
 
+// Beast's ready-made parser stores no header above 64 KiB, and http_max_header_bytes may allow
+// more.
 class RequestParser::Parser : public beast::http::basic_parser<true> {
 public:
-    Parser(Request& request, std::uint64_t max_head_bytes, std::uint64_t max_body_bytes)
-        : request_(request), max_head_bytes_(max_head_bytes), max_body_bytes_(max_body_bytes) {
-        header_limit(UINT32_MAX);  // Beast's count leaves out the fields that it has consumed.
+    Parser(Request& request, std::uint64_t max_header_bytes, std::uint64_t max_body_bytes)
+        : request_(request), max_header_bytes_(max_header_bytes), max_body_bytes_(max_body_bytes) {
+        header_limit(UINT32_MAX);  // read() counts, because Beast forgets what it has consumed.
         body_limit(max_body_bytes);
     }
 
     bool read(Part part, std::string& input) {
-        const auto whole = [&] { return part == Part::head ? is_header_done() : is_done(); };
+        const auto whole = [&] { return part == Part::headers ? is_header_done() : is_done(); };
         std::string_view rest = input;
         beast::error_code error;
         while (!whole() && !rest.empty() && !error) {
             const std::size_t used = put(boost::asio::buffer(rest.data(), rest.size()), error);
             rest.remove_prefix(used);
-            if (part == Part::head) head_bytes_ += used;
+            if (part == Part::headers) header_bytes_ += used;
         }
         input.erase(0, input.size() - rest.size());
         if (error && error != beast::http::error::need_more) refuse(error);
 
-        // What Beast leaves of a body is a chunk's size line or the trailer.
+        // In a body, the only input that Beast leaves unread is an unfinished chunk header or
+        // trailer.
         const std::size_t unfinished_bytes = whole() ? 0 : input.size();
-        if ((part == Part::head ? head_bytes_ : 0) + unfinished_bytes > max_head_bytes_) {
+        if ((part == Part::headers ? header_bytes_ : 0) + unfinished_bytes > max_header_bytes_) {
             throw RequestError(errors::headers_too_large,
                                fmt::format("The request's headers have more than {} bytes "
                                            "(http_max_header_bytes).",
-                                           max_head_bytes_));
+                                           max_header_bytes_));
         }
         accepted_ = is_done();
         return whole();
     }
 
-    /// Beast may also be done with a request that was then refused.
+    /// Unlike Beast's is_done(), this is false for a request that read() has refused.
     bool accepted() const { return accepted_; }
 
 private:
@@ -104,14 +96,14 @@ private:
 
     void on_field_impl(beast::http::field /*field*/, Text name, Text value,
                        Error& /*error*/) override {
-        if (is_header_done()) return;  // A trailer comes after the headers have been judged.
+        if (is_header_done()) return;  // A trailer must not change headers that were checked.
         std::string& values = request_.headers[lower_case(view_of(name))];
         if (!values.empty()) values += ", ";
         values += view_of(value);
     }
 
     void on_header_impl(Error& error) override {
-        // Beast takes any other coding for no body, and the body would pass for the next request.
+        // With any other coding, Beast assumes no body and would read the body as the next request.
         const auto coding = request_.headers.find("transfer-encoding");
         if (coding != request_.headers.end() && lower_case(coding->second) != "chunked")
             error = beast::http::error::bad_transfer_encoding;
@@ -136,9 +128,9 @@ private:
     void on_finish_impl(Error& /*error*/) override {}
 
     Request& request_;
-    std::uint64_t max_head_bytes_;
+    std::uint64_t max_header_bytes_;
     std::uint64_t max_body_bytes_;
-    std::uint64_t head_bytes_ = 0;
+    std::uint64_t header_bytes_ = 0;
     bool accepted_ = false;
 };
 
@@ -147,9 +139,9 @@ std::string_view Request::header(std::string_view name) const {
     return found == headers.end() ? std::string_view() : found->second;
 }
 
-RequestParser::RequestParser(Request& request, std::uint64_t max_head_bytes,
+RequestParser::RequestParser(Request& request, std::uint64_t max_header_bytes,
                              std::uint64_t max_body_bytes)
-    : parser_(std::make_unique<Parser>(request, max_head_bytes, max_body_bytes)) {}
+    : parser_(std::make_unique<Parser>(request, max_header_bytes, max_body_bytes)) {}
 
 RequestParser::~RequestParser() = default;
 
@@ -161,9 +153,29 @@ bool RequestParser::done() const {
     return parser_->accepted();
 }
 
-std::string_view reason_phrase(unsigned status) {
-    if (status == 499) return "Client Closed Request";  // nginx's number, which no RFC has.
-    return view_of(beast::http::obsolete_reason(beast::http::int_to_status(status)));
+std::string format_response_headers(unsigned status, const Headers& headers) {
+    beast::http::response_header<> response;
+    if (status == 499) response.reason("Client Closed Request");  // The status is nginx's.
+    for (const auto& [name, value] : headers) response.insert(name, value);
+    return beast::buffers_to_string(beast::http::fields::writer(response, 11, status).get());
+}
+
+std::string format_chunk(std::string_view bytes) {
+    return beast::buffers_to_string(
+        beast::http::make_chunk(boost::asio::buffer(bytes.data(), bytes.size())));
+}
+
+std::string format_last_chunk() {
+    return beast::buffers_to_string(beast::http::make_chunk_last());
+}
+
+std::optional<Origin> parse_origin(std::string_view text) {
+    using enum boost::urls::host_type;
+    const auto url = boost::urls::parse_uri(text);
+    if (!url || !url->has_authority()) return std::nullopt;
+    const bool is_address = url->host_type() == ipv4 || url->host_type() == ipv6;
+    return Origin{std::string(url->encoded_authority()),
+                  is_address || url->encoded_host() == "localhost"};
 }
 
 std::string lower_case(std::string_view text) {

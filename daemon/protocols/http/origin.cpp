@@ -9,23 +9,17 @@
 namespace coild::daemon::http {
 namespace {
 
-/// The owner of any other name can point it at this machine and so pass for the daemon's own page.
-bool is_address_or_localhost(std::string_view authority) {
-    const std::string_view host = authority.substr(0, authority.find(':'));
-    return host == "localhost" || host.starts_with('[') ||
-           host.find_first_not_of("0123456789.") == std::string_view::npos;
-}
-
-bool is_own_page(std::string_view origin, const Exchange& exchange) {
-    const std::size_t scheme = origin.find("://");
-    if (scheme == std::string_view::npos) return false;
-    const std::string_view authority = origin.substr(scheme + 3);
+bool is_own_page(std::string_view origin_text, const Exchange& exchange) {
+    const std::optional<Origin> origin = parse_origin(origin_text);
+    if (!origin) return false;
     const Request& request = exchange.request;
     // A proxy may have replaced Host, but the browser knows where it sent the request.
-    const bool is_same = authority == lower_case(request.header("host")) ||
+    const bool is_same = origin->authority == lower_case(request.header("host")) ||
                          request.header("sec-fetch-site") == "same-origin";
+    // The owner of a host name can point it at this machine, and their page then looks like ours.
+    // That gains them nothing if they also need a key.
     const bool needs_key = !exchange.service.policy().api_keys.empty();
-    return is_same && (needs_key || is_address_or_localhost(authority));
+    return is_same && (needs_key || origin->is_address_or_localhost);
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 namespace coild::daemon::http {
 
 /// Throws RequestError if the request comes from a page that is neither the daemon's own nor in
-/// `cors_origins`. Withholding CORS headers would only hide the reply, after the work was done.
+/// `cors_origins`. Leaving out the CORS headers would not be enough: the browser would hide the
+/// response, but the daemon would still do the work.
 void check_origin(const Exchange& exchange);
 
 /// Answers OPTIONS, by which a browser asks what it may send.

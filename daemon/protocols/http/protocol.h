@@ -1,10 +1,12 @@
 #pragma once
 
+#include "daemon/protocols/http/route.h"
 #include "daemon/server/protocol.h"
 
-namespace coild::daemon {
+namespace coild::daemon::http {
 
-/// HTTP/1.1 with OpenAI's API. docs/http.md is its manual, and routes.cpp its table of contents.
-Protocol http_protocol();
+/// HTTP/1.1 with these routes. This folder is only the transport: each API is a folder beside it
+/// that provides routes.
+Protocol protocol(Routes routes);
 
-}  // namespace coild::daemon
+}  // namespace coild::daemon::http

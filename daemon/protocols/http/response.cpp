@@ -1,8 +1,7 @@
 #include "daemon/protocols/http/response.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
-#include <array>
 #include <ctime>
 #include <utility>
 
@@ -13,37 +12,33 @@ namespace {
 
 constexpr std::size_t max_whole_json_bytes = std::size_t{1} << 20;
 
-/// `headers` has a line end after each.
-std::string response_head(unsigned status, std::string_view headers, bool stays_open) {
-    const std::time_t now = std::time(nullptr);
-    std::tm utc{};
-    std::array<char, 32> date{};
-    std::strftime(date.data(), date.size(), "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &utc));
-
-    std::string_view advice;
-    if (status == 401) advice = "WWW-Authenticate: Bearer\r\n";
-    if (status == 429 || status == 503) advice = "Retry-After: 1\r\n";
-    return fmt::format(
-        "HTTP/1.1 {} {}\r\nDate: {}\r\nCache-Control: no-store\r\n"
-        "X-Content-Type-Options: nosniff\r\n{}{}Connection: {}\r\n\r\n",
-        status, reason_phrase(status), date.data(), headers, advice,
-        stays_open ? "keep-alive" : "close");
+/// Adds the headers that every response with this status has, and formats them all.
+std::string finish_headers(unsigned status, Headers headers, bool stays_open) {
+    headers.emplace_back("Date",
+                         fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))));
+    headers.emplace_back("Cache-Control", "no-store");
+    headers.emplace_back("X-Content-Type-Options", "nosniff");
+    if (status == 401) headers.emplace_back("WWW-Authenticate", "Bearer");
+    if (status == 429 || status == 503) headers.emplace_back("Retry-After", "1");
+    headers.emplace_back("Connection", stays_open ? "keep-alive" : "close");
+    return format_response_headers(status, headers);
 }
 
-std::string content_headers(std::string_view type, std::string_view body) {
-    return fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n", type, body.size());
+void describe_body(Headers& headers, std::string_view type, std::string_view body) {
+    headers.emplace_back("Content-Type", type);
+    headers.emplace_back("Content-Length", std::to_string(body.size()));
 }
 
 }  // namespace
 
 void Response::add_header(std::string_view name, std::string_view value) {
-    headers_ += fmt::format("{}: {}\r\n", name, value);
+    headers_.emplace_back(name, value);
 }
 
 void Response::send(std::string_view content_type, std::string_view body, unsigned status) {
-    if (status != 204) headers_ += content_headers(content_type, body);
-    write_head(status);
-    if (request_.method != "HEAD") link_.outbox.add(body);
+    if (status != 204) describe_body(headers_, content_type, body);
+    write_headers(status);
+    if (request_.method != "HEAD") transport_.output.add(body);
 }
 
 void Response::add_json(std::string_view part) {
@@ -51,34 +46,35 @@ void Response::add_json(std::string_view part) {
     if (unsent_json_.size() <= max_whole_json_bytes) return;
     if (!begun_) begin_chunks(json_type);
     write_chunk(std::exchange(unsent_json_, {}));
-    link_.wait_for_room();
+    transport_.wait_for_room();
 }
 
-void Response::begin_events(const pipe::Executor& executor, std::chrono::milliseconds ping) {
+void Response::begin_events(std::chrono::milliseconds ping, std::string_view last_event) {
     add_header("X-Accel-Buffering", "no");  // nginx would otherwise hold the events back.
     begin_chunks("text/event-stream; charset=utf-8");
-    ping_timer_ = std::make_shared<boost::asio::steady_timer>(executor);
+    sends_events_ = true;
+    last_event_ = last_event;
     schedule_ping(ping);
 }
 
 void Response::add_event(std::string_view data) {
     write_event(data);
-    link_.wait_for_room();
+    transport_.wait_for_room();
 }
 
 void Response::end() {
     if (!begun_) return send(json_type, unsent_json_);
-    ping_timer_ ? write_event("[DONE]") : write_chunk(unsent_json_);
-    ping_timer_.reset();
-    if (!request_.is_http_1_0) link_.outbox.add("0\r\n\r\n");
+    sends_events_ ? write_event(last_event_) : write_chunk(unsent_json_);
+    ping_timer_.cancel();
+    if (!request_.is_http_1_0) transport_.output.add(format_last_chunk());
 }
 
 void Response::fail(const RequestError& error) {
-    // OpenAI's clients would send these twice more, for the same result.
+    // OpenAI's clients would send these requests twice more, and get the same result.
     if (error.code == errors::deadline_exceeded || error.code == errors::non_finite)
         add_header("X-Should-Retry", "false");
     if (!begun_) return send(json_type, error_json(error), status_of(error.code));
-    if (ping_timer_) {
+    if (sends_events_) {
         write_event(error_json(error));
         return end();
     }
@@ -88,22 +84,22 @@ void Response::fail(const RequestError& error) {
 void Response::begin_chunks(std::string_view content_type) {
     add_header("Content-Type", content_type);
     if (!request_.is_http_1_0) add_header("Transfer-Encoding", "chunked");
-    write_head(200);
+    write_headers(200);
     last_write_ = Clock::now();
 }
 
-void Response::write_head(unsigned status) {
+void Response::write_headers(unsigned status) {
     begun_ = true;
     // HTTP/1.0 has no chunks, so a body of unknown length ends with the connection.
-    stays_open_ = request_.keep_alive && !request_.is_http_1_0 && link_.may_stay_open();
-    link_.outbox.add(response_head(status, headers_, stays_open_));
+    stays_open_ = request_.keep_alive && !request_.is_http_1_0 && transport_.may_stay_open();
+    transport_.output.add(finish_headers(status, std::move(headers_), stays_open_));
 }
 
 void Response::write_chunk(std::string_view bytes) {
     if (bytes.empty()) return;  // An empty chunk would end the body.
     last_write_ = Clock::now();
-    if (request_.is_http_1_0) return link_.outbox.add(bytes);
-    link_.outbox.add(fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes));
+    if (request_.is_http_1_0) return transport_.output.add(bytes);
+    transport_.output.add(format_chunk(bytes));
 }
 
 void Response::write_event(std::string_view data) {
@@ -111,12 +107,11 @@ void Response::write_event(std::string_view data) {
 }
 
 void Response::schedule_ping(std::chrono::milliseconds interval) {
-    ping_timer_->expires_at(last_write_ + interval);
-    ping_timer_->async_wait([this, interval, timer = std::weak_ptr(ping_timer_)](
-                                const boost::system::error_code& /*error*/) {
-        if (timer.expired()) return;
+    const auto delay =
+        std::chrono::ceil<std::chrono::milliseconds>(last_write_ + interval - Clock::now());
+    ping_timer_.start(transport_.executor, delay, [this, interval] {
         if (Clock::now() >= last_write_ + interval) {
-            if (!link_.outbox.full()) write_chunk(": waiting\n\n");
+            if (!transport_.output.full()) write_chunk(": waiting\n\n");
             last_write_ = Clock::now();
         }
         schedule_ping(interval);
@@ -125,7 +120,9 @@ void Response::schedule_ping(std::chrono::milliseconds interval) {
 
 std::string refusal(const RequestError& error) {
     const std::string body = error_json(error);
-    return response_head(status_of(error.code), content_headers(json_type, body), false) + body;
+    Headers headers;
+    describe_body(headers, json_type, body);
+    return finish_headers(status_of(error.code), std::move(headers), false) + body;
 }
 
 }  // namespace coild::daemon::http

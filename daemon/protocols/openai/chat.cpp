@@ -1,42 +1,73 @@
 #include "daemon/protocols/openai/chat.h"
 
-#include "daemon/schema/types.h"
-#include "daemon/service/chat.h"
+#include <nlohmann/json.hpp>
 
-namespace coild::daemon::http {
+#include "daemon/schema/types.h"
+
+namespace coild::daemon::openai {
 namespace {
 
-/// Leaves the object open.
-JsonWriter& begin_token(JsonWriter& json, std::string_view bytes, float logprob) {
-    json.open('{').member("token", spell(bytes)).member("logprob", logprob).key("bytes").open('[');
-    for (const char byte : bytes) json.value(static_cast<unsigned char>(byte));
-    return json.close(']');
+Json token_json(std::string_view bytes, float logprob) {
+    Json token = reserved_object(4);
+    token["token"] = token_text(bytes);
+    token["logprob"] = as_decimal(logprob);
+    Json& values = token["bytes"] = Json::array();
+    for (const char byte : bytes) values.push_back(static_cast<unsigned char>(byte));
+    return token;
 }
 
-void write_chat_logprobs(JsonWriter& json, const ChoicePiece& choice,
-                         const model::Tokenizer& tokenizer, bool opens_text) {
-    const auto bytes = [&](Token token) {
-        return opens_text ? tokenizer.opening_bytes(token) : tokenizer.bytes(token);
-    };
-    json.open('{').key("content").open('[');
-    for (const TokenResult& result : choice.piece.results) {
-        begin_token(json, bytes(result.token), result.logprob).key("top_logprobs").open('[');
+Json chat_logprobs_json(const Piece& piece, const model::Tokenizer& tokenizer) {
+    Json::array_t content;
+    for (const TokenResult& result : piece.results) {
+        const bool opens_text = piece.opens_text && content.empty();
+        const auto bytes = [&](Token token) {
+            return opens_text ? tokenizer.opening_bytes(token) : tokenizer.bytes(token);
+        };
+        Json::array_t alternatives;
         for (std::uint32_t i = 0; i < result.top_count; ++i)
-            begin_token(json, bytes(result.top_tokens[i]), result.top_logprobs[i]).close('}');
-        json.close(']').close('}');
-        opens_text = false;
+            alternatives.push_back(token_json(bytes(result.top_tokens[i]), result.top_logprobs[i]));
+        content.push_back(token_json(bytes(result.token), result.logprob));
+        content.back()["top_logprobs"] = std::move(alternatives);
     }
-    json.close(']').key("refusal").null().close('}');
+    Json logprobs = reserved_object(2);
+    logprobs["content"] = std::move(content);
+    logprobs["refusal"] = nullptr;
+    return logprobs;
+}
+
+Json tool_call_json(const ToolCall& call, bool stream) {
+    Json json;
+    if (stream) json["index"] = call.index;
+    if (!call.id.empty()) {
+        json["id"] = call.id;
+        json["type"] = "function";
+        json["function"]["name"] = call.name;
+    }
+    json["function"]["arguments"] = call.arguments;
+    return json;
+}
+
+/// The choice's `message`, or in a stream its `delta`.
+Json message_json(const Piece& piece, bool stream, bool may_call) {
+    Json message;
+    if (piece.is_first) message["role"] = "assistant";
+    // A message with only tool calls has null for its content, and clients join the deltas to get
+    // it. So an empty string may be sent only once it is known that there are no calls.
+    const bool has_no_calls =
+        !may_call || (piece.finish != FinishReason::none && !piece.has_called_tools);
+    message["content"] = has_no_calls || !piece.text.empty() ? Json(piece.text) : Json();
+    for (const ToolCall& call : piece.tool_calls)
+        message["tool_calls"].push_back(tool_call_json(call, stream));
+    return message;
 }
 
 }  // namespace
 
 Fields chat_fields(ChatBody& body) {
-    const Fields options = fields_of(body.options);
-    const Fields conversation = fields_of(body.options.conversation);
-    Field alternatives = pick(options, "top_logprobs");
+    const Fields conversation = fields_of(body.request.conversation);
+    Field alternatives = pick(fields_of(body.request), "top_logprobs");
     alternatives.help = "With logprobs, how many alternatives to report for each token";
-    return choices_fields(body) + omit(conversation, {"messages"}) + tool_fields(body.tools) +
+    return choices_fields(body) + omit(conversation, {"messages"}) + fields_of(body.request.tools) +
            Fields{required(pick(conversation, "messages")),
                   field("max_completion_tokens", body.max_completion_tokens, types::integer(0),
                         "The newer name of max_tokens; it wins if both are given"),
@@ -55,43 +86,27 @@ Fields chat_fields(ChatBody& body) {
 
 void answer_chat(const Exchange& exchange) {
     ChatBody body;
-    read_body(exchange, chat_fields(body), body);
-    GenerateRequest& options = body.options;
-    if (body.max_completion_tokens) options.max_tokens = body.max_completion_tokens;
-    const std::uint32_t alternatives = options.detail.logprobs.value_or(0);
-    if (alternatives > 0 && !body.logprobs) {
+    GenerateRequest& request = body.request;
+    read_body(exchange, chat_fields(body), request);
+    if (body.max_completion_tokens) request.max_tokens = body.max_completion_tokens;
+    if (request.detail.logprobs.value_or(0) > 0 && !body.logprobs) {
         throw RequestError(errors::invalid_request, R"("top_logprobs" needs "logprobs": true.)",
                            "top_logprobs");
     }
     // OpenAI has renamed the role, but the models' templates have not.
-    for (model::Message& message : options.conversation.messages) {
+    for (model::Message& message : request.conversation.messages) {
         if (message.role == "developer") message.role = "system";
     }
 
-    std::optional<ToolReplies> tools;
-    if (body.tools.may_call()) tools.emplace(body.tools, exchange.service.chat(), options);
-
-    const model::Tokenizer& tokenizer = exchange.service.model().tokenizer;
-    const auto write = [&](JsonWriter& json, const ChoicePiece& choice) {
-        const Piece& piece = choice.piece;
-        json.key(options.stream ? "delta" : "message").open('{');
-        if (choice.is_first) json.member("role", "assistant");
-        if (tools) {
-            tools->write(json, choice.index, piece.text, piece.finish != FinishReason::none);
-        } else {
-            json.member("content", piece.text);
-        }
-        json.close('}').key("logprobs");
-        const bool opens_text = choice.is_first && options.opens_text();
-        if (body.logprobs) return write_chat_logprobs(json, choice, tokenizer, opens_text);
-        json.null();
+    const bool stream = request.stream;
+    const auto fill = [stream, may_call = request.tools.may_call(), logprobs = body.logprobs](
+                          Json& choice, const Piece& piece, const Summary& summary) {
+        choice[stream ? "delta" : "message"] = message_json(piece, stream, may_call);
+        choice["logprobs"] =
+            logprobs ? chat_logprobs_json(piece, summary.model->tokenizer()) : Json();
     };
-    const auto stop_reason = [&](std::size_t index) {
-        return tools && tools->has_calls(index) ? "tool_calls" : "stop";
-    };
-    answer_choices(exchange, body,
-                   {"chatcmpl", options.stream ? "chat.completion.chunk" : "chat.completion", write,
-                    stop_reason});
+    answer_choices(exchange, std::move(body),
+                   {"chatcmpl", stream ? "chat.completion.chunk" : "chat.completion", fill});
 }
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::openai

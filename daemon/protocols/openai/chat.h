@@ -5,18 +5,16 @@
 #include <optional>
 
 #include "daemon/protocols/openai/choices.h"
-#include "daemon/protocols/openai/tools.h"
 
-namespace coild::daemon::http {
+namespace coild::daemon::openai {
 
 struct ChatBody : ChoicesBody {
     std::optional<std::uint32_t> max_completion_tokens;
     bool logprobs = false;
-    ToolOptions tools;
 };
 
 Fields chat_fields(ChatBody& body);
 
 void answer_chat(const Exchange& exchange);
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::openai

@@ -4,13 +4,15 @@
 
 #include <algorithm>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "daemon/schema/types.h"
+#include "model/io/utf8.h"
 
-namespace coild::daemon::http {
+namespace coild::daemon::openai {
 namespace {
 
-constexpr std::uint32_t default_max_tokens = 16;  // OpenAI's, which its clients count on.
+constexpr std::uint32_t default_max_tokens = 16;  // Clients rely on this default of OpenAI's.
 
 bool continues_character(char byte) {
     return (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
@@ -37,43 +39,44 @@ private:
     std::size_t offset_;
 };
 
-/// A column of `logprobs`.
+/// One token in the lists of `logprobs`.
 struct Entry {
     Token token;
     const TokenResult* result;  ///< Null for a prompt's first token.
     std::size_t offset;
 };
 
+/// Fills the choices of one request. It remembers how far each choice's text has come.
 class CompletionWriter {
 public:
     CompletionWriter(const model::Model& model, const CompletionsBody& body)
-        : model_(model), body_(body) {}
+        : model_(model), logprobs_(body.request.detail.logprobs.has_value()) {
+        if (body.echo) echoes_ = body.request.prompts;
+    }
 
-    void operator()(JsonWriter& json, const ChoicePiece& choice) {
-        const bool echoes = body_.echo && choice.is_first;
-        const std::string echo = echoes ? text_of(body_.prompts[choice.prompt]) : "";
-        json.member("text", echo + choice.piece.text).key("logprobs");
-        if (!body_.options.detail.logprobs) {
-            json.null();
-            return;
-        }
+    void operator()(Json& choice, const Piece& piece, const Summary& summary) {
+        const bool echoes = !echoes_.empty() && piece.is_first;
+        const std::string echo = echoes ? text_of(echoes_[piece.prompt]) : "";
+        choice["text"] = echo + piece.text;
+        choice["logprobs"] = nullptr;
+        if (!logprobs_) return;
         std::vector<Entry> entries;
-        if (echoes) entries = prompt_entries(choice.summary.scores.value(), echo);
+        if (echoes) entries = prompt_entries(summary.prompts[piece.prompt].scores.value(), echo);
         TextCursor& cursor =
-            cursors_.try_emplace(choice.index, count_characters(echo)).first->second;
+            cursors_.try_emplace(piece.index, count_characters(echo)).first->second;
         const std::vector<Token>& ends = model_.generation.end_tokens;
-        for (const TokenResult& result : choice.piece.results) {
+        for (const TokenResult& result : piece.results) {
             const bool is_end = std::ranges::find(ends, result.token) != ends.end();
             entries.push_back(
                 {result.token, &result, cursor.advance(is_end ? "" : bytes(result.token))});
         }
-        write_logprobs(json, entries);
+        choice["logprobs"] = logprobs_json(entries);
     }
 
 private:
     std::string_view bytes(Token token) const { return model_.tokenizer.bytes(token); }
 
-    std::string text_of(const Phrase& prompt) const {
+    std::string text_of(const TextOrTokens& prompt) const {
         if (const auto* text = std::get_if<std::string>(&prompt)) return *text;
         return model_.tokenizer.decode(std::get<std::vector<Token>>(prompt));
     }
@@ -96,43 +99,41 @@ private:
         return entries;
     }
 
-    void write_logprobs(JsonWriter& json, std::span<const Entry> entries) const {
-        json.open('{').key("tokens").open('[');
-        for (const Entry& entry : entries) json.value(spell(bytes(entry.token)));
-        json.close(']').key("token_logprobs").open('[');
-        for (const Entry& entry : entries)
-            entry.result ? json.value(entry.result->logprob) : json.null();
-        json.close(']').key("top_logprobs").open('[');
-        for (const Entry& entry : entries)
-            entry.result ? write_alternatives(json, *entry.result) : json.null();
-        json.close(']').key("text_offset").open('[');
-        for (const Entry& entry : entries) json.value(entry.offset);
-        json.close(']').close('}');
+    Json logprobs_json(std::span<const Entry> entries) const {
+        Json::array_t tokens, logprobs, alternatives, offsets;
+        for (const Entry& entry : entries) {
+            tokens.emplace_back(token_text(bytes(entry.token)));
+            logprobs.push_back(entry.result ? Json(as_decimal(entry.result->logprob)) : Json());
+            alternatives.push_back(entry.result ? alternatives_json(*entry.result) : Json());
+            offsets.emplace_back(entry.offset);
+        }
+        Json json = reserved_object(4);
+        json["tokens"] = std::move(tokens);
+        json["token_logprobs"] = std::move(logprobs);
+        json["top_logprobs"] = std::move(alternatives);
+        json["text_offset"] = std::move(offsets);
+        return json;
     }
 
-    /// The likeliest tokens and the actual one, by their text. Two may have the same text, so the
-    /// actual one has the first claim to it, then the likelier, and the other goes by its id.
-    JsonWriter& write_alternatives(JsonWriter& json, const TokenResult& result) const {
-        std::vector<std::string> taken{spell(bytes(result.token))};
-        bool has_actual = false;
-        json.open('{');
+    /// The likeliest tokens and the actual one, keyed by their text. If two have the same text, the
+    /// actual token keeps it, or else the likelier one, and the other is keyed by its id.
+    Json alternatives_json(const TokenResult& result) const {
+        const std::string actual = token_text(bytes(result.token));
+        Json json = reserved_object(result.top_count + 1);
         for (std::uint32_t i = 0; i < result.top_count; ++i) {
             const Token token = result.top_tokens[i];
-            std::string name = spell(bytes(token));
-            if (token == result.token) {
-                has_actual = true;
-            } else if (std::ranges::find(taken, name) != taken.end()) {
-                name = fmt::format("token_id:{}", token);
-            }
-            json.member(name, result.top_logprobs[i]);
-            taken.push_back(std::move(name));
+            std::string key = token_text(bytes(token));
+            if (token != result.token && (key == actual || json.contains(key)))
+                key = fmt::format("token_id:{}", token);
+            json[key] = as_decimal(result.top_logprobs[i]);
         }
-        if (!has_actual) json.member(taken.front(), result.logprob);
-        return json.close('}');
+        if (!json.contains(actual)) json[actual] = as_decimal(result.logprob);
+        return json;
     }
 
     const model::Model& model_;
-    const CompletionsBody& body_;
+    bool logprobs_;
+    std::vector<TextOrTokens> echoes_;           ///< The prompts, if they are to be echoed.
     std::map<std::size_t, TextCursor> cursors_;  ///< By choice.
 };
 
@@ -140,11 +141,11 @@ private:
 
 Fields completions_fields(CompletionsBody& body) {
     using namespace types;
-    const Fields options = fields_of(body.options);
+    const Fields options = fields_of(body.request);
     Field max_tokens = pick(options, "max_tokens");
     max_tokens.help = "The most tokens to generate; 16 by default";
     return omit(choices_fields(body), {"max_tokens"}) +
-           Fields{required(field("prompt", body.prompts, phrase_batch(), "What to continue")),
+           Fields{required(prompt_list_field("prompt", body.request, "What to continue")),
                   std::move(max_tokens),
                   pick(options, "logprobs"),
                   field("echo", body.echo, boolean(),
@@ -155,18 +156,18 @@ Fields completions_fields(CompletionsBody& body) {
 
 void answer_completions(const Exchange& exchange) {
     CompletionsBody body;
-    read_body(exchange, completions_fields(body), body);
-    GenerateRequest& options = body.options;
-    if (body.best_of.value_or(options.n) != options.n) {
+    const auto model = read_body(exchange, completions_fields(body), body.request);
+    GenerateRequest& request = body.request;
+    if (body.best_of.value_or(request.n) != request.n) {
         throw RequestError(errors::invalid_request,
                            R"("best_of" must equal "n", as coild does not rank choices. Ask for )"
                            R"(them all, with "logprobs".)",
                            "best_of");
     }
-    if (!options.max_tokens) options.max_tokens = std::max(default_max_tokens, options.min_tokens);
-    options.score_prompt = body.echo && options.detail.logprobs.has_value();
-    answer_choices(exchange, body,
-                   {"cmpl", "text_completion", CompletionWriter(exchange.service.model(), body)});
+    if (!request.max_tokens) request.max_tokens = std::max(default_max_tokens, request.min_tokens);
+    request.score_prompt = body.echo && request.detail.logprobs.has_value();
+    const ChoiceFormat format{"cmpl", "text_completion", CompletionWriter(model->model(), body)};
+    answer_choices(exchange, std::move(body), format);
 }
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::openai

@@ -6,7 +6,7 @@
 
 #include "daemon/protocols/openai/choices.h"
 
-namespace coild::daemon::http {
+namespace coild::daemon::openai {
 
 struct CompletionsBody : ChoicesBody {
     bool echo = false;
@@ -17,4 +17,4 @@ Fields completions_fields(CompletionsBody& body);
 
 void answer_completions(const Exchange& exchange);
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::openai

@@ -3,15 +3,13 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
-#include "daemon/protocols/openai/options.h"
+#include "daemon/protocols/openai/body.h"
 
-namespace coild::daemon::http {
+namespace coild::daemon::openai {
 
-struct EmbeddingsBody : Body {
-    EmbedRequest options;
-    std::vector<Phrase> inputs;
+struct EmbeddingsBody {
+    EmbedRequest request;
     std::optional<std::uint32_t> dimensions;
 };
 
@@ -19,4 +17,4 @@ Fields embeddings_fields(EmbeddingsBody& body);
 
 void answer_embeddings(const Exchange& exchange);
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::openai

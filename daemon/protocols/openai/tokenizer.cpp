@@ -1,61 +1,57 @@
 #include "daemon/protocols/openai/tokenizer.h"
 
+#include <nlohmann/json.hpp>
 #include <optional>
 
-#include "daemon/schema/json_writer.h"
 #include "daemon/schema/types.h"
 
-namespace coild::daemon::http {
+namespace coild::daemon::openai {
 
-Fields tokenize_fields(TokenizeBody& body) {
-    return {model_field(body), renamed(pick(fields_of(body.request), "text"), "prompt"),
-            field("add_special_tokens", body.add_special_tokens, types::boolean(),
+Fields tokenize_fields(TokenizeRequest& request) {
+    return {model_field(request), renamed(pick(fields_of(request), "text"), "prompt"),
+            field("add_special_tokens", request.as_prompt, types::boolean(),
                   "Add what a prompt gets, such as a start token; true by default")};
 }
 
-Fields detokenize_fields(DetokenizeBody& body) {
-    return Fields{model_field(body)} + fields_of(body.request);
+Fields detokenize_fields(DetokenizeRequest& request) {
+    return Fields{model_field(request)} + fields_of(request);
 }
 
 void answer_tokenize(const Exchange& exchange) {
-    Service& service = exchange.service;
-    TokenizeBody body;
-    read_body(exchange, tokenize_fields(body), body);
-    const std::string& text = body.request.text;
-    const model::Tokenizer& tokenizer = service.model().tokenizer;
-    JsonWriter json;
-    json.open('{').member("max_model_len", service.engine().context);
+    const Service& service = exchange.service;
+    TokenizeRequest request;
+    const auto model = read_body(exchange, tokenize_fields(request), request);
+    const std::vector<Token> tokens = service.tokenize(request, exchange.handle, exchange.yield);
     const auto write = [&] {
-        const std::vector<Token> tokens =
-            body.add_special_tokens ? tokenizer.encode_prompt(text) : tokenizer.encode(text);
-        json.member("count", tokens.size()).key("tokens").open('[');
-        for (const Token token : tokens) json.value(token);
+        Json response;
+        response["max_model_len"] = model->engine().context;
+        response["count"] = tokens.size();
+        response["tokens"] = tokens;
+        return to_line(response);
     };
-    service.worker().run(text.size(), write, exchange.yield, &exchange.call);
-    exchange.response.send(json_type, json.close(']').close('}').take());
+    exchange.response.send(http::json_type,
+                           service.jobs().write_json(tokens.size(), write, exchange.yield));
 }
 
 void answer_detokenize(const Exchange& exchange) {
-    DetokenizeBody body;
-    read_body(exchange, detokenize_fields(body), body);
-    const std::string text =
-        exchange.service.detokenize(body.request.tokens, exchange.call, exchange.yield);
-    exchange.response.send(json_type,
-                           JsonWriter().open('{').member("prompt", text).close('}').take());
+    DetokenizeRequest request;
+    read_body(exchange, detokenize_fields(request), request);
+    exchange.response.send_json(
+        {{"prompt", exchange.service.detokenize(request, exchange.handle, exchange.yield)}});
 }
 
 void answer_tokenizer_info(const Exchange& exchange) {
-    const model::Model& model = exchange.service.model();
-    const std::vector<Token>& ends = model.generation.end_tokens;
-    JsonWriter json;
-    const auto add_token = [&](std::string_view name, std::optional<Token> token) {
-        json.key(name);
-        token ? json.value(model.tokenizer.decode({&*token, 1})) : json.null();
+    const ServedModel& model = *exchange.service.models().default_model();
+    const auto text_of = [&](std::optional<Token> token) {
+        return token ? Json(model.tokenizer().decode({&*token, 1})) : Json();
     };
-    json.open('{').member("model_max_length", exchange.service.engine().context);
-    add_token("bos_token", model.generation.start_token);
-    add_token("eos_token", ends.empty() ? std::nullopt : std::optional(ends.front()));
-    exchange.response.send(json_type, json.close('}').take());
+    const model::GenerationConfig& generation = model.model().generation;
+    const std::vector<Token>& ends = generation.end_tokens;
+    Json info;
+    info["model_max_length"] = model.engine().context;
+    info["bos_token"] = text_of(generation.start_token);
+    info["eos_token"] = text_of(ends.empty() ? std::nullopt : std::optional(ends.front()));
+    exchange.response.send_json(info);
 }
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::openai

@@ -1,24 +1,15 @@
 // The tokenizer's routes, in vLLM's shapes.
 #pragma once
 
-#include "daemon/protocols/openai/options.h"
+#include "daemon/protocols/openai/body.h"
 
-namespace coild::daemon::http {
+namespace coild::daemon::openai {
 
-struct TokenizeBody : Body {
-    TokenizeRequest request;
-    bool add_special_tokens = true;
-};
-
-struct DetokenizeBody : Body {
-    DetokenizeRequest request;
-};
-
-Fields tokenize_fields(TokenizeBody& body);
-Fields detokenize_fields(DetokenizeBody& body);
+Fields tokenize_fields(TokenizeRequest& request);
+Fields detokenize_fields(DetokenizeRequest& request);
 
 void answer_tokenize(const Exchange& exchange);
 void answer_detokenize(const Exchange& exchange);
 void answer_tokenizer_info(const Exchange& exchange);
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::openai

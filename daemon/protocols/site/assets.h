@@ -3,11 +3,11 @@
 
 #include <string_view>
 
-namespace coild::daemon::http::assets {
+namespace coild::daemon::site::assets {
 
 extern const std::string_view index_html;
 extern const std::string_view page_css;
 extern const std::string_view page_js;
 extern const std::string_view openapi_json;
 
-}  // namespace coild::daemon::http::assets
+}  // namespace coild::daemon::site::assets

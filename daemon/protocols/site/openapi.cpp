@@ -10,7 +10,7 @@
 #include "daemon/protocols/openai/tokenizer.h"
 #include "daemon/protocols/site/assets.h"
 
-namespace coild::daemon::http {
+namespace coild::daemon::site {
 namespace {
 
 Json property_schema(const Field& field) {
@@ -39,11 +39,11 @@ std::string make_openapi_document() {
     Json document = Json::parse(assets::openapi_json);
     document["info"]["version"] = COILD_VERSION;
     Json& schemas = document["components"]["schemas"];
-    schemas["CompletionRequest"] = body_schema(completions_fields);
-    schemas["ChatRequest"] = body_schema(chat_fields);
-    schemas["EmbeddingRequest"] = body_schema(embeddings_fields);
-    schemas["TokenizeRequest"] = body_schema(tokenize_fields);
-    schemas["DetokenizeRequest"] = body_schema(detokenize_fields);
+    schemas["CompletionRequest"] = body_schema(openai::completions_fields);
+    schemas["ChatRequest"] = body_schema(openai::chat_fields);
+    schemas["EmbeddingRequest"] = body_schema(openai::embeddings_fields);
+    schemas["TokenizeRequest"] = body_schema(openai::tokenize_fields);
+    schemas["DetokenizeRequest"] = body_schema(openai::detokenize_fields);
     return document.dump(1);
 }
 
@@ -54,4 +54,4 @@ const std::string& openapi_document() {
     return document;
 }
 
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::site

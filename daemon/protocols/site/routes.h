@@ -1,27 +1,10 @@
 #pragma once
 
-#include <string_view>
+#include "daemon/protocols/http/route.h"
 
-#include "daemon/protocols/http/exchange.h"
+namespace coild::daemon::site {
 
-namespace coild::daemon::http {
+/// coild's own routes: health, status, metrics, the OpenAPI document and the web page.
+http::Routes routes();
 
-struct Route {
-    enum class Access { open, keyed };
-
-    std::string_view method;
-    std::string_view path;  ///< A star at its end stands for anything.
-    std::string_view op;    ///< Its name in logs and metrics.
-    Access access;
-    void (*answer)(const Exchange& exchange);  ///< Throws RequestError.
-};
-
-// These need only the request's head, so the body of a refused request is never read.
-// Both throw RequestError.
-
-const Route& find_route(const Exchange& exchange);
-
-/// Checks the request's key, if the route needs one.
-void admit(const Route& route, const Exchange& exchange);
-
-}  // namespace coild::daemon::http
+}  // namespace coild::daemon::site

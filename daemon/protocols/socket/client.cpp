@@ -12,7 +12,7 @@
 
 namespace coild::daemon {
 
-struct Client::Link {
+struct Client::Stream {
     boost::asio::io_context io;
     Socket socket{io};
     std::string received;
@@ -29,9 +29,9 @@ struct Client::Link {
 };
 
 Client::Client(const Address& address, std::string api_key)
-    : link_(std::make_unique<Link>()), api_key_(std::move(api_key)) {
+    : stream_(std::make_unique<Stream>()), api_key_(std::move(api_key)) {
     try {
-        link_->socket = connect_to(address, link_->io.get_executor());
+        stream_->socket = connect_to(address, stream_->io.get_executor());
     } catch (const boost::system::system_error& error) {
         throw std::runtime_error(fmt::format(
             "Cannot connect to {}: {}. Start a daemon with `coild serve`, name one with "
@@ -40,8 +40,8 @@ Client::Client(const Address& address, std::string api_key)
     }
 }
 
-Client::Client(int descriptor) : link_(std::make_unique<Link>()) {
-    link_->socket.assign({AF_UNIX, 0}, descriptor);
+Client::Client(int descriptor) : stream_(std::make_unique<Stream>()) {
+    stream_->socket.assign({AF_UNIX, 0}, descriptor);
 }
 
 Client::~Client() = default;
@@ -54,11 +54,11 @@ Json Client::request(Json request, const ReplyHandler& on_reply) {
     } catch (const Json::type_error&) {
         throw std::invalid_argument("The prompt or a flag is not UTF-8. Convert it with iconv.");
     }
-    // A daemon that has turned us away has left its reason to be read.
+    // If the daemon has refused the connection, the write fails but its error can still be read.
     boost::system::error_code ignored;
-    boost::asio::write(link_->socket, boost::asio::buffer(text), ignored);
+    boost::asio::write(stream_->socket, boost::asio::buffer(text), ignored);
     for (;;) {
-        const std::string line = link_->read_line();
+        const std::string line = stream_->read_line();
         Json reply = Json::parse(line, nullptr, false);
         if (!reply.contains("done"))
             throw std::runtime_error("That is not a coild daemon: it replied " + quote(line));

@@ -2,21 +2,22 @@
 
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 
-#include "daemon/schema/field.h"
+#include "daemon/schema/json.h"
 
 namespace coild::daemon {
 
 struct Address;
 
-/// The daemon answered with an error, and has this to say.
+/// The daemon answered with an error. what() is the daemon's message.
 class RequestRefused : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
 
-/// The other end of the socket protocol: one request at a time, blocking. Throws
+/// A client of the socket protocol, which sends one request at a time and blocks. Throws
 /// RequestRefused, or std::runtime_error if the connection fails.
 class Client {
 public:
@@ -29,12 +30,12 @@ public:
     explicit Client(int descriptor);
     ~Client();
 
-    /// Shows each reply to `on_reply`, if given, and returns the last.
+    /// Passes each reply to `on_reply`, if given, and returns the last.
     Json request(Json request, const ReplyHandler& on_reply = {});
 
 private:
-    struct Link;
-    std::unique_ptr<Link> link_;
+    struct Stream;
+    std::unique_ptr<Stream> stream_;
     std::string api_key_;
 };
 

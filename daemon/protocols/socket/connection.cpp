@@ -13,10 +13,10 @@ SocketConnection::SocketConnection(Service& service, pipe::ClientId client, Sock
       client_(client),
       socket_(std::move(socket)),
       changed_(socket_.get_executor()),
-      outbox_(socket_, service.limits().max_unsent_bytes, [this](bool full) { set_full(full); }),
+      output_(socket_, service.limits().max_unsent_bytes, [this](bool full) { set_full(full); }),
       session_(
           service, client, socket_.get_executor(),
-          [this](std::string reply) { outbox_.add(reply += '\n'); },
+          [this](std::string reply) { output_.add(reply += '\n'); },
           [this] {
               if (draining_) stop(shutting_down());
               changed_.notify();
@@ -25,17 +25,17 @@ SocketConnection::SocketConnection(Service& service, pipe::ClientId client, Sock
 void SocketConnection::run(const pipe::Yield& yield) {
     start_writer();
     watch_for_hang_up();
-    demand_key();
+    start_key_timer();
     read_requests(yield);
-    key_alarm_.clear();
+    key_timer_.cancel();
     while (!session_.idle()) changed_.wait(yield);
-    outbox_.close();
+    output_.close();
     while (writing_) changed_.wait(yield);
     hang_up();
     while (watching_) changed_.wait(yield);
 }
 
-// Reading goes on meanwhile, so that the client can still cancel.
+// Reading goes on during a drain, so that the client can still cancel.
 void SocketConnection::drain() {
     draining_ = true;
     if (session_.idle()) stop(shutting_down());
@@ -57,21 +57,22 @@ void SocketConnection::hang_up() {
     socket_.close(ignored);
 }
 
-// A client that never reads again would keep its places in the queue, and its weights, for ever.
+// Without the stall timeout, a client that never reads again would keep its tasks in the queue, and
+// their version of the weights on the device, for ever.
 void SocketConnection::set_full(bool full) {
     service_.set_paused(client_, full);
     session_.set_full(full);
     const auto timeout = service_.limits().stall_timeout;
-    stall_alarm_.clear();
+    stall_timer_.cancel();
     if (full && timeout.count() > 0)
-        stall_alarm_.set(socket_.get_executor(), timeout, [this] { hang_up(); });
+        stall_timer_.start(socket_.get_executor(), timeout, [this] { hang_up(); });
     changed_.notify();
 }
 
-// Or strangers could sit on all the connections.
-void SocketConnection::demand_key() {
+// Without this timeout, unauthenticated connections could use up max_connections.
+void SocketConnection::start_key_timer() {
     if (service_.policy().api_keys.empty() || service_.peer(client_).user) return;
-    key_alarm_.set(socket_.get_executor(), service_.limits().key_timeout, [this] {
+    key_timer_.start(socket_.get_executor(), service_.limits().key_timeout, [this] {
         if (!session_.authorised())
             refuse({errors::unauthorized,
                     "No request with a valid API key came in time (key_timeout_ms)."});
@@ -86,7 +87,7 @@ void SocketConnection::refuse(const RequestError& reason) {
 
 void SocketConnection::start_writer() {
     pipe::spawn(socket_.get_executor(), [this](const pipe::Yield& yield) {
-        if (!outbox_.run(yield)) hang_up();
+        if (!output_.run(yield)) hang_up();
         writing_ = false;
         changed_.notify();
     });
@@ -119,7 +120,7 @@ void SocketConnection::read_requests(const pipe::Yield& yield) {
 }
 
 void SocketConnection::handle(const LineSplitter::Line& line, const pipe::Yield& yield) {
-    while (outbox_.full() && !stopped_) changed_.wait(yield);
+    while (output_.full() && !stopped_) changed_.wait(yield);
     if (stopped_ && stopped_->code != errors::shutting_down) return;
     // Any web page can make a browser post to this port, and the body would be run as a request.
     if (line.text.ends_with(" HTTP/1.1") || line.text.ends_with(" HTTP/1.0") ||
@@ -133,10 +134,10 @@ void SocketConnection::handle(const LineSplitter::Line& line, const pipe::Yield&
             errors::too_large, fmt::format("The line is longer than {} bytes (max_line_bytes).",
                                            limits.max_line_bytes));
     } else {
-        // The worker takes its jobs in order, so this also keeps a client from piling up large
-        // texts that wait to be tokenized.
+        // A lane runs its jobs in order, so parsing waits behind the tokenizing of earlier lines.
+        // That keeps a client from piling up large texts.
         const auto parse = [&] { message = parse_message(line.text, limits.max_json_depth); };
-        service_.worker().run(line.text.size(), parse, yield);
+        service_.jobs().run(line.text.size(), parse, yield);
     }
     if (stopped_) message = {.id = message.id, .op = message.op, .request = *stopped_};
     session_.start(std::move(message));
@@ -147,7 +148,7 @@ Protocol socket_protocol() {
         [](Service& service, pipe::ClientId client, Socket socket) -> std::unique_ptr<Connection> {
             return std::make_unique<SocketConnection>(service, client, std::move(socket));
         },
-        [](const RequestError& error) { return error_reply(no_id, error) + '\n'; }};
+        [](const RequestError& error) { return error_reply(nullptr, error) + '\n'; }};
 }
 
 }  // namespace coild::daemon

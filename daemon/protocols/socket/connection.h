@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "daemon/net/alarm.h"
-#include "daemon/net/outbox.h"
+#include "daemon/net/timer.h"
+#include "daemon/net/write_queue.h"
 #include "daemon/protocols/socket/line_splitter.h"
 #include "daemon/protocols/socket/session.h"
 #include "daemon/server/protocol.h"
@@ -23,7 +23,7 @@ public:
 
 private:
     void set_full(bool full);
-    void demand_key();
+    void start_key_timer();
     void refuse(const RequestError& reason);
     void start_writer();
     void watch_for_hang_up();
@@ -34,10 +34,10 @@ private:
     pipe::ClientId client_;
     Socket socket_;
     pipe::Signal changed_;  ///< Wakes run().
-    Outbox outbox_;
+    WriteQueue output_;
     Session session_;
-    Alarm key_alarm_;
-    Alarm stall_alarm_;
+    Timer key_timer_;
+    Timer stall_timer_;
     std::optional<RequestError> stopped_;
     bool draining_ = false;
     bool writing_ = true;

@@ -5,8 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "daemon/schema/json_reader.h"
-#include "daemon/schema/json_writer.h"
+#include "daemon/schema/request_json.h"
 #include "daemon/schema/types.h"
 #include "daemon/schema/wording.h"
 #include "daemon/service/keys.h"
@@ -14,13 +13,10 @@
 namespace coild::daemon {
 namespace {
 
-Type<std::string> request_id() {
-    return {"a number or a string of at most 256 bytes", Notation::json, [](const Json& value) {
-                if (value.is_number()) return value.dump();
-                if (!value.is_string()) reject(value);
-                const auto& text = value.get_ref<const std::string&>();
-                if (text.size() > 256) reject(value);
-                return JsonWriter().value(text).take();
+Type<Json> request_id() {
+    return {"a number or a string of at most 256 bytes", Notation::json,
+            [text = types::text(256)](const Json& value) {
+                return value.is_number() ? value : Json(text.read(value));
             }};
 }
 
@@ -84,10 +80,10 @@ Message parse_message(std::string_view line, std::uint32_t max_depth) {
             envelope[part.name] = take_member(object, part.name);
             read_request({part}, envelope);
         }
-        message.was_read = true;
+        message.has_envelope = true;
         const Op& op = find_op(take_member(object, "op"));
         message.op = op.name;
-        message.request = op.blank;
+        message.request = op.defaults;
         std::visit(
             [&](auto& request) {
                 if constexpr (requires { fields_of(request); })

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,13 +14,10 @@
 
 namespace coild::daemon {
 
-/// A request's id is kept as the JSON text that its replies echo. This stands for none.
-inline constexpr std::string_view no_id = "null";
-
-struct StatusRequest {};
+struct StatusRequest : ModelRequest {};
 
 struct CancelRequest {
-    std::string target;
+    Json target;
 };
 
 Fields fields_of(StatusRequest& request);
@@ -30,21 +28,21 @@ struct Message {
         std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest, EmbedRequest,
                      TokenizeRequest, DetokenizeRequest, UpdateRequest, AuditRequest, RequestError>;
 
-    std::string id{no_id};
+    Json id;                          ///< Null if the request has none.
     std::string_view op = "unknown";  ///< A name from ops(), never the client's text.
     std::string api_key;
-    bool was_read = false;  ///< As far as its id and key.
-    Request request;        ///< The error, if the line is not a valid request.
+    bool has_envelope = false;  ///< Its id and its key could be read.
+    Request request;            ///< The error, if the line is not a valid request.
 };
 
 struct Op {
     std::string_view name;
-    Message::Request blank;
+    Message::Request defaults;
 };
 
 std::span<const Op> ops();
 
-/// What any request may have, besides its op.
+/// The envelope: the fields that a request of any op may have.
 Fields fields_of(Message& message);
 
 /// Safe to call from any thread.

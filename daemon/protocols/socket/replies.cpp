@@ -1,192 +1,211 @@
 #include "daemon/protocols/socket/replies.h"
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
-#include "daemon/schema/json_writer.h"
 #include "daemon/service/embedding.h"
-#include "daemon/service/service.h"
-#include "daemon/service/status.h"
+#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {
 
-JsonWriter begin_reply(std::string_view id, bool done = true) {
-    JsonWriter json;
-    json.open('{').key("id").raw(id).member("done", done);
-    return json;
+Json begin_reply(const Json& id, bool done = true) {
+    Json reply = reserved_object();
+    reply["id"] = id;
+    reply["done"] = done;
+    return reply;
 }
 
-std::string_view name_of(FinishReason reason) {
+/// Starts the reply about one prompt of a `score` or an `embed`.
+Json begin_prompt_reply(const Json& id, const ReplyOptions& options, const Summary& summary,
+                        std::size_t prompt) {
+    Json reply = begin_reply(id, prompt + 1 == summary.prompts.size());
+    if (options.has_prompt_list) reply["index"] = prompt;
+    return reply;
+}
+
+const char* name_of(FinishReason reason) {
     if (reason == FinishReason::stop) return "stop";
+    if (reason == FinishReason::tool_calls) return "tool_calls";
     return reason == FinishReason::length ? "length" : "cancelled";
 }
 
-/// Writes lists that have one entry for each token; tokens that were not scored get null.
-struct Columns {
-    JsonWriter& json;
-    std::size_t unscored;
+/// Makes lists with one entry for each token. The first `unscored` tokens get null.
+struct TokenLists {
     std::span<const TokenResult> results;
+    std::size_t unscored = 0;
 
-    template <class Write>
-    void add(std::string_view name, Write write) const {
-        json.key(name).open('[');
-        for (std::size_t i = 0; i < unscored; ++i) json.null();
-        for (const TokenResult& result : results) write(result);
-        json.close(']');
+    Json of(const std::function<Json(const TokenResult&)>& entry) const {
+        Json::array_t list(unscored);
+        for (const TokenResult& result : results) list.push_back(entry(result));
+        return list;
     }
 
-    void add_logprobs() const {
-        add("logprobs", [&](const TokenResult& result) { json.value(result.logprob); });
+    Json logprobs() const {
+        return of([](const TokenResult& result) { return as_decimal(result.logprob); });
     }
 };
 
-void write_detail(const Columns& columns, const Detail& detail, const model::Tokenizer& tokenizer) {
-    JsonWriter& json = columns.json;
+Json alternatives_json(const TokenResult& result, const model::Tokenizer& tokenizer) {
+    Json::array_t alternatives;
+    for (std::uint32_t i = 0; i < result.top_count; ++i) {
+        Json& entry = alternatives.emplace_back(reserved_object(3));
+        entry["token"] = result.top_tokens[i];
+        entry["text"] = model::repair_utf8(tokenizer.bytes(result.top_tokens[i]));
+        entry["logprob"] = as_decimal(result.top_logprobs[i]);
+    }
+    return alternatives;
+}
+
+void add_detail(Json& reply, const TokenLists& lists, const TokenDetail& detail,
+                const model::Tokenizer& tokenizer) {
     if (detail.logprobs.value_or(0) > 0) {
-        columns.add("top_logprobs", [&](const TokenResult& result) {
-            json.open('[');
-            for (std::uint32_t i = 0; i < result.top_count; ++i) {
-                const Token token = result.top_tokens[i];
-                json.open('{')
-                    .member("token", token)
-                    .member("text", model::repair_utf8(tokenizer.bytes(token)));
-                json.member("logprob", result.top_logprobs[i]).close('}');
-            }
-            json.close(']');
-        });
+        reply["top_logprobs"] = lists.of(
+            [&](const TokenResult& result) { return alternatives_json(result, tokenizer); });
     }
-    if (detail.entropy)
-        columns.add("entropy", [&](const TokenResult& result) { json.value(result.entropy); });
+    if (detail.entropy) {
+        reply["entropy"] =
+            lists.of([](const TokenResult& result) { return as_decimal(result.entropy); });
+    }
     if (!detail.labels.empty()) {
-        columns.add("label_logprobs", [&](const TokenResult& result) {
-            json.open('[');
+        reply["label_logprobs"] = lists.of([&](const TokenResult& result) {
+            Json logprobs;
             for (std::size_t i = 0; i < detail.labels.size(); ++i)
-                json.value(result.label_logprobs[i]);
-            json.close(']');
+                logprobs.push_back(as_decimal(result.label_logprobs[i]));
+            return logprobs;
         });
     }
 }
 
-void write_tokens(JsonWriter& json, std::span<const Token> tokens) {
-    json.key("tokens").open('[');
-    for (const Token token : tokens) json.value(token);
-    json.close(']');
-}
-
-void write_scores(JsonWriter& json, const PromptScores& scores, const Detail& detail,
-                  const model::Tokenizer& tokenizer) {
-    write_tokens(json, scores.tokens);
-    const Columns columns{json, scores.first, scores.results};
-    columns.add_logprobs();
-    columns.add("greedy",
-                [&](const TokenResult& result) { json.value(result.token == result.likeliest); });
-    write_detail(columns, detail, tokenizer);
-    if (scores.results.empty()) {
-        json.key("loss").null().key("perplexity").null();
-        return;
-    }
+void add_scores(Json& reply, const PromptScores& scores, const TokenDetail& detail,
+                const model::Tokenizer& tokenizer) {
+    const TokenLists lists{scores.results, scores.first};
+    reply["tokens"] = scores.tokens;
+    reply["logprobs"] = lists.logprobs();
+    reply["greedy"] =
+        lists.of([](const TokenResult& result) { return result.token == result.likeliest; });
+    add_detail(reply, lists, detail, tokenizer);
+    reply["loss"] = nullptr;
+    reply["perplexity"] = nullptr;
+    if (scores.results.empty()) return;
     double loss = 0;
     for (const TokenResult& result : scores.results) loss -= result.logprob;
     loss /= static_cast<double>(scores.results.size());
-    json.member("loss", loss).member("perplexity", std::exp(loss));
+    reply["loss"] = loss;
+    reply["perplexity"] = std::exp(loss);
 }
 
-void write_summary(JsonWriter& json, const Summary& summary) {
-    json.key("usage").open('{');
-    json.member("prompt_tokens", summary.prompt_tokens);
-    json.member("cached_tokens", summary.cached_tokens);
-    json.member("completion_tokens", summary.completion_tokens).close('}');
-    json.key("timings").open('{');
-    if (summary.first_token) json.member("first_token_ms", to_microsecond(*summary.first_token));
-    json.member("total_ms", to_microsecond(summary.total)).close('}');
-    json.member("weights_version", summary.weights_version);
-    json.member("fingerprint", summary.fingerprint);
+void add_tool_calls(Json& reply, const std::vector<ToolCall>& calls) {
+    for (const ToolCall& call : calls) {
+        Json entry;
+        entry["index"] = call.index;
+        if (!call.id.empty()) {
+            entry["id"] = call.id;
+            entry["name"] = call.name;
+        }
+        entry["arguments"] = call.arguments;
+        reply["tool_calls"].push_back(std::move(entry));
+    }
+}
+
+void add_summary(Json& reply, const Summary& summary) {
+    Json& usage = reply["usage"];
+    usage["prompt_tokens"] = summary.usage.prompt_tokens;
+    usage["cached_tokens"] = summary.usage.cached_tokens;
+    usage["completion_tokens"] = summary.usage.completion_tokens;
+    Json& timings = reply["timings"];
+    if (const auto& time = summary.usage.first_token) timings["first_token_ms"] = rounded_ms(*time);
+    timings["total_ms"] = rounded_ms(summary.total);
+    reply["weights_version"] = summary.weights_version;
+    reply["fingerprint"] = summary.fingerprint;
+}
+
+/// Whether the piece's reply has the seed and the scores of its prompt.
+bool describes_prompt(const ReplyOptions& options, const Piece& piece, bool is_last) {
+    if (!options.has_prompt_list) return is_last;
+    return piece.finish != FinishReason::none && piece.index % options.n == 0;
 }
 
 }  // namespace
 
-std::string piece_reply(std::string_view id, const Service& service, const GenerateRequest& request,
-                        const Piece& piece, const Summary* last) {
-    const model::Tokenizer& tokenizer = service.model().tokenizer;
-    JsonWriter json = begin_reply(id, last != nullptr);
-    if (request.n > 1) json.member("index", piece.choice);
-    json.member("text", piece.text);
-    const Columns columns{json, 0, piece.results};
-    columns.add("tokens", [&](const TokenResult& result) { json.value(result.token); });
-    if (request.detail.logprobs) columns.add_logprobs();
-    write_detail(columns, request.detail, tokenizer);
-    if (piece.finish != FinishReason::none) json.member("finish_reason", name_of(piece.finish));
-    if (last) {
-        if (last->scores && last->scores->complete()) {
-            json.key("prompt").open('{');
-            write_scores(json, *last->scores, request.detail, tokenizer);
-            json.close('}');
-        }
-        json.member("seed", last->seed);
-        write_summary(json, *last);
-    }
-    return json.close('}').take();
+std::string single_reply(const Json& id, const Json& fields) {
+    Json reply = begin_reply(id);
+    reply.update(fields);
+    return to_line(reply);
 }
 
-std::string score_reply(std::string_view id, const Service& service, const ScoreRequest& request,
-                        const Summary& summary) {
-    JsonWriter json = begin_reply(id);
-    write_scores(json, summary.scores.value(), request.detail, service.model().tokenizer);
-    write_summary(json, summary);
-    return json.close('}').take();
+const PromptScores* scores_in_reply(const ReplyOptions& options, const Summary& summary,
+                                    const Piece& piece, bool is_last) {
+    const std::optional<PromptScores>& scores = summary.prompts[piece.prompt].scores;
+    return describes_prompt(options, piece, is_last) && scores && scores->complete() ? &*scores
+                                                                                     : nullptr;
 }
 
-std::string embed_reply(std::string_view id, const EmbedRequest& request, const Summary& summary) {
-    JsonWriter json = begin_reply(id);
-    write_embedding(json.key("embedding"), summary.embedding, request.encoding_format);
-    write_summary(json, summary);
-    return json.close('}').take();
+std::string piece_reply(const Json& id, const ReplyOptions& options, const Summary& summary,
+                        const Piece& piece, bool is_last) {
+    const model::Tokenizer& tokenizer = summary.model->tokenizer();
+    const TokenLists lists{piece.results};
+    Json reply = begin_reply(id, is_last);
+    if (options.n > 1 || options.has_prompt_list) reply["index"] = piece.index;
+    reply["text"] = piece.text;
+    add_tool_calls(reply, piece.tool_calls);
+    reply["tokens"] = lists.of([](const TokenResult& result) { return result.token; });
+    if (options.detail.logprobs) reply["logprobs"] = lists.logprobs();
+    add_detail(reply, lists, options.detail, tokenizer);
+    if (piece.finish != FinishReason::none) reply["finish_reason"] = name_of(piece.finish);
+    if (const PromptScores* scores = scores_in_reply(options, summary, piece, is_last))
+        add_scores(reply["prompt"] = reserved_object(), *scores, options.detail, tokenizer);
+    if (describes_prompt(options, piece, is_last))
+        reply["seed"] = summary.prompts[piece.prompt].seed;
+    if (is_last) add_summary(reply, summary);
+    return to_line(reply);
 }
 
-std::string update_reply(std::string_view id, const pipe::UpdateResult& result) {
-    JsonWriter json = begin_reply(id);
-    json.member("weights_version", result.weights_version)
-        .member("previous_version", result.previous_version);
-    json.member("changed_tensors", result.changed_tensors).member("sent_bytes", result.sent_bytes);
-    return json.close('}').take();
+std::string score_reply(const Json& id, const ScoreRequest& request, const Summary& summary,
+                        std::size_t prompt) {
+    Json reply = begin_prompt_reply(id, ReplyOptions(request), summary, prompt);
+    add_scores(reply, summary.prompts[prompt].scores.value(), request.detail,
+               summary.model->tokenizer());
+    if (reply["done"].get<bool>()) add_summary(reply, summary);
+    return to_line(reply);
 }
 
-std::string audit_reply(std::string_view id, const AuditState& state) {
-    JsonWriter json = begin_reply(id);
-    json.member("auditing", state.running);
+std::string embed_reply(const Json& id, const EmbedRequest& request, const Summary& summary,
+                        std::size_t prompt) {
+    Json reply = begin_prompt_reply(id, ReplyOptions(request), summary, prompt);
+    reply["embedding"] = embedding_json(summary.prompts[prompt].embedding, request.encoding_format);
+    if (reply["done"].get<bool>()) add_summary(reply, summary);
+    return to_line(reply);
+}
+
+std::string update_reply(const Json& id, const pipe::UpdateResult& result) {
+    Json reply = begin_reply(id);
+    reply["weights_version"] = result.weights_version;
+    reply["previous_version"] = result.previous_version;
+    reply["changed_tensors"] = result.changed_tensors;
+    reply["sent_bytes"] = result.sent_bytes;
+    return to_line(reply);
+}
+
+std::string audit_reply(const Json& id, const AuditState& state) {
+    Json reply = begin_reply(id);
+    reply["auditing"] = state.running;
     if (const auto& stats = state.stats) {
-        json.member("rows", stats->rows).member("dropped_rows", stats->dropped_rows);
-        json.member("non_finite", stats->non_finite);
-        if (!stats->problem.empty()) json.member("problem", model::repair_utf8(stats->problem));
+        reply["rows"] = stats->rows;
+        reply["dropped_rows"] = stats->dropped_rows;
+        reply["non_finite"] = stats->non_finite;
+        if (!stats->problem.empty()) reply["problem"] = stats->problem;
     }
-    return json.close('}').take();
+    return to_line(reply);
 }
 
-std::string tokens_reply(std::string_view id, std::span<const Token> tokens) {
-    JsonWriter json = begin_reply(id);
-    write_tokens(json, tokens);
-    return json.close('}').take();
-}
-
-std::string text_reply(std::string_view id, std::string_view text) {
-    return begin_reply(id).member("text", text).close('}').take();
-}
-
-std::string cancel_reply(std::string_view id, bool was_in_flight) {
-    return begin_reply(id).member("cancelled", was_in_flight).close('}').take();
-}
-
-std::string status_reply(std::string_view id, const Service& service) {
-    JsonWriter json = begin_reply(id);
-    write_status(json, service);
-    return json.close('}').take();
-}
-
-std::string error_reply(std::string_view id, const RequestError& error) {
-    JsonWriter json = begin_reply(id);
-    json.key("error").open('{').member("code", error.code.name).member("message", error.what());
-    if (!error.field.empty()) json.member("field", error.field);
-    return json.close('}').close('}').take();
+std::string error_reply(const Json& id, const RequestError& error) {
+    Json reply = begin_reply(id);
+    Json& fields = reply["error"];
+    fields["code"] = error.code.name;
+    fields["message"] = error.what();
+    if (!error.field.empty()) fields["field"] = error.field;
+    return to_line(reply);
 }
 
 }  // namespace coild::daemon

@@ -1,35 +1,44 @@
-// The socket protocol's replies, each one line of JSON without its line end.
+// The socket protocol's replies. Each function returns one line of JSON without its line end.
 #pragma once
 
-#include <span>
+#include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "daemon/schema/error.h"
+#include "daemon/service/admin.h"
 #include "daemon/service/request.h"
 #include "daemon/service/result.h"
 
-namespace coild::pipe {
-struct UpdateResult;
-}
-
 namespace coild::daemon {
 
-class Service;
-struct AuditState;
+/// The options of a request that decide which fields its replies have.
+struct ReplyOptions {
+    explicit ReplyOptions(const PromptRequest& request, std::uint32_t choices = 1)
+        : detail(request.detail), n(choices), has_prompt_list(request.prompts_field == "prompts") {}
 
-/// `last` is null for all but a request's last piece.
-std::string piece_reply(std::string_view id, const Service& service, const GenerateRequest& request,
-                        const Piece& piece, const Summary* last);
-std::string score_reply(std::string_view id, const Service& service, const ScoreRequest& request,
-                        const Summary& summary);
-std::string embed_reply(std::string_view id, const EmbedRequest& request, const Summary& summary);
-std::string update_reply(std::string_view id, const pipe::UpdateResult& result);
-std::string audit_reply(std::string_view id, const AuditState& state);
-std::string tokens_reply(std::string_view id, std::span<const Token> tokens);
-std::string text_reply(std::string_view id, std::string_view text);
-std::string cancel_reply(std::string_view id, bool was_in_flight);
-std::string status_reply(std::string_view id, const Service& service);
-std::string error_reply(std::string_view id, const RequestError& error);
+    TokenDetail detail;
+    std::uint32_t n;
+    bool has_prompt_list;
+};
+
+/// A request's only reply, with the members of `fields`.
+std::string single_reply(const Json& id, const Json& fields);
+
+/// The prompt's scores if the piece's reply carries them, or else null.
+const PromptScores* scores_in_reply(const ReplyOptions& options, const Summary& summary,
+                                    const Piece& piece, bool is_last);
+
+std::string piece_reply(const Json& id, const ReplyOptions& options, const Summary& summary,
+                        const Piece& piece, bool is_last);
+
+/// `score` and `embed` have one reply for each prompt.
+std::string score_reply(const Json& id, const ScoreRequest& request, const Summary& summary,
+                        std::size_t prompt);
+std::string embed_reply(const Json& id, const EmbedRequest& request, const Summary& summary,
+                        std::size_t prompt);
+
+std::string update_reply(const Json& id, const pipe::UpdateResult& result);
+std::string audit_reply(const Json& id, const AuditState& state);
+std::string error_reply(const Json& id, const RequestError& error);
 
 }  // namespace coild::daemon

@@ -4,15 +4,9 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/protocols/socket/replies.h"
+#include "daemon/service/status.h"
 
 namespace coild::daemon {
-namespace {
-
-std::size_t entries_of(std::size_t tokens, const Detail& detail) {
-    return tokens * (1 + detail.logprobs.value_or(0) + detail.labels.size());
-}
-
-}  // namespace
 
 Session::Session(Service& service, pipe::ClientId client, pipe::Executor executor,
                  std::function<void(std::string)> send, std::function<void()> on_idle)
@@ -24,88 +18,92 @@ Session::Session(Service& service, pipe::ClientId client, pipe::Executor executo
       room_(executor_) {}
 
 void Session::start(Message message) {
-    // These need no context, so they are answered even when no more requests are taken.
-    const Call brief(executor_, client_);
+    const RequestHandle handle(executor_, client_);
     try {
         check(message);
-        if (std::holds_alternative<StatusRequest>(message.request)) {
-            send_(status_reply(message.id, service_));
+        // `status` and `cancel` need no coroutine, so no limit and no drain can refuse them.
+        if (const auto* status = std::get_if<StatusRequest>(&message.request)) {
+            const ServedModel& model = *service_.models().resolve(*status);
+            send_(single_reply(message.id, status_json(service_, model)));
         } else if (const auto* request = std::get_if<CancelRequest>(&message.request)) {
-            send_(cancel_reply(message.id, cancel(request->target)));
+            send_(single_reply(message.id, {{"cancelled", cancel(request->target)}}));
         } else {
             return launch(std::move(message));
         }
-        service_.report(protocol_name, message.op, brief);
+        service_.report(protocol_name, message.op, handle);
     } catch (const RequestError& error) {
-        refuse(message, brief, error);
+        refuse(message, handle, error);
     }
 }
 
 void Session::check(const Message& message) {
     const auto* error = std::get_if<RequestError>(&message.request);
-    // A line that could not be read may well have had a key.
-    if (error && !message.was_read) throw RequestError(*error);
-    // A Unix socket has its file's permissions instead.
+    // A line that could not be read may have had a valid key, so its own error is the useful one.
+    if (error && !message.has_envelope) throw RequestError(*error);
+    // A Unix socket is guarded by its file's permissions instead of by keys.
     if (!service_.peer(client_).user) service_.authorise(message.api_key);
     authorised_ = true;
     if (error) throw RequestError(*error);
-    if (message.id != no_id && calls_.contains(message.id)) {
+    if (!message.id.is_null() && in_flight_.contains(to_line(message.id))) {
         throw RequestError(
             errors::duplicate_id,
             fmt::format("The id {} is already in flight on this connection. Use another.",
-                        message.id),
+                        to_line(message.id)),
             "id");
     }
 }
 
+std::uint32_t Session::count_tasks(const Message& message) const {
+    if (const auto* request = std::get_if<GenerateRequest>(&message.request))
+        return service_.count_tasks(*request, request->n);
+    if (const auto* request = std::get_if<ScoreRequest>(&message.request))
+        return service_.count_tasks(*request, 1);
+    if (const auto* request = std::get_if<EmbedRequest>(&message.request))
+        return service_.count_tasks(*request, 1);
+    return 1;
+}
+
 void Session::launch(Message&& message) {
     if (service_.draining()) throw shutting_down();
-    const auto* generation = std::get_if<GenerateRequest>(&message.request);
-    const std::uint32_t weight = generation ? generation->n : 1;
+    const std::uint32_t tasks = count_tasks(message);
     const std::uint32_t limit = service_.limits().max_in_flight;
-    if (weight > limit) {
-        throw RequestError(
-            errors::invalid_request,
-            fmt::format(
-                R"("n" is {}, but a connection may have {} choices in flight (max_in_flight).)",
-                weight, limit),
-            "n");
-    }
-    if (in_flight_ + weight > limit) {
+    if (tasks_in_flight_ + tasks > limit) {
         throw RequestError(errors::too_many_requests,
                            fmt::format("This would put {} requests or choices in flight on one "
                                        "connection; the limit is {} "
                                        "(max_in_flight). Wait for some to end.",
-                                       in_flight_ + weight, limit));
+                                       tasks_in_flight_ + tasks, limit));
     }
-    in_flight_ += weight;
-    const auto entry = calls_.emplace(std::piecewise_construct, std::forward_as_tuple(message.id),
-                                      std::forward_as_tuple(executor_, client_));
-    pipe::spawn(executor_, [this, entry, weight,
+    tasks_in_flight_ += tasks;
+    const auto entry =
+        in_flight_.emplace(std::piecewise_construct, std::forward_as_tuple(to_line(message.id)),
+                           std::forward_as_tuple(executor_, client_));
+    pipe::spawn(executor_, [this, entry, tasks,
                             message = std::move(message)](const pipe::Yield& yield) mutable {
-        Call& call = entry->second;
+        RequestHandle& handle = entry->second;
         try {
-            answer(message, call, yield);
-            service_.report(protocol_name, message.op, call);
+            answer(message, handle, yield);
+            service_.report(protocol_name, message.op, handle);
         } catch (const RequestError& error) {
-            refuse(message, call, error);
+            refuse(message, handle, error);
         } catch (const std::exception& error) {
             spdlog::error("A request failed unexpectedly: {}", error.what());
-            refuse(message, call, {errors::internal, "The daemon failed; see its log."});
+            refuse(message, handle, {errors::internal, "The daemon failed; see its log."});
         }
-        in_flight_ -= weight;
-        calls_.erase(entry);
+        tasks_in_flight_ -= tasks;
+        in_flight_.erase(entry);
         if (idle()) on_idle_();
     });
 }
 
-void Session::refuse(const Message& message, const Call& call, const RequestError& error) {
+void Session::refuse(const Message& message, const RequestHandle& handle,
+                     const RequestError& error) {
     send_(error_reply(message.id, error));
-    service_.report(protocol_name, message.op, call, &error);
+    service_.report(protocol_name, message.op, handle, &error);
 }
 
 void Session::fail_all(const RequestError& error) {
-    for (auto& [id, call] : calls_) call.fail(error);
+    for (auto& [id, handle] : in_flight_) handle.fail(error);
 }
 
 void Session::set_full(bool full) {
@@ -113,65 +111,81 @@ void Session::set_full(bool full) {
     room_.notify();
 }
 
-bool Session::cancel(const std::string& target) {
-    const auto call = calls_.find(target);
-    if (call == calls_.end()) return false;
-    call->second.cancel();
+bool Session::cancel(const Json& target) {
+    const auto entry = in_flight_.find(to_line(target));
+    if (entry == in_flight_.end()) return false;
+    entry->second.cancel();
     return true;
 }
 
-void Session::answer(Message& message, Call& call, const pipe::Yield& yield) {
-    const std::string& id = message.id;
+void Session::answer(Message& message, RequestHandle& handle, const pipe::Yield& yield) {
+    const Json& id = message.id;
     Message::Request& request = message.request;
     if (auto* generation = std::get_if<GenerateRequest>(&request)) {
-        generate(id, *generation, call, yield);
-    } else if (const auto* score = std::get_if<ScoreRequest>(&request)) {
-        const Summary summary = service_.score(*score, call, yield);
-        send_large(
-            entries_of(summary.prompt_tokens, score->detail),
-            [&] { return score_reply(id, service_, *score, summary); }, yield);
-    } else if (const auto* embed = std::get_if<EmbedRequest>(&request)) {
-        send_(embed_reply(id, *embed, service_.embed(*embed, call, yield).result(yield)));
+        generate(id, std::move(*generation), handle, yield);
+    } else if (const auto* scoring = std::get_if<ScoreRequest>(&request)) {
+        score(id, *scoring, handle, yield);
+    } else if (const auto* embedding = std::get_if<EmbedRequest>(&request)) {
+        embed(id, *embedding, handle, yield);
     } else if (const auto* update = std::get_if<UpdateRequest>(&request)) {
         send_(update_reply(id, service_.admin(client_, message.api_key).update(*update, yield)));
     } else if (const auto* audit = std::get_if<AuditRequest>(&request)) {
         send_(audit_reply(id, service_.admin(client_, message.api_key).audit(*audit, yield)));
     } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
-        const std::vector<Token> tokens = service_.tokenize(tokenize->text, call, yield);
-        send_large(
-            tokens.size(), [&] { return tokens_reply(id, tokens); }, yield);
+        const std::vector<Token> tokens = service_.tokenize(*tokenize, handle, yield);
+        const auto write = [&] { return single_reply(id, {{"tokens", tokens}}); };
+        send_(service_.jobs().write_json(tokens.size(), write, yield));
     } else {
-        const auto& tokens = std::get<DetokenizeRequest>(request).tokens;
-        send_(text_reply(id, service_.detokenize(tokens, call, yield)));
+        const auto& detokenize = std::get<DetokenizeRequest>(request);
+        send_(single_reply(id, {{"text", service_.detokenize(detokenize, handle, yield)}}));
     }
 }
 
-void Session::generate(const std::string& id, GenerateRequest& request, Call& call,
+void Session::generate(const Json& id, GenerateRequest&& request, RequestHandle& handle,
                        const pipe::Yield& yield) {
-    Generation generation = service_.generate(request, call, yield);
-    // It may have megabytes that the template never used, and the task may wait for long.
-    std::ignore = std::exchange(request.conversation, {});
+    const ReplyOptions options(request, request.n);
+    // The request may hold megabytes, and moving it frees them before its tasks wait in the queue.
+    Generation generation = service_.generate(std::move(request), handle, yield);
+    const Summary& summary = generation.summary();
     while (!generation.done()) {
         const std::vector<Piece> pieces = generation.next(yield);
         for (const Piece& piece : pieces) {
-            // Tasks that still run are paused instead, which leaves the deadline running.
-            while (full_ && generation.done()) room_.wait(yield);
+            // While tasks still run, the service pauses them instead, so the deadline still
+            // applies.
+            if (generation.done()) wait_for_room(yield);
             const bool is_last = generation.done() && &piece == &pieces.back();
-            const Summary* last = is_last ? &generation.summary() : nullptr;
-            const std::size_t scored = last && last->scores ? last->prompt_tokens : 0;
-            send_large(
-                entries_of(piece.results.size() + scored, request.detail),
-                [&] { return piece_reply(id, service_, request, piece, last); }, yield);
+            const PromptScores* scores = scores_in_reply(options, summary, piece, is_last);
+            const std::size_t tokens = piece.results.size() + (scores ? scores->tokens.size() : 0);
+            const auto write = [&] { return piece_reply(id, options, summary, piece, is_last); };
+            send_(service_.jobs().write_json(tokens * options.detail.values_per_token(), write,
+                                             yield));
         }
     }
 }
 
-void Session::send_large(std::size_t entries, const std::function<std::string()>& write,
-                         const pipe::Yield& yield) {
-    std::string reply;
-    service_.worker().run(
-        entries * sizeof(float), [&] { reply = write(); }, yield);
-    send_(std::move(reply));
+void Session::score(const Json& id, const ScoreRequest& request, RequestHandle& handle,
+                    const pipe::Yield& yield) {
+    const Summary summary = service_.score(request, handle, yield);
+    for (std::size_t prompt = 0; prompt < summary.prompts.size(); ++prompt) {
+        if (prompt > 0) wait_for_room(yield);
+        const std::size_t tokens = summary.prompts[prompt].scores.value().tokens.size();
+        const auto write = [&] { return score_reply(id, request, summary, prompt); };
+        send_(service_.jobs().write_json(tokens * request.detail.values_per_token(), write, yield));
+    }
+}
+
+void Session::embed(const Json& id, const EmbedRequest& request, RequestHandle& handle,
+                    const pipe::Yield& yield) {
+    const Summary summary = service_.embed(request, handle, yield);
+    for (std::size_t prompt = 0; prompt < summary.prompts.size(); ++prompt) {
+        if (prompt > 0) wait_for_room(yield);
+        const auto write = [&] { return embed_reply(id, request, summary, prompt); };
+        send_(service_.jobs().write_json(summary.prompts[prompt].embedding.size(), write, yield));
+    }
+}
+
+void Session::wait_for_room(const pipe::Yield& yield) {
+    while (full_) room_.wait(yield);
 }
 
 }  // namespace coild::daemon

@@ -9,11 +9,11 @@
 
 namespace coild::daemon {
 
-/// One client's requests in flight. It answers each message through the service, in a context of
-/// its own, and sees to it that each gets exactly one last reply.
+/// One client's requests in flight. It answers each message through the service, in a coroutine of
+/// its own, and makes sure that each gets exactly one last reply.
 class Session {
 public:
-    /// `send` takes a reply and `on_idle` hears that no request is left. Neither may yield.
+    /// `send` takes a reply, and `on_idle` is called when no request is left. Neither may yield.
     Session(Service& service, pipe::ClientId client, pipe::Executor executor,
             std::function<void(std::string)> send, std::function<void()> on_idle);
 
@@ -22,37 +22,41 @@ public:
     /// Ends every request in flight with this error.
     void fail_all(const RequestError& error);
 
-    /// Says whether the client is behind with its replies.
+    /// Tells the session whether too many replies are waiting for the client to read them.
     void set_full(bool full);
 
-    /// Whether any request so far has been let in.
+    /// Whether any request so far has passed the check of its key.
     bool authorised() const { return authorised_; }
 
     /// A session may be destroyed only while it is idle.
-    bool idle() const { return calls_.empty(); }
+    bool idle() const { return in_flight_.empty(); }
 
 private:
     static constexpr std::string_view protocol_name = "socket";
 
     void check(const Message& message);
-    /// Leaves the message alone if it throws.
+    std::uint32_t count_tasks(const Message& message) const;
+    /// If this throws, `message` has not been moved from.
     void launch(Message&& message);
-    void refuse(const Message& message, const Call& call, const RequestError& error);
-    bool cancel(const std::string& target);
-    void answer(Message& message, Call& call, const pipe::Yield& yield);
-    void generate(const std::string& id, GenerateRequest& request, Call& call,
+    void refuse(const Message& message, const RequestHandle& handle, const RequestError& error);
+    bool cancel(const Json& target);
+    void answer(Message& message, RequestHandle& handle, const pipe::Yield& yield);
+    void generate(const Json& id, GenerateRequest&& request, RequestHandle& handle,
                   const pipe::Yield& yield);
-    /// Sends what `write` gives, off this thread if that has many `entries`.
-    void send_large(std::size_t entries, const std::function<std::string()>& write,
-                    const pipe::Yield& yield);
+    void score(const Json& id, const ScoreRequest& request, RequestHandle& handle,
+               const pipe::Yield& yield);
+    void embed(const Json& id, const EmbedRequest& request, RequestHandle& handle,
+               const pipe::Yield& yield);
+    void wait_for_room(const pipe::Yield& yield);
 
     Service& service_;
     pipe::ClientId client_;
     pipe::Executor executor_;
     std::function<void(std::string)> send_;
     std::function<void()> on_idle_;
-    std::multimap<std::string, Call> calls_;  ///< By id; only requests without one share a key.
-    std::uint32_t in_flight_ = 0;             ///< Counts each choice.
+    /// By the JSON text of the id. Only requests without an id share a key.
+    std::multimap<std::string, RequestHandle> in_flight_;
+    std::uint32_t tasks_in_flight_ = 0;  ///< A request without tasks counts as one.
     pipe::Signal room_;
     bool full_ = false;
     bool authorised_ = false;

@@ -25,7 +25,8 @@ void check_rows(const std::string& page, const Fields& fields) {
         INFO(declared.name);
         const std::string row = row_of(page, declared.name);
         CHECK_FALSE(row.empty());
-        if (!declared.number.empty()) CHECK_THAT(row, mentions("| " + declared.number + " |"));
+        if (const auto& value = declared.initial_value)
+            CHECK_THAT(row, mentions("| " + std::to_string(*value) + " |"));
     }
 }
 
@@ -38,7 +39,7 @@ TEST_CASE("The protocol's page lists every op, and every option with its default
                 if constexpr (requires { fields_of(request); })
                     check_rows(page, fields_of(request));
             },
-            op.blank);
+            op.defaults);
     }
 }
 

@@ -13,7 +13,7 @@ using Texts = std::vector<std::string>;
 /// Feeds pieces as the tokens 0, 1, 2 and so on, and takes the text after each and at the end.
 Texts stream_text(const Texts& pieces, const Texts& strings, const Sequences& sequences = {},
                   std::uint32_t min_tokens = 0) {
-    const StopRules rules{Patterns(strings), Patterns(sequences), min_tokens};
+    const StopRules rules{PatternMatcher(strings), PatternMatcher(sequences), min_tokens};
     OutputText text(rules);
     Texts taken;
     for (std::size_t i = 0; i < pieces.size(); ++i) {

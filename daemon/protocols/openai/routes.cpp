@@ -1,0 +1,55 @@
+#include "daemon/protocols/openai/routes.h"
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/protocols/openai/chat.h"
+#include "daemon/protocols/openai/completions.h"
+#include "daemon/protocols/openai/embeddings.h"
+#include "daemon/protocols/openai/tokenizer.h"
+
+namespace coild::daemon::openai {
+namespace {
+
+/// `root` and `max_model_len` are vLLM's additions, which load generators read.
+Json model_json(const ServedModel& model) {
+    Json json;
+    json["id"] = model.name();
+    json["object"] = "model";
+    json["created"] = std::chrono::system_clock::to_time_t(model.ready_since());
+    json["owned_by"] = "coild";
+    json["root"] = model.name();
+    json["max_model_len"] = model.engine().context;
+    return json;
+}
+
+void answer_models(const Exchange& exchange) {
+    Json list;
+    list["object"] = "list";
+    for (const auto& model : exchange.service.models().all())
+        list["data"].push_back(model_json(*model));
+    exchange.response.send_json(list);
+}
+
+void answer_model(const Exchange& exchange) {
+    constexpr std::string_view prefix = "/v1/models/";
+    const std::string name = exchange.request.path.substr(prefix.size());
+    exchange.response.send_json(model_json(*exchange.service.models().find(name)));
+}
+
+}  // namespace
+
+http::Routes routes() {
+    using enum http::Route::Access;
+    return {
+        {"POST", "/v1/completions", "completions", keyed, answer_completions},
+        {"POST", "/v1/chat/completions", "chat", keyed, answer_chat},
+        {"POST", "/v1/embeddings", "embeddings", keyed, answer_embeddings},
+        {"GET", "/v1/models", "models", keyed, answer_models},
+        {"GET", "/v1/models/*", "models", keyed, answer_model},
+        {"POST", "/tokenize", "tokenize", keyed, answer_tokenize},
+        {"POST", "/detokenize", "detokenize", keyed, answer_detokenize},
+        {"GET", "/tokenizer_info", "tokenizer_info", keyed, answer_tokenizer_info},
+    };
+}
+
+}  // namespace coild::daemon::openai

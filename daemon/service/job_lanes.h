@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "daemon/service/request_handle.h"
+#include "pipe/async/worker_pool.h"
+
+namespace coild::daemon {
+
+/// Moves a request's host work, such as parsing or tokenizing, off the serving thread. Ordinary,
+/// huge and slow jobs each have a strand of the worker pool, so one kind never waits behind
+/// another.
+///
+/// Every member yields until `job` is done, and throws what it threw. If the request of `handle`
+/// fails before the job has begun, the job is dropped and the request's error is thrown.
+class JobLanes {
+public:
+    using Job = std::function<void()>;
+
+    /// A job with no more input than this takes less time than handing it to another thread is
+    /// worth.
+    static constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
+
+    explicit JobLanes(pipe::WorkerPool& workers);
+
+    /// For a job whose time follows the size of its input. A small one runs on the calling thread.
+    void run(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
+             RequestHandle* handle = nullptr) const;
+
+    /// The same, but even a small job goes to a worker.
+    void run_on_worker(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
+                       RequestHandle* handle) const;
+
+    /// For a job that may take long however small its input is.
+    void run_slow(const Job& job, const pipe::Yield& yield, RequestHandle* handle) const;
+
+    /// Returns the text from `write`, which builds a reply with about this many values.
+    std::string write_json(std::size_t values, const std::function<std::string()>& write,
+                           const pipe::Yield& yield) const;
+
+private:
+    pipe::Lane ordinary_;
+    pipe::Lane huge_;
+    pipe::Lane slow_;
+};
+
+}  // namespace coild::daemon

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace coild::daemon {
+
+/// The seed is below 2^53, so that it survives a client that reads every number as a double.
+std::int64_t random_seed();
+
+/// `prefix`, a hyphen and 32 hexadecimal digits.
+std::string random_id(std::string_view prefix);
+
+}  // namespace coild::daemon
