@@ -74,7 +74,7 @@ void ListenAddresses::open(Server& server, const pipe::Executor& executor) const
         names.push_back(entry.text(listener->address()));
         server.listen(std::move(listener), entry.http ? http_protocol() : socket_protocol());
     }
-    for (const std::string& place : names) spdlog::info("Listening on {}", place);
+    for (const std::string& name : names) spdlog::info("Listening on {}", name);
 }
 
 // An address that systemd has bound for us is not bound again; the config only says its protocol.

@@ -1,5 +1,4 @@
-// The log goes through spdlog to standard error, one line for each message, in one of three
-// formats.
+// The log goes through spdlog to standard error, with one line for each message.
 #pragma once
 
 #include <spdlog/common.h>

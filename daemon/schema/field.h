@@ -44,7 +44,7 @@ struct Field {
     std::optional<std::int64_t> initial_value;
     std::string schema;
     bool required = false;
-    /// Fields that may be given in place of a required one. Only one of them all may be given.
+    /// Fields that can replace a required one. Exactly one of it and them must be given.
     std::vector<std::string_view> alternatives;
 };
 

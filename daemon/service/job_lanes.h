@@ -19,8 +19,7 @@ class JobLanes {
 public:
     using Job = std::function<void()>;
 
-    /// A job with no more input than this takes less time than handing it to another thread is
-    /// worth.
+    /// A job with no more input than this is too short to be worth handing to another thread.
     static constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
 
     explicit JobLanes(pipe::WorkerPool& workers);

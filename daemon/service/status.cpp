@@ -23,6 +23,7 @@ Json totals_json(const pipe::PipelineStats& stats) {
     totals["prompt_tokens"] = stats.prompt_tokens;
     totals["cached_tokens"] = stats.cached_tokens;
     totals["generated_tokens"] = stats.generated_tokens;
+    // These three names are in the released protocol.
     totals["set_aside"] = stats.preemptions;
     totals["guesses"] = stats.drafts;
     totals["kept_guesses"] = stats.accepted_drafts;

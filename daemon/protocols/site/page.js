@@ -246,7 +246,7 @@ function showStatus(status) {
   const seconds = status.uptime_seconds - previous?.uptime_seconds;
   const tokens = totals.generated_tokens - previous?.totals.generated_tokens;
   previous = status;
-  if (!(seconds > 0 && tokens >= 0)) return; // The first answer, or one from another daemon.
+  if (!(seconds > 0 && tokens >= 0)) return; // It is the first status, or the daemon restarted.
   rates.shift();
   rates.push(tokens / seconds);
   $("throughput").textContent = Math.round(rates.at(-1));

@@ -36,7 +36,7 @@ def test_tcp_and_http_ask_for_a_key_and_a_unix_socket_does_not(serve, tmp_path):
     assert "-ke" not in daemon.log().replace(str(tmp_path), "").lower()
 
 
-def test_strangers_cannot_keep_all_the_connections(serve, tmp_path):
+def test_unauthenticated_clients_cannot_keep_all_the_connections(serve, tmp_path):
     (tmp_path / "api-keys").write_text("key")
     daemon = serve(
         *("--listen", f"unix:{tmp_path}/s", "--listen", "tcp:127.0.0.1:0", "--http", "127.0.0.1:0"),
@@ -44,9 +44,9 @@ def test_strangers_cannot_keep_all_the_connections(serve, tmp_path):
         CREDENTIALS_DIRECTORY=str(tmp_path),
     )
     url = daemon.addresses(3)[2]
-    friend, stranger = daemon.connect(1), daemon.connect(1)
-    friend.ask("status", api_key="key")
-    assert stranger.error("statos")["code"] == "unauthorized"
+    keyed, keyless = daemon.connect(1), daemon.connect(1)
+    keyed.ask("status", api_key="key")
+    assert keyless.error("statos")["code"] == "unauthorized"
     assert "version" in daemon.connect(0).ask("status"), "the owner still gets in"
     assert fetch(url, "/v1/completions", {"prompt": "x" * 10**6})[0] == 429
 
@@ -55,12 +55,12 @@ def test_a_tcp_client_that_shows_no_key_is_sent_away(serve, tmp_path):
     (tmp_path / "api-keys").write_text("key")
     flags = ("--listen", "tcp:127.0.0.1:0", "--key-timeout-ms", 1000)
     daemon = serve(*flags, CREDENTIALS_DIRECTORY=str(tmp_path))
-    friend = daemon.connect()
-    friend.ask("status", api_key="key")
-    stranger = daemon.connect()
-    assert "key_timeout_ms" in stranger.read()["error"]["message"]
-    assert stranger.lines.read() == b""
-    assert "version" in friend.ask("status", api_key="key")
+    keyed = daemon.connect()
+    keyed.ask("status", api_key="key")
+    keyless = daemon.connect()
+    assert "key_timeout_ms" in keyless.read()["error"]["message"]
+    assert keyless.lines.read() == b""
+    assert "version" in keyed.ask("status", api_key="key")
 
 
 @pytest.mark.parametrize(

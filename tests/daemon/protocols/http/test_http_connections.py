@@ -213,7 +213,7 @@ def test_chunks_count_towards_the_bodys_limit_together(strict):
     assert wire.read().error() == (413, "too_large")
 
 
-def test_a_full_queue_says_when_to_retry_and_a_hopeless_batch_does_not(strict, shared_device):
+def test_a_full_queue_says_when_to_retry_and_a_hopeless_request_does_not(strict, shared_device):
     with shared_device.held():
         wire = strict.start(n=3, **SHORT)
         wait_until(lambda: strict.tasks() == 3)

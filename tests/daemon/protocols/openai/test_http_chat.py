@@ -152,8 +152,8 @@ def unit(vector):
 
 @pytest.mark.parametrize("inputs", ["xyz", [1, 2], ["x", "yz"], [[1], [2, 3], [4] * 200]])
 def test_embeddings_are_the_last_hidden_states(embed, reference, inputs):
-    batch = inputs if isinstance(inputs, list) and not isinstance(inputs[0], int) else [inputs]
-    prompts = [list(each.encode()) if isinstance(each, str) else each for each in batch]
+    items = inputs if isinstance(inputs, list) and not isinstance(inputs[0], int) else [inputs]
+    prompts = [list(each.encode()) if isinstance(each, str) else each for each in items]
     reply = embed(inputs)
     assert [item.index for item in reply.data] == list(range(len(prompts)))
     for item, prompt in zip(reply.data, prompts, strict=True):

@@ -88,7 +88,7 @@ def test_a_fault_in_mid_stream_is_an_error_event(web, shared_device):
     assert web.complete(**SEEDED)["usage"]["completion_tokens"] == 24
 
 
-def test_a_batch_and_a_stream_give_each_prompts_seed(web):
+def test_a_prompt_list_and_a_stream_give_each_prompts_seed(web):
     whole = web.complete(prompt=["x", "x"])
     chunks = web.post(prompt=["x", "x"], stream=True).events()
     last_chunks = {chunk["choices"][0]["index"]: chunk for chunk in chunks}
@@ -98,7 +98,7 @@ def test_a_batch_and_a_stream_give_each_prompts_seed(web):
         assert web.complete(prompt="x", seed=seed)["choices"][0]["text"] == choice["text"]
 
 
-def test_a_batch_has_one_version_of_the_weights_and_names_it(serve_web, tmp_path):
+def test_a_prompt_list_has_one_version_of_the_weights_and_names_it(serve_web, tmp_path):
     web = serve_web()
     admin = web.daemon.connect()
     updates = itertools.cycle([{"path": str(TinyModel(seed=2).write(tmp_path))}, {"revert": True}])
@@ -116,7 +116,7 @@ def test_a_batch_has_one_version_of_the_weights_and_names_it(serve_web, tmp_path
     assert all(item["embedding"] == vectors[reply["weights_version"]] for item in reply["data"])
 
 
-def test_a_batch_may_not_multiply_long_stops(web):
+def test_a_prompt_list_may_not_multiply_long_stops(web):
     stops = ["s" * 1024] * 64
     assert web.post(prompt=["x"] * 16, stop=stops, max_tokens=0).status == 200
     assert web.post(prompt=["x"] * 17, stop=stops).error() == (400, "invalid_request")
@@ -141,7 +141,7 @@ def test_the_seed_in_a_reply_replays_it(web):
 
 
 @pytest.mark.parametrize("prompts", [["x", "yz", "w w"], [[1], [2, 3], [4, 5, 6]]])
-def test_a_batch_has_each_prompts_choices_in_order(web, prompts):
+def test_a_prompt_list_has_each_prompts_choices_in_order(web, prompts):
     options = SEEDED | {"n": 2, "echo": True, "logprobs": 2}
     reply = web.complete(**options | {"prompt": prompts})
     alone = [web.complete(**options | {"prompt": prompt})["choices"] for prompt in prompts]
@@ -157,7 +157,7 @@ def test_a_batch_has_each_prompts_choices_in_order(web, prompts):
     assert joined(chunks) == reply["choices"]
 
 
-def test_a_bad_prompt_is_named_and_takes_its_batch_with_it(web):
+def test_a_bad_prompt_is_named_and_fails_the_whole_request(web):
     response = web.post(**ENDLESS | {"prompt": [[1], [2], [VOCABULARY]], "stream": True})
     assert response.error() == (400, "invalid_request")
     assert response.json()["error"]["message"].startswith("prompt[2]: ")
@@ -323,6 +323,6 @@ def test_a_long_reply_comes_in_chunks(web):
         {"guided_choice": ["12"]},
     ],
 )
-def test_a_constraint_in_any_spelling_holds_for_each_choice_of_a_batch(web, form):
+def test_a_constraint_under_any_name_holds_for_each_choice_of_each_prompt(web, form):
     choices = web.complete(prompt=["x", "y"], n=2, **form)["choices"]
     assert [(c["text"].strip(), c["finish_reason"]) for c in choices] == [("12", "stop")] * 4
