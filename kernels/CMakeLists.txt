@@ -2,9 +2,12 @@
 set(folder_order abi lib formats cpu gpu ops sampling program)
 
 # A program is these files joined in this order; each may use what comes before it.
-set(first abi/pages.h abi/steps.h lib/vector.cl lib/team.cl lib/weights.cl lib/kv.cl)
-set(last ops/gather.cl ops/embed.cl ops/norm.cl ops/quantize.cl ops/matmul.cl ops/rotate.cl
-         ops/store_kv.cl ops/pool.cl ops/audit.cl
+file(GLOB formats CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formats/*.cl)
+list(REMOVE_ITEM formats formats/panels.cl)
+set(first abi/pages.h abi/steps.h lib/vector.cl lib/team.cl lib/kv.cl lib/row_map.cl
+          ${formats} formats/panels.cl)
+set(last ops/gather.cl ops/embed.cl ops/norm.cl ops/quantize.cl ops/matmul.cl ops/elementwise.cl
+         ops/rotate.cl ops/store_kv.cl ops/route.cl ops/experts.cl ops/pool.cl ops/audit.cl
          sampling/random.cl sampling/adjust.cl sampling/automaton.cl sampling/sample.cl
          sampling/softmax.cl sampling/mask.cl sampling/select.cl sampling/draft.cl
          program/entry.cl program/limits.cl)

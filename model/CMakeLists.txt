@@ -18,6 +18,6 @@ target_link_libraries(coild_model
 
 # Converting weights is the slow part of a start, and its loops are written to vectorise.
 set_source_files_properties(
-    gguf/blocks.cpp update/low_rank_delta.cpp weights/encode.cpp weights/panels.cpp
+    quant/file_blocks.cpp quant/panel_blocks.cpp update/low_rank_delta.cpp weights/panels.cpp
     PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)

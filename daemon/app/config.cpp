@@ -14,7 +14,7 @@
 #include "daemon/schema/wording.h"
 #include "model/io/file.h"
 #include "model/io/json_file.h"
-#include "model/weights/format.h"
+#include "model/quant/format.h"
 
 namespace coild::daemon {
 namespace {

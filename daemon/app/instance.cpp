@@ -5,9 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "model/hub/hub.h"
 #include "pipe/pack/open.h"
-#include "pipe/pack/updated.h"
 
 namespace coild::daemon {
 namespace {
@@ -20,9 +18,10 @@ namespace {
 
 ModelRegistry::Pointer load_served_model(pipe::Runtime& runtime, const Config& config,
                                          const model::Progress& progress) {
-    model::Model model = open_model(config, runtime.workers(), progress);
-    Chat chat(model, config.chat_template);  // A bad template is refused before the slow part.
-    auto loaded = runtime.load(std::move(model), config.engine, progress);
+    const pipe::Source source = open_model(config, runtime.workers(), progress);
+    Chat chat(source.model,
+              config.chat_template);  // A bad template is refused before the slow part.
+    auto loaded = runtime.load(source, config.engine, progress);
     if (!config.audit.file.empty()) loaded->pipeline().start_audit(config.audit.options());
     return std::make_shared<ServedModel>(
         config.served_name.empty() ? config.model : config.served_name, std::move(loaded),
@@ -31,15 +30,13 @@ ModelRegistry::Pointer load_served_model(pipe::Runtime& runtime, const Config& c
 
 }  // namespace
 
-model::Model open_model(const Config& config, pipe::WorkerPool& workers,
+pipe::Source open_model(const Config& config, pipe::WorkerPool& workers,
                         const model::Progress& progress) {
-    model::Model model =
-        pipe::is_pack(config.model)
-            ? pipe::open_pack(config.model, config.engine, workers)
-            : model::open_model(model::locate(config.model, config.revision, progress));
-    for (const std::string& warning : model.warnings) spdlog::warn("{}", warning);
-    pipe::apply_updates(model, config.updates);
-    return model;
+    pipe::Source source =
+        pipe::open_source(config.model, config.revision, config.engine, workers, progress);
+    for (const std::string& warning : source.model.warnings) spdlog::warn("{}", warning);
+    source.apply_updates(config.updates);
+    return source;
 }
 
 Instance::Instance(const Config& config, Policy policy, const model::Progress& progress)

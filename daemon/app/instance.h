@@ -6,12 +6,13 @@
 #include "model/io/progress.h"
 #include "model/loader/model.h"
 #include "pipe/engine/runtime.h"
+#include "pipe/weights/source.h"
 
 namespace coild::daemon {
 
 /// Finds the configured model, downloading it if need be, opens it and applies the configured
 /// updates.
-model::Model open_model(const Config& config, pipe::WorkerPool& workers,
+pipe::Source open_model(const Config& config, pipe::WorkerPool& workers,
                         const model::Progress& progress);
 
 /// A whole daemon: the runtime with the configured models, the service and the server.

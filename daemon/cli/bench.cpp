@@ -32,7 +32,7 @@ Command bench_command() {
              field("json", options->json, boolean(), "Print the results as JSON")},
         .run = [options](const Invocation& invocation) {
             pipe::Runtime runtime;
-            const model::Model model =
+            const pipe::Source model =
                 open_model(invocation.config, runtime.workers(), ProgressBar().callback());
             pipe::EngineOptions plain = invocation.config.engine;
             // Random prompts lead to repetitive output, where draft tokens would inflate the speed.

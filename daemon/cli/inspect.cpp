@@ -1,20 +1,39 @@
-#include "pipe/pack/inspect.h"
+#include "pipe/engine/inspect.h"
 
 #include <iostream>
 
 #include "daemon/cli/command.h"
+#include "daemon/cli/progress_bar.h"
 #include "daemon/schema/types.h"
+#include "pipe/disk/container.h"
+#include "pipe/engine/runtime.h"
+#include "pipe/pack/open.h"
 
 namespace coild::daemon {
 
 Command inspect_command() {
-    const auto json = std::make_shared<bool>(false);
+    struct Options {
+        bool json = false;
+        pipe::EngineOptions engine;
+    };
+    const auto options = std::make_shared<Options>();
     return {.name = "inspect",
-            .help = "Check a pack and print what it holds",
-            .arguments = {{"FILE", "The pack", true}},
-            .options = {field("json", *json, types::boolean(), "Print it as JSON")},
-            .run = [json](const Invocation& invocation) {
-                pipe::inspect_pack(invocation.arguments.at(0), *json, std::cout);
+            .help = "Print a model's graph and plan; check a pack and print what it holds",
+            .arguments = {{"MODEL", "A pack, a folder, a GGUF file or a model on the hub", true}},
+            .options = {field("json", options->json, types::boolean(), "Print it as JSON"),
+                        field("weights", options->engine.weights,
+                              types::one_of(model::weight_format_names()),
+                              "The format to plan for; a pack has its own plan"),
+                        field("device", options->engine.device, types::text(),
+                              "The device to plan for; a pack has its own plan")},
+            .run = [options](const Invocation& invocation) {
+                const std::string& name = invocation.arguments.at(0);
+                if (pipe::is_pack(name)) return pipe::inspect_pack(name, options->json, std::cout);
+                pipe::Runtime runtime;
+                const pipe::Source source = pipe::open_source(
+                    name, "", options->engine, runtime.workers(), ProgressBar().callback());
+                pipe::inspect_model(source, runtime.device(options->engine), options->engine,
+                                    options->json, std::cout);
             }};
 }
 

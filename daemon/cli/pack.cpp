@@ -24,7 +24,7 @@ Command pack_command() {
                 if (options->output.empty())
                     throw std::invalid_argument("Give --output, such as --output gpt2.pack.");
                 pipe::Runtime runtime;
-                const model::Model model =
+                const pipe::Source model =
                     open_model(invocation.config, runtime.workers(), ProgressBar().callback());
                 pipe::write_pack(runtime.device(invocation.config.engine), runtime.workers(), model,
                                  invocation.config.engine, *options, ProgressBar().callback());

@@ -21,7 +21,7 @@ Command tune_command() {
                               "The most shapes to try")},
             .run = [options](const Invocation& invocation) {
                 pipe::Runtime runtime;
-                const model::Model model =
+                const pipe::Source model =
                     open_model(invocation.config, runtime.workers(), ProgressBar().callback());
                 pipe::run_tune(runtime.device(invocation.config.engine), runtime.workers(), model,
                                invocation.config.engine, *options, std::cout);

@@ -9,7 +9,7 @@ using uint = std::uint32_t;
 using ulong = std::uint64_t;
 #endif
 
-// The registry of kernels: each one's name and the number of its operands after the Batch.
+// The registry of kernels: each one's name and the number of its operands.
 // clang-format off
 #define COILD_KERNELS(X) \
     X(gather, 6)         \
@@ -18,11 +18,15 @@ using ulong = std::uint64_t;
     X(norm, 4)           \
     X(quantize, 2)       \
     X(matmul, 4)         \
+    X(elementwise, 3)    \
     X(rotate, 4)         \
-    X(store_kv, 4)       \
+    X(store_kv, 5)       \
     X(attention, 6)      \
+    X(route, 2)          \
+    X(sort_pairs, 4)     \
+    X(experts, 6)        \
+    X(combine, 3)        \
     X(pool, 7)           \
-    X(logit, 4)          \
     X(softmax, 5)        \
     X(mask, 7)           \
     X(select, 14)        \
@@ -45,8 +49,10 @@ enum {
     mask_item_tokens = 8192,  ///< The part of the vocabulary in one work item of `mask`.
 };
 
-/// What a step ranges over. The rows that need logits come first, then the others that need the
-/// final norm, then the rest; tiles are in the same order.
+/// What a step ranges over. `gather` writes each domain's size in this cycle into the buffer
+/// "sizes". The rows that need logits come first, then the others that need the final hidden state,
+/// then the rest; tiles are in the same order. From `domain_count` on, each mixture of experts has
+/// a domain of its own: the groups that its `sort_pairs` step makes.
 enum {
     domain_once,
     domain_spans,
@@ -62,50 +68,58 @@ enum {
 /// column, and stores the SiLU of that times the next column.
 enum { output_store, output_gelu, output_add, output_gated };
 
+/// The modes of `elementwise`.
+enum { each_add, each_multiply, each_scale, each_silu, each_gelu };
+
+/// The modes of `norm`.
+enum { norm_rms, norm_centred };
+
 /// The modes of `rotate`.
 enum { rotate_only, rotate_after_norm };
 
 /// The modes of `audit_cache`: which of a task's positions it covers for a row.
 enum { cover_own, cover_all };
 
-/// What a buffer holds, and the mode of the other audit kernels, which must find its floats.
-enum {
-    format_f32,
-    format_f16,
-    format_bf16,
-    format_q8,
-    format_q6,
-    format_q4,
-    format_quant_blocks,
-    format_integers,
-};
+/// What a buffer holds is the number of a format in model/quant/format.h, or one of these.
+enum { content_quant_blocks = 254, content_integers = 255 };
 
-/// A step is cut into work items, each `group` members of its domain by one of its columns.
-struct StepShape {
+/// What a step's kernel is told. A step is cut into work items, each `group` members of its domain
+/// by one of its columns.
+struct StepParams {
     uint kernel_id;
+    uint variant;  ///< Its number in the program.
     uint domain;
+    uint row_domain;  ///< The rows that the domain's members stand for.
     uint group;
     uint columns;
-    uint inputs;   ///< The padded length of a row that it reads.
-    uint outputs;  ///< The padded length of a row that it writes.
     uint mode;
+    float scale;  ///< A norm's epsilon, or the factor of a product or of attention's scores.
+
+    uint width;          ///< The length of a row without its padding.
+    uint inputs;         ///< From one row that it reads to the next, in floats.
+    uint second_inputs;  ///< The same for a second operand.
+    uint outputs;        ///< The same for the rows that it writes.
+    uint format;         ///< Of its matrix, or of the buffer that it audits.
+
+    uint heads;
+    uint kv_heads;
     uint kv_blocks;  ///< How many blocks the cache has.
-    float scale;     ///< A norm's epsilon, or the factor of attention's scores.
-    uint entry;      ///< An audit step's first entry in the log.
-    uint log_rows;   ///< How many rows the log has room for.
-    uint unused;
+
+    uint experts;
+    uint chosen;           ///< How many of them each row has.
+    uint pairs_per_input;  ///< `chosen` if a row's experts all read the same input, and else 1.
+    uint groups_domain;    ///< The domain that `sort_pairs` makes.
+
+    uint entry;     ///< An audit step's first entry in the log.
+    uint log_rows;  ///< How many rows the log has room for.
 };
 
-/// Operand i is `offsets[i]` bytes into the launch's buffer number `buffers[i]`.
+/// Operand i is `offsets[i]` bytes into the launch's buffer number `buffers[i]`. Operand 0 is
+/// always the buffer "sizes", and the kernel's own follow.
 struct StepEntry {
-    struct StepShape shape;
+    struct StepParams params;
     uint buffers[max_operands];
     ulong offsets[max_operands];
-};
-
-/// The size of each domain in this cycle, without the rows of tasks that have finished.
-struct Batch {
-    uint sizes[domain_count];
 };
 
 struct Row {
@@ -120,6 +134,14 @@ struct Row {
 struct Tile {
     uint first;
     uint rows;
+};
+
+/// A pair is a row and one of its experts, and has the number row * chosen + rank. A group is a run
+/// of the sorted pairs that all have one expert.
+struct ExpertGroup {
+    uint expert;
+    uint first;
+    uint count;
 };
 
 /// log p(token) = (logit - highest) - log_sum. A non-finite logit makes `log_sum` NaN.

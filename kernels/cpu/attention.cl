@@ -4,7 +4,7 @@
 
 #define STRIDE_BLOCKS 4
 #define STRIDE_KEYS (STRIDE_BLOCKS * kv_block_tokens)
-#define HEAD_VECTORS (HEAD_STRIDE / 16)
+#define MAX_HEAD_VECTORS (MAX_HEAD_STRIDE / 16)
 
 #define FOR_QUERIES(r) UNROLL for (uint r = 0; r < ATTENTION_ROWS; r++) if (r < rows)
 #define FOR_PART(v, limit) \
@@ -16,16 +16,16 @@ typedef union {
 } StrideWeights;
 
 // weights[r] = queries[r] . keys, `vectors` blocks at a time.
-INLINE void score_stride(uint rows, uint vectors, float queries[][HEAD_STRIDE],
+INLINE void score_stride(Work work, uint rows, uint vectors, float queries[][MAX_HEAD_STRIDE],
                          global const KvElement** blocks, StrideWeights* weights) {
     _Pragma("nounroll") for (uint first = 0; first < STRIDE_BLOCKS; first += vectors) {
         float16 tile[ATTENTION_ROWS][4];
         FOR_QUERIES(r) FOR_PART(v, STRIDE_BLOCKS) tile[r][v] = 0.0f;
-        _Pragma("unroll 2") for (uint d = 0; d < HEAD_WIDTH; d++) {
+        _Pragma("unroll 2") for (uint d = 0; d < work.head_width; d++) {
             float16 keys[4];
             UNROLL for (uint v = 0; v < 4; v++) if (v < vectors) {
                 keys[v] = read_kvs(blocks[first + v] + d * kv_block_tokens);
-                if (rows == 1) PREFETCH(blocks[first + v] + KV_VALUES + d * kv_block_tokens);
+                if (rows == 1) PREFETCH(blocks[first + v] + kv_values(work) + d * kv_block_tokens);
             }
             FOR_QUERIES(r) UNROLL for (uint v = 0; v < 4; v++) if (v < vectors) {
                 tile[r][v] = fma((float16)(queries[r][d]), keys[v], tile[r][v]);
@@ -36,52 +36,56 @@ INLINE void score_stride(uint rows, uint vectors, float queries[][HEAD_STRIDE],
 }
 
 // Adds a part of one position's value to the rows from `first_row` on.
-INLINE void mix_key(uint rows, uint vectors, uint first, uint key, uint first_row,
+INLINE void mix_key(Work work, uint rows, uint vectors, uint first, uint key, uint first_row,
                     global const KvElement** blocks, const StrideWeights* weights,
                     float16 tile[][4]) {
     const uint block = key / kv_block_tokens;
-    const uint offset = key % kv_block_tokens * HEAD_STRIDE + first * 16;
+    const uint offset = key % kv_block_tokens * head_stride(work) + first * 16;
     float16 values[4];
-    FOR_PART(v, HEAD_VECTORS) {
-        values[v] = read_kvs(blocks[block] + KV_VALUES + offset + v * 16);
+    FOR_PART(v, head_stride(work) / 16) {
+        values[v] = read_kvs(blocks[block] + kv_values(work) + offset + v * 16);
         if (rows == 1) PREFETCH(blocks[STRIDE_BLOCKS + block] + offset + v * 16);
     }
-    FOR_QUERIES(r) FOR_PART(v, HEAD_VECTORS) {
+    FOR_QUERIES(r) FOR_PART(v, head_stride(work) / 16) {
         if (r >= first_row) tile[r][v] = fma((float16)(weights[r].at[key]), values[v], tile[r][v]);
     }
 }
 
 // sums[r] = sums[r] * decays[r] + weights[r] * values, over the stride's first `keys` positions.
 // What lies beyond them is left from another task and may be anything, so it is never read. Row r
-// sees `seen + r` of them; a weight of 0 would not do for the rest, as a guess's value may be NaN.
-INLINE void mix_stride(uint rows, uint vectors, int keys, int seen, global const KvElement** blocks,
-                       const StrideWeights* weights, const float* decays,
-                       float16 sums[][HEAD_VECTORS]) {
-    UNROLL for (uint first = 0; first < HEAD_VECTORS; first += vectors) {
+// sees `seen + r` of them; a weight of 0 would not do for the rest, as a draft token's value may be
+// NaN.
+INLINE void mix_stride(Work work, uint rows, uint vectors, int keys, int seen,
+                       global const KvElement** blocks, const StrideWeights* weights,
+                       const float* decays, float16 sums[][MAX_HEAD_VECTORS]) {
+    UNROLL for (uint first = 0; first < MAX_HEAD_VECTORS; first += vectors) {
+        if (first * 16 >= head_stride(work)) continue;
         float16 tile[ATTENTION_ROWS][4];
-        FOR_QUERIES(r) FOR_PART(v, HEAD_VECTORS) tile[r][v] = sums[r][first + v] * decays[r];
+        FOR_QUERIES(r)
+        FOR_PART(v, head_stride(work) / 16) tile[r][v] = sums[r][first + v] * decays[r];
         int key = 0;
         for (; key < min(keys, seen); key++)
-            mix_key(rows, vectors, first, key, 0, blocks, weights, tile);
+            mix_key(work, rows, vectors, first, key, 0, blocks, weights, tile);
         for (; rows != 1 && key < keys; key++)
-            mix_key(rows, vectors, first, key, key + 1 - seen, blocks, weights, tile);
-        FOR_QUERIES(r) FOR_PART(v, HEAD_VECTORS) sums[r][first + v] = tile[r][v];
+            mix_key(work, rows, vectors, first, key, key + 1 - seen, blocks, weights, tile);
+        FOR_QUERIES(r) FOR_PART(v, head_stride(work) / 16) sums[r][first + v] = tile[r][v];
     }
 }
 
 // Computes `rows` rows; those beyond the tile's own repeat its last.
 INLINE void attend(uint rows, uint vectors, Work work, struct Tile tile, struct Row row,
-                   global const uint* tables, global const float* qkv,
+                   global const uint* tables, global const float* all_queries,
                    global const KvElement* cache, global float* out) {
-    const uint kv_head = work.column / (HEADS / KV_HEADS);
+    const uint kv_head = work.column / (work.params.heads / work.params.kv_heads);
     const uint last = row.position + tile.rows - 1;
-    float queries[ATTENTION_ROWS][HEAD_STRIDE], highest[ATTENTION_ROWS], decays[ATTENTION_ROWS];
-    float16 totals[ATTENTION_ROWS], sums[ATTENTION_ROWS][HEAD_VECTORS];
+    float queries[ATTENTION_ROWS][MAX_HEAD_STRIDE], highest[ATTENTION_ROWS], decays[ATTENTION_ROWS];
+    float16 totals[ATTENTION_ROWS], sums[ATTENTION_ROWS][MAX_HEAD_VECTORS];
     for (uint r = 0; r < rows; r++) {
         const uint source = tile.first + min(r, tile.rows - 1);
-        global const float* query = qkv + source * work.shape.inputs + work.column * HEAD_WIDTH;
-        for (uint d = 0; d < HEAD_WIDTH; d++) queries[r][d] = query[d] * work.shape.scale;
-        for (uint v = 0; v < HEAD_VECTORS; v++) sums[r][v] = 0.0f;
+        global const float* query =
+            all_queries + source * work.params.inputs + work.column * work.head_width;
+        for (uint d = 0; d < work.head_width; d++) queries[r][d] = query[d] * work.params.scale;
+        for (uint v = 0; v < head_stride(work) / 16; v++) sums[r][v] = 0.0f;
         highest[r] = -INFINITY;
         totals[r] = 0.0f;
     }
@@ -94,7 +98,7 @@ INLINE void attend(uint rows, uint vectors, Work work, struct Tile tile, struct 
             blocks[b] = cache + kv_offset(work, tables, row.slot, kv_head, position);
         }
         StrideWeights weights[ATTENTION_ROWS];
-        score_stride(rows, vectors, queries, blocks, weights);
+        score_stride(work, rows, vectors, queries, blocks, weights);
 
         for (uint r = 0; r < rows; r++) {
             const int visible = (int)(min(row.position + r, last) + 1 - start);
@@ -114,25 +118,28 @@ INLINE void attend(uint rows, uint vectors, Work work, struct Tile tile, struct 
             }
         }
         const uint keys = min(last + 1 - start, (uint)STRIDE_KEYS);
-        mix_stride(rows, vectors, keys, row.position + 1 - start, blocks, weights, decays, sums);
+        mix_stride(work, rows, vectors, keys, row.position + 1 - start, blocks, weights, decays,
+                   sums);
     }
 
     for (uint r = 0; r < tile.rows; r++) {
         const float scale = 1.0f / fold_sum(totals[r]);
-        global float* head = out + (tile.first + r) * work.shape.outputs + work.column * HEAD_WIDTH;
-        for (uint d = 0; d < HEAD_WIDTH; d++) head[d] = ((const float*)sums[r])[d] * scale;
+        global float* head =
+            out + (tile.first + r) * work.params.outputs + work.column * work.head_width;
+        for (uint d = 0; d < work.head_width; d++) head[d] = ((const float*)sums[r])[d] * scale;
     }
 }
 
-STEP attention_item(Work work, global const struct Batch* batch, global const struct Row* rows,
-                    global const struct Tile* tiles, global const uint* tables,
-                    global const float* qkv, global const KvElement* cache, global float* out) {
+INLINE void attention_item(Work work, global const struct Row* rows,
+                           global const struct Tile* tiles, global const uint* tables,
+                           global const float* all_queries, global const KvElement* cache,
+                           global float* out) {
     for (uint t = work.first; t < work.first + work.count; t++) {
         const struct Tile tile = tiles[t];
         if (tile.rows == 1)
-            attend(1, 4, work, tile, rows[tile.first], tables, qkv, cache, out);
+            attend(1, 4, work, tile, rows[tile.first], tables, all_queries, cache, out);
         else
-            attend(ATTENTION_ROWS, ATTENTION_VECTORS, work, tile, rows[tile.first], tables, qkv,
-                   cache, out);
+            attend(ATTENTION_ROWS, ATTENTION_VECTORS, work, tile, rows[tile.first], tables,
+                   all_queries, cache, out);
     }
 }

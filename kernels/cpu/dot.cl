@@ -47,8 +47,9 @@ INLINE Ints widen_pairs(Shorts pairs) {
 // PMADDUBSW sums neighbouring products of unsigned and signed bytes in 16 bits, which must hold it.
 INLINE Ints add_products(int format, Ints sums, Bytes weights, Bytes activations) {
     // A whole block of 4-bit products fits 16 bits, so those are widened once, at the end.
-    if (format == format_q4) return AS(Ints, AS(Shorts, sums) + PMADDUBSW(weights, activations));
-    if (format == format_q6) return sums + widen_pairs(PMADDUBSW(weights, activations));
+    if (quant_bits(format) == 4)
+        return AS(Ints, AS(Shorts, sums) + PMADDUBSW(weights, activations));
+    if (quant_bits(format) < 8) return sums + widen_pairs(PMADDUBSW(weights, activations));
     // Two 8-bit products could overflow, so the weights hand their signs to the activations.
     const Bytes signs = weights ^ (char)0x80;
     return sums + widen_pairs(PMADDUBSW(NEGATE_WHERE_NEGATIVE(signs, signs),
@@ -75,11 +76,11 @@ INLINE int16 dot_add(int format, int16 sums, uint16 weights, int activations) {
 }
 
 INLINE int16 dot_finish(int format, int16 sums, int activation_sum) {
-    if (format == format_q8) return sums;
+    if (quant_bits(format) == 8) return sums;
 #if REGISTER_BYTES == 64
-    if (format == format_q4) sums = widen_pairs(AS(Shorts, sums));
+    if (quant_bits(format) == 4) sums = widen_pairs(AS(Shorts, sums));
 #else
-    if (format == format_q4)
+    if (quant_bits(format) == 4)
         sums = (int16)(widen_pairs(AS(Shorts, sums.lo)), widen_pairs(AS(Shorts, sums.hi)));
 #endif
     return sums - quant_zero(format) * activation_sum;

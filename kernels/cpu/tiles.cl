@@ -1,4 +1,5 @@
-// The tile shapes that `coild tune` may override. None of them changes the bits of a result.
+// The tile shapes that `coild tune` may override. None of them changes the bits of a result. Some
+// defaults depend on the matrix, and so can be used only where `format` is its format.
 // AVX-512 has room for 32 vectors of 16 floats in its registers, and AVX2 and NEON for 8.
 
 #ifdef __AVX512F__
@@ -9,7 +10,7 @@
 
 // A tile of a matrix product: this many rows by this many vectors of columns (1, 2 or 4).
 #ifndef TILE_ROWS
-#define TILE_ROWS (COIL_FORMAT >= format_q8 ? 4 : 6)
+#define TILE_ROWS (is_quantized(format) ? 4 : 6)
 #endif
 #ifndef TILE_VECTORS
 #define TILE_VECTORS (WIDE_REGISTERS ? 4 : 1)
@@ -26,7 +27,7 @@
 #define STREAMS (WIDE_REGISTERS ? 1 : 2)
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (WIDE_REGISTERS ? 2048 : COIL_FORMAT >= format_q8 ? 512 : 0)
+#define PREFETCH_BYTES (WIDE_REGISTERS ? 2048 : is_quantized(format) ? 512 : 0)
 #endif
 
 // How much of its next matrix a worker fetches while it waits for the others.

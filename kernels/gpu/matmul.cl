@@ -3,6 +3,7 @@
 // sums blocks s, s + SLICES, ... of k, and the slices are added in order: the same for any batch.
 
 #define ITEM_COLUMNS 16
+#define STREAMS 1  // A work item has one run of columns at a time.
 #define SLICES (TEAM / ITEM_COLUMNS)
 #define FOR_ITEM_ROWS(r) UNROLL for (uint r = 0; r < MATMUL_ROWS; r++) if (r < work.count)
 
@@ -38,14 +39,14 @@ INLINE float add_slices(local const float* parts) {
     return sum;
 }
 
-INLINE void multiply(int format, Work work, global const char* in, global const char* matrix,
-                     global const float* bias, global float* out) {
-    const uint blocks = work.shape.inputs / block_inputs;
+INLINE void multiply(int format, Work work, RowMap map, global const char* in,
+                     global const char* matrix, global const float* bias, global float* out) {
+    const uint blocks = work.params.inputs / block_inputs;
     const uint block_words = is_quantized(format) ? sizeof(struct QuantBlock) / 4 : block_inputs;
     const uint row_words = SLICES * block_words;
     const uint slice = LANE / ITEM_COLUMNS;
     const uint column = work.column * ITEM_COLUMNS + LANE % ITEM_COLUMNS;
-    global const char* panel = panel_at(format, matrix, work.shape.inputs, column / panel_columns);
+    global const char* panel = panel_at(format, matrix, work.params.inputs, column / panel_columns);
     local int* tile = (local int*)work.shared;
 
     float sums[MATMUL_ROWS];
@@ -54,7 +55,8 @@ INLINE void multiply(int format, Work work, global const char* in, global const 
         const uint words = min(blocks - first, (uint)SLICES) * block_words;
         FOR_ITEM_ROWS(r) {
             global const int* source =
-                (global const int*)in + ((work.first + r) * blocks + first) * block_words;
+                (global const int*)in +
+                (mapped_row(map.in, work.first + r) * blocks + first) * block_words;
             for (uint i = LANE; i < words; i += TEAM) tile[r * row_words + i] = source[i];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -69,13 +71,13 @@ INLINE void multiply(int format, Work work, global const char* in, global const 
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint r = slice; r < work.count; r += SLICES) {
         local const float* parts = work.shared + r * TEAM + LANE % ITEM_COLUMNS;
-        const float value = add_slices(parts) + bias[column];
-        global float* row = out + (size_t)(work.first + r) * work.shape.outputs;
-        if (work.shape.mode == output_store)
+        const float value = (add_slices(parts) + bias[column]) * work.params.scale;
+        global float* row = out + (size_t)mapped_row(map.out, work.first + r) * work.params.outputs;
+        if (work.params.mode == output_store)
             row[column] = value;
-        else if (work.shape.mode == output_gelu)
+        else if (work.params.mode == output_gelu)
             row[column] = gelu_scalar(value);
-        else if (work.shape.mode == output_add)
+        else if (work.params.mode == output_add)
             row[column] += value;
         else if (column % 2 == 0)
             row[column / 2] = silu_scalar(value) * (add_slices(parts + 1) + bias[column + 1]);

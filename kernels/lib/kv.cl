@@ -1,11 +1,11 @@
-// One layer's cache is [shelf][kv head][block]{keys [HEAD_STRIDE][16], values [16][HEAD_STRIDE]}.
-// Keys are transposed so that one vector holds a dimension of 16 positions and scores need no
-// sideways sum. A shelf is 32 blocks (the last may have fewer): long enough for a head to be read
-// as a stream, and short enough that few huge pages are touched before they are needed.
+// One layer's cache is [shelf][kv head][block]{keys [head stride][16], values [16][head stride]}.
+// Keys are transposed, so that one vector holds a dimension of 16 positions and a score needs no
+// sum across a vector. A shelf is 32 blocks (the last may have fewer). That is long enough for a
+// head to be read as a stream, and short enough that few huge pages are touched before they are
+// needed.
 
 #define SHELF_BLOCKS 32u
-#define HEAD_STRIDE PAD(HEAD_WIDTH, 16)
-#define KV_VALUES (HEAD_STRIDE * kv_block_tokens)  // Where a block's values start.
+#define MAX_HEAD_STRIDE PAD(MAX_HEAD_WIDTH, 16)
 #define TABLE_BLOCKS (PAD(CONTEXT, kv_block_tokens) / kv_block_tokens)
 
 #if KV_F16
@@ -32,11 +32,21 @@ INLINE void encode_kvs(float16 values, KvElement* out) {
 }
 #endif
 
+INLINE uint head_stride(Work work) {
+    return PAD(work.head_width, 16);
+}
+
+// Where a block's values start, which is half of its length.
+INLINE uint kv_values(Work work) {
+    return head_stride(work) * kv_block_tokens;
+}
+
 // Where the block that holds a task's `position` starts, in elements.
 INLINE size_t kv_offset(Work work, global const uint* tables, uint slot, uint head, uint position) {
     const uint block = tables[slot * TABLE_BLOCKS + position / kv_block_tokens];
     const uint shelf_start = block / SHELF_BLOCKS * SHELF_BLOCKS;
-    const uint shelf_blocks = min(work.shape.kv_blocks - shelf_start, SHELF_BLOCKS);
-    return ((size_t)shelf_start * KV_HEADS + head * shelf_blocks + block % SHELF_BLOCKS) *
-           (2 * KV_VALUES);
+    const uint shelf_blocks = min(work.params.kv_blocks - shelf_start, SHELF_BLOCKS);
+    return ((size_t)shelf_start * work.params.kv_heads + head * shelf_blocks +
+            block % SHELF_BLOCKS) *
+           (2 * kv_values(work));
 }

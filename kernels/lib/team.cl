@@ -3,11 +3,16 @@
 
 // What one work item is to do.
 typedef struct {
-    struct StepShape shape;
-    uint first, count;  // Its members of the step's domain.
+    struct StepParams params;
+    global uint* sizes;  // Of the domains, in this cycle.
+    uint first, count;   // Its members of the step's domain.
     uint column;
-    uint columns;         // More than 1 only for a matrix product with one row, in the CPU shape.
+    uint columns;         // More than 1 only for a CPU's matrix product with one row.
     local float* shared;  // TEAM_FLOATS of them.
+
+    // A kernel is compiled once for each of its variants, with these as constants.
+    int format;
+    uint head_width;
 } Work;
 
 #define TEAM_FLOATS (TEAM * 16)
@@ -15,8 +20,6 @@ typedef struct {
 #if TEAM == 1
 
 #define LANE 0u
-// A step stays a function of its own, so that its loops have all the registers.
-#define STEP static __attribute__((noinline)) void
 
 INLINE void team_sync() {}
 INLINE float team_sum(Work work, float value) {
@@ -35,7 +38,6 @@ INLINE uint team_largest(Work work, uint value) {
 #else
 
 #define LANE ((uint)get_local_id(0))
-#define STEP INLINE void
 
 INLINE void team_sync() {
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);

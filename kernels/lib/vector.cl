@@ -100,6 +100,17 @@ DEFINE_EXP(exp_scalar, float, as_float, as_uint)
 DEFINE_ACTIVATIONS(vector, floatv)
 DEFINE_ACTIVATIONS(scalar, float)
 
+// Vector `index` of an array of 16-bit floats.
+INLINE float16 load_halves(global const void* halves, uint index) {
+#ifdef __AVX512F__
+    // The library's vloada_half16 takes three instructions for this.
+    return __builtin_ia32_vcvtph2ps512_mask(((global const short16*)halves)[index], (float16)(0.0f),
+                                            0xffff, 4);
+#else
+    return vloada_half16(index, (global const half*)halves);
+#endif
+}
+
 // Asks for a cache line that will be needed soon. It never faults. Zen 4 does best with the
 // second-level cache, which has more places for misses in flight, and Zen 3 with the first.
 #if defined(__AVX512F__)

@@ -9,7 +9,7 @@ typedef struct {
 
 // A float is not finite if all its exponent's bits are set. A word holds one float or two.
 INLINE uint16 count_non_finite(uint format, uint16 words) {
-    const bool is_single = format == format_f32 || format == format_quant_blocks;
+    const bool is_single = format == format_f32 || format == content_quant_blocks;
     const uint exponent = is_single || format == format_bf16 ? 0x7f80u : 0x7c00u;
     const int16 upper = (words >> 16 & exponent) == exponent,
                 lower = (words & exponent) == exponent;
@@ -22,7 +22,7 @@ INLINE void add_words(Tally* tally, uint format, uint16 words, uint16 indices, i
     COILD_ADD_WORD(uint16, low, high, words, indices)
     tally->low += low & as_uint16(wanted);
     tally->high += high & as_uint16(wanted);
-    if (format <= format_bf16)
+    if (float_bits(format) != 0)
         tally->non_finite += count_non_finite(format, words) & as_uint16(wanted);
 }
 
@@ -35,10 +35,10 @@ INLINE void add_vectors(Tally* tally, uint format, global const uint* words, uin
 // The only floats of a quantised format are its scales. This counts the blocks that start in range.
 INLINE void add_scales(Tally* tally, uint format, global const uint* words, uint begin, uint end) {
     const uint period =
-        (format == format_quant_blocks ? sizeof(struct QuantBlock) : block_bytes(format)) / 4;
+        (format == content_quant_blocks ? sizeof(struct QuantBlock) : block_bytes(format)) / 4;
     uint count = 0;  // Apart from the tally, where each addition would wait for a whole vector.
     for (uint at = ((begin + period - 1) / period + LANE) * period; at < end; at += TEAM * period) {
-        if (format == format_quant_blocks) {
+        if (format == content_quant_blocks) {
             count += !isfinite(((global const struct QuantBlock*)(words + at))->scale);
         } else {
             tally->non_finite += count_non_finite(format, vload16(0, words + at)) +
@@ -57,61 +57,59 @@ INLINE void write_entry(Work work, Tally tally, global struct Checksum* entry) {
 
 INLINE void audit_words(Work work, global const uint* words, uint begin, uint end,
                         global struct Checksum* entry) {
-    const uint format = work.shape.mode, whole_end = end - (end - begin) % 16;
+    const uint format = work.params.format, whole_end = end - (end - begin) % 16;
     Tally tally = {0, 0, 0};
     // A constant format takes the branches out of the loop.
     if (format == format_f32)
         add_vectors(&tally, format_f32, words, begin, whole_end);
-    else if (format > format_bf16)
-        add_vectors(&tally, format_integers, words, begin, whole_end);
+    else if (float_bits(format) == 0)
+        add_vectors(&tally, content_integers, words, begin, whole_end);
     else
         add_vectors(&tally, format, words, begin, whole_end);
     for (uint i = whole_end + LANE; i < end; i += TEAM)
         add_words(&tally, format, (uint16)(words[i]), (uint16)(i), SIXTEEN == 0);
-    if (format > format_bf16 && format != format_integers)
+    if (is_quantized(format) || format == content_quant_blocks)
         add_scales(&tally, format, words, begin, end);
     write_entry(work, tally, entry);
 }
 
 // One entry for each row of `inputs` words.
-STEP audit_rows_item(Work work, global const struct Batch* batch, global const uint* words,
-                     global struct Checksum* log) {
-    for (uint r = work.first; r < min(work.first + work.count, work.shape.log_rows); r++) {
-        audit_words(work, words + (size_t)r * work.shape.inputs, 0, work.shape.inputs,
-                    log + work.shape.entry + r * work.shape.outputs);
+INLINE void audit_rows_item(Work work, global const uint* words, global struct Checksum* log) {
+    for (uint r = work.first; r < min(work.first + work.count, work.params.log_rows); r++) {
+        audit_words(work, words + (size_t)r * work.params.inputs, 0, work.params.inputs,
+                    log + work.params.entry + r * work.params.outputs);
     }
 }
 
 // One entry for each of `columns` parts of a tensor of `inputs` words.
-STEP audit_tensor_item(Work work, global const struct Batch* batch, global const uint* words,
-                       global struct Checksum* log) {
-    const uint part = PAD(work.shape.inputs / work.shape.columns + 1, 16);
-    const uint begin = min(work.column * part, work.shape.inputs);
-    audit_words(work, words, begin, begin + min(part, work.shape.inputs - begin),
-                log + work.shape.entry + work.column);
+INLINE void audit_tensor_item(Work work, global const uint* words, global struct Checksum* log) {
+    const uint part = PAD(work.params.inputs / work.params.columns + 1, 16);
+    const uint begin = min(work.column * part, work.params.inputs);
+    audit_words(work, words, begin, begin + min(part, work.params.inputs - begin),
+                log + work.params.entry + work.column);
 }
 
 // One entry for each row, over keys and values of its task. They are numbered by position, so it
 // does not matter which blocks hold them.
-STEP audit_cache_item(Work work, global const struct Batch* batch, global const struct Row* rows,
-                      global const uint* tables, global const KvElement* cache,
-                      global struct Checksum* log) {
-    if (work.first >= work.shape.log_rows) return;
+INLINE void audit_cache_item(Work work, global const struct Row* rows, global const uint* tables,
+                             global const KvElement* cache, global struct Checksum* log) {
+    if (work.first >= work.params.log_rows) return;
     const struct Row row = rows[work.first];
-    const uint first = work.shape.mode == cover_all ? 0 : row.position;
+    const uint first = work.params.mode == cover_all ? 0 : row.position;
     Tally tally = {0, 0, 0};
-    for (uint part = first / kv_block_tokens * KV_HEADS;
-         part < (row.position / kv_block_tokens + 1) * KV_HEADS; part++) {
-        const uint start = part / KV_HEADS * kv_block_tokens;
+    for (uint part = first / kv_block_tokens * work.params.kv_heads;
+         part < (row.position / kv_block_tokens + 1) * work.params.kv_heads; part++) {
+        const uint start = part / work.params.kv_heads * kv_block_tokens;
         global const KvElement* block =
-            cache + kv_offset(work, tables, row.slot, part % KV_HEADS, start);
-        for (uint i = LANE * 16; i < 2 * KV_VALUES; i += TEAM * 16) {
+            cache + kv_offset(work, tables, row.slot, part % work.params.kv_heads, start);
+        for (uint i = LANE * 16; i < 2 * kv_values(work); i += TEAM * 16) {
             const uint16 positions =
-                start + (i < KV_VALUES ? SIXTEEN : (uint16)((i - KV_VALUES) / HEAD_STRIDE));
+                start + (i < kv_values(work) ? SIXTEEN
+                                             : (uint16)((i - kv_values(work)) / head_stride(work)));
             add_words(&tally, format_f32, as_uint16(read_kvs(block + i)),
-                      part * 2 * KV_VALUES + i + SIXTEEN,
+                      part * 2 * kv_values(work) + i + SIXTEEN,
                       (positions >= first) & (positions <= row.position));
         }
     }
-    write_entry(work, tally, log + work.shape.entry + work.first * work.shape.outputs);
+    write_entry(work, tally, log + work.params.entry + work.first * work.params.outputs);
 }

@@ -5,9 +5,10 @@ INLINE uint drafts_in(struct Span span, global const struct TaskState* state) {
 // Turns the spans that the host granted into rows, now that the earlier cycles have run and each
 // task's position is known. A task that has finished gets no rows, so it costs nothing from here
 // on. `spans` ends with one that has no rows. `first_final_rows` is -1 for a span that got none.
-STEP gather_item(Work work, global struct Batch* batch, global const struct Span* spans,
-                 global const struct TaskState* states, global const int* tokens,
-                 global struct Row* rows, global struct Tile* tiles, global int* first_final_rows) {
+INLINE void gather_item(Work work, global const struct Span* spans,
+                        global const struct TaskState* states, global const int* tokens,
+                        global struct Row* rows, global struct Tile* tiles,
+                        global int* first_final_rows) {
     if (LANE != 0) return;
     uint span_count = 0, row_count = 0, tile_count = 0;
     while (spans[span_count].rows != 0) span_count++;
@@ -40,11 +41,11 @@ STEP gather_item(Work work, global struct Batch* batch, global const struct Span
             }
         }
         if (pass == to_logits) {
-            batch->sizes[domain_logit_rows] = row_count;
+            work.sizes[domain_logit_rows] = row_count;
         } else {
-            batch->sizes[pass == to_pool ? domain_final_rows : domain_rows] = row_count;
-            batch->sizes[pass == to_pool ? domain_final_tiles : domain_tiles] = tile_count;
+            work.sizes[pass == to_pool ? domain_final_rows : domain_rows] = row_count;
+            work.sizes[pass == to_pool ? domain_final_tiles : domain_tiles] = tile_count;
         }
     }
-    batch->sizes[domain_spans] = span_count;
+    work.sizes[domain_spans] = span_count;
 }

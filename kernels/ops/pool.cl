@@ -1,20 +1,20 @@
 // Adds a span's final hidden states to its slot's embedding, position by position so that chunks
-// change no bit, and finishes it at the prompt's end. `scales` undoes a quantised head's balancing.
-STEP pool_item(Work work, global const struct Batch* batch, global const struct Span* spans,
-               global const int* first_final_rows, global const struct Row* rows,
-               global const struct OptionsPage* all_options, global const floatv* hidden,
-               global const floatv* scales, global floatv* embeddings) {
+// change no bit, and finishes it at the prompt's end. `scales` undoes the output head's balancing.
+INLINE void pool_item(Work work, global const struct Span* spans,
+                      global const int* first_final_rows, global const struct Row* rows,
+                      global const struct OptionsPage* all_options, global const floatv* hidden,
+                      global const floatv* scales, global floatv* embeddings) {
     const struct Span span = spans[work.first];
     const int first = first_final_rows[work.first];
     if (span.pooled_rows == 0 || first < 0) return;
     global const struct OptionsPage* options = all_options + span.slot;
-    const uint stride = work.shape.inputs / VECTOR, position = rows[first].position;
+    const uint stride = work.params.inputs / VECTOR, position = rows[first].position;
     const uint count = options->pooling == pooling_mean ? options->prompt_length : 1;
     const bool begins = count == 1 || position == 0;
     global floatv* embedding = embeddings + span.slot * stride;
 
     floatv squares = 0.0f;
-    FOR_VECTORS(i, WIDTH) {
+    FOR_VECTORS(i, work.params.width) {
         floatv sum = begins ? (floatv)(0.0f) : embedding[i];
         for (uint r = first; r < first + span.pooled_rows; r++)
             sum = fma(hidden[r * stride + i], scales[i], sum);
@@ -24,5 +24,5 @@ STEP pool_item(Work work, global const struct Batch* batch, global const struct 
     const float length = sqrt(team_sum(work, fold_sum(squares)));
     if (position + span.pooled_rows < options->prompt_length) return;
     const float divisor = options->unit_length ? LARGER(1e-12f, length) : (float)count;
-    FOR_VECTORS(i, WIDTH) embedding[i] /= divisor;
+    FOR_VECTORS(i, work.params.width) embedding[i] /= divisor;
 }

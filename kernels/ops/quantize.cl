@@ -1,8 +1,7 @@
 // Rounds each block of 32 activations to signed bytes and a scale. A block sees nothing but its own
 // values, so a row's bits do not depend on its batch.
-STEP quantize_item(Work work, global const struct Batch* batch, global const float16* in,
-                   global struct QuantBlock* out) {
-    const uint blocks = work.shape.inputs / block_inputs;
+INLINE void quantize_item(Work work, global const float16* in, global struct QuantBlock* out) {
+    const uint blocks = work.params.inputs / block_inputs;
     for (uint b = work.first * blocks + LANE; b < (work.first + work.count) * blocks; b += TEAM) {
         const float16 low = in[2 * b], high = in[2 * b + 1];
         // As an integer a NaN is the largest of all, so it reaches the scale and is not lost.

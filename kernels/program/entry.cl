@@ -1,4 +1,7 @@
-// The entry points. Every step takes its operands as buffers and offsets, since OpenCL 1.2 cannot
+// The entry points. The host lists the variants that its plan names in VARIANTS, each as
+// X(name, kernel, number of operands, format, head width).
+//
+// Every step takes its operands as buffers and offsets, since OpenCL 1.2 cannot
 // pass a pointer into the middle of a buffer.
 
 #define BUFFERS                                                                                   \
@@ -7,7 +10,7 @@
         global char *b10, global char *b11, global char *b12, global char *b13, global char *b14, \
         global char *b15
 
-#define OPERANDS_2(AT) AT(0), AT(1), AT(2)
+#define OPERANDS_2(AT) AT(1), AT(2)
 #define OPERANDS_3(AT) OPERANDS_2(AT), AT(3)
 #define OPERANDS_4(AT) OPERANDS_3(AT), AT(4)
 #define OPERANDS_5(AT) OPERANDS_4(AT), AT(5)
@@ -15,21 +18,33 @@
 #define OPERANDS_7(AT) OPERANDS_6(AT), AT(7)
 #define OPERANDS_14(AT) OPERANDS_7(AT), AT(8), AT(9), AT(10), AT(11), AT(12), AT(13), AT(14)
 
-// How many members a step's domain has in this cycle.
-INLINE uint domain_size(struct StepShape shape, global const struct Batch* batch) {
-    return shape.domain == domain_once ? 1 : batch->sizes[shape.domain];
+#define VARIANT_ID(name, kernel_name, operands, matrix_format, width) variant_##name,
+enum { VARIANTS(VARIANT_ID) };
+
+// How many members a domain has in this cycle.
+INLINE uint domain_size(uint domain, global const uint* sizes) {
+    return domain == domain_once ? 1 : sizes[domain];
 }
 
-INLINE uint item_count(struct StepShape shape, uint size) {
-    return (size + shape.group - 1) / shape.group * shape.columns;
+INLINE uint item_count(struct StepParams params, uint size) {
+    return (size + params.group - 1) / params.group * params.columns;
 }
 
-// Neighbouring items share a column, and so the weights or the keys that they read.
-INLINE Work work_of(struct StepShape shape, uint size, uint item, local float* shared) {
-    const uint groups = (size + shape.group - 1) / shape.group;
-    const uint first = item % groups * shape.group;
-    return (Work){shape, first, min(shape.group, size - first), item / groups, 1, shared};
+// Neighbouring items share a column, and so the weights or the keys that they read. Those of the
+// experts share a group instead, so that a worker reads one expert's matrix from end to end.
+INLINE Work work_of(struct StepParams params, global uint* sizes, uint size, uint item,
+                    local float* shared) {
+    if (params.kernel_id == kernel_experts)
+        return (Work){params, sizes, item / params.columns, 1, item % params.columns, 1, shared};
+    const uint groups = (size + params.group - 1) / params.group;
+    const uint first = item % groups * params.group;
+    return (Work){params, sizes, first, min(params.group, size - first), item / groups, 1, shared};
 }
+
+#define RUN_VARIANT(function, operands, matrix_format, width, AT) \
+    work.format = format_##matrix_format;                         \
+    work.head_width = width;                                      \
+    function(work, OPERANDS_##operands(AT));
 
 #if TEAM == 1
 #define DECLARE_SHARED local float* shared = 0
@@ -41,19 +56,18 @@ INLINE Work work_of(struct StepShape shape, uint size, uint item, local float* s
 // enough teams for all the rows that it granted, and those of finished tasks find nothing to do.
 // Without the last barrier, PoCL 3.1 sends every lane down lane 0's branches at the end of a step.
 #define OWN_BUFFER(i) (global void*)(b##i + step->offsets[i])
-#define DEFINE_STEP(name, operands)                                            \
-    kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void step_##name( \
-        BUFFERS, global const struct StepEntry* steps, uint index) {           \
-        DECLARE_SHARED;                                                        \
-        global const struct StepEntry* step = steps + index;                   \
-        const uint size = domain_size(step->shape, OWN_BUFFER(0));             \
-        if (get_group_id(0) >= item_count(step->shape, size)) return;          \
-        name##_item(work_of(step->shape, size, get_group_id(0), shared),       \
-                    OPERANDS_##operands(OWN_BUFFER));                          \
-        team_sync();                                                           \
+#define DEFINE_STEP(name, kernel_name, operands, matrix_format, width)                   \
+    kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void step_##name(           \
+        BUFFERS, global const struct StepEntry* steps, uint index) {                     \
+        DECLARE_SHARED;                                                                  \
+        global const struct StepEntry* step = steps + index;                             \
+        const uint size = domain_size(step->params.domain, OWN_BUFFER(0));               \
+        if (get_group_id(0) >= item_count(step->params, size)) return;                   \
+        Work work = work_of(step->params, OWN_BUFFER(0), size, get_group_id(0), shared); \
+        RUN_VARIANT(kernel_name##_item, operands, matrix_format, width, OWN_BUFFER)      \
+        team_sync();                                                                     \
     }
-
 // A driver compiles every kernel of a program whose binary is asked for, launched or not.
 #if !FUSE
-COILD_KERNELS(DEFINE_STEP)
+VARIANTS(DEFINE_STEP)
 #endif

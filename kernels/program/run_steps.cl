@@ -7,8 +7,8 @@
 // and one that has waited long can simply leave and give its core back.
 #if FUSE
 
-// A wait is long after a few milliseconds, and later the more rows an item has.
-#define SPIN_LIMIT(rows) (100000 * (1 + (rows) / 4))
+// A wait counts as long after a few milliseconds, and later the more rows the step has.
+#define SPIN_LIMIT(rows) (100000 * (1 + min((rows), 1024u) / 4))
 
 #ifdef __x86_64__
 #define RELAX() __builtin_ia32_pause()
@@ -17,9 +17,18 @@
 #endif
 
 #define ANY_BUFFER(i) (global void*)(buffers[step->buffers[i]] + step->offsets[i])
-#define RUN_ITEM(name, operands)                            \
-    case kernel_##name:                                     \
-        name##_item(work, OPERANDS_##operands(ANY_BUFFER)); \
+
+// A variant stays a function of its own, so that its loops have all the registers.
+#define DEFINE_RUNNER(name, kernel_name, operands, matrix_format, width)            \
+    static __attribute__((noinline)) void run_##name(                               \
+        Work work, global const struct StepEntry* step, global char** buffers) {    \
+        RUN_VARIANT(kernel_name##_item, operands, matrix_format, width, ANY_BUFFER) \
+    }
+VARIANTS(DEFINE_RUNNER)
+
+#define CALL_RUNNER(name, kernel_name, operands, matrix_format, width) \
+    case variant_##name:                                               \
+        run_##name(work, step, buffers);                               \
         break;
 
 typedef volatile global atomic_uint* Counter;
@@ -37,32 +46,34 @@ INLINE uint share_start(uint items, uint share, uint shares) {
 }
 
 INLINE bool is_product(global const struct StepEntry* step) {
-    return step->shape.kernel_id == kernel_matmul || step->shape.kernel_id == kernel_logit;
+    return step->params.kernel_id == kernel_matmul;
 }
 
-INLINE bool is_tiled(global const struct StepEntry* step) {
-    return step->shape.kernel_id == kernel_attention;
-}
-
-// Where a worker's share of the weights starts, in the first matrix product from `step` on.
+// Where a worker's share of the weights starts, in the first matrix product from `step` on. That is
+// null if the product is the experts', since it is not yet known which of them will be needed.
 INLINE global const char* next_weights(global const struct StepEntry* step,
                                        global const struct StepEntry* end, global char** buffers,
                                        uint share, uint shares) {
-    while (step != end && !is_product(step)) step++;
-    if (step == end) return 0;
-    return panel_at(step->shape.kernel_id == kernel_logit ? HEAD_FORMAT : COIL_FORMAT,
-                    ANY_BUFFER(2), step->shape.inputs,
-                    share_start(step->shape.columns, share, shares));
+    while (step != end && !is_product(step) && step->params.kernel_id != kernel_experts) step++;
+    if (step == end || !is_product(step)) return 0;
+    return panel_at(step->params.format, ANY_BUFFER(2), step->params.inputs,
+                    share_start(step->params.columns, share, shares));
 }
 
-// Steps of one item are run in a row by the worker that claims the first, with one meeting for all.
-// `gather` stays alone, since the others' sizes are not known before it.
+INLINE bool makes_a_domain(global const struct StepEntry* step) {
+    return step->params.kernel_id == kernel_gather || step->params.kernel_id == kernel_sort_pairs;
+}
+
+// A chain of steps that have one item each is run by the worker that claims the first, with one
+// meeting for all. Every worker must find the same end, so a chain stops at a step that makes a
+// domain: the sizes of the steps after it are not known until it has run. A size is written once in
+// a cycle, so a worker that lags behind the others still reads what they read.
 INLINE global const struct StepEntry* chain_end(global const struct StepEntry* step,
                                                 global const struct StepEntry* end,
                                                 global char** buffers) {
-    if (step->shape.kernel_id == kernel_gather) return step + 1;
-    for (step++; step != end; step++) {
-        if (step->shape.columns != 1 || domain_size(step->shape, ANY_BUFFER(0)) > step->shape.group)
+    for (step++; step != end && !makes_a_domain(step - 1); step++) {
+        if (step->params.columns != 1 ||
+            domain_size(step->params.domain, ANY_BUFFER(0)) > step->params.group)
             break;
     }
     return step;
@@ -72,11 +83,11 @@ INLINE global const struct StepEntry* chain_end(global const struct StepEntry* s
 INLINE void run_items(global const struct StepEntry* step, global const struct StepEntry* end,
                       global char** buffers, uint item, uint columns) {
     for (; step != end; step++) {
-        const uint size = domain_size(step->shape, ANY_BUFFER(0));
+        const uint size = domain_size(step->params.domain, ANY_BUFFER(0));
         if (size == 0) continue;
-        Work work = work_of(step->shape, size, item, 0);
+        Work work = work_of(step->params, ANY_BUFFER(0), size, item, 0);
         work.columns = columns;
-        switch (step->shape.kernel_id) { COILD_KERNELS(RUN_ITEM) }
+        switch (step->params.variant) { VARIANTS(CALL_RUNNER) }
     }
 }
 
@@ -98,8 +109,8 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
     for (global const struct StepEntry *step = steps + first, *next; step != end; step = next) {
         counters += step_words;
         const Counter done = counters + shares * counter_words;
-        const uint size = domain_size(step->shape, ANY_BUFFER(0));
-        const uint items = item_count(step->shape, size);
+        const uint size = domain_size(step->params.domain, ANY_BUFFER(0));
+        const uint items = item_count(step->params, size);
 
         next = items == 1 ? chain_end(step, end, buffers) : step + 1;
         const uint bite = size == 1 && is_product(step) ? STREAMS : 1;
@@ -123,7 +134,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
             ahead = next_weights(next, end, buffers, own, shares);
             ahead_bytes = ahead != 0 ? WAITING_BYTES : 0;
         }
-        const uint patience = SPIN_LIMIT(min(size, 256u) * (is_tiled(step) ? ATTENTION_ROWS : 1));
+        const uint patience = SPIN_LIMIT(domain_size(step->params.row_domain, ANY_BUFFER(0)));
         for (uint spins = 0; peek(done) < items; spins++) {
             if (spins == patience) return;
             if (ahead_bytes == 0) RELAX();

@@ -20,9 +20,9 @@ INLINE uint draft_count(uint match, int trust) {
     return match == 0 ? 0 : clamp(2 * ((int)match + trust) - 1, 0, (int)max_drafts);
 }
 
-STEP draft_item(Work work, global const struct Batch* batch, global const struct Span* spans,
-                global const struct OptionsPage* all_options, global struct TaskState* states,
-                global int* all_tokens) {
+INLINE void draft_item(Work work, global const struct Span* spans,
+                       global const struct OptionsPage* all_options,
+                       global struct TaskState* states, global int* all_tokens) {
     const struct Span span = spans[work.first];
     global struct TaskState* state = states + span.slot;
     global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;

@@ -46,10 +46,11 @@ INLINE uint mask_word(Automaton automaton, global const struct TokenBytes* token
     return allowed;
 }
 
-STEP mask_item(Work work, global const struct Batch* batch, global const struct Row* rows,
-               global const struct OptionsPage* all_options, global const struct TaskState* states,
-               global const int* all_tokens, global const ushort* automata,
-               global const struct TokenBytes* token_bytes, global uint* masks) {
+INLINE void mask_item(Work work, global const struct Row* rows,
+                      global const struct OptionsPage* all_options,
+                      global const struct TaskState* states, global const int* all_tokens,
+                      global const ushort* automata, global const struct TokenBytes* token_bytes,
+                      global uint* masks) {
     const struct Row row = rows[work.first];
     global const struct OptionsPage* options = all_options + row.slot;
     if (!options->constrained || row.next_token >= 0) return;

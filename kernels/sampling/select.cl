@@ -40,13 +40,15 @@ INLINE uint finish_after(global const struct OptionsPage* options, History histo
     return finish_none;
 }
 
-STEP select_item(Work work, global const struct Batch* batch, global const struct Span* spans,
-                 global const int* first_final_rows, global const struct OptionsPage* all_options,
-                 global const float* all_logits, global const struct Normalizer* normalizers,
-                 global const uint* masks, global const ushort* automata,
-                 global const struct TokenBytes* token_bytes, global float* scores,
-                 global float* weights, global struct TaskState* states, global int* all_tokens,
-                 global struct TokenResult* results, global struct ControlPage* control_pages) {
+INLINE void select_item(Work work, global const struct Span* spans,
+                        global const int* first_final_rows,
+                        global const struct OptionsPage* all_options,
+                        global const float* all_logits, global const struct Normalizer* normalizers,
+                        global const uint* masks, global const ushort* automata,
+                        global const struct TokenBytes* token_bytes, global float* scores,
+                        global float* weights, global struct TaskState* states,
+                        global int* all_tokens, global struct TokenResult* results,
+                        global struct ControlPage* control_pages) {
     const struct Span span = spans[work.first];
     const int first_row = first_final_rows[work.first];
     const bool live = first_row >= 0;

@@ -34,9 +34,10 @@ INLINE float logprob_of(float logit, struct Normalizer normalizer) {
     return (logit - normalizer.highest) - normalizer.log_sum;
 }
 
-STEP softmax_item(Work work, global const struct Batch* batch, global const struct Row* rows,
-                  global const struct OptionsPage* all_options, global const float* all_logits,
-                  global struct Normalizer* normalizers, global struct TokenResult* results) {
+INLINE void softmax_item(Work work, global const struct Row* rows,
+                         global const struct OptionsPage* all_options,
+                         global const float* all_logits, global struct Normalizer* normalizers,
+                         global struct TokenResult* results) {
     const struct Row row = rows[work.first];
     global const struct OptionsPage* options = all_options + row.slot;
     global const float* logits = all_logits + (size_t)work.first * LOGIT_STRIDE;

@@ -1,42 +1,49 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "model/checkpoint/checkpoint.h"
-#include "model/graph/network.h"
+#include "model/graph/graph.h"
 #include "model/io/json_file.h"
 #include "model/tokenizer/token.h"
 
 namespace coild::model {
 
-/// The largest shape that any architecture may ask for.
-inline constexpr Shape max_shape{.layers = 1024,
-                                 .width = 32768,
-                                 .heads = 1024,
-                                 .kv_heads = 1024,
-                                 .head_width = 256,
-                                 .inner = 131072,
-                                 .context = 1 << 20,
-                                 .vocabulary = max_vocabulary};
+/// What GGUF calls something, and what `transformers` calls it.
+struct GgufName {
+    std::string_view gguf;
+    std::string_view ours;
+};
 
-/// A GGUF file keeps Llama 3's scaling in this tensor, as a divisor for each rotary frequency. Its
-/// values go into the Network itself, so tensor_shapes() leaves it out.
-inline constexpr const char* rotary_divisors = "rope_freqs.weight";
+/// How llama.cpp's converter writes a family of models. The keys and tensors that Llama has are
+/// known in every family, so only the others are listed.
+struct GgufForm {
+    std::string_view architecture;  ///< The value of `general.architecture`.
+    /// Metadata keys that hold numbers, less the architecture's prefix. Each may be left out.
+    std::span<const GgufName> keys;
+    /// Module names, where "*" stands for the layer's number. Two that have one name in
+    /// `transformers` are the halves of each expert's matrix there, in this order.
+    std::span<const GgufName> tensors;
+    /// Whether the rows of queries and keys are reordered so that neighbours are turned together.
+    bool pairs_rotary_rows = false;
+    /// Whether the layers' matrices are the transposes of those in `transformers`.
+    bool transposes = false;
+};
 
-/// A family of models: how to read its config.json, and what it calls its tensors.
+/// A family of models. docs/extending.md shows how to add one.
 struct Architecture {
     std::string_view model_type;
 
-    /// Refuses by name each option that would change the result and that coild does not implement.
-    /// It needs no weights, so a model can be refused before they are downloaded.
-    Shape (*read_shape)(JsonValue config);
+    /// Writes the forward pass. It refuses by name each option that would change the result and
+    /// that coild does not implement. An empty checkpoint will do, so that a model can be refused
+    /// before its weights are downloaded.
+    Graph (*write_graph)(JsonValue config, const Checkpoint& checkpoint);
 
-    Network (*read_network)(JsonValue config, const Checkpoint& checkpoint);
+    GgufForm gguf;
 
     /// The start and end token of a model whose files name none. Empty if there is no such.
     std::string_view default_boundary_text;
@@ -45,20 +52,15 @@ struct Architecture {
     std::optional<Token> default_boundary_id;
 };
 
+std::span<const Architecture* const> all_architectures();
+
 /// Throws if config.json is of a family that coild does not serve.
 const Architecture& find_architecture(JsonValue config);
 
-/// Whether two tensors have the same shape and values, as a tied head that was saved twice does.
-bool are_copies(const Checkpoint& checkpoint, const std::string& a, const std::string& b);
+/// The graph of the model that config.json describes.
+Graph read_graph(JsonValue config, const Checkpoint& checkpoint);
 
-/// Decides where the logits come from, once `network.token_embedding` is set. As in `transformers`,
-/// a head that differs from the embedding is used even if config.json calls the two tied.
-void choose_head(bool tied, const Checkpoint& checkpoint, Network& network);
-
-/// The name and shape of every tensor that the network reads.
-std::map<std::string, std::vector<std::uint64_t>> tensor_shapes(const Network& network);
-
-/// Throws, naming `origin`, unless the checkpoint has all of those.
-void check_tensors(const Network& network, const Checkpoint& checkpoint, const std::string& origin);
+/// Throws, naming `origin`, unless the checkpoint has each of the graph's tensors in its shape.
+void check_tensors(const Graph& graph, const Checkpoint& checkpoint, const std::string& origin);
 
 }  // namespace coild::model

@@ -1,15 +1,15 @@
-// An option that config.json leaves out has the default of GPT2Config in `transformers`.
-#include "model/architectures/gpt2.h"
-
+// GPT-2. An option that config.json leaves out has the default of GPT2Config in `transformers`.
 #include <cmath>
 
+#include "model/architectures/architecture.h"
 #include "model/architectures/options.h"
+#include "model/graph/builder.h"
 #include "model/io/error.h"
 
 namespace coild::model {
 namespace {
 
-Shape read_gpt2_shape(JsonValue config) {
+Graph write_gpt2(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"});
     // These all name the tanh form. Plain "gelu" is the erf form, which gives other numbers.
     require_one_of(config["activation_function"], {"gelu_new", "gelu_fast", "gelu_accurate",
@@ -17,76 +17,66 @@ Shape read_gpt2_shape(JsonValue config) {
     const auto either = [&](const char* alias, const char* key) {
         return config[alias] ? config[alias] : config[key];
     };
-    const JsonValue heads = either("num_attention_heads", "n_head");
-    const JsonValue epsilon = config["layer_norm_epsilon"];
-
-    Shape shape;
-    shape.layers = read_length(either("num_hidden_layers", "n_layer"), 12, max_shape.layers);
-    shape.width = read_length(either("hidden_size", "n_embd"), 768, max_shape.width);
-    shape.heads = shape.kv_heads = read_length(heads, 12, max_shape.heads);
-    shape.head_width = shape.width / shape.heads;
-    shape.inner = read_length(config["n_inner"], 4 * shape.width, max_shape.inner);
-    shape.context =
-        read_length(either("max_position_embeddings", "n_positions"), 1024, max_shape.context);
-    shape.vocabulary = read_length(config["vocab_size"], 50257, max_shape.vocabulary);
-    shape.norm_epsilon = epsilon ? static_cast<float>(epsilon.number(0, 1)) : 1e-5F;
-
-    if (shape.width % shape.heads != 0) {
-        heads.refuse(fmt::format("the number of heads must divide the width, {}", shape.width));
+    const auto layers = read_length(either("num_hidden_layers", "n_layer"), 12, most::layers);
+    const auto width = read_length(either("hidden_size", "n_embd"), 768, most::width);
+    const JsonValue head_count = either("num_attention_heads", "n_head");
+    const auto heads = read_length(head_count, 12, most::heads), head_width = width / heads;
+    const auto inner = read_length(config["n_inner"], 4 * width, most::inner);
+    const auto context =
+        read_length(either("max_position_embeddings", "n_positions"), 1024, most::context);
+    const auto vocabulary = read_length(config["vocab_size"], 50257, most::vocabulary);
+    const float epsilon = read_factor(config["layer_norm_epsilon"], 1e-5F, 1);
+    const bool scale_by_width = config["scale_attn_weights"].flag(true);
+    const bool scale_by_layer = config["scale_attn_by_inverse_layer_idx"].flag(false);
+    if (width % heads != 0)
+        head_count.refuse(fmt::format("the number of heads must divide the width, {}", width));
+    if (head_width > most::head_width) {
+        head_count.refuse(fmt::format("that makes each head {} wide, and the limit is {}",
+                                      head_width, most::head_width));
     }
-    if (shape.head_width > max_shape.head_width) {
-        heads.refuse(fmt::format("that makes each head {} wide, and the limit is {}",
-                                 shape.head_width, max_shape.head_width));
+    const Scope model{checkpoint.contains("transformer.wpe.weight") ? "transformer" : ""};
+    if (checkpoint.contains((model / "h" / std::to_string(layers) / "ln_1").weight()))
+        config["n_layer"].refuse(fmt::format("the weights have more than {} layers", layers));
+
+    GraphBuilder g(checkpoint, context);
+    const LinearOptions conv1d{.bias = true, .inputs_first = true};
+    Value x = g.embed(model / "wte", vocabulary, width, model / "wpe");
+    for (const Scope& layer : (model / "h").layers(layers)) {
+        const double divisor = (scale_by_width ? std::sqrt(head_width) : 1) *
+                               (scale_by_layer ? layer.layer.value_or(0) + 1 : 1);
+        Value h = g.layer_norm(x, layer / "ln_1", epsilon);
+        h = g.linear(h, layer / "attn.c_attn", 3 * width, conv1d);
+        const Value q = h.slice(0, width), k = h.slice(width, width), v = h.slice(2 * width, width);
+        h = g.attend(q, k, v, head_width, static_cast<float>(1 / divisor));
+        x = x + g.linear(h, layer / "attn.c_proj", width, conv1d);
+
+        h = g.layer_norm(x, layer / "ln_2", epsilon);
+        h = g.gelu_tanh(g.linear(h, layer / "mlp.c_fc", inner, conv1d));
+        x = x + g.linear(h, layer / "mlp.c_proj", width, conv1d);
     }
-    return shape;
+    x = g.layer_norm(x, model / "ln_f", epsilon);
+    return g.finish(g.output_head(x, config["tie_word_embeddings"].flag(true)));
 }
 
-Network read_gpt2_network(JsonValue config, const Checkpoint& checkpoint) {
-    const Shape shape = read_gpt2_shape(config);
-    const std::string prefix = checkpoint.contains("transformer.wpe.weight") ? "transformer." : "";
-    const auto norm = [](const std::string& name) {
-        return Norm{name + ".weight", name + ".bias"};
-    };
-    const auto linear = [&](const std::string& name, std::uint32_t inputs, std::uint32_t outputs) {
-        const std::string weights = name + ".weight";
-        return Linear{weights, name + ".bias", inputs, outputs,
-                      !checkpoint.info(weights).transposed};
-    };
+constexpr GgufName gpt2_keys[]{{"feed_forward_length", "n_inner"},
+                               {"attention.layer_norm_epsilon", "layer_norm_epsilon"}};
 
-    Network network{.shape = shape,
-                    .token_embedding = {prefix + "wte.weight", "", shape.width, shape.vocabulary},
-                    .position_embedding = prefix + "wpe.weight",
-                    .final_norm = norm(prefix + "ln_f")};
-    choose_head(config["tie_word_embeddings"].flag(true), checkpoint, network);
-
-    const bool by_width = config["scale_attn_weights"].flag(true);
-    const bool by_layer = config["scale_attn_by_inverse_layer_idx"].flag(false);
-    for (std::uint32_t index = 0; index < shape.layers; ++index) {
-        const std::string name = fmt::format("{}h.{}.", prefix, index);
-        const double divisor =
-            (by_width ? std::sqrt(shape.head_width) : 1) * (by_layer ? index + 1 : 1);
-        network.layers.push_back({
-            .attention_norm = norm(name + "ln_1"),
-            .qkv = {linear(name + "attn.c_attn", shape.width, 3 * shape.width)},
-            .attention_scale = static_cast<float>(1 / divisor),
-            .attention_out = linear(name + "attn.c_proj", shape.width, shape.width),
-            .feed_forward_norm = norm(name + "ln_2"),
-            .up = linear(name + "mlp.c_fc", shape.width, shape.inner),
-            .down = linear(name + "mlp.c_proj", shape.inner, shape.width),
-        });
-    }
-    if (checkpoint.contains(fmt::format("{}h.{}.ln_1.weight", prefix, shape.layers))) {
-        config["n_layer"].refuse(fmt::format("the weights have more than {} layers", shape.layers));
-    }
-    return network;
-}
+constexpr GgufName gpt2_tensors[]{{"token_embd", "wte"},
+                                  {"position_embd", "wpe"},
+                                  {"blk.*.attn_norm", "h.*.ln_1"},
+                                  {"blk.*.attn_qkv", "h.*.attn.c_attn"},
+                                  {"blk.*.attn_output", "h.*.attn.c_proj"},
+                                  {"blk.*.ffn_norm", "h.*.ln_2"},
+                                  {"blk.*.ffn_up", "h.*.mlp.c_fc"},
+                                  {"blk.*.ffn_down", "h.*.mlp.c_proj"},
+                                  {"output_norm", "ln_f"}};
 
 }  // namespace
 
-const Architecture gpt2{.model_type = "gpt2",
-                        .read_shape = read_gpt2_shape,
-                        .read_network = read_gpt2_network,
-                        .default_boundary_text = "<|endoftext|>",
-                        .default_boundary_id = 50256};
+extern const Architecture gpt2{.model_type = "gpt2",
+                               .write_graph = write_gpt2,
+                               .gguf = {"gpt2", gpt2_keys, gpt2_tensors, false, true},
+                               .default_boundary_text = "<|endoftext|>",
+                               .default_boundary_id = 50256};
 
 }  // namespace coild::model

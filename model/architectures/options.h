@@ -8,8 +8,21 @@
 #include <string_view>
 
 #include "model/io/json_file.h"
+#include "model/tokenizer/token.h"
 
 namespace coild::model {
+
+/// The largest sizes that a model may ask for.
+namespace most {
+inline constexpr std::uint32_t layers = 1024;
+inline constexpr std::uint32_t width = 32768;
+inline constexpr std::uint32_t heads = 1024;
+inline constexpr std::uint32_t head_width = 256;
+inline constexpr std::uint32_t inner = 131072;
+inline constexpr std::uint32_t experts = 1024;
+inline constexpr std::uint32_t context = 1 << 20;
+inline constexpr std::uint32_t vocabulary = max_vocabulary;
+}  // namespace most
 
 inline constexpr std::string_view not_implemented = "coild does not implement this option";
 
@@ -22,6 +35,11 @@ inline void require_one_of(JsonValue value, std::initializer_list<std::string_vi
 
 inline std::uint32_t read_length(JsonValue value, std::uint32_t if_left_out, std::uint32_t max) {
     return value ? static_cast<std::uint32_t>(value.integer(1, max)) : if_left_out;
+}
+
+/// A factor or an epsilon, which is never negative.
+inline float read_factor(JsonValue value, float if_left_out, double max) {
+    return value ? static_cast<float>(value.number(0, max)) : if_left_out;
 }
 
 /// Refuses all that makes a model something other than a plain decoder of one of these classes.

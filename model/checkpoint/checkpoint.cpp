@@ -1,26 +1,24 @@
 #include "model/checkpoint/checkpoint.h"
 
-#include <bit>
+#include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "model/io/error.h"
 
 namespace coild::model {
+namespace {
 
-float widen_bf16(std::uint32_t bits) {
-    return std::bit_cast<float>(bits << 16);
-}
-
-float widen_f16(std::uint32_t bits) {
-    const std::uint32_t sign = (bits & 0x8000) << 16;
-    const std::uint32_t magnitude = bits & 0x7FFF;
-    if (magnitude < 0x0400) {  // Zero and the subnormals count in steps of 2^-24.
-        const float value = static_cast<float>(magnitude) * 0x1p-24F;
-        return sign != 0 ? -value : value;
+struct NoTensors final : TensorSource {
+    bool contains(const std::string& /*name*/) const override { return false; }
+    TensorInfo info(const std::string& name) const override { fail("There is no {}.", name); }
+    void read(const std::string& name, std::uint64_t /*first*/,
+              std::span<float> /*out*/) const override {
+        info(name);
     }
-    // The exponent's bias goes from 15 to 127, except that all ones (infinity, NaN) stays all ones.
-    const std::uint32_t rebias = magnitude >= 0x7C00 ? 255 - 31 : 127 - 15;
-    return std::bit_cast<float>(sign | ((magnitude << 13) + (rebias << 23)));
-}
+};
+
+}  // namespace
 
 void check_element_range(const std::string& name, std::uint64_t count, std::uint64_t first,
                          std::uint64_t wanted) {
@@ -32,6 +30,26 @@ void check_element_range(const std::string& name, std::uint64_t count, std::uint
 void TensorSource::read_scales(const std::string& name, std::uint64_t /*first*/,
                                std::span<float> /*out*/) const {
     throw std::logic_error(name + " has no scales.");
+}
+
+Checkpoint Checkpoint::empty() {
+    return Checkpoint(std::make_shared<NoTensors>());
+}
+
+bool are_copies(const Checkpoint& checkpoint, const std::string& a, const std::string& b) {
+    const std::vector<std::uint64_t> shape = checkpoint.info(a).shape;
+    if (checkpoint.info(b).shape != shape) return false;
+    const std::uint64_t count =
+        std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+    std::vector<float> ours, theirs;
+    for (std::uint64_t first = 0; first < count && ours == theirs; first += ours.size()) {
+        // A pack decodes a whole panel at once.
+        ours.resize(std::min(panel_columns * shape.back(), count - first));
+        theirs.resize(ours.size());
+        checkpoint.read(a, first, ours);
+        checkpoint.read(b, first, theirs);
+    }
+    return ours == theirs;
 }
 
 }  // namespace coild::model

@@ -46,17 +46,16 @@ std::string read_header_text(const File& file) {
     return text;
 }
 
-std::optional<Element> element_of(std::string_view dtype) {
-    if (dtype == "F32") return Element::f32;
-    if (dtype == "F16") return Element::f16;
-    if (dtype == "BF16") return Element::bf16;
-    return std::nullopt;
+const Format* format_of_dtype(std::string_view dtype) {
+    for (const Format& format : all_formats())
+        if (format.file_name == dtype && !format.is_quantized()) return &format;
+    return nullptr;
 }
 
 StoredTensor read_header_entry(std::string_view name, JsonValue entry, std::uint64_t data_begin) {
     constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
     StoredTensor tensor{.name = std::string(name), .dtype = entry["dtype"].text()};
-    tensor.element = element_of(tensor.dtype);
+    tensor.format = format_of_dtype(tensor.dtype);
 
     const std::vector<JsonValue> offsets = entry["data_offsets"].items();
     if (offsets.size() != 2) entry["data_offsets"].refuse("it must be a start and an end");
@@ -64,14 +63,14 @@ StoredTensor read_header_entry(std::string_view name, JsonValue entry, std::uint
     tensor.end = data_begin + offsets[1].integer(0, largest);
     if (tensor.end < tensor.begin) entry["data_offsets"].refuse("it ends before it starts");
 
-    std::uint64_t bytes = element_bytes(tensor.element.value_or(Element::f32));
+    std::uint64_t bytes = tensor.format != nullptr ? tensor.format->file->bytes : 4;
     for (const JsonValue& length : entry["shape"].items()) {
         tensor.shape.push_back(length.integer(0, largest));
         if (__builtin_mul_overflow(bytes, tensor.shape.back(), &bytes)) {
             entry["shape"].refuse("no file can hold that many elements");
         }
     }
-    if (tensor.element && bytes != tensor.end - tensor.begin) {
+    if (tensor.format != nullptr && bytes != tensor.end - tensor.begin) {
         entry["shape"].refuse(fmt::format("in {} that takes {} bytes, but data_offsets spans {}",
                                           tensor.dtype, with_commas(bytes),
                                           with_commas(tensor.end - tensor.begin)));

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +19,7 @@ inline constexpr const char* safetensors_index_file = "model.safetensors.index.j
 struct StoredTensor {
     std::string name;
     std::string dtype;
-    std::optional<Element> element;  ///< Absent if coild cannot read the dtype.
+    const Format* format = nullptr;  ///< Null if coild cannot read the dtype.
     std::vector<std::uint64_t> shape;
     std::uint64_t begin = 0;  ///< In bytes from the start of the file, like `end`.
     std::uint64_t end = 0;

@@ -1,10 +1,10 @@
 // The checkpoint that one safetensors file makes, or the shards in a folder.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <unordered_map>
 
 #include "model/checkpoint/checkpoint.h"
+#include "model/checkpoint/read_blocks.h"
 #include "model/checkpoint/safetensors.h"
 #include "model/io/error.h"
 #include "model/io/file.h"
@@ -12,12 +12,9 @@
 namespace coild::model {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "Tensors are read without swapping.");
-
 struct SafetensorsFiles final : TensorSource {
     struct Entry {
         std::size_t file;
-        Element element;
         const StoredTensor& tensor;
     };
 
@@ -49,11 +46,11 @@ struct SafetensorsFiles final : TensorSource {
                 folder.string(), name);
         }
         const auto& [file, tensor] = found->second;
-        if (!tensor.element) {
+        if (tensor.format == nullptr) {
             fail("{}: {} has the type {}; coild reads F32, F16 and BF16.",
                  files[file].path().string(), name, printable(tensor.dtype));
         }
-        return {file, *tensor.element, tensor};
+        return {file, tensor};
     }
 };
 
@@ -88,32 +85,17 @@ SafetensorsFiles::SafetensorsFiles(std::filesystem::path from) : folder(std::mov
 
 TensorInfo SafetensorsFiles::info(const std::string& name) const {
     const Entry entry = find(name);
-    return {entry.element, entry.tensor.shape};
+    return {entry.tensor.format, entry.tensor.shape};
 }
 
 void SafetensorsFiles::read(const std::string& name, std::uint64_t first,
                             std::span<float> out) const {
     const Entry entry = find(name);
     const File& file = files[entry.file];
-    const std::uint64_t stride = element_bytes(entry.element);
-    const std::uint64_t count = (entry.tensor.end - entry.tensor.begin) / stride;
-    check_element_range(name, count, first, out.size());
-    const std::uint64_t offset = entry.tensor.begin + first * stride;
-    if (entry.element == Element::f32) {
-        file.read(offset, std::as_writable_bytes(out));
-        return file.require_unchanged();
-    }
-
-    std::array<std::uint16_t, 8192> buffer;
-    for (std::size_t done = 0; done < out.size(); done += buffer.size()) {
-        const auto narrow = std::span(buffer).first(std::min(buffer.size(), out.size() - done));
-        file.read(offset + done * stride, std::as_writable_bytes(narrow));
-        if (entry.element == Element::f16) {
-            std::transform(narrow.begin(), narrow.end(), &out[done], widen_f16);
-        } else {
-            std::transform(narrow.begin(), narrow.end(), &out[done], widen_bf16);
-        }
-    }
+    const FileCodec& codec = *entry.tensor.format->file;
+    check_element_range(name, (entry.tensor.end - entry.tensor.begin) / codec.bytes, first,
+                        out.size());
+    read_elements(file, entry.tensor.begin, codec, first, out);
     file.require_unchanged();
 }
 

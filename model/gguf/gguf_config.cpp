@@ -1,10 +1,13 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
 #include <set>
 
-#include "model/architectures/architecture.h"
 #include "model/architectures/options.h"
 #include "model/gguf/translate.h"
 #include "model/io/error.h"
-#include "model/io/json_text.h"
 
 namespace coild::model {
 namespace {
@@ -12,25 +15,29 @@ namespace {
 /// Copies an architecture's keys into a config, and remembers which of them it has seen.
 class ConfigTranslation {
 public:
-    ConfigTranslation(const GgufMetadata& metadata, const std::string& architecture)
-        : metadata_(metadata), prefix_(architecture + ".") {}
+    ConfigTranslation(const GgufMetadata& metadata, std::string_view architecture)
+        : metadata_(metadata), prefix_(std::string(architecture) + ".") {}
 
-    bool has(const char* key) { return metadata_.has(use(key)); }
+    bool has(std::string_view key) { return metadata_.has(use(key)); }
+    std::string use(std::string_view key) {
+        return *used_.insert(prefix_ + std::string(key)).first;
+    }
 
-    std::string use(const char* key) { return *used_.insert(prefix_ + key).first; }
-
-    std::int64_t copy_length(const char* key, const char* name, std::uint32_t max) {
+    std::int64_t copy_length(std::string_view key, std::string_view name, std::uint32_t max) {
         const std::int64_t length = metadata_.integer(use(key), 1, max);
-        config.add(name, length);
+        config[name] = length;
         return length;
     }
 
-    void copy_number(const char* key, const char* name) {
-        config.add(name, metadata_.number(use(key)));
+    void copy_number(std::string_view key, std::string_view name) {
+        const double number = metadata_.number(use(key));
+        config[name] = number;
+        if (number == std::trunc(number) && std::abs(number) < 0x1p53)
+            config[name] = static_cast<std::int64_t>(number);
     }
 
     /// Refuses any value of `key` but the one that coild implements.
-    void require(const char* key, std::int64_t value) {
+    void require(std::string_view key, std::int64_t value) {
         if (has(key) && metadata_.number(use(key)) != static_cast<double>(value)) {
             metadata_.refuse(use(key), fmt::format("coild implements only {} here", value));
         }
@@ -46,7 +53,7 @@ public:
         }
     }
 
-    JsonObjectText config;
+    nlohmann::json config;
 
 private:
     const GgufMetadata& metadata_;
@@ -54,45 +61,46 @@ private:
     std::set<std::string> used_;
 };
 
-void translate_llama_family(const GgufHeader& header, std::int64_t usual_head_width,
-                            ConfigTranslation& keys) {
-    keys.copy_length("feed_forward_length", "intermediate_size", max_shape.inner);
-    keys.copy_number("attention.layer_norm_rms_epsilon", "rms_norm_eps");
+void translate_attention(const GgufMetadata& metadata, std::int64_t width,
+                         ConfigTranslation& keys) {
+    const auto heads = keys.copy_length("attention.head_count", "num_attention_heads", most::heads);
     keys.copy_length(
         keys.has("attention.head_count_kv") ? "attention.head_count_kv" : "attention.head_count",
-        "num_key_value_heads", max_shape.kv_heads);
-    std::int64_t head_width = usual_head_width;
-    if (keys.has("attention.key_length")) {
-        head_width = keys.copy_length("attention.key_length", "head_dim", max_shape.head_width);
-    } else {
-        keys.config.add("head_dim", head_width);
-    }
+        "num_key_value_heads", most::heads);
+    std::int64_t head_width = width / heads;
+    keys.config["head_dim"] = head_width;
+    if (keys.has("attention.key_length"))
+        head_width = keys.copy_length("attention.key_length", "head_dim", most::head_width);
     keys.require("attention.value_length", head_width);
+    keys.require("attention.causal", 1);
+
     keys.require("rope.dimension_count", head_width);
     if (keys.has("rope.freq_base")) keys.copy_number("rope.freq_base", "rope_theta");
-
     const std::string kind_key = keys.use("rope.scaling.type");
-    const std::string kind =
-        header.metadata.has(kind_key) ? header.metadata.text(kind_key) : "linear";
-    if (kind != "linear" && kind != "none") header.metadata.refuse(kind_key, not_implemented);
+    const std::string kind = metadata.has(kind_key) ? metadata.text(kind_key) : "linear";
+    if (kind != "linear" && kind != "none") metadata.refuse(kind_key, not_implemented);
     if (keys.has("rope.scaling.factor") && kind == "linear") {
-        const double factor = header.metadata.number(keys.use("rope.scaling.factor"));
-        keys.config.add_json(
-            "rope_scaling",
-            fmt::format(R"({{"rope_type": "linear", "factor": {}}})", factor == 0 ? 1 : factor));
+        const double factor = metadata.number(keys.use("rope.scaling.factor"));
+        keys.config["rope_scaling"] = {{"rope_type", "linear"},
+                                       {"factor", factor == 0 ? 1 : factor}};
     }
-    keys.config.add_flag("attention_bias", header.tensors.contains("blk.0.attn_q.bias"));
-    keys.config.add_flag("mlp_bias", header.tensors.contains("blk.0.ffn_up.bias"));
 }
 
 }  // namespace
 
+const Architecture& find_gguf_architecture(const GgufMetadata& metadata) {
+    std::vector<std::string_view> known;
+    for (const Architecture* architecture : all_architectures()) {
+        if (architecture->gguf.architecture == metadata.text("general.architecture"))
+            return *architecture;
+        known.push_back(architecture->gguf.architecture);
+    }
+    metadata.refuse("general.architecture", fmt::format("coild reads {}", fmt::join(known, ", ")));
+}
+
 void add_gguf_config(const GgufHeader& header, ModelFiles& files) {
     const GgufMetadata& metadata = header.metadata;
-    const std::string& architecture = metadata.text("general.architecture");
-    if (!std::set<std::string>{"gpt2", "llama", "qwen2", "qwen3"}.contains(architecture)) {
-        metadata.refuse("general.architecture", "coild reads gpt2, llama, qwen2 and qwen3");
-    }
+    const Architecture& architecture = find_gguf_architecture(metadata);
     if (metadata.has("split.count") && metadata.number("split.count") > 1) {
         metadata.refuse("split.count", "join the parts first, with `llama-gguf-split --merge`");
     }
@@ -101,29 +109,28 @@ void add_gguf_config(const GgufHeader& header, ModelFiles& files) {
         fail("{} has no token_embd.weight, so it is not a whole model.", metadata.origin);
     }
 
-    ConfigTranslation keys(metadata, architecture);
-    keys.config.add_text("model_type", architecture);
-    keys.config.add("vocab_size", embedding->second.shape[0]);
-    keys.config.add_flag("tie_word_embeddings", !header.tensors.contains("output.weight"));
-    keys.copy_length("block_count", "num_hidden_layers", max_shape.layers);
-    keys.copy_length("context_length", "max_position_embeddings", max_shape.context);
-    const auto width = keys.copy_length("embedding_length", "hidden_size", max_shape.width);
-    const auto heads =
-        keys.copy_length("attention.head_count", "num_attention_heads", max_shape.heads);
-    if (architecture == "gpt2") {
-        keys.copy_length("feed_forward_length", "n_inner", max_shape.inner);
-        keys.copy_number("attention.layer_norm_epsilon", "layer_norm_epsilon");
-        keys.require("attention.head_count_kv", heads);
-    } else {
-        translate_llama_family(header, width / heads, keys);
-    }
-    keys.require("attention.causal", 1);
+    ConfigTranslation keys(metadata, architecture.gguf.architecture);
+    keys.config = {{"model_type", architecture.model_type},
+                   {"vocab_size", embedding->second.shape[0]},
+                   {"tie_word_embeddings", !header.tensors.contains("output.weight")},
+                   {"attention_bias", header.tensors.contains("blk.0.attn_q.bias")},
+                   {"mlp_bias", header.tensors.contains("blk.0.ffn_up.bias")}};
+    keys.copy_length("block_count", "num_hidden_layers", most::layers);
+    keys.copy_length("context_length", "max_position_embeddings", most::context);
+    keys.copy_length("feed_forward_length", "intermediate_size", most::inner);
+    translate_attention(metadata, keys.copy_length("embedding_length", "hidden_size", most::width),
+                        keys);
+    for (const auto& [key, name] : architecture.gguf.keys)
+        if (keys.has(key)) keys.copy_number(key, name);
+    if (!keys.config.contains("layer_norm_epsilon"))
+        keys.copy_number("attention.layer_norm_rms_epsilon", "rms_norm_eps");
+
     for (const char* harmless : {"vocab_size", "pooling_type", "rope.scaling.finetuned",
                                  "rope.scaling.original_context_length"}) {
         keys.use(harmless);
     }
     keys.refuse_the_rest();
-    files["config.json"] = keys.config.finish();
+    files["config.json"] = keys.config.dump();
 }
 
 }  // namespace coild::model

@@ -76,6 +76,22 @@ enum class ValueType : std::uint32_t {
     f64
 };
 
+/// Says what a type of tensor that coild does not read is called, and which ones it does read.
+std::string describe_unread_type(std::uint32_t id) {
+    const std::map<std::uint32_t, const char*> names{
+        {9, "Q8_1"},    {10, "Q2_K"},    {11, "Q3_K"},  {15, "Q8_K"},   {16, "IQ2_XXS"},
+        {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"},
+        {22, "IQ2_S"},  {23, "IQ4_XS"},  {24, "I8"},    {25, "I16"},    {26, "I32"},
+        {27, "I64"},    {28, "F64"},     {29, "IQ1_M"}, {34, "TQ1_0"},  {35, "TQ2_0"},
+        {39, "MXFP4"},  {40, "NVFP4"},   {41, "Q1_0"},  {42, "Q2_0"},   {43, "F8_E4M3"}};
+    std::string known;
+    for (const Format& format : all_formats())
+        if (format.file != nullptr)
+            known.append(known.empty() ? "" : ", ").append(format.file_name);
+    return (names.contains(id) ? names.at(id) : "number " + std::to_string(id)) + "; coild reads " +
+           known;
+}
+
 /// Returns false for a type that is unknown, or a list within a list.
 bool read_gguf_item(HeaderReader& reader, ValueType type, GgufValue& value) {
     const auto number = [&](auto read) {
@@ -142,14 +158,14 @@ void read_gguf_tensor(HeaderReader& reader, GgufHeader& header) {
         }
     }
     const auto type = reader.next<std::uint32_t>();
-    tensor.type = find_block_type(type);
+    tensor.format = find_gguf_format(type);
     tensor.begin = reader.next<std::uint64_t>();
-    if (tensor.type == nullptr) {
+    if (tensor.format == nullptr) {
         fail("{}: {} has the type {}.", origin, printable(name), describe_unread_type(type));
     }
-    if (tensor.shape.empty() || tensor.shape.back() % tensor.type->elements != 0) {
+    if (tensor.shape.empty() || tensor.shape.back() % tensor.format->file->elements != 0) {
         fail("{}: the rows of {} are not whole blocks of {}.", origin, printable(name),
-             tensor.type->name);
+             tensor.format->file_name);
     }
     if (!header.tensors.try_emplace(name, std::move(tensor)).second) {
         fail("{} has the tensor {} twice.", origin, printable(name));
@@ -234,8 +250,8 @@ GgufHeader read_gguf_header(const File& file) {
     for (auto& [name, tensor] : header.tensors) {
         std::uint64_t end = 0;
         if (__builtin_add_overflow(tensor.begin, data_begin, &tensor.begin) ||
-            __builtin_mul_overflow(tensor.elements / tensor.type->elements, tensor.type->bytes,
-                                   &end) ||
+            __builtin_mul_overflow(tensor.elements / tensor.format->file->elements,
+                                   tensor.format->file->bytes, &end) ||
             __builtin_add_overflow(end, tensor.begin, &end)) {
             fail("{} is damaged: no file can hold {}.", origin, printable(name));
         }

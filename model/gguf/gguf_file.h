@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/gguf/blocks.h"
 #include "model/io/file.h"
+#include "model/quant/format.h"
 
 namespace coild::model {
 
@@ -39,7 +39,7 @@ struct GgufMetadata {
 };
 
 struct GgufTensor {
-    const BlockType* type = nullptr;
+    const Format* format = nullptr;
     std::vector<std::uint64_t> shape;  ///< Slowest first, which is the reverse of the file's order.
     std::uint64_t elements = 1;
     std::uint64_t begin = 0;  ///< In bytes from the start of the file.

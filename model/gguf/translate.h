@@ -1,10 +1,14 @@
 // The files of a Hugging Face folder, made from a GGUF file's header.
 #pragma once
 
+#include "model/architectures/architecture.h"
 #include "model/checkpoint/model_files.h"
 #include "model/gguf/gguf_file.h"
 
 namespace coild::model {
+
+/// Throws if the file is of a family that coild does not serve.
+const Architecture& find_gguf_architecture(const GgufMetadata& metadata);
 
 /// Adds config.json.
 void add_gguf_config(const GgufHeader& header, ModelFiles& files);

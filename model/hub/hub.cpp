@@ -80,7 +80,7 @@ std::filesystem::path download_model(const std::string& model, const std::string
     for (const char* name : optional_files) fetch(name);
     fetch("config.json");
     const JsonFile config_file(snapshot / "config.json");
-    find_architecture(config_file.root()).read_shape(config_file.root());
+    read_graph(config_file.root(), Checkpoint::empty());
 
     if (!fetch("tokenizer.json")) {
         for (const char* name : vocab_files) fetch(name);

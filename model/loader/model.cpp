@@ -13,7 +13,7 @@ namespace {
 
 std::vector<Token> read_boundary_tokens(JsonValue ids, const Architecture& architecture,
                                         const Model& model) {
-    const std::int64_t vocabulary = model.network.shape.vocabulary;
+    const std::int64_t vocabulary = model.graph.vocabulary();
     std::vector<Token> tokens;
     if (ids) {
         for (const JsonValue& id : ids.is_list() ? ids.items() : std::vector{ids}) {
@@ -75,8 +75,8 @@ void warn_of_unused_settings(JsonValue generation, std::vector<std::string>& war
 }
 
 void warn_of_widening(Model& model) {
-    const auto count = std::ranges::count_if(tensor_shapes(model.network), [&](const auto& tensor) {
-        return model.checkpoint.info(tensor.first).element == Element::widened;
+    const auto count = std::ranges::count_if(model.graph.tensor_shapes(), [&](const auto& tensor) {
+        return model.checkpoint.info(tensor.first).format->widening_rounds;
     });
     if (count == 0) return;
     model.warnings.push_back(
@@ -111,17 +111,17 @@ Model open_model(const std::filesystem::path& path) {
 Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpoint) {
     const JsonFile config = parse_config(origin, files);
     const Architecture& architecture = find_architecture(config.root());
-    Network network = architecture.read_network(config.root(), checkpoint);
-    check_tensors(network, checkpoint, origin);
+    Graph graph = architecture.write_graph(config.root(), checkpoint);
+    check_tensors(graph, checkpoint, origin);
 
     Tokenizer tokenizer(origin, files);
     Model model{.architecture = std::string(architecture.model_type),
-                .network = std::move(network),
+                .graph = std::move(graph),
                 .checkpoint = std::move(checkpoint),
                 .tokenizer = std::move(tokenizer),
                 .origin = origin,
                 .files = std::move(files)};
-    if (model.tokenizer.size() > model.network.shape.vocabulary) {
+    if (model.tokenizer.size() > model.graph.vocabulary()) {
         config["vocab_size"].refuse(
             fmt::format("the tokenizer has {} tokens, and each needs a row in the embedding",
                         with_commas(model.tokenizer.size())));

@@ -8,7 +8,7 @@
 
 #include "model/checkpoint/checkpoint.h"
 #include "model/checkpoint/model_files.h"
-#include "model/graph/network.h"
+#include "model/graph/graph.h"
 #include "model/tokenizer/token.h"
 #include "model/tokenizer/tokenizer.h"
 
@@ -25,11 +25,11 @@ struct GenerationConfig {
     std::optional<double> repetition_penalty;
 };
 
-/// A model, opened and checked: every tensor that the network names exists in the checkpoint
+/// A model, opened and checked: every tensor that the graph names exists in the checkpoint
 /// with the right shape, and every token of the tokenizer has a row in the embedding.
 struct Model {
     std::string architecture;
-    Network network;
+    Graph graph;
     GenerationConfig generation;
     Checkpoint checkpoint;
     Tokenizer tokenizer;
@@ -43,7 +43,7 @@ struct Model {
 Model open_model(const std::filesystem::path& path);
 
 /// The same without the disk. The only values that it reads are the rotary divisors, and those of
-/// a tied head that is there twice.
+/// a tied output head that is there twice.
 Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpoint);
 
 }  // namespace coild::model

@@ -109,9 +109,9 @@ double value_for(std::string_view module, const std::vector<Override>& overrides
     return usual;
 }
 
-std::vector<float> read_factor(const Checkpoint& file, const std::string& origin,
-                               const std::string& name, std::uint64_t rows, std::uint64_t columns,
-                               bool transpose) {
+std::vector<float> read_lora_factor(const Checkpoint& file, const std::string& origin,
+                                    const std::string& name, std::uint64_t rows,
+                                    std::uint64_t columns, bool transpose) {
     if (!file.contains(name))
         fail("{} lacks {}, the other half of a pair.", origin, printable(name));
     require_shape(origin, name, file.info(name).shape, {rows, columns});
@@ -128,7 +128,7 @@ std::vector<float> read_factor(const Checkpoint& file, const std::string& origin
 }  // namespace
 
 std::map<std::string, LowRankDelta> read_adapter(const std::filesystem::path& folder,
-                                                 const Slots& slots) {
+                                                 const Parameters& parameters) {
     const AdapterConfig config = read_adapter_config(folder / adapter_config_file);
     const std::string origin = folder / adapter_weights_file;
     if (!exists(folder / adapter_weights_file)) {
@@ -149,8 +149,8 @@ std::map<std::string, LowRankDelta> read_adapter(const std::filesystem::path& fo
     for (const std::string& stem : stems) {
         const std::string module =
             stem.substr(stem.starts_with(peft_prefix) ? peft_prefix.size() : 0);
-        const Slot* slot = slots.find(module + ".weight");
-        if (slot == nullptr || !slot->is_product) {
+        const Parameter* parameter = parameters.find(module + ".weight");
+        if (parameter == nullptr || !parameter->is_product) {
             fail(
                 "{} adapts {}, but the model being served has no linear layer with weights of its "
                 "own by that name.",
@@ -158,19 +158,19 @@ std::map<std::string, LowRankDelta> read_adapter(const std::filesystem::path& fo
         }
         const double rank = value_for(module, config.ranks, config.rank);
         const double alpha = value_for(module, config.alphas, config.alpha);
-        const bool turn = slot->inputs_first;
+        const bool turn = parameter->inputs_first;
         LowRankDelta delta{
             .rank = static_cast<std::size_t>(rank),
-            .columns = slot->shape[1],
+            .columns = parameter->shape[1],
             .scale = static_cast<float>(alpha / (config.rank_stabilised ? std::sqrt(rank) : rank))};
         // B * A is [outputs, inputs], and its transpose is the transpose of A times that of B.
-        delta.left = read_factor(file, origin, stem + std::string(b_suffix),
-                                 slot->shape[turn ? 1 : 0], delta.rank, turn);
-        delta.right = read_factor(file, origin, stem + std::string(a_suffix), delta.rank,
-                                  slot->shape[turn ? 0 : 1], turn);
+        delta.left = read_lora_factor(file, origin, stem + std::string(b_suffix),
+                                      parameter->shape[turn ? 1 : 0], delta.rank, turn);
+        delta.right = read_lora_factor(file, origin, stem + std::string(a_suffix), delta.rank,
+                                       parameter->shape[turn ? 0 : 1], turn);
         if (turn) delta.left.swap(delta.right);
-        if (!deltas.try_emplace(slot->name, std::move(delta)).second) {
-            fail("{} adapts {} twice, under different names.", origin, slot->name);
+        if (!deltas.try_emplace(parameter->name, std::move(delta)).second) {
+            fail("{} adapts {} twice, under different names.", origin, parameter->name);
         }
     }
     return deltas;

@@ -6,16 +6,16 @@
 #include <string>
 
 #include "model/update/low_rank_delta.h"
-#include "model/update/slots.h"
+#include "model/update/parameters.h"
 
 namespace coild::model {
 
 inline constexpr const char* adapter_config_file = "adapter_config.json";
 inline constexpr const char* adapter_weights_file = "adapter_model.safetensors";
 
-/// Returns the deltas under their slots' names. Refuses by name each option and tensor that would
-/// make PEFT compute something else.
+/// Returns the deltas under their parameters' names. Refuses by name each option and tensor that
+/// would make PEFT compute something else.
 std::map<std::string, LowRankDelta> read_adapter(const std::filesystem::path& folder,
-                                                 const Slots& slots);
+                                                 const Parameters& parameters);
 
 }  // namespace coild::model

@@ -1,10 +1,13 @@
 #include "model/update/replacement.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "model/architectures/architecture.h"
 #include "model/checkpoint/model_files.h"
 #include "model/gguf/gguf_model.h"
+#include "model/graph/describe.h"
 #include "model/io/error.h"
 
 namespace coild::model {
@@ -12,63 +15,62 @@ namespace {
 
 using Replacement = std::map<std::string, Stored>;
 
-Stored fit_to_slot(const Checkpoint& checkpoint, const std::string& name, const Slot& slot,
-                   const std::string& origin) {
+Stored fit_to_parameter(const Checkpoint& checkpoint, const std::string& name,
+                        const Parameter& parameter, const std::string& origin) {
     const TensorInfo info = checkpoint.info(name);
-    const bool turned = info.transposed != slot.transposed;
-    std::vector<std::uint64_t> expected = slot.shape;
+    const bool turned = info.transposed != parameter.transposed;
+    std::vector<std::uint64_t> expected = parameter.shape;
     if (turned) std::ranges::reverse(expected);
     require_shape(origin, name, info.shape, expected);
     return {checkpoint, name, turned};
 }
 
-void require_same_network(const Network& served, const Network& other, const std::string& origin) {
-    const auto same = [&](std::string_view what, auto ours, auto theirs) {
+void require_same_graph(const Graph& served, const Graph& other, const std::string& origin) {
+    const auto same = [&](std::string_view what, const auto& ours, const auto& theirs) {
         if (ours == theirs) return;
         fail(
-            "{} is another network than the one being served: its {} is {}, not {}. Restart coild "
+            "{} is another model than the one being served: {} is {}, not {}. Restart coild "
             "to serve it.",
-            origin, what, theirs, ours);
+            origin, what, printable(fmt::to_string(theirs)), printable(fmt::to_string(ours)));
     };
-    const Shape &a = served.shape, &b = other.shape;
-    same("number of layers", a.layers, b.layers);
-    same("width", a.width, b.width);
-    same("number of heads", a.heads, b.heads);
-    same("number of key and value heads", a.kv_heads, b.kv_heads);
-    same("head width", a.head_width, b.head_width);
-    same("feed-forward width", a.inner, b.inner);
-    same("context", a.context, b.context);
-    same("vocabulary", a.vocabulary, b.vocabulary);
-    same("norm epsilon", a.norm_epsilon, b.norm_epsilon);
-    same("head", served.output ? std::string_view("separate") : "tied",
-         other.output ? std::string_view("separate") : "tied");
-    same("number of tensors", tensor_shapes(served).size(), tensor_shapes(other).size());
-    same("number of rotary frequencies", served.rotary_frequencies.size(),
-         other.rotary_frequencies.size());
-    for (std::size_t i = 0; i < served.rotary_frequencies.size(); ++i) {
-        same(fmt::format("rotary frequency {}", i), served.rotary_frequencies[i],
-             other.rotary_frequencies[i]);
+    const auto tying = [](const Graph& graph) -> std::string_view {
+        return graph.is_tied() ? "tied" : "separate";
+    };
+    same("its number of layers", served.layers(), other.layers());
+    same("its width", served.width(), other.width());
+    same("its context", served.context, other.context);
+    same("its vocabulary", served.vocabulary(), other.vocabulary());
+    same("its output head", tying(served), tying(other));
+    for (std::size_t id = 0; id < std::min(served.nodes.size(), other.nodes.size()); id++) {
+        const Description ours = describe(served.nodes[id]), theirs = describe(other.nodes[id]);
+        same(fmt::format("its operation %{}", id), ours.operation, theirs.operation);
+        const auto same_setting = [&](std::string_view name, const auto& a, const auto& b) {
+            same(fmt::format("the value of {} in its {} %{}", name, ours.operation, id), a, b);
+        };
+        same_setting("width", served.nodes[id].width, other.nodes[id].width);
+        for (std::size_t i = 0; i < ours.settings.size(); i++)
+            same_setting(ours.settings[i].first, ours.settings[i].second,
+                         theirs.settings[i].second);
     }
-    for (std::size_t i = 0; i < served.layers.size(); ++i) {
-        same("attention scale", served.layers[i].attention_scale, other.layers[i].attention_scale);
-    }
+    same("its number of operations", served.nodes.size(), other.nodes.size());
 }
 
-const Slot& require_slot(const Slots& slots, const std::string& name, const std::string& origin) {
-    if (const Slot* slot = slots.find(name)) return *slot;
+const Parameter& require_parameter(const Parameters& parameters, const std::string& name,
+                                   const std::string& origin) {
+    if (const Parameter* parameter = parameters.find(name)) return *parameter;
     fail("{} has {}, but the model being served has no tensor of that name.", origin,
          printable(name));
 }
 
 /// The tensors of a checkpoint whose config says which of them count.
-Replacement by_config(JsonValue config, const Checkpoint& checkpoint, const Network& served,
-                      const Slots& slots, const std::string& origin) {
-    const Network network = find_architecture(config).read_network(config, checkpoint);
-    require_same_network(served, network, origin);
+Replacement by_config(JsonValue config, const Checkpoint& checkpoint, const Graph& served,
+                      const Parameters& parameters, const std::string& origin) {
+    const Graph graph = read_graph(config, checkpoint);
+    require_same_graph(served, graph, origin);
     Replacement tensors;
-    for (const auto& [name, shape] : tensor_shapes(network)) {
-        const Slot& slot = require_slot(slots, name, origin);
-        tensors.emplace(slot.name, fit_to_slot(checkpoint, name, slot, origin));
+    for (const auto& [name, shape] : graph.tensor_shapes()) {
+        const Parameter& parameter = require_parameter(parameters, name, origin);
+        tensors.emplace(parameter.name, fit_to_parameter(checkpoint, name, parameter, origin));
     }
     return tensors;
 }
@@ -79,13 +81,14 @@ bool is_saved_buffer(std::string_view name) {
            name.ends_with(".rotary_emb.inv_freq");
 }
 
-Replacement by_names(const NamedTensors& file, const Slots& slots, const std::string& origin) {
+Replacement by_names(const NamedTensors& file, const Parameters& parameters,
+                     const std::string& origin) {
     Replacement tensors;
     for (const std::string& name : file.names) {
         if (is_saved_buffer(name)) continue;
-        const Slot& slot = require_slot(slots, name, origin);
-        const Stored stored = fit_to_slot(file.checkpoint, name, slot, origin);
-        const auto [first, added] = tensors.emplace(slot.name, stored);
+        const Parameter& parameter = require_parameter(parameters, name, origin);
+        const Stored stored = fit_to_parameter(file.checkpoint, name, parameter, origin);
+        const auto [first, added] = tensors.emplace(parameter.name, stored);
         if (!added && !are_copies(file.checkpoint, first->second.name, name)) {
             fail("{}: {} and {} differ, but they are one tensor in the model being served.", origin,
                  first->second.name, name);
@@ -96,28 +99,28 @@ Replacement by_names(const NamedTensors& file, const Slots& slots, const std::st
 
 }  // namespace
 
-Replacement open_replacement(const std::filesystem::path& path, const Network& network,
-                             const Slots& slots) {
+Replacement open_replacement(const std::filesystem::path& path, const Graph& graph,
+                             const Parameters& parameters) {
     const std::string origin = path.string();
     if (is_gguf(path)) {
         const GgufModel model = open_gguf(path);
         const JsonFile config = parse_model_file(origin, model.files, "config.json");
-        return by_config(config.root(), model.checkpoint, network, slots, origin);
+        return by_config(config.root(), model.checkpoint, graph, parameters, origin);
     }
     const NamedTensors file = open_safetensors(path);
     const bool is_folder = is_directory(path);
     const std::filesystem::path config = (is_folder ? path : path.parent_path()) / "config.json";
     const bool whole = std::ranges::count_if(file.names, [&](const std::string& name) {
-                           return slots.find(name) != nullptr;
-                       }) >= std::ssize(slots.all());
+                           return parameters.find(name) != nullptr;
+                       }) >= std::ssize(parameters.all());
     if ((is_folder || whole) && exists(config)) {
-        return by_config(JsonFile(config).root(), file.checkpoint, network, slots, origin);
+        return by_config(JsonFile(config).root(), file.checkpoint, graph, parameters, origin);
     }
-    Replacement tensors = by_names(file, slots, origin);
-    for (const auto& [key, slot] : slots.all()) {
-        if (is_folder && !tensors.contains(slot.name)) {
+    Replacement tensors = by_names(file, parameters, origin);
+    for (const auto& [key, parameter] : parameters.all()) {
+        if (is_folder && !tensors.contains(parameter.name)) {
             fail("{} lacks {}. To replace only some tensors, give their file and not its folder.",
-                 origin, slot.name);
+                 origin, parameter.name);
         }
     }
     return tensors;

@@ -6,21 +6,21 @@
 #include <string>
 
 #include "model/checkpoint/checkpoint.h"
-#include "model/graph/network.h"
-#include "model/update/slots.h"
+#include "model/graph/graph.h"
+#include "model/update/parameters.h"
 
 namespace coild::model {
 
-/// Where the values of a slot are kept.
+/// Where the values of a parameter are kept.
 struct Stored {
     Checkpoint checkpoint;
     std::string name;
-    bool turned = false;  ///< It is kept as the transpose of what the slot takes.
+    bool turned = false;  ///< It is kept as the transpose of what the parameter takes.
 };
 
-/// Opens a whole checkpoint or a file of some tensors, checks it against the network being served,
-/// and returns its tensors under their slots' names.
+/// Opens a whole checkpoint or a file of some tensors, checks it against the graph being served,
+/// and returns its tensors under their parameters' names.
 std::map<std::string, Stored> open_replacement(const std::filesystem::path& path,
-                                               const Network& network, const Slots& slots);
+                                               const Graph& graph, const Parameters& parameters);
 
 }  // namespace coild::model

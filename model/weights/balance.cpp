@@ -5,9 +5,9 @@
 
 namespace coild::model {
 
-std::vector<float> head_balance(const Network& network, const Checkpoint& checkpoint) {
-    std::vector<float> factors(network.shape.width);
-    checkpoint.read(network.final_norm.gain, 0, factors);
+std::vector<float> balance_factors(const Checkpoint& checkpoint, const std::string& gain_tensor) {
+    std::vector<float> factors(checkpoint.info(gain_tensor).shape.at(0));
+    checkpoint.read(gain_tensor, 0, factors);
     float mean = 0;
     for (const float gain : factors) mean += std::fabs(gain) / static_cast<float>(factors.size());
     for (float& factor : factors) {

@@ -4,8 +4,6 @@
 #include <functional>
 #include <vector>
 
-#include "model/weights/encode.h"
-
 namespace coild::model {
 namespace {
 
@@ -15,28 +13,19 @@ void read_panel(const Matrix& matrix, std::size_t panel, std::size_t length, con
                 std::vector<float>& out) {
     out.assign(panel_columns * length, 0);
     std::vector<float> rows;
-    for (std::size_t part = 0; part < matrix.parts.size(); part++) {
-        const auto outputs_before = [&](std::size_t column) {
-            const std::size_t start = matrix.column_of(part, 0);
-            const std::size_t step = matrix.column_of(part, 1) - start;
-            return std::min<std::size_t>((std::max(column, start) - start + step - 1) / step,
-                                         matrix.parts[part].outputs);
-        };
-        const std::size_t first = outputs_before(panel * panel_columns);
-        const std::size_t count = outputs_before((panel + 1) * panel_columns) - first;
-        if (count == 0) continue;
-        rows.resize(count * length);
-        read(matrix.parts[part].weights, first * length, rows);
-        for (std::size_t r = 0; r < count; r++) {
+    for (const Matrix::Strand& strand : matrix.strands_in(panel)) {
+        rows.resize(strand.outputs * length);
+        read(strand.part->weights, strand.first_output * length, rows);
+        for (std::size_t r = 0; r < strand.outputs; r++) {
             std::copy_n(&rows[r * length], length,
-                        &out[matrix.column_of(part, first + r) % panel_columns * length]);
+                        &out[(strand.first_column + r * strand.step) * length]);
         }
     }
 }
 
 /// Where the blocks of one matrix go.
 struct PanelWriter {
-    const MatrixFormat& format;
+    const Format& format;
     std::span<const float> input_scales;
     std::span<std::byte> out;
     std::size_t panels, blocks;
@@ -46,12 +35,13 @@ struct PanelWriter {
              k < block_inputs && i < input_scales.size(); i++, k++) {
             for (float& weight : block[k]) weight *= input_scales[i];
         }
-        const std::size_t bytes = block_bytes(format);
-        encode_block(block, format, out.subspan((panel * blocks + index) * bytes, bytes), scales);
+        const std::size_t bytes = format.panels->block_bytes();
+        format.panels->encode(block, scales, &out[(panel * blocks + index) * bytes]);
     }
 };
 
-void pack_by_input(const Checkpoint& checkpoint, const Linear& matrix, const PanelWriter& writer) {
+void pack_by_input(const Checkpoint& checkpoint, const op::Linear& matrix,
+                   const PanelWriter& writer) {
     std::vector<float> strip(block_inputs * matrix.outputs);
     for (std::size_t index = 0; index < writer.blocks; index++) {
         const std::size_t first = std::min<std::size_t>(index * block_inputs, matrix.inputs);
@@ -98,40 +88,65 @@ void pack_by_output(const Checkpoint& checkpoint, const Matrix& matrix, const Pa
 
 }  // namespace
 
+std::vector<Matrix::Strand> Matrix::strands() const {
+    if (interleaved && parts.size() == 1) {
+        const std::size_t half = parts[0].outputs / 2;
+        return {{&parts[0], 0, half, 0, 2}, {&parts[0], half, half, 1, 2}};
+    }
+    std::vector<Strand> all;
+    std::size_t column = 0;
+    for (const op::Linear& part : parts) {
+        all.push_back({&part, 0, part.outputs, column, interleaved ? parts.size() : 1});
+        column += interleaved ? 1 : part.outputs;
+    }
+    return all;
+}
+
+std::vector<Matrix::Strand> Matrix::strands_in(std::size_t panel) const {
+    const std::size_t expert_panels = panels() / copies();
+    const std::size_t expert = panel / expert_panels, start = panel % expert_panels * panel_columns;
+    std::vector<Strand> inside;
+    for (const Strand& strand : strands()) {
+        const auto outputs_before = [&](std::size_t column) {
+            const std::size_t beyond = std::max(column, strand.first_column) - strand.first_column;
+            return std::min((beyond + strand.step - 1) / strand.step, strand.outputs);
+        };
+        const std::size_t first = outputs_before(start),
+                          end = outputs_before(start + panel_columns);
+        if (first == end) continue;
+        inside.push_back({strand.part, expert * strand.part->outputs + strand.first_output + first,
+                          end - first, strand.first_column + first * strand.step - start,
+                          strand.step});
+    }
+    return inside;
+}
+
 std::uint32_t Matrix::outputs() const {
     std::uint32_t total = 0;
-    for (const Linear& part : parts) total += part.outputs;
+    for (const op::Linear& part : parts) total += part.outputs;
     return total;
 }
 
-std::size_t Matrix::column_of(std::size_t part, std::size_t output) const {
-    if (interleaved) return output * parts.size() + part;
-    for (std::size_t earlier = 0; earlier < part; earlier++) output += parts[earlier].outputs;
-    return output;
+std::uint32_t Matrix::copies() const {
+    return std::max(parts.front().experts, 1U);
 }
 
-std::size_t block_bytes(const MatrixFormat& format) {
-    const std::size_t scale_bytes = format.quantized ? panel_columns * 2 : 0;
-    return scale_bytes + block_inputs * panel_columns * format.bits / 8;
+std::size_t Matrix::bytes(const Format& format) const {
+    return panels() * format.panels->panel_bytes(inputs());
 }
 
-std::size_t matrix_bytes(const MatrixFormat& format, const Matrix& matrix) {
-    return padded(matrix.outputs()) / panel_columns * (padded(matrix.inputs()) / block_inputs) *
-           block_bytes(format);
-}
-
-bool keeps_scales(const Checkpoint& checkpoint, const Matrix& matrix, const MatrixFormat& format) {
-    return format.quantized && matrix.inputs() % block_inputs == 0 &&
-           std::ranges::all_of(matrix.parts, [&](const Linear& part) {
-               const Element element = checkpoint.info(part.weights).element;
-               return !part.inputs_first &&
-                      (element == Element::q4 || (element == Element::q8 && format.bits == 8));
+bool keeps_scales(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format) {
+    return format.is_quantized() && matrix.inputs() % block_inputs == 0 &&
+           std::ranges::all_of(matrix.parts, [&](const op::Linear& part) {
+               const Format& stored = *checkpoint.info(part.weights).format;
+               return !part.inputs_first && stored.has_scales() &&
+                      stored.on_device().panels->bits <= format.panels->bits;
            });
 }
 
-void pack_matrix(const Checkpoint& checkpoint, const Matrix& matrix, const MatrixFormat& format,
+void pack_matrix(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format,
                  std::span<const float> input_scales, std::span<std::byte> out) {
-    const PanelWriter writer{format, input_scales, out, padded(matrix.outputs()) / panel_columns,
+    const PanelWriter writer{format, input_scales, out, matrix.panels(),
                              padded(matrix.inputs()) / block_inputs};
     if (matrix.parts.front().inputs_first)
         pack_by_input(checkpoint, matrix.parts.front(), writer);

@@ -13,7 +13,7 @@ namespace coild::pipe {
 
 /// The host's copy of what the audit steps of one cycle wrote, and of the rows that it is about.
 struct AuditPages {
-    kernels::Batch batch{};
+    DomainSizes sizes{};
     std::vector<kernels::Row> rows;
     std::vector<kernels::Checksum> log;
 };
@@ -42,7 +42,7 @@ private:
 
     const Machine& machine_;
     AuditPlan plan_;
-    DevicePtr<kernels::Batch> batch_;
+    DevicePtr<DomainSizes> sizes_;
     DevicePtr<kernels::Row> rows_;
     DeviceMemory log_;
     AuditLogWriter writer_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipe/audit/options.h"
+#include "pipe/plan/layout.h"
 #include "pipe/plan/plan.h"
 
 namespace coild::pipe {

@@ -4,17 +4,14 @@
 #include <utility>
 
 #include "pipe/exec/cycle.h"
-#include "pipe/machine/warm_up.h"
 #include "pipe/program/program.h"
 
 namespace coild::pipe {
 namespace {
 
 void add_work(StepProfile& profile, const Step& step, const Machine& machine, const Batch& batch) {
-    const kernels::StepShape& shape = step.shape;
-    const bool logit_rows_only = shape.domain == kernels::domain_logit_rows ||
-                                 shape.domain == kernels::domain_final_rows ||
-                                 shape.domain == kernels::domain_final_tiles;
+    const kernels::StepParams& params = step.params;
+    const bool logit_rows_only = params.row_domain != kernels::domain_rows;
     double rows = 0, keys = 0, row_keys = 0;
     for (const Grant& grant : batch) {
         const double count = logit_rows_only ? grant.logit_rows : grant.rows;
@@ -23,19 +20,22 @@ void add_work(StepProfile& profile, const Step& step, const Machine& machine, co
         row_keys += count * (grant.min_position - (count - 1) / 2);
     }
     if (rows == 0) return;
-    profile.bytes += rows * (shape.inputs + shape.outputs) * sizeof(float);
-    const Layout& layout = machine.layout;
-    if (shape.kernel_id == kernels::kernel_matmul || shape.kernel_id == kernels::kernel_logit) {
+    if (params.kernel_id == kernels::kernel_experts) rows *= params.chosen;
+    profile.bytes += rows * (params.inputs + params.outputs) * sizeof(float);
+    if (params.kernel_id == kernels::kernel_matmul || params.kernel_id == kernels::kernel_experts) {
+        // The host does not know the routes, so it takes the pairs to be spread evenly.
+        const double share_read = params.experts == 0 ? 1 : std::min(rows / params.experts, 1.0);
         for (const Operand& operand : step.operands) {
             const Buffer& buffer = machine.plan.buffers[operand.buffer];
-            if (buffer.role == Role::weights) profile.bytes += static_cast<double>(buffer.bytes);
+            if (buffer.role == Role::weights)
+                profile.bytes += share_read * static_cast<double>(buffer.bytes);
         }
-        profile.flops +=
-            (shape.mode == kernels::output_gated ? 4 : 2) * rows * shape.inputs * shape.outputs;
-    } else if (shape.kernel_id == kernels::kernel_attention) {
-        profile.bytes +=
-            keys * static_cast<double>(layout.kv_block_bytes()) / int{kernels::kv_block_tokens};
-        profile.flops += 4 * row_keys * layout.shape.heads * layout.shape.head_width;
+        profile.flops += 2 * rows * params.inputs * params.width;
+    } else if (params.kernel_id == kernels::kernel_attention) {
+        const std::size_t block_bytes = machine.layout.kv_block_bytes(
+            params.kv_heads, machine.plan.variants[params.variant].head_width);
+        profile.bytes += keys * static_cast<double>(block_bytes) / int{kernels::kv_block_tokens};
+        profile.flops += 4 * row_keys * params.width;
     }
 }
 
@@ -54,8 +54,8 @@ std::vector<StepProfile> profile_steps(Machine& machine, const Workload& workloa
 
     const bool fused = std::exchange(machine.layout.fused, false);
     cl::Program serving = machine.program;
-    if (fused) machine.program = build_program(machine.device, machine.layout);
-    warm_up(machine);
+    if (fused) machine.program = build_program(machine.device, {machine.plan, machine.layout});
+    machine.warm_up();
     run_tasks(machine, workload.tasks, [&](const Cycle& cycle) {
         const auto in_prompt = [&](const Grant& grant) {
             return grant.min_position <= workload.tasks[0].prompt.size();

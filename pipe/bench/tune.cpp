@@ -9,7 +9,6 @@
 #include "pipe/compile/tuning.h"
 #include "pipe/disk/atomic_file.h"
 #include "pipe/machine/machine.h"
-#include "pipe/pack/pack.h"
 
 namespace coild::pipe {
 namespace {
@@ -57,7 +56,7 @@ std::string spell(const Defines& defines) {
 
 }  // namespace
 
-void run_tune(const Device& device, WorkerPool& workers, const model::Model& model,
+void run_tune(const Device& device, WorkerPool& workers, const Source& source,
               const EngineOptions& engine_options, const TuneOptions& options, std::ostream& out) {
     if (engine_options.cache_folder.empty())
         throw std::invalid_argument("There is nowhere to store the result. Give --cache-folder.");
@@ -67,12 +66,13 @@ void run_tune(const Device& device, WorkerPool& workers, const model::Model& mod
         trial.max_tasks = 1;
         trial.speculation = 0;
         trial.tuning = tuning;
-        return std::make_unique<Machine>(device, workers, model, trial, model::Progress());
+        return std::make_unique<Machine>(device, workers, source, trial, model::Progress());
     };
     std::unique_ptr<Machine> best = make_machine({});
-    const std::string key = tuning_key(best->device, best->layout);
+    const std::string key = best->layout.tuning_key;
     // Every engine has a pack's tuning beneath its own.
-    Defines winners = presets_of(model).tunings[key];
+    Defines winners =
+        source.presets.tunings.contains(key) ? source.presets.tunings.at(key) : Defines();
 
     const std::filesystem::path file = tuning_file(engine_options.cache_folder, key);
     std::error_code told_by_the_file;

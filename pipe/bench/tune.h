@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <ostream>
 
-#include "model/loader/model.h"
 #include "pipe/api/engine_options.h"
+#include "pipe/weights/source.h"
 
 namespace coild::pipe {
 
@@ -18,7 +18,7 @@ struct TuneOptions {
 
 /// Tries tile shapes against the best so far, reports each to `out`, and stores the winners where
 /// later engines with the same options find them. One that changes any bit of a result cannot win.
-void run_tune(const Device& device, WorkerPool& workers, const model::Model& model,
+void run_tune(const Device& device, WorkerPool& workers, const Source& source,
               const EngineOptions& engine_options, const TuneOptions& options, std::ostream& out);
 
 }  // namespace coild::pipe

@@ -37,7 +37,7 @@ std::vector<Workload> make_workloads(const Machine& machine, const BenchOptions&
         return tasks;
     };
 
-    const std::uint32_t context = layout.shape.context;
+    const std::uint32_t context = layout.context;
     std::vector<Workload> workloads;
     if (const std::uint32_t tokens = std::min(options.prompt_tokens, context - 1); tokens != 0)
         workloads.push_back({fmt::format("prompt of {}", tokens), make_tasks(tokens, 1), false});

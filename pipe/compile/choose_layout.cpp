@@ -7,7 +7,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "pipe/compile/tuning.h"
-#include "pipe/pack/updated.h"
+#include "pipe/device/device.h"
 
 namespace coild::pipe {
 namespace {
@@ -32,8 +32,15 @@ bool is_second(std::string_view flag, const std::string& value, std::string_view
         fmt::format("{} is \"{}\"; choose {} or {}.", flag, value, first, second));
 }
 
-std::uint32_t choose_kv_blocks(const Layout& layout, std::uint64_t bytes, const Device& device) {
-    const std::uint64_t block_bytes = layout.kv_block_bytes() * layout.shape.layers;
+std::uint32_t choose_kv_blocks(const model::Graph& graph, const Layout& layout, std::uint64_t bytes,
+                               const Device& device) {
+    std::uint64_t block_bytes = 0, largest_part = 0;
+    for (const model::op::Attend& attend : graph.all<model::op::Attend>()) {
+        const std::uint64_t part = layout.kv_block_bytes(attend.kv_heads, attend.head_width);
+        block_bytes += part;
+        largest_part = std::max(largest_part, part);
+    }
+    if (block_bytes == 0) throw std::logic_error("A model without attention has no KV blocks.");
     const std::uint64_t least = layout.context_blocks();
     std::uint64_t blocks = bytes / block_bytes;
     if (bytes == 0) {
@@ -43,10 +50,10 @@ std::uint32_t choose_kv_blocks(const Layout& layout, std::uint64_t bytes, const 
         throw std::invalid_argument(
             fmt::format("--kv-memory is {} bytes, but one context of {} tokens needs {}. Give it "
                         "at least that, or lower --context.",
-                        bytes, layout.shape.context, least * block_bytes));
+                        bytes, layout.context, least * block_bytes));
     }
     // A layer's cache is one buffer.
-    const std::uint64_t most = device.max_buffer_bytes() / layout.kv_block_bytes();
+    const std::uint64_t most = device.max_buffer_bytes() / largest_part;
     return static_cast<std::uint32_t>(
         std::min({blocks, std::max(most, least), std::uint64_t{1} << 24}));
 }
@@ -62,30 +69,21 @@ std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
     return static_cast<std::uint32_t>(std::bit_floor(std::min<std::size_t>(lanes, 256)));
 }
 
-void choose_weights(Layout& layout, const model::Model& model, const std::string& wanted,
-                    const Presets& presets) {
-    if (presets.weights && (wanted.empty() || wanted == presets.weights->name())) {
-        layout.weights = *presets.weights;
-        layout.balanced_head = presets.balanced_head;
-        return;
-    }
-    // An update at the start changes the formats no more than a live one does.
-    const model::Checkpoint& opened = checkpoint_as_opened(model);
-    layout.weights = wanted.empty() ? model::published_format(model.network, opened)
-                                    : model::weight_format(wanted);
+model::WeightFormats choose_weights(const model::Model& model, const model::Checkpoint& tensors,
+                                    const std::string& wanted, const Presets& presets) {
+    if (presets.weights && (wanted.empty() || wanted == presets.weights->usual->name))
+        return *presets.weights;
+    model::WeightFormats formats = model::choose_formats(model.graph, tensors, wanted);
     if (presets.weights && !presets.convertible) {
         throw std::invalid_argument(fmt::format(
             "--weights is {}, but {} holds its weights only as {}. Leave the flag out, or start "
             "from the model that the pack was made from.",
-            wanted, model.origin, presets.weights->name()));
+            wanted, model.origin, presets.weights->usual->name));
     }
-    // Balancing a head that comes quantised would only round it again.
-    const model::Linear head = model.network.output.value_or(model.network.token_embedding);
-    layout.balanced_head =
-        layout.weights.head.quantized && !is_quantized(opened.info(head.weights).element);
+    return formats;
 }
 
-/// Takes the choices that the host must know too out of `layout.tuning`.
+/// Some tile sizes matter to the host too. They move from `layout.tuning` to members of their own.
 void choose_tiles(Layout& layout, const Device& device) {
     const auto take = [&](const std::string& name, int by_default) {
         const auto given = layout.tuning.extract(name);
@@ -113,9 +111,8 @@ EngineOptions Presets::fill(EngineOptions options) const {
     return options;
 }
 
-Defines find_tuning(const EngineOptions& options, const Presets& presets, const Device& device,
-                    const Layout& layout) {
-    const std::string key = tuning_key(device, layout);
+Defines find_tuning(const EngineOptions& options, const Presets& presets, const Layout& layout) {
+    const std::string& key = layout.tuning_key;
     std::optional<Defines> stored;
     if (!options.cache_folder.empty())
         stored = read_tuning(tuning_file(options.cache_folder, key), layout);
@@ -125,24 +122,26 @@ Defines find_tuning(const EngineOptions& options, const Presets& presets, const 
     return tuning;
 }
 
-Layout choose_layout(const model::Model& model, const EngineOptions& given, const Device& device,
-                     const Presets& presets) {
+Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors,
+                     const EngineOptions& given, const Device& device, const Presets& presets) {
     const EngineOptions options = presets.fill(given);
     Layout layout;
-    layout.shape = model.network.shape;
+    layout.context = model.graph.context;
+    layout.width = model.graph.width();
+    layout.vocabulary = model.graph.vocabulary();
     layout.tokens = static_cast<std::uint32_t>(model.tokenizer.size());
-    if (options.context != 0)
-        layout.shape.context = std::min(layout.shape.context, options.context);
-    choose_weights(layout, model, options.weights, presets);
+    if (options.context != 0) layout.context = std::min(layout.context, options.context);
+    layout.weights = choose_weights(model, tensors, options.weights, presets);
     layout.kv_f16 =
-        is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.name() != "f32");
+        is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.usual->name != "f32");
     layout.depth = in_range("--depth", options.depth, 64);
     layout.max_tasks = in_range("--max-tasks", options.max_tasks, 1024);
     layout.max_rows = in_range("--max-rows", options.max_rows, 8192);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
-    layout.kv_blocks = choose_kv_blocks(layout, options.kv_memory_bytes, device);
+    layout.kv_blocks = choose_kv_blocks(model.graph, layout, options.kv_memory_bytes, device);
     layout.team = choose_team(options, device);
-    layout.tuning = find_tuning(options, presets, device, layout);
+    layout.tuning_key = tuning_key(device, model.graph, layout);
+    layout.tuning = find_tuning(options, presets, layout);
     choose_tiles(layout, device);
     return layout;
 }

@@ -5,9 +5,9 @@
 #include <spdlog/spdlog.h>
 #include <nlohmann/json.hpp>
 
+#include "kernels/program/source.h"
 #include "model/io/json_file.h"
 #include "pipe/plan/digest.h"
-#include "pipe/program/program.h"
 
 namespace coild::pipe {
 
@@ -29,9 +29,15 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
     return candidates;
 }
 
-std::string tuning_key(const Device& device, const Layout& layout) {
-    return digest(fmt::format("{}\n{} {} {}\n{}", device.identity(), device.compute_units(),
-                              layout.shape.layers, layout.shape.inner, program_identity(layout)));
+std::string tuning_key(const Device& device, const model::Graph& graph, const Layout& layout) {
+    std::string text = fmt::format("{}\n{} {} {} {}\n", device.identity(), device.compute_units(),
+                                   layout.team, layout.context, layout.kv_f16);
+    // Tensors' names are left out, since the same model has other names in another file.
+    for (const model::Node& node : graph.nodes)
+        text += fmt::format(" {}:{}", node.operation.index(), node.width);
+    for (const model::op::Linear& matrix : graph.matrices())
+        text += layout.weights.of_tensor.at(matrix.weights)->name;
+    return digest(text.append(layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source()));
 }
 
 std::filesystem::path tuning_file(const std::filesystem::path& cache_folder,

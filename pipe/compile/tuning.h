@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/graph/graph.h"
 #include "pipe/device/device.h"
 #include "pipe/plan/layout.h"
 
@@ -14,8 +15,8 @@ namespace coild::pipe {
 /// The changes worth trying, each by itself on top of the best so far.
 std::vector<Defines> tuning_candidates(const Layout& layout);
 
-/// Stands for the device, the number of threads, the model's shape and formats, and the kernels.
-std::string tuning_key(const Device& device, const Layout& layout);
+/// Stands for the device, the number of threads, the model's graph and formats, and the kernels.
+std::string tuning_key(const Device& device, const model::Graph& graph, const Layout& layout);
 
 std::filesystem::path tuning_file(const std::filesystem::path& cache_folder,
                                   const std::string& key);

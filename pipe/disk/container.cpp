@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <fstream>
 #include <memory>
 
 #include "model/io/error.h"
@@ -70,6 +71,16 @@ void read_direct(const model::File& file, std::uint64_t offset, std::span<std::b
 }
 
 }  // namespace
+
+bool is_pack(const std::filesystem::path& path) {
+    std::error_code missing;
+    const auto status = std::filesystem::status(path, missing);
+    if (path.extension() == ".pack") return !is_directory(status);
+    if (!is_regular_file(status)) return false;
+    std::string start(pack_magic.size(), '\0');
+    std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+    return start == pack_magic;
+}
 
 Container::Container(const std::filesystem::path& path) : file_(path) {
     read_table();

@@ -20,6 +20,9 @@ class WorkerPool;
 inline constexpr std::string_view pack_magic = "COILPACK";
 inline constexpr std::uint32_t pack_version = 1;
 
+/// Whether the file starts like a pack or, should it be missing or damaged, is named like one.
+bool is_pack(const std::filesystem::path& path);
+
 struct Section {
     std::string name;
     std::uint64_t offset = 0;

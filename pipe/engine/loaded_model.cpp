@@ -10,23 +10,23 @@ EngineInfo engine_info(const Machine& machine) {
     EngineInfo info{.options = machine.options};
     info.options.device = machine.device.name();
     info.options.threads = machine.device.compute_units();
-    info.options.weights = machine.layout.weights.name();
+    info.options.weights = machine.layout.weights.usual->name;
     info.options.kv_type = machine.layout.kv_f16 ? "f16" : "f32";
     info.options.storage = storage_name(machine.device.storage());
     info.options.kernels = machine.layout.team == 1 ? "cpu" : "gpu";
     info.options.kv_memory_bytes = machine.plan.bytes(Role::cache);
-    info.context = machine.layout.shape.context;
+    info.context = machine.layout.context;
     info.weight_bytes = machine.plan.bytes(Role::weights);
     info.weights_version = machine.weights->version();
     info.fingerprint = machine.fingerprint(info.weights_version);
     return info;
 }
 
-LoadedModel::LoadedModel(model::Model model, const Device& device, WorkerPool& workers,
+LoadedModel::LoadedModel(const Source& source, const Device& device, WorkerPool& workers,
                          const EngineOptions& options, const Executor& executor,
                          const model::Progress& progress)
-    : model_(std::move(model)),
-      machine_(std::make_unique<Machine>(device, workers, model_, options, progress)),
+    : model_(source.model),
+      machine_(std::make_unique<Machine>(device, workers, source, options, progress)),
       info_(engine_info(*machine_)),
       pipeline_(*machine_, executor),
       updater_(model_, *machine_, pipeline_) {}

@@ -13,13 +13,14 @@ namespace coild::pipe {
 
 class Device;
 struct Machine;
+struct Source;
 
 EngineInfo engine_info(const Machine& machine);
 
 /// A model on a device, with the pipeline that serves it. Runtime::load() makes one.
 class LoadedModel {
 public:
-    LoadedModel(model::Model model, const Device& device, WorkerPool& workers,
+    LoadedModel(const Source& source, const Device& device, WorkerPool& workers,
                 const EngineOptions& options, const Executor& executor,
                 const model::Progress& progress);
     LoadedModel(const LoadedModel&) = delete;

@@ -26,10 +26,10 @@ const Device& Runtime::device(const EngineOptions& options) {
     }
 }
 
-std::shared_ptr<LoadedModel> Runtime::load(model::Model model, const EngineOptions& options,
+std::shared_ptr<LoadedModel> Runtime::load(const Source& source, const EngineOptions& options,
                                            const model::Progress& progress) {
-    auto loaded = std::make_shared<LoadedModel>(std::move(model), device(options), workers_,
-                                                options, executor(), progress);
+    auto loaded = std::make_shared<LoadedModel>(source, device(options), workers_, options,
+                                                executor(), progress);
     {
         const std::lock_guard lock(mutex_);
         models_.push_back(loaded);

@@ -37,7 +37,7 @@ public:
     /// Loads the weights, compiles the kernels and warms them up, and starts the model's pipeline
     /// on the executor. That blocks, and needs more stack than a coroutine has. Throws
     /// std::invalid_argument for a bad option, and std::runtime_error for any other failure.
-    std::shared_ptr<LoadedModel> load(model::Model model, const EngineOptions& options,
+    std::shared_ptr<LoadedModel> load(const Source& source, const EngineOptions& options,
                                       const model::Progress& progress);
 
     /// Stops the model's pipeline; tasks that have not ended get no more output. Once its queued

@@ -6,10 +6,9 @@
 #include <map>
 
 #include "model/io/error.h"
-#include "model/weights/encode.h"
+#include "model/quant/panel_blocks.h"
 #include "pipe/engine/upload.h"
 #include "pipe/machine/machine.h"
-#include "pipe/pack/updated.h"
 #include "pipe/weights/recipes.h"
 
 namespace coild::pipe {
@@ -47,7 +46,7 @@ Updater::Updater(const model::Model& model, const Machine& machine, Pipeline& pi
 
 UpdateResult Updater::update(const std::filesystem::path& path, const Yield& yield) {
     const auto apply = [&](UpdateResult& result) {
-        model::Revision revision = revise(revision_, path);
+        model::TensorSet revision = with_update(revision_, path);
         try {
             latest_ = std::make_shared<const Weights>(prepare(revision, result));
         } catch (const cl::Error& error) {
@@ -63,7 +62,7 @@ UpdateResult Updater::revert(const Yield& yield) {
         for (const auto& [buffer, tensor] : machine_.weights->tensors)
             result.changed_tensors +=
                 latest_->tensors.at(buffer).checksum != tensor.checksum ? 1 : 0;
-        revision_ = model::Revision(model_);
+        revision_ = model::TensorSet(model_);
         latest_ = machine_.weights;
     };
     return switch_after(go_back, yield);
@@ -84,10 +83,10 @@ UpdateResult Updater::switch_after(const std::function<void(UpdateResult&)>& cha
     return result;
 }
 
-Weights Updater::prepare(const model::Revision& revision, UpdateResult& result) {
+Weights Updater::prepare(const model::TensorSet& revision, UpdateResult& result) {
     Weights next = *latest_;
     Upload upload(machine_, next);
-    for (const Recipe& recipe : make_recipes(model_.network, revision.tensors(), machine_.plan)) {
+    for (const Recipe& recipe : make_recipes(revision.tensors(), machine_.plan)) {
         const Tensor& original = machine_.weights->tensors.at(recipe.buffer);
         Tensor& tensor = next.tensors.at(recipe.buffer);
         // A tensor that was updated before is now read through the new recipe, so that the files
@@ -100,9 +99,9 @@ Weights Updater::prepare(const model::Revision& revision, UpdateResult& result) 
 
         std::vector<std::byte> bytes(tensor.place.size());
         recipe.read(bytes);
-        if (!model::all_finite(recipe.format, bytes)) {
+        if (!recipe.format->panels->all_finite(bytes)) {
             model::fail("The update would make {} NaN or infinite, as {}.",
-                        machine_.plan.buffers[recipe.buffer].name, recipe.format.name);
+                        machine_.plan.buffers[recipe.buffer].name, recipe.format->name);
         }
         const Checksum checksum = checksum_of(bytes);
         if (checksum == tensor.checksum) continue;

@@ -111,7 +111,7 @@ std::string Cycle::find_bad_page() const {
         if (!grant.allows(page) || page.finish > kernels::finish_no_token ||
             !std::ranges::all_of(results_.results.subspan(grant.result, page.result_count),
                                  [&](const TokenResult& result) {
-                                     return is_plausible(result, layout_->shape.vocabulary);
+                                     return is_plausible(result, layout_->vocabulary);
                                  }))
             return fmt::format("a control page of cycle {} has impossible values", number_);
     }

@@ -124,7 +124,7 @@ void Pipeline::stop() {
 }
 
 TaskId Pipeline::submit(Task task, Handler handler) {
-    check_task(task, machine_.layout.shape.context, machine_.layout.shape.vocabulary);
+    check_task(task, machine_.layout.context, machine_.layout.vocabulary);
     const TaskId id = scheduler_.submit(std::move(task), current_->id());
     tasks_.emplace(id, std::make_shared<Submitted>(Submitted{std::move(handler), current_}));
     work_arrived_.notify();

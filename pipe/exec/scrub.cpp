@@ -61,7 +61,7 @@ std::vector<BufferId> Scrubber::find_damage(const Weights& weights, CompletionSi
         const auto entry = static_cast<std::uint32_t>(steps.size() * tensor_parts);
         steps.push_back(audit_tensor_step(machine_.plan, buffer, entry));
     }
-    BufferViews places = weights.places(machine_.arena);
+    BufferPlaces places = weights.places(machine_.arena);
     places.emplace_back(log_);
     const Launches launches = machine_.bind(steps, places);
 

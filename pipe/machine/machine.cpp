@@ -1,8 +1,6 @@
 #include "pipe/machine/machine.h"
 
-#include "pipe/compile/choose_layout.h"
-#include "pipe/machine/warm_up.h"
-#include "pipe/pack/load.h"
+#include "pipe/compile/compile.h"
 #include "pipe/plan/digest.h"
 #include "pipe/program/kernel_cache.h"
 #include "pipe/program/program.h"
@@ -11,71 +9,91 @@
 namespace coild::pipe {
 namespace {
 
-Weights put_weights(const Machine& machine, const model::Model& model, std::size_t allocation_bytes,
-                    Machine::Content content, const model::Progress& progress) {
-    const Device& device = machine.device;
-    const Plan& plan = machine.plan;
-    const std::shared_ptr<const Pack> pack = Pack::of(model);
-    if (pack && content == Machine::Content::weights)
-        return load_pack_weights(pack, model, device, machine.workers, plan, allocation_bytes,
-                                 progress);
-    const std::vector<Recipe> recipes = recipes_for(model, plan);
-    if (content == Machine::Content::blank)
-        return allocate_weights(device, plan, recipes, allocation_bytes);
-    return load_weights(device, machine.workers, plan, recipes, allocation_bytes, progress);
-}
-
-/// The program as it was compiled before: the pack's, or else the kernel cache's.
-std::optional<cl::Program> stored_program(const Machine& machine, const Pack* pack,
-                                          const std::filesystem::path& cache_folder,
-                                          const Target& target) {
+/// The program as it was compiled before: the source's, or else the kernel cache's.
+std::optional<cl::Program> stored_program(const Machine& machine, const Source& source,
+                                          const ProgramSource& text, const Target& target) {
     const auto load = [&](const std::optional<std::string>& binary) {
-        return binary ? load_program(machine.device, machine.layout, *binary) : std::nullopt;
+        return binary ? load_program(machine.device, text, *binary) : std::nullopt;
     };
-    std::optional<cl::Program> program;
-    if (pack != nullptr) program = load(pack->kernels_for(machine.plan, target));
-    if (!program && !cache_folder.empty())
-        program = load(read_cached_program(cache_folder, target));
+    std::optional<cl::Program> program = load(source.find_kernels(machine.plan, target));
+    if (!program && !machine.options.cache_folder.empty())
+        program = load(read_cached_program(machine.options.cache_folder, target));
     return program;
 }
 
-std::string identity_of(const Device& device, const Layout& layout, const Plan& plan) {
-    std::string scales;
-    for (const Step& step : plan.steps) scales += fmt::format(" {}", step.shape.scale);
-    return digest(device.identity() + program_identity(layout) + scales);
+/// Covers every parameter of every step, except those that only say how work is shared out.
+std::string identity_of(const Device& device, const ProgramSource& program, const Plan& plan) {
+    std::string text = device.identity() + program.text + program.model_options;
+    for (const Step& step : plan.steps) {
+        kernels::StepParams params = step.params;
+        params.group = params.columns = params.kv_blocks = 0;
+        text.append(reinterpret_cast<const char*>(&params), sizeof params);
+        for (const Operand& operand : step.operands)
+            text += fmt::format(" {}+{}", operand.buffer, operand.offset_bytes);
+    }
+    return digest(text);
 }
 
 }  // namespace
 
-Machine::Machine(const Device& device, WorkerPool& workers, const model::Model& model,
+Machine::Machine(const Device& device, WorkerPool& workers, const Source& source,
                  const EngineOptions& options, const model::Progress& progress, Content content) try
     : device(device),
       workers(workers),
       options(options),
-      layout(choose_layout(model, options, device, presets_of(model))),
-      plan(make_plan(model.network, layout)),
-      identity(identity_of(device, layout, plan)),
-      pages(device, layout, model.tokenizer),
+      layout(source.choose_layout(options, device)),
+      plan(compile(source.model.graph, layout)),
+      pages(device, layout, source.model.tokenizer),
       arena(device, plan, pages.buffers(),
             options.allocation_bytes.value_or(device.max_buffer_bytes())) {
+    const std::size_t allocation_bytes =
+        options.allocation_bytes.value_or(device.max_buffer_bytes());
+    const std::vector<Recipe> recipes = source.recipes(plan);
     weights = std::make_shared<const Weights>(
-        put_weights(*this, model, options.allocation_bytes.value_or(device.max_buffer_bytes()),
-                    content, progress));
+        content == Content::blank
+            ? allocate_weights(device, plan, recipes, allocation_bytes)
+            : load_weights(device, workers, plan, recipes, allocation_bytes, progress));
 
-    const Target target = make_target(device, layout);
-    if (auto stored = stored_program(*this, Pack::of(model).get(), options.cache_folder, target)) {
+    const ProgramSource text(plan, layout);
+    identity = identity_of(device, text, plan);
+    const Target target = make_target(device, text);
+    if (auto stored = stored_program(*this, source, text, target)) {
         program = std::move(*stored);
-        warm_up(*this);
+        warm_up();
         return;
     }
     if (progress) progress("Compiling kernels", 0, 1);
-    program = build_program(device, layout);
-    warm_up(*this);
+    program = build_program(device, text);
+    warm_up();
     if (!options.cache_folder.empty())
         cache_program(options.cache_folder, target, [&] { return program_binary(program); });
     if (progress) progress("Compiling kernels", 1, 1);
 } catch (const cl::Error& error) {
     throw setup_error(error);
+}
+
+void Machine::warm_up() {
+    std::vector<Step> steps = plan.steps;
+    const Operand sizes = steps.front().operands.front();
+    for (const Variant& variant : plan.variants) {
+        if (!variant.name().starts_with("audit")) continue;
+        steps.push_back(
+            {"audit",
+             plan.with_variant(variant, {.domain = kernels::domain_rows, .group = 1, .columns = 1}),
+             std::vector(kernels::max_operands, sizes)});
+    }
+    const Launches launches = bind(steps, weights->places(arena));
+
+    // PoCL makes code for a small grid and for a large one separately.
+    for (const std::uint32_t size : {1U, layout.max_rows}) {
+        Events events;
+        DomainSizes bounds{};
+        bounds.fill(size);
+        bounds[kernels::domain_once] = 1;
+        pages.send({}, 0, events);
+        launches.enqueue(bounds, events);
+        cl::Event::waitForEvents(events);
+    }
 }
 
 std::string Machine::fingerprint(const std::string& weights_version) const {

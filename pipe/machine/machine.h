@@ -5,7 +5,6 @@
 #include <string>
 
 #include "model/io/progress.h"
-#include "model/loader/model.h"
 #include "pipe/api/engine_options.h"
 #include "pipe/async/worker_pool.h"
 #include "pipe/device/device.h"
@@ -14,6 +13,7 @@
 #include "pipe/plan/plan.h"
 #include "pipe/program/arena.h"
 #include "pipe/program/launches.h"
+#include "pipe/weights/source.h"
 #include "pipe/weights/weights.h"
 
 namespace coild::pipe {
@@ -25,7 +25,7 @@ struct Machine {
 
     /// Loads the weights, compiles the kernels and warms them up. Throws std::invalid_argument for
     /// a bad option, and std::runtime_error for any other failure.
-    Machine(const Device& device, WorkerPool& workers, const model::Model& model,
+    Machine(const Device& device, WorkerPool& workers, const Source& source,
             const EngineOptions& options, const model::Progress& progress,
             Content content = Content::weights);
     Machine(const Machine&) = delete;
@@ -33,9 +33,13 @@ struct Machine {
     ~Machine();
 
     /// Binds steps to this device and program.
-    Launches bind(std::span<const Step> steps, const BufferViews& places) const {
-        return {device, program, steps, places, layout.team, layout.fused};
+    Launches bind(std::span<const Step> steps, const BufferPlaces& places) const {
+        return {device, program, plan, layout, steps, places};
     }
+
+    /// Launches every kernel that serving can, with no rows, so that no request waits for the
+    /// driver to make machine code. No cycle may be queued.
+    void warm_up();
 
     /// A hash of everything that the bits of a result depend on, with these weights.
     std::string fingerprint(const std::string& weights_version) const;

@@ -13,7 +13,7 @@ Pages::Pages(const Device& device, const Layout& layout, const model::Tokenizer&
       ring_size_(std::bit_ceil(layout.depth)),
       options_(device, layout.max_tasks),
       states_(device, layout.max_tasks),
-      tokens_(device, std::size_t{layout.max_tasks} * layout.shape.context),
+      tokens_(device, std::size_t{layout.max_tasks} * layout.context),
       tables_(device, std::size_t{layout.max_tasks} * layout.context_blocks()),
       automata_(device, std::size_t{layout.max_tasks} * kernels::max_automaton_words),
       token_bytes_(DeviceMemory::holding(device, token_bytes_table(tokenizer))),
@@ -21,7 +21,7 @@ Pages::Pages(const Device& device, const Layout& layout, const model::Tokenizer&
       span_ring_(device, ring_size_ * spans_.bytes()),
       control_pages_(device, ring_size_ * layout.max_tasks),
       results_(device, ring_size_ * layout.max_logit_rows),
-      embeddings_(device, layout.max_tasks * model::padded(layout.shape.width)) {}
+      embeddings_(device, layout.max_tasks * model::padded(layout.width)) {}
 
 PageBuffers Pages::buffers() const {
     PageBuffers buffers;
@@ -73,7 +73,7 @@ void Pages::write_task(const Grant& grant) {
         states_.modify(slot, 1)[0] = {grant.min_position - grant.rows,
                                       static_cast<std::uint32_t>(grant.tokens.size()),
                                       kernels::finish_none};
-        copy(tokens_.modify(slot * layout_.shape.context, grant.tokens.size()), grant.tokens);
+        copy(tokens_.modify(slot * layout_.context, grant.tokens.size()), grant.tokens);
         if (const auto& automaton = grant.new_task->automaton) {
             copy(automata_.modify(slot * kernels::max_automaton_words, automaton->words.size()),
                  std::span(automaton->words));
@@ -87,7 +87,7 @@ void Pages::write_task(const Grant& grant) {
 
 CycleResults Pages::fetch(const Batch& batch, std::uint32_t cycle, Events& events) {
     const std::size_t count = batch.empty() ? 0 : batch.back().result + batch.back().max_results();
-    const std::size_t width = layout_.shape.width, stride = model::padded(width);
+    const std::size_t width = layout_.width, stride = model::padded(width);
     CycleResults fetched{{}, {}, embeddings_.host(), width, stride};
     for (const Grant& grant : batch)
         if (grant.pooled_rows != 0) embeddings_.fetch(grant.slot * stride, width, &events);

@@ -5,77 +5,101 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/architectures/architecture.h"
+#include "model/architectures/rotary.h"
 #include "model/io/error.h"
 
 namespace coild::pipe {
 namespace {
 
-using model::Element;
-
-constexpr std::array<std::pair<std::string_view, Element>, 6> element_names{
-    {{"f32", Element::f32},
-     {"f16", Element::f16},
-     {"bf16", Element::bf16},
-     {"q8", Element::q8},
-     {"q4", Element::q4},
-     {"other", Element::widened}}};
-
 /// Within these, no size or offset of a tensor can overflow.
-constexpr std::int64_t max_tensor_length = 1 << 24, max_tensor_step = 1 << 10;
+constexpr std::int64_t max_tensor_length = 1 << 24, max_tensor_step = 1 << 10,
+                       max_experts = 1 << 10;
 
-/// A name that only a later coild knows is of some quantised type.
-Element element_named(std::string_view name) {
-    for (const auto& [known, element] : element_names)
-        if (known == name) return element;
-    return Element::widened;
+/// A type that only a later coild knows is some quantised one.
+const model::Format* read_type(model::JsonValue name) {
+    const model::Format* format = model::find_format(name.text());
+    return format != nullptr ? format : &model::format_named("other");
 }
 
-std::string_view element_name(Element element) {
-    for (const auto& [name, known] : element_names)
-        if (known == element) return name;
-    return element_names.back().first;
+std::string_view packed_type_name(const model::Format& format) {
+    return format.widening_rounds ? "other" : format.on_device().name;
 }
 
-model::MatrixFormat read_panels_format(model::JsonValue value, const std::string& tag) {
-    if (const auto format = panels_format(tag)) return *format;
-    value.refuse("that takes a later coild than this one");
+/// `value` is `prefix` and a format's name.
+const model::Format* read_panels_format(model::JsonValue value, std::string_view prefix = "") {
+    const std::string& text = value.text();
+    const model::Format* format =
+        text.starts_with(prefix) ? model::find_format(text.substr(prefix.size())) : nullptr;
+    if (format == nullptr || format->panels == nullptr)
+        value.refuse("that takes a later coild than this one");
+    return format;
 }
 
 PackedTensor read_packed_tensor(model::JsonValue entry, const Container& container) {
     PackedTensor tensor{
-        .info = {element_named(entry["type"].text()), {}, entry["transposed"].flag(false)},
+        .info = {read_type(entry["type"]), {}, entry["transposed"].flag(false)},
         .section = entry["section"].text(),
         .first = static_cast<std::uint64_t>(entry["first"].integer(0, max_tensor_length)),
         .step = static_cast<std::uint64_t>(entry["step"].integer(1, max_tensor_step)),
         .inputs_first = entry["inputs_first"].flag(false),
         .balanced = entry["balanced"].flag(false),
-        .exact = entry["exact"].flag(true)};
+        .exact = entry["exact"].flag(true),
+        .halves = entry["halves"].flag(false)};
+    const bool stack = entry["layout"].text().starts_with("experts-");
     if (entry["layout"].text() != plain_tag)
-        tensor.panels = read_panels_format(entry["layout"], entry["layout"].text());
+        tensor.panels = read_panels_format(entry["layout"], stack ? "experts-" : "panels-");
+    std::vector<std::uint64_t>& shape = tensor.info.shape;
     for (const model::JsonValue& length : entry["shape"].items())
-        tensor.info.shape.push_back(length.integer(1, max_tensor_length));
-    if (tensor.info.shape.size() != 2 && (tensor.panels || tensor.info.shape.size() != 1))
+        shape.push_back(
+            length.integer(1, stack && shape.empty() ? max_experts : max_tensor_length));
+    if (stack) {
+        if (shape.size() != 3 || tensor.inputs_first || (tensor.halves && shape[1] % 2 != 0))
+            entry["shape"].refuse("a stack is [experts, outputs, inputs], and halves are equal");
+    } else if (shape.size() != 2 && (tensor.panels != nullptr || shape.size() != 1)) {
         entry["shape"].refuse("a matrix has two lengths, and a plain tensor one or two");
+    }
     if (tensor.end_bytes() > container.section(tensor.section).bytes)
         entry["section"].refuse("the tensor does not fit into it");
     return tensor;
 }
 
+/// The format that `coil` and `head` give to a matrix.
+const model::Format* default_format(const Manifest& manifest, const model::Graph& graph,
+                                    const std::string& matrix) {
+    return graph.is_in_a_layer(matrix) ? manifest.coil : manifest.head;
+}
+
 }  // namespace
 
-bool Manifest::balanced_head() const {
+bool Manifest::is_balanced() const {
     return std::ranges::any_of(tensors, [](const auto& named) { return named.second.balanced; });
+}
+
+model::WeightFormats Manifest::formats(const model::Graph& graph) const {
+    model::WeightFormats formats{other_formats, coil, is_balanced()};
+    for (const model::op::Linear& matrix : graph.matrices())
+        formats.of_tensor.try_emplace(matrix.weights, default_format(*this, graph, matrix.weights));
+    return formats;
 }
 
 Manifest make_manifest(const model::Model& model, const EngineOptions& options,
                        const Layout& layout, const Plan& plan) {
     const model::Checkpoint& checkpoint = model.checkpoint;
-    Manifest manifest{layout.weights, options.kv_type, options.kernels, options.context};
+    Manifest manifest{.coil = layout.weights.usual,
+                      .head = layout.weights.of_tensor.at(model.graph.output().weights),
+                      .kv_type = options.kv_type,
+                      .kernels = options.kernels,
+                      .context = options.context};
+    for (const auto& [name, format] : layout.weights.of_tensor) {
+        if (format != default_format(manifest, model.graph, name))
+            manifest.other_formats[name] = format;
+    }
     const auto add = [&](const std::string& name, PackedTensor tensor) {
         tensor.info = checkpoint.info(name);
-        if (!tensor.panels || !tensor.panels->quantized)
-            tensor.info.element = tensor.panels ? element_named(tensor.panels->name) : Element::f32;
+        if (tensor.panels == nullptr)
+            tensor.info.format = &model::format_named("f32");
+        else if (!tensor.panels->is_quantized())
+            tensor.info.format = tensor.panels;
         manifest.tensors.try_emplace(name, std::move(tensor));
     };
     const auto section_of = [&](BufferId buffer) {
@@ -83,19 +107,18 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
     };
 
     for (const auto& [buffer, matrix, format, balance] : plan.matrices) {
-        const bool balanced = balance != Balance::none;
-        const bool exact =
-            !balanced && (!format.quantized || model::keeps_scales(checkpoint, matrix, format));
-        for (std::size_t i = 0; i < matrix.parts.size(); i++) {
-            const std::size_t first = matrix.column_of(i, 0), step = matrix.column_of(i, 1) - first;
-            add(matrix.parts[i].weights, {{},
-                                          section_of(buffer),
-                                          format,
-                                          first,
-                                          step,
-                                          matrix.parts[i].inputs_first,
-                                          balanced,
-                                          exact});
+        const bool balanced = balance != Balance::none, stack = matrix.parts.front().experts != 0;
+        const bool exact = !balanced && (!format->is_quantized() ||
+                                         model::keeps_scales(checkpoint, matrix, *format));
+        for (const model::Matrix::Strand& strand : matrix.strands()) {
+            add(strand.part->weights, {.section = section_of(buffer),
+                                       .panels = format,
+                                       .first = strand.first_column,
+                                       .step = stack ? 1 : strand.step,
+                                       .inputs_first = strand.part->inputs_first,
+                                       .balanced = balanced,
+                                       .exact = exact,
+                                       .halves = stack && matrix.interleaved});
         }
     }
     for (const VectorSource& source : plan.vectors) {
@@ -103,7 +126,7 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
         for (const VectorPart& part : source.parts)
             add(part.tensor, {{}, section_of(source.buffer), {}, part.first, part.step});
     }
-    for (const auto& [name, shape] : model::tensor_shapes(model.network))
+    for (const auto& [name, shape] : model.graph.tensor_shapes())
         add(name, {.section = section_name::values + name});
     if (const std::string name = model::rotary_divisors; checkpoint.contains(name))
         add(name, {.section = section_name::values + name});
@@ -111,39 +134,42 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
 }
 
 std::string manifest_json(const Manifest& manifest) {
-    nlohmann::json root{{"coil", manifest.weights.coil.name}, {"head", manifest.weights.head.name}};
+    nlohmann::json root{{"coil", manifest.coil->name}, {"head", manifest.head->name}};
     if (!manifest.kv_type.empty()) root["defaults"]["kv_type"] = manifest.kv_type;
     if (!manifest.kernels.empty()) root["defaults"]["kernels"] = manifest.kernels;
     if (manifest.context != 0) root["defaults"]["context"] = manifest.context;
     for (const auto& [name, tensor] : manifest.tensors) {
         nlohmann::json& entry = root["tensors"][name];
-        entry["type"] = element_name(tensor.info.element);
+        entry["type"] = packed_type_name(*tensor.info.format);
         entry["shape"] = tensor.info.shape;
         entry["section"] = tensor.section;
-        entry["layout"] = tensor.panels ? panels_tag(*tensor.panels) : std::string(plain_tag);
+        entry["layout"] = tensor.layout_tag();
         entry["first"] = tensor.first;
         entry["step"] = tensor.step;
         if (tensor.info.transposed) entry["transposed"] = true;
         if (tensor.inputs_first) entry["inputs_first"] = true;
         if (tensor.balanced) entry["balanced"] = true;
         if (!tensor.exact) entry["exact"] = false;
+        if (tensor.halves) entry["halves"] = true;
     }
+    for (const auto& [name, format] : manifest.other_formats)
+        root["tensors"][name]["format"] = format->name;
     return root.dump();
 }
 
 Manifest read_manifest(const Container& container) {
     const model::JsonFile file = parse_section(container, section_name::manifest);
-    const auto format = [&](const char* key) {
-        return read_panels_format(file[key], panels_tag({file[key].text()}));
-    };
-    Manifest manifest{.weights = {format("coil"), format("head")}};
+    Manifest manifest{read_panels_format(file["coil"]), read_panels_format(file["head"])};
     const model::JsonValue defaults = file["defaults"];
     if (defaults["kv_type"]) manifest.kv_type = defaults["kv_type"].text();
     if (defaults["kernels"]) manifest.kernels = defaults["kernels"].text();
     if (defaults["context"])
         manifest.context = static_cast<std::uint32_t>(defaults["context"].integer(1, UINT32_MAX));
-    for (const auto& [name, entry] : file["tensors"].members())
+    for (const auto& [name, entry] : file["tensors"].members()) {
         manifest.tensors.emplace(name, read_packed_tensor(entry, container));
+        if (entry["format"])
+            manifest.other_formats.emplace(name, read_panels_format(entry["format"]));
+    }
     return manifest;
 }
 

@@ -10,7 +10,8 @@
 #include "model/loader/model.h"
 #include "pipe/api/engine_options.h"
 #include "pipe/disk/container.h"
-#include "pipe/pack/layouts.h"
+#include "pipe/pack/packed_tensor.h"
+#include "pipe/plan/layout.h"
 #include "pipe/plan/plan.h"
 
 namespace coild::pipe {
@@ -29,14 +30,17 @@ inline constexpr const char* weights = "weights/";
 }  // namespace section_name
 
 struct Manifest {
-    model::WeightFormat weights;
+    /// The format of the layers' matrices, and that of the token embedding and the output head.
+    const model::Format *coil = nullptr, *head = nullptr;
+    std::map<std::string, const model::Format*> other_formats;  ///< Of the matrices that differ.
     // The options that the pack was made with, which its kernels were compiled for.
     std::string kv_type;
     std::string kernels;
     std::uint32_t context = 0;
     std::map<std::string, PackedTensor> tensors;
 
-    bool balanced_head() const;
+    bool is_balanced() const;
+    model::WeightFormats formats(const model::Graph& graph) const;
 };
 
 /// Finds each tensor in one of the plan's buffers. A vector that none of them holds unchanged gets

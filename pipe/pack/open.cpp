@@ -1,32 +1,34 @@
 #include "pipe/pack/open.h"
 
-#include <fstream>
-
+#include "model/hub/hub.h"
 #include "pipe/device/discovery.h"
 #include "pipe/pack/pack.h"
+#include "pipe/pack/reuse.h"
 
 namespace coild::pipe {
 
-bool is_pack(const std::filesystem::path& path) {
-    std::error_code missing;
-    const auto status = std::filesystem::status(path, missing);
-    if (path.extension() == ".pack") return !is_directory(status);
-    if (!is_regular_file(status)) return false;
-    std::string start(pack_magic.size(), '\0');
-    std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-    return start == pack_magic;
-}
-
 // The three slow parts of a start do not depend on each other, so they run side by side.
-model::Model open_pack(const std::filesystem::path& path, const EngineOptions& options,
-                       WorkerPool& workers) {
+Source open_pack(const std::filesystem::path& path, const EngineOptions& options,
+                 WorkerPool& workers) {
     const auto pack = std::make_shared<const Pack>(path);
     auto opened = workers.start(
         [&] { return model::open_model(pack->name(), pack->files(), model::Checkpoint(pack)); });
     auto verified = workers.start([&] { pack->container().verify(workers); });
     find_device(options.device, options.threads);
     verified.get();
-    return opened.get();
+
+    Source source(opened.get());
+    source.presets = pack->presets(source.model.graph);
+    source.reuse_buffers = std::bind_front(reuse_packed_buffers, pack);
+    source.find_kernels = std::bind_front(&Pack::kernels_for, pack);
+    return source;
+}
+
+Source open_source(const std::string& name, const std::string& revision,
+                   const EngineOptions& options, WorkerPool& workers,
+                   const model::Progress& progress) {
+    if (is_pack(name)) return open_pack(name, options, workers);
+    return model::open_model(model::locate(name, revision, progress));
 }
 
 }  // namespace coild::pipe

@@ -5,20 +5,11 @@
 #include <spdlog/spdlog.h>
 
 #include "model/io/error.h"
-#include "pipe/pack/updated.h"
 
 namespace coild::pipe {
 
 Pack::Pack(const std::filesystem::path& path)
-    : container_(path),
-      manifest_(read_manifest(container_)),
-      presets_{.weights = manifest_.weights,
-               .balanced_head = manifest_.balanced_head(),
-               .convertible = std::ranges::all_of(
-                   manifest_.tensors, [](const auto& named) { return named.second.exact; }),
-               .kv_type = manifest_.kv_type,
-               .kernels = manifest_.kernels,
-               .context = manifest_.context} {
+    : container_(path), manifest_(read_manifest(container_)) {
     if (container_.contains(section_name::plan))
         plan_ = read_packed_plan(parse_section(container_, section_name::plan).root());
     if (container_.contains(section_name::tuning)) {
@@ -26,8 +17,7 @@ Pack::Pack(const std::filesystem::path& path)
         const model::JsonFile tunings = parse_section(container_, section_name::tuning);
         for (const auto& [key, choices] : tunings.root().members()) {
             for (const auto& [choice, value] : choices.members()) {
-                presets_.tunings[std::string(key)].emplace(choice,
-                                                           value.integer(INT32_MIN, INT32_MAX));
+                tunings_[std::string(key)].emplace(choice, value.integer(INT32_MIN, INT32_MAX));
             }
         }
     }
@@ -35,9 +25,14 @@ Pack::Pack(const std::filesystem::path& path)
         target_ = read_target(parse_section(container_, section_name::target).root());
 }
 
-std::shared_ptr<const Pack> Pack::of(const model::Model& model) {
-    const auto* pack = dynamic_cast<const Pack*>(&checkpoint_as_opened(model).source());
-    return pack != nullptr ? pack->shared_from_this() : nullptr;
+Presets Pack::presets(const model::Graph& graph) const {
+    const auto is_exact = [](const auto& named) { return named.second.exact; };
+    return {.weights = manifest_.formats(graph),
+            .convertible = std::ranges::all_of(manifest_.tensors, is_exact),
+            .kv_type = manifest_.kv_type,
+            .kernels = manifest_.kernels,
+            .context = manifest_.context,
+            .tunings = tunings_};
 }
 
 model::ModelFiles Pack::files() const {
@@ -51,7 +46,7 @@ model::ModelFiles Pack::files() const {
 }
 
 std::vector<float> Pack::head_factors() const {
-    if (!presets_.balanced_head) return {};
+    if (!manifest_.is_balanced()) return {};
     const std::string bytes = container_.read(section_name::head_factors);
     std::vector<float> factors(bytes.size() / sizeof(float));
     std::ranges::copy(std::span(bytes).first(factors.size() * sizeof(float)),
@@ -104,11 +99,6 @@ TensorReader Pack::exact_reader(const std::string& name) const {
         "{} holds {} only in quantised form, without the values that it came from. Use the model "
         "that the pack was made from, or a pack in f32, f16 or bf16.",
         this->name(), model::printable(name));
-}
-
-Presets presets_of(const model::Model& model) {
-    const std::shared_ptr<const Pack> pack = Pack::of(model);
-    return pack ? pack->presets() : Presets();
 }
 
 }  // namespace coild::pipe

@@ -17,21 +17,19 @@ namespace coild::pipe {
 
 /// An open pack. As a source of tensors, it gives the values of those that it holds exactly, and
 /// throws for a matrix that was quantised on the way in.
-class Pack final : public model::TensorSource, public std::enable_shared_from_this<Pack> {
+class Pack final : public model::TensorSource {
 public:
     /// Reads and checks the small sections. Container::verify() checks the rest.
     explicit Pack(const std::filesystem::path& path);
-
-    /// The pack that a model was opened from, or null.
-    static std::shared_ptr<const Pack> of(const model::Model& model);
 
     std::string name() const { return container_.file().path().string(); }
     const Container& container() const { return container_; }
     const Manifest& manifest() const { return manifest_; }
     const PackedPlan& plan() const { return plan_; }
-    const Presets& presets() const { return presets_; }
+    const std::map<std::string, Defines>& tunings() const { return tunings_; }
     const std::optional<Target>& target() const { return target_; }
 
+    Presets presets(const model::Graph& graph) const;
     model::ModelFiles files() const;
     std::vector<float> head_factors() const;
 
@@ -54,11 +52,8 @@ private:
     Container container_;
     Manifest manifest_;
     PackedPlan plan_;
-    Presets presets_;
+    std::map<std::string, Defines> tunings_;
     std::optional<Target> target_;
 };
-
-/// The pack's, if the model is from one.
-Presets presets_of(const model::Model& model);
 
 }  // namespace coild::pipe

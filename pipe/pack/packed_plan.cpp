@@ -43,7 +43,8 @@ std::vector<std::string> read_names(model::JsonValue list) {
 }
 
 PackedStep packed_step(const Plan& plan, const Step& step) {
-    PackedStep packed{step.name, std::string(kernel_name(step.shape.kernel_id))};
+    PackedStep packed{step.name, std::string(kernel_name(step.params.kernel_id)),
+                      plan.variants.at(step.params.variant).name()};
     for (const Operand& operand : step.operands) {
         packed.operands.push_back(plan.buffers[operand.buffer].name);
         if (operand.access != Access::read) packed.writes.push_back(packed.operands.back());
@@ -59,6 +60,25 @@ bool is_registered(std::string_view kernel) {
 
 }  // namespace
 
+std::vector<PackedStep> packed_steps(const Plan& plan) {
+    std::vector<PackedStep> steps;
+    steps.reserve(plan.steps.size());
+    for (const Step& step : plan.steps) steps.push_back(packed_step(plan, step));
+    return steps;
+}
+
+nlohmann::json steps_json(std::span<const PackedStep> steps) {
+    nlohmann::json list;
+    for (const PackedStep& step : steps) {
+        list.push_back({{"name", step.name},
+                        {"kernel", step.kernel},
+                        {"variant", step.variant},
+                        {"operands", step.operands},
+                        {"writes", step.writes}});
+    }
+    return list;
+}
+
 std::map<BufferId, std::string> recipe_digests(const Plan& plan,
                                                std::span<const float> head_factors) {
     std::map<BufferId, std::string> digests;
@@ -68,10 +88,10 @@ std::map<BufferId, std::string> recipe_digests(const Plan& plan,
         digests[buffer] = digest(fmt::format("{} {}", plan.buffers[buffer].bytes, recipe));
     };
     for (const auto& [buffer, matrix, format, balance] : plan.matrices) {
-        std::string recipe = panels_tag(format);
-        for (std::size_t i = 0; i < matrix.parts.size(); i++) {
-            recipe += fmt::format(" {} {} {}", matrix.parts[i].weights, matrix.column_of(i, 0),
-                                  matrix.column_of(i, 1));
+        std::string recipe = panels_tag(*format);
+        for (const model::Matrix::Strand& strand : matrix.strands()) {
+            recipe += fmt::format(" {} {} {}", strand.part->weights, strand.first_column,
+                                  strand.first_column + strand.step);
         }
         add(buffer, recipe, balance);
     }
@@ -95,14 +115,7 @@ std::string plan_json(const Plan& plan, std::span<const float> head_factors,
         entry["recipe"] = recipe;
         entry["checksum"] = checksum_text(checksums.at(buffer));
     }
-    for (const Step& step : plan.steps) {
-        const PackedStep packed = packed_step(plan, step);
-        nlohmann::json& entry = root["steps"].emplace_back();
-        entry["name"] = packed.name;
-        entry["kernel"] = packed.kernel;
-        entry["operands"] = packed.operands;
-        entry["writes"] = packed.writes;
-    }
+    root["steps"] = steps_json(packed_steps(plan));
     return root.dump();
 }
 
@@ -117,6 +130,7 @@ PackedPlan read_packed_plan(model::JsonValue root) {
         }
         for (const model::JsonValue& entry : root["steps"].items()) {
             plan.steps.push_back({entry["name"].text(), entry["kernel"].text(),
+                                  entry["variant"] ? entry["variant"].text() : "",
                                   read_names(entry["operands"]), read_names(entry["writes"])});
         }
         return plan;
@@ -128,6 +142,7 @@ PackedPlan read_packed_plan(model::JsonValue root) {
 std::string plan_mismatch(const PackedPlan& theirs, const Plan& ours) {
     if (theirs.steps.empty()) return "it has no plan that this version of coild can read";
     for (const PackedStep& step : theirs.steps) {
+        if (step.variant.empty()) return "an earlier version of coild made it";
         if (is_registered(step.kernel)) continue;
         return fmt::format("its step {} needs the kernel {}, which this version of coild lacks",
                            model::printable(step.name), model::printable(step.kernel));

@@ -17,6 +17,7 @@ namespace coild::pipe {
 struct PackedStep {
     std::string name;
     std::string kernel;
+    std::string variant;
     std::vector<std::string> operands;
     std::vector<std::string> writes;
 
@@ -33,6 +34,12 @@ struct PackedPlan {
     std::vector<PackedStep> steps;
     std::map<std::string, PackedBuffer> buffers;  ///< By their recipes' digests.
 };
+
+/// A plan's steps, with names in the place of numbers.
+std::vector<PackedStep> packed_steps(const Plan& plan);
+
+/// Those steps as a JSON list.
+nlohmann::json steps_json(std::span<const PackedStep> steps);
 
 /// For each buffer of weights, a digest of how it is made. From the same tensors, buffers with the
 /// same digest have the same bytes.

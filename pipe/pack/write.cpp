@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "pipe/compile/tuning.h"
+#include "pipe/compile/compile.h"
 #include "pipe/machine/machine.h"
-#include "pipe/pack/load.h"
+#include "pipe/pack/pack.h"
 #include "pipe/program/program.h"
 
 namespace coild::pipe {
@@ -71,14 +71,15 @@ std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, WorkerPool& wo
     return checksums;
 }
 
-void write_pack_for(const Device& device, WorkerPool& workers, const model::Model& model,
+void write_pack_for(const Device& device, WorkerPool& workers, const Source& source,
                     const EngineOptions& engine_options, const PackOptions& options,
                     const model::Progress& progress) {
-    const Presets presets = presets_of(model);
-    const Layout layout = choose_layout(model, engine_options, device, presets);
-    const Plan plan = make_plan(model.network, layout);
-    const std::vector<float> factors = head_factors(model, plan);
-    const std::vector<Recipe> recipes = recipes_for(model, plan);
+    const model::Model& model = source.model;
+    const Presets& presets = source.presets;
+    const Layout layout = source.choose_layout(engine_options, device);
+    const Plan plan = compile(model.graph, layout);
+    const std::vector<float> factors = balance_factors(model.checkpoint, plan);
+    const std::vector<Recipe> recipes = source.recipes(plan);
     const auto sections = model_sections(
         model, make_manifest(model, presets.fill(engine_options), layout, plan), factors);
 
@@ -96,7 +97,7 @@ void write_pack_for(const Device& device, WorkerPool& workers, const model::Mode
     ContainerWriter writer(options.output, names);
     std::string binary;
     if (!options.no_kernels) {
-        const Machine blank(device, workers, model, engine_options, progress,
+        const Machine blank(device, workers, source, engine_options, progress,
                             Machine::Content::blank);
         binary = program_binary(blank.program);
         if (binary.empty()) {
@@ -110,9 +111,10 @@ void write_pack_for(const Device& device, WorkerPool& workers, const model::Mode
     writer.add(section_name::plan, plan_json(plan, factors, checksums));
     if (!options.no_kernels) {
         nlohmann::json tunings;
-        tunings[tuning_key(device, layout)] = find_tuning(engine_options, presets, device, layout);
+        tunings[layout.tuning_key] = find_tuning(engine_options, presets, layout);
         writer.add(section_name::tuning, tunings.dump());
-        writer.add(section_name::target, target_json(make_target(device, layout)));
+        writer.add(section_name::target,
+                   target_json(make_target(device, ProgramSource(plan, layout))));
         writer.add(section_name::kernels, binary);
     }
     writer.commit();
@@ -120,11 +122,11 @@ void write_pack_for(const Device& device, WorkerPool& workers, const model::Mode
 
 }  // namespace
 
-void write_pack(const Device& device, WorkerPool& workers, const model::Model& model,
+void write_pack(const Device& device, WorkerPool& workers, const Source& source,
                 const EngineOptions& engine_options, const PackOptions& options,
                 const model::Progress& progress) {
     try {
-        write_pack_for(device, workers, model, engine_options, options, progress);
+        write_pack_for(device, workers, source, engine_options, options, progress);
     } catch (const cl::Error& error) {
         throw setup_error(error);
     }

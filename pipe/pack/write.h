@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "model/io/progress.h"
-#include "model/loader/model.h"
 #include "pipe/api/engine_options.h"
+#include "pipe/weights/source.h"
 
 namespace coild::pipe {
 
@@ -18,7 +18,7 @@ struct PackOptions {
 
 /// Writes the pack that a Machine with these options starts from at once. The file appears whole or
 /// not at all. At most 256 MiB of weights, or else one tensor, are in memory at a time.
-void write_pack(const Device& device, WorkerPool& workers, const model::Model& model,
+void write_pack(const Device& device, WorkerPool& workers, const Source& source,
                 const EngineOptions& engine_options, const PackOptions& options,
                 const model::Progress& progress);
 

@@ -9,9 +9,7 @@
 #include <vector>
 
 #include "kernels/abi/steps.h"
-#include "model/graph/network.h"
 #include "model/weights/panels.h"
-#include "pipe/plan/layout.h"
 
 namespace coild::pipe {
 
@@ -46,9 +44,9 @@ struct Buffer {
     std::string name;
     Role role = Role::pages;
     std::size_t bytes = 0;
-    std::uint32_t format = kernels::format_integers;
+    /// The id of its format, or one of the other kinds of content in kernels/abi/steps.h.
+    std::uint32_t content = kernels::content_integers;
     /// Set if it has a row for each row of the batch, which follows from that row's tokens alone.
-    /// Rows of quantised activations are as long as the step that uses them says.
     std::size_t row_bytes = 0;
 };
 
@@ -57,23 +55,34 @@ enum class Access { read, write, update };
 struct Operand {
     BufferId buffer = 0;
     Access access = Access::read;
+    std::size_t offset_bytes = 0;
+};
+
+/// A kernel, compiled with a format and a head width as constants if it has use for them.
+struct Variant {
+    std::uint32_t kernel_id = 0;
+    const model::Format* format = nullptr;
+    std::uint32_t head_width = 0;
+
+    /// Such as "norm", "matmul_q8" or "attention_64".
+    std::string name() const;
+    bool operator==(const Variant&) const = default;
 };
 
 struct Step {
     std::string name;  ///< Such as "layer3.qkv".
-    kernels::StepShape shape{};
-    std::vector<Operand> operands;  ///< In the kernel's order; the Batch is first.
+    kernels::StepParams params{};
+    std::vector<Operand> operands;  ///< The buffer "sizes", and then the kernel's own.
 };
 
-/// A quantised head is balanced: each of its inputs' weights are multiplied by a factor, and what
-/// feeds it or reads it is divided by the same.
+/// What a balanced output head (see model/weights/balance.h) does to a buffer of weights.
 enum class Balance { none, multiply, divide };
 
 /// Where a buffer of weights comes from.
 struct MatrixSource {
     BufferId buffer = 0;
     model::Matrix matrix;
-    model::MatrixFormat format;
+    const model::Format* format = nullptr;
     Balance balance = Balance::none;
 };
 
@@ -95,16 +104,20 @@ struct Plan {
     std::vector<Step> steps;
     std::vector<MatrixSource> matrices;
     std::vector<VectorSource> vectors;
+    std::vector<Variant> variants;  ///< All that the program must hold, the audit's too.
+    std::string balance_gain;       ///< The tensor that balancing goes by, if any buffer has it.
 
     /// Of the buffers that have this role, or else of all.
     std::size_t bytes(std::optional<Role> role = {}) const;
 
     /// Throws std::out_of_range if there is no such buffer.
     BufferId buffer_named(std::string_view name) const;
+
+    /// `params`, set to run one of `variants`. Throws std::out_of_range if it is none of them.
+    kernels::StepParams with_variant(const Variant& variant, kernels::StepParams params) const;
 };
 
-Plan make_plan(const model::Network& network, const Layout& layout);
-
 std::string_view kernel_name(std::uint32_t kernel_id);
+std::uint32_t operand_count(std::uint32_t kernel_id);
 
 }  // namespace coild::pipe

@@ -14,7 +14,7 @@ namespace coild::pipe {
 using PageBuffers = std::array<DeviceBytes, page::count>;
 
 /// Where each of a plan's buffers is, by its id.
-using BufferViews = std::vector<DeviceBytes>;
+using BufferPlaces = std::vector<DeviceBytes>;
 
 /// A buffer's part of an allocation, which lasts as long as any part of it does.
 struct Region {
@@ -39,11 +39,11 @@ public:
           std::size_t allocation_bytes);
 
     /// Those of the weights are empty.
-    const BufferViews& places() const { return places_; }
+    const BufferPlaces& places() const { return places_; }
 
 private:
     std::vector<Region> regions_;
-    BufferViews places_;
+    BufferPlaces places_;
 };
 
 }  // namespace coild::pipe

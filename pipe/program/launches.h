@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipe/device/memory.h"
+#include "pipe/plan/layout.h"
 #include "pipe/plan/plan.h"
 #include "pipe/program/arena.h"
 
@@ -17,10 +18,10 @@ using DomainSizes = std::array<std::uint32_t, kernels::domain_count>;
 /// Steps bound to their memory and their program. Every kernel's arguments are set here, once.
 class Launches {
 public:
-    /// If `fused`, a launch runs as many steps as its buffers allow; else it runs one. This does
-    /// not wait for the device.
-    Launches(const Device& device, const cl::Program& program, std::span<const Step> steps,
-             const BufferViews& places, std::uint32_t team, bool fused);
+    /// `steps` use the variants of `plan`. If the layout is fused, a launch runs as many steps as
+    /// its buffers allow; else it runs one. This does not wait for the device.
+    Launches(const Device& device, const cl::Program& program, const Plan& plan,
+             const Layout& layout, std::span<const Step> steps, const BufferPlaces& places);
 
     /// Enqueues the whole plan without waiting. Unfused, that is one event for each step.
     void enqueue(const DomainSizes& sizes, Events& events) const;
@@ -28,11 +29,15 @@ public:
 private:
     struct Launch {
         cl::Kernel kernel;
-        kernels::StepShape shape{};
+        kernels::StepParams params{};
     };
+
+    /// The most members that a step's domain can have.
+    std::size_t most_members(const kernels::StepParams& params, const DomainSizes& sizes) const;
 
     const Device* device_;
     std::size_t team_;
+    std::size_t matmul_rows_;
     std::size_t fused_groups_;  // 0 if not fused.
     DeviceMemory entries_;
     DeviceMemory counters_;

@@ -11,15 +11,33 @@
 namespace coild::pipe {
 namespace {
 
-std::string model_options(const Layout& layout) {
-    const model::Shape& shape = layout.shape;
+/// The registry of formats, as kernels/formats/panels.cl takes it.
+std::string format_definitions() {
+    std::string ids, floats, quantized;
+    for (const model::Format& format : model::all_formats()) {
+        if (format.panels == nullptr) continue;
+        ids += fmt::format(", format_{} = {}", format.name, format.id());
+        (format.is_quantized() ? quantized : floats) +=
+            fmt::format(" X({}, {})", format.name, format.panels->bits);
+    }
     return fmt::format(
-        "-DWIDTH={} -DHEADS={} -DKV_HEADS={} -DHEAD_WIDTH={} -DCONTEXT={} -DVOCABULARY={} "
-        "-DTOKENS={} -DCOIL_FORMAT=format_{} -DHEAD_FORMAT=format_{} -DKV_F16={:d} -DTEAM={} "
-        "-DRMS_NORM={:d}",
-        shape.width, shape.heads, shape.kv_heads, shape.head_width, shape.context, shape.vocabulary,
-        layout.tokens, layout.weights.coil.name, layout.weights.head.name, layout.kv_f16,
-        layout.team, shape.rms_norm);
+        "enum {{ format_none = -1{} }};\n#define FLOAT_FORMATS(X){}\n#define "
+        "QUANTIZED_FORMATS(X){}\n",
+        ids, floats, quantized);
+}
+
+/// The plan's variants, as kernels/program/entry.cl takes them.
+std::string variant_definitions(const Plan& plan) {
+    std::string list;
+    std::uint32_t max_head_width = 1;
+    for (const Variant& variant : plan.variants) {
+        list += fmt::format(" X({}, {}, {}, {}, {})", variant.name(),
+                            kernel_name(variant.kernel_id), operand_count(variant.kernel_id),
+                            variant.format != nullptr ? variant.format->name : "none",
+                            variant.head_width);
+        max_head_width = std::max(max_head_width, variant.head_width);
+    }
+    return fmt::format("#define VARIANTS(X){}\n#define MAX_HEAD_WIDTH {}\n", list, max_head_width);
 }
 
 /// PoCL's log does not say that it could not write its files.
@@ -34,26 +52,22 @@ std::string lack_of_room() {
 
 }  // namespace
 
-std::string_view program_source(const Layout& layout) {
-    return layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source();
-}
-
-std::string program_options(const Layout& layout) {
-    std::string options = fmt::format(
-        "{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}", model_options(layout),
-        layout.matmul_rows, layout.attention_rows, layout.fused, layout.fused ? "CL3.0" : "CL1.2");
+ProgramSource::ProgramSource(const Plan& plan, const Layout& layout)
+    : text(format_definitions() + variant_definitions(plan)),
+      model_options(fmt::format("-DCONTEXT={} -DVOCABULARY={} -DTOKENS={} -DKV_F16={:d} -DTEAM={}",
+                                layout.context, layout.vocabulary, layout.tokens, layout.kv_f16,
+                                layout.team)),
+      options(fmt::format("{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}",
+                          model_options, layout.matmul_rows, layout.attention_rows, layout.fused,
+                          layout.fused ? "CL3.0" : "CL1.2")) {
+    text += layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source();
     for (const auto& [name, value] : layout.tuning) options += fmt::format(" -D{}={}", name, value);
-    return options;
 }
 
-std::string program_identity(const Layout& layout) {
-    return std::string(program_source(layout)) + model_options(layout);
-}
-
-cl::Program build_program(const Device& device, const Layout& layout) {
-    cl::Program program(device.context(), std::string(program_source(layout)));
+cl::Program build_program(const Device& device, const ProgramSource& source) {
+    cl::Program program(device.context(), source.text);
     try {
-        program.build(program_options(layout).c_str());
+        program.build(source.options.c_str());
     } catch (const cl::Error& error) {
         throw std::runtime_error(fmt::format(
             "The kernels did not compile for {}: {}.{}\n{}", device.name(), describe(error),
@@ -67,11 +81,11 @@ std::string program_binary(const cl::Program& program) {
     return {binary.begin(), binary.end()};
 }
 
-std::optional<cl::Program> load_program(const Device& device, const Layout& layout,
+std::optional<cl::Program> load_program(const Device& device, const ProgramSource& source,
                                         std::string_view binary) {
     try {
         cl::Program program(device.context(), {device.handle()}, {{binary.begin(), binary.end()}});
-        program.build(program_options(layout).c_str());
+        program.build(source.options.c_str());
         return program;
     } catch (const cl::Error& error) {
         spdlog::warn("Compiling the kernels again, as the driver refuses the stored ones: {}.",

@@ -6,24 +6,28 @@
 
 #include "pipe/device/device.h"
 #include "pipe/plan/layout.h"
+#include "pipe/plan/plan.h"
 
 namespace coild::pipe {
 
-std::string_view program_source(const Layout& layout);
-std::string program_options(const Layout& layout);
+/// The text that is compiled for a plan. It holds only the variants that the plan names.
+struct ProgramSource {
+    ProgramSource(const Plan& plan, const Layout& layout);
 
-/// The source and those compiler options that can change the bits of a result.
-std::string program_identity(const Layout& layout);
+    std::string text;
+    std::string model_options;  ///< The compiler's options that can change the bits of a result.
+    std::string options;        ///< All of them.
+};
 
-/// Compiles the kernels for a layout. Throws std::runtime_error with the compiler's log.
-cl::Program build_program(const Device& device, const Layout& layout);
+/// Throws std::runtime_error with the compiler's log.
+cl::Program build_program(const Device& device, const ProgramSource& source);
 
 /// What the driver has made of a program so far: after a warm-up, the machine code of every launch.
 /// It may be empty.
 std::string program_binary(const cl::Program& program);
 
 /// The way back from program_binary(). If the driver refuses the binary, it logs a warning.
-std::optional<cl::Program> load_program(const Device& device, const Layout& layout,
+std::optional<cl::Program> load_program(const Device& device, const ProgramSource& source,
                                         std::string_view binary);
 
 }  // namespace coild::pipe

@@ -13,7 +13,6 @@
 
 #include "model/io/error.h"
 #include "pipe/plan/digest.h"
-#include "pipe/program/program.h"
 
 namespace coild::pipe {
 namespace {
@@ -71,15 +70,15 @@ std::string options_not_in(const std::string& options, const std::string& others
 
 }  // namespace
 
-Target make_target(const Device& device, const Layout& layout) {
+Target make_target(const Device& device, const ProgramSource& source) {
     const cl::Device& handle = device.handle();
     const cl::Platform platform(handle.getInfo<CL_DEVICE_PLATFORM>());
     return {platform.getInfo<CL_PLATFORM_NAME>() + ", " + platform.getInfo<CL_PLATFORM_VERSION>(),
             device.name() + ", " + handle.getInfo<CL_DEVICE_VERSION>(),
             handle.getInfo<CL_DRIVER_VERSION>() + driver_settings(),
             device.is_cpu() ? host_cpu_features() : "",
-            digest(program_source(layout)),
-            program_options(layout)};
+            digest(source.text),
+            source.options};
 }
 
 std::string target_json(const Target& target) {

@@ -5,7 +5,7 @@
 
 #include "model/io/json_file.h"
 #include "pipe/device/device.h"
-#include "pipe/plan/layout.h"
+#include "pipe/program/program.h"
 
 namespace coild::pipe {
 
@@ -21,7 +21,7 @@ struct Target {
     bool operator==(const Target&) const = default;
 };
 
-Target make_target(const Device& device, const Layout& layout);
+Target make_target(const Device& device, const ProgramSource& source);
 
 std::string target_json(const Target& target);
 

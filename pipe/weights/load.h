@@ -10,7 +10,9 @@
 
 namespace coild::pipe {
 
-/// Puts a tensor on the device for each recipe, converting several at a time.
+/// Puts a tensor on the device for each recipe, converting several at a time. On shared storage,
+/// those that a file holds as they are stay where they are: the file is mapped, in ranges of up to
+/// `allocation_bytes`.
 Weights load_weights(const Device& device, WorkerPool& workers, const Plan& plan,
                      std::span<const Recipe> recipes, std::size_t allocation_bytes,
                      const model::Progress& progress);

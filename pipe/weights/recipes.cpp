@@ -26,18 +26,22 @@ void read_vector(const model::Checkpoint& checkpoint, const VectorSource& source
 
 }  // namespace
 
-std::vector<Recipe> make_recipes(const model::Network& network, const model::Checkpoint& checkpoint,
-                                 const Plan& plan) {
+std::vector<float> balance_factors(const model::Checkpoint& checkpoint, const Plan& plan) {
+    if (plan.balance_gain.empty()) return {};
+    return model::balance_factors(checkpoint, plan.balance_gain);
+}
+
+std::vector<Recipe> make_recipes(const model::Checkpoint& checkpoint, const Plan& plan) {
     std::vector<Recipe> recipes;
     // Starts a recipe, and returns the factors that its balance calls for.
-    const auto add = [&](BufferId buffer, model::MatrixFormat format, Balance balance) {
+    const auto add = [&](BufferId buffer, const model::Format* format, Balance balance) {
         recipes.push_back({buffer, format});
         if (balance == Balance::none) return std::vector<float>();
-        recipes.back().sources.push_back(network.final_norm.gain);
-        return model::head_balance(network, checkpoint);
+        recipes.back().sources.push_back(plan.balance_gain);
+        return balance_factors(checkpoint, plan);
     };
     for (const VectorSource& source : plan.vectors) {
-        const auto factors = add(source.buffer, model::weight_format("f32").coil, source.balance);
+        const auto factors = add(source.buffer, &model::format_named("f32"), source.balance);
         for (const VectorPart& part : source.parts) recipes.back().sources.push_back(part.tensor);
         recipes.back().read = [=](std::span<std::byte> out) {
             read_vector(checkpoint, source, factors, out);
@@ -45,10 +49,10 @@ std::vector<Recipe> make_recipes(const model::Network& network, const model::Che
     }
     for (const MatrixSource& source : plan.matrices) {
         const auto factors = add(source.buffer, source.format, source.balance);
-        for (const model::Linear& part : source.matrix.parts)
+        for (const model::op::Linear& part : source.matrix.parts)
             recipes.back().sources.push_back(part.weights);
         recipes.back().read = [=](std::span<std::byte> out) {
-            model::pack_matrix(checkpoint, source.matrix, source.format, factors, out);
+            model::pack_matrix(checkpoint, source.matrix, *source.format, factors, out);
         };
     }
     std::ranges::sort(recipes, {}, &Recipe::buffer);

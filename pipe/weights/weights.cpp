@@ -18,8 +18,8 @@ std::string Weights::version() const {
     return fmt::format("{:016x}", hash());
 }
 
-BufferViews Weights::places(const Arena& arena) const {
-    BufferViews all = arena.places();
+BufferPlaces Weights::places(const Arena& arena) const {
+    BufferPlaces all = arena.places();
     for (const auto& [buffer, tensor] : tensors) all.at(buffer) = tensor.place;
     return all;
 }

@@ -33,7 +33,7 @@ struct Weights {
     std::string version() const;
 
     /// The arena's places with these tensors among them.
-    BufferViews places(const Arena& arena) const;
+    BufferPlaces places(const Arena& arena) const;
 };
 
 }  // namespace coild::pipe

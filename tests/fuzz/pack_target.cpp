@@ -4,8 +4,9 @@
 #include <cstring>
 #include <sstream>
 
-#include "pipe/pack/inspect.h"
-#include "pipe/pack/load.h"
+#include "pipe/compile/compile.h"
+#include "pipe/engine/inspect.h"
+#include "pipe/pack/reuse.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/targets.h"
@@ -46,11 +47,12 @@ void write_sections(const std::filesystem::path& path, std::string_view input) {
 }
 
 /// What a start does on the host, for a device that takes the CPU's kernels.
-void load_buffers(const pipe::Pack& pack, const model::Model& opened) {
-    const pipe::Layout layout{.shape = opened.network.shape,
+void load_buffers(const std::shared_ptr<const pipe::Pack>& pack, const model::Model& opened) {
+    const pipe::Layout layout{.context = opened.graph.context,
+                              .width = opened.graph.width(),
+                              .vocabulary = opened.graph.vocabulary(),
                               .tokens = static_cast<std::uint32_t>(opened.tokenizer.size()),
-                              .weights = pack.manifest().weights,
-                              .balanced_head = pack.presets().balanced_head,
+                              .weights = pack->manifest().formats(opened.graph),
                               .kv_blocks = 1,
                               .depth = 1,
                               .max_tasks = 1,
@@ -58,9 +60,11 @@ void load_buffers(const pipe::Pack& pack, const model::Model& opened) {
                               .max_logit_rows = 1,
                               .matmul_rows = 1,
                               .attention_rows = 1};
-    const pipe::Plan plan = pipe::make_plan(opened.network, layout);
-    pack.kernels_for(plan, {});
-    for (const pipe::Recipe& recipe : pipe::recipes_for(opened, plan)) {
+    const pipe::Plan plan = pipe::compile(opened.graph, layout);
+    pack->kernels_for(plan, {});
+    pipe::Source source(opened);
+    source.reuse_buffers = std::bind_front(pipe::reuse_packed_buffers, pack);
+    for (const pipe::Recipe& recipe : source.recipes(plan)) {
         std::vector<std::byte> buffer(plan.buffers[recipe.buffer].bytes);
         recipe.read(buffer);
     }
@@ -81,7 +85,7 @@ void fuzz_pack(std::string_view input) {
     std::ostringstream description;
     pipe::inspect_pack(path, input.size() % 2 == 0, description);
     const auto pack = std::make_shared<const pipe::Pack>(path);
-    load_buffers(*pack, model::open_model(pack->name(), pack->files(), model::Checkpoint(pack)));
+    load_buffers(pack, model::open_model(pack->name(), pack->files(), model::Checkpoint(pack)));
 }
 
 }  // namespace coild::tests

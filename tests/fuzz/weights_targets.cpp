@@ -1,10 +1,12 @@
 // The targets that open a model's weights.
 #include <algorithm>
+#include <numeric>
 
 #include "model/architectures/architecture.h"
 #include "model/loader/model.h"
-#include "model/update/revision.h"
+#include "model/update/tensor_set.h"
 #include "model/weights/panels.h"
+#include "model/weights/weight_formats.h"
 #include "tests/fixtures/safetensors_writer.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fuzz/parts.h"
@@ -14,16 +16,17 @@ namespace coild::tests {
 namespace {
 
 /// Reads both ends of each tensor, and lays one matrix out for a device.
-void read_weights(const model::Network& network, const model::Checkpoint& checkpoint) {
-    for (const auto& [name, shape] : model::tensor_shapes(network)) {
-        const std::uint64_t count = shape.size() == 2 ? shape[0] * shape[1] : shape[0];
+void read_weights(const model::Graph& graph, const model::Checkpoint& checkpoint) {
+    for (const auto& [name, shape] : graph.tensor_shapes()) {
+        const std::uint64_t count =
+            std::reduce(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
         std::vector<float> values(std::min<std::uint64_t>(count, 300));
         checkpoint.read(name, 0, values);
         checkpoint.read(name, count - values.size(), values);
     }
-    const model::MatrixFormat format = model::published_format(network, checkpoint).coil;
-    const model::Matrix matrix{network.layers[0].qkv};
-    std::vector<std::byte> panels(model::matrix_bytes(format, matrix));
+    const model::Format& format = *model::choose_formats(graph, checkpoint).usual;
+    const model::Matrix matrix{{graph.matrices().back()}};
+    std::vector<std::byte> panels(matrix.bytes(format));
     model::pack_matrix(checkpoint, matrix, format, {}, panels);
 }
 
@@ -50,8 +53,8 @@ void fuzz_safetensors(std::string_view input) {
     // A folder is an adapter or a whole model, and a file may replace only some tensors.
     std::filesystem::path update = folder.path() / "update";
     if (exists(update / "some.safetensors")) update /= "some.safetensors";
-    read_weights(opened.network, exists(update) ? model::Revision(opened).with(update).tensors()
-                                                : opened.checkpoint);
+    read_weights(opened.graph, exists(update) ? model::TensorSet(opened).with(update).tensors()
+                                              : opened.checkpoint);
 }
 
 /// The start of a GGUF file, whose tensors may lie in the filler that is put after it.
@@ -61,7 +64,7 @@ void fuzz_gguf(std::string_view input) {
     write_file(path, std::string(input) + std::string(input.size() % 2 == 0 ? 1 << 16 : 0, '<'));
     const model::Model opened = model::open_model(path);
     opened.tokenizer.decode(opened.tokenizer.encode_prompt("<s> a aa\n12 é"));
-    read_weights(opened.network, opened.checkpoint);
+    read_weights(opened.graph, opened.checkpoint);
 }
 
 }  // namespace coild::tests

@@ -16,17 +16,17 @@ void write_scattered_table(Rig& rig) {
     rig.write(pipe::page::tables, table);
 }
 
-std::size_t query_size_of(const model::Shape& shape) {
-    return std::size_t{shape.heads} * shape.head_width;
+std::size_t query_size_of(const model::op::Attend& sizes) {
+    return std::size_t{sizes.heads} * sizes.head_width;
 }
 
-std::size_t key_size_of(const model::Shape& shape) {
-    return std::size_t{shape.kv_heads} * shape.head_width;
+std::size_t key_size_of(const model::op::Attend& sizes) {
+    return std::size_t{sizes.kv_heads} * sizes.head_width;
 }
 
 /// A row as attention sees it, with the keys and values rounded as the cache stores them.
-oracle::Vector as_cached(const pipe::Layout& layout, oracle::Vector qkv) {
-    for (std::size_t i = query_size_of(layout.shape); i < qkv.size() && layout.kv_f16; i++)
+oracle::Vector as_cached(const Rig& rig, oracle::Vector qkv) {
+    for (std::size_t i = query_size_of(rig.attention()); i < qkv.size() && rig.layout().kv_f16; i++)
         qkv[i] = oracle::round_to_f16(qkv[i]);
     return qkv;
 }
@@ -49,9 +49,9 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
     const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "f16", "q4");
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
-    const pipe::Layout& layout = rig.layout();
-    const std::size_t queries = query_size_of(layout.shape), width = key_size_of(layout.shape);
-    const std::size_t head_width = layout.shape.head_width;
+    const std::size_t queries = query_size_of(rig.attention()),
+                      width = key_size_of(rig.attention());
+    const std::size_t head_width = rig.attention().head_width;
     const std::uint32_t first = 27, count = 13;
     write_scattered_table(rig);
     std::mt19937 random(4);
@@ -67,8 +67,8 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
     const std::size_t stride = (head_width + 15) / 16 * 16, tokens = kernels::kv_block_tokens;
     for (std::size_t r = 0; r < count; r++) {
         const std::size_t place = (first + r) % tokens;
-        const oracle::Vector row = as_cached(layout, qkv[r]);
-        for (std::size_t head = 0; head < layout.shape.kv_heads; head++) {
+        const oracle::Vector row = as_cached(rig, qkv[r]);
+        for (std::size_t head = 0; head < rig.attention().kv_heads; head++) {
             const double* source = &row[queries + head * head_width];
             std::size_t block = 0;
             while (cache.at(block + (tokens + place) * stride) != source[width])
@@ -84,30 +84,30 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
     }
     const std::size_t written =
         std::ranges::count_if(cache, [](double x) { return !std::isnan(x); });
-    CHECK(written == stride * 2 * count * layout.shape.kv_heads);
+    CHECK(written == stride * 2 * count * rig.attention().kv_heads);
 }
 
 TEST_CASE("attention mixes the values up to each row's position, through a whole context") {
     const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
-    const model::Shape& sizes = rig.layout().shape;
+    const model::op::Attend sizes = rig.attention();
     const std::size_t queries = query_size_of(sizes);
-    const double scale = rig.model().network.layers[0].attention_scale;
+    const double scale = sizes.scale;
     write_scattered_table(rig);
 
     std::mt19937 random(5);
     oracle::Rows cached;
-    for (std::uint32_t chunk = 0; cached.size() < sizes.context; chunk++) {
+    for (std::uint32_t chunk = 0; cached.size() < rig.layout().context; chunk++) {
         const auto first = static_cast<std::uint32_t>(cached.size());
-        const std::uint32_t count = std::min(1 + chunk * 5 % 13, sizes.context - first);
+        const std::uint32_t count = std::min(1 + chunk * 5 % 13, rig.layout().context - first);
         // Every third chunk has scores whose exponentials no float holds.
         const double query_size = chunk % 3 == 2 ? 128 : 4;
         oracle::Rows qkv;
         for (std::size_t r = 0; r < count; r++) {
             qkv.push_back(random_floats(random, queries + 2 * key_size_of(sizes), 1));
             for (std::size_t i = 0; i < queries; i++) qkv[r][i] *= query_size;
-            cached.push_back(as_cached(rig.layout(), qkv[r]));
+            cached.push_back(as_cached(rig, qkv[r]));
         }
         rig.write_rows(rig.buffer("qkv"), qkv);
         rig.gather(count, first);
@@ -119,8 +119,7 @@ TEST_CASE("attention mixes the values up to each row's position, through a whole
         const oracle::Rows out = rig.read_rows(rig.buffer("attended"), count, queries);
         for (std::size_t r = 0; r < count; r++) {
             CAPTURE(first, count, r);
-            require_close(out[r], oracle::attend(sizes, scale, {cached.data(), first + r + 1}),
-                          tolerance);
+            require_close(out[r], oracle::attend(sizes, {cached.data(), first + r + 1}), tolerance);
         }
     }
 }

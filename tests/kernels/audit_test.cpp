@@ -15,11 +15,11 @@ constexpr std::uint32_t audited_rows = 3;
 pipe::Checksum cache_checksum(const Rig& rig, pipe::BufferId cache, std::uint32_t first,
                               std::uint32_t last) {
     const pipe::Layout& layout = rig.layout();
-    const std::uint32_t stride = (layout.shape.head_width + 15) / 16 * 16, half = 16 * stride;
+    const std::uint32_t stride = (rig.attention().head_width + 15) / 16 * 16, half = 16 * stride;
     const std::vector<std::uint32_t> singles = rig.read<std::uint32_t>(cache);
     const std::vector<std::uint16_t> halves = rig.read<std::uint16_t>(cache);
     std::uint32_t low = 0, high = 0;
-    for (std::uint32_t index = 0; index < layout.shape.kv_heads * 2 * half; index++) {
+    for (std::uint32_t index = 0; index < rig.attention().kv_heads * 2 * half; index++) {
         const std::uint32_t i = index % (2 * half);
         const std::uint32_t position = i < half ? i % 16 : (i - half) / stride;
         if (position < first || position > last) continue;
@@ -54,7 +54,7 @@ void require_audit_like_host(Rig& rig) {
 
     std::vector<kernels::Checksum> log(audit.entries(audit.log_rows));
     const pipe::DeviceMemory memory(machine.device, std::span(log).size_bytes());
-    pipe::BufferViews places = machine.weights->places(machine.arena);
+    pipe::BufferPlaces places = machine.weights->places(machine.arena);
     places.emplace_back(memory);
     pipe::Events events;
     const pipe::Launches launches = machine.bind(audit.steps, places);
@@ -65,7 +65,7 @@ void require_audit_like_host(Rig& rig) {
         const pipe::Probe& probe = audit.probes[i];
         const pipe::BufferId buffer = rig.buffer(probe.buffer);
         const std::vector<std::byte> bytes = rig.read<std::byte>(buffer);
-        const std::size_t size = std::size_t{audit.steps[i].shape.inputs} * 4;
+        const std::size_t size = std::size_t{audit.steps[i].params.inputs} * 4;
         for (std::uint32_t r = 0; r < (probe.whole ? 1 : audited_rows); r++) {
             CAPTURE(probe.step, probe.buffer, r);
             const auto entries = std::span(log).subspan(probe.entry + r * audit.row_entries,

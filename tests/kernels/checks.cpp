@@ -11,7 +11,8 @@ namespace {
 /// A bound on the root mean square of the errors in log-probabilities. The logits vary by 2 or
 /// more, so a wrong buffer shows as an error of about that; the steps' own tests are sharper.
 double logprob_tolerance(const pipe::Layout& layout) {
-    if (layout.weights.coil.quantized) return 12.0 / (1 << layout.weights.coil.bits) + 0.05;
+    const model::Format& format = *layout.weights.usual;
+    if (format.is_quantized()) return 12.0 / (1 << format.panels->bits) + 0.05;
     return layout.kv_f16 ? 2e-3 : 2e-5;
 }
 
@@ -62,7 +63,7 @@ void require_close(const oracle::Vector& actual, const oracle::Vector& expected,
 
 pipe::Task scoring_task(const Rig& rig, std::uint32_t prompt_tokens, std::uint32_t new_tokens) {
     std::mt19937 random(prompt_tokens);
-    const std::uint32_t vocabulary = rig.layout().shape.vocabulary;
+    const std::uint32_t vocabulary = rig.layout().vocabulary;
     return {.prompt = random_tokens(random, prompt_tokens, vocabulary),
             .score_from = 1,
             .max_tokens = new_tokens,

@@ -8,7 +8,7 @@
 
 #include "pipe/engine/run_tasks.h"
 #include "tests/kernels/rig.h"
-#include "tests/oracle/network.h"
+#include "tests/oracle/graph.h"
 
 namespace coild::tests {
 

@@ -58,14 +58,15 @@ void apply_gates(oracle::Vector& sums, oracle::Vector& errors) {
     sums.resize(sums.size() / 2);
 }
 
-void check_product(Rig& rig, const std::string& name, const model::MatrixFormat& format) {
+void check_product(Rig& rig, const std::string& name) {
+    const model::Format& format = rig.format(name);
     const pipe::Step& step = rig.step(name);
-    const std::size_t inputs = step.shape.inputs, outputs = step.shape.outputs;
+    const std::size_t inputs = step.params.inputs, outputs = step.params.outputs;
     const auto operand = [&](std::size_t i) { return step.operands.at(i).buffer; };
     const pipe::BufferId out = step.operands.back().buffer;
 
     std::mt19937 random(3);
-    const oracle::Rows in = (format.quantized ? write_quantized_rows : write_float_rows)(
+    const oracle::Rows in = (format.is_quantized() ? write_quantized_rows : write_float_rows)(
         rig, operand(1), inputs, random);
     const oracle::Rows matrix =
         oracle::decode_panels(rig.read<std::byte>(operand(2)), format, inputs);
@@ -83,9 +84,9 @@ void check_product(Rig& rig, const std::string& name, const model::MatrixFormat&
             oracle::add(oracle::multiply(matrix_sizes, sizes_of(row)), sizes_of(bias));
         for (double& size : errors) size = (size + 1) * float_rounding * (8 + std::sqrt(inputs));
 
-        if (step.shape.mode == kernels::output_gelu) sums = oracle::gelu(sums);
-        if (step.shape.mode == kernels::output_add) sums = oracle::add(sums, before.back());
-        if (step.shape.mode == kernels::output_gated) {
+        if (step.params.mode == kernels::output_gelu) sums = oracle::gelu(sums);
+        if (step.params.mode == kernels::output_add) sums = oracle::add(sums, before.back());
+        if (step.params.mode == kernels::output_gated) {
             apply_gates(sums, errors);
             std::fill(before.back().begin() + std::ssize(sums), before.back().end(), 0);
         }
@@ -115,15 +116,14 @@ TEST_CASE(
     const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
-    for (const char* name : {"layer0.qkv", "layer0.up", "layer0.down"})
-        check_product(rig, name, rig.layout().weights.coil);
+    for (const char* name : {"layer0.qkv", "layer0.up", "layer0.down"}) check_product(rig, name);
 }
 
-TEST_CASE("logit multiplies its rows by the head") {
+TEST_CASE("logit multiplies its rows by the output head") {
     const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
-    check_product(rig, "logit", rig.layout().weights.head);
+    check_product(rig, "logit");
 }
 
 }  // namespace coild::tests

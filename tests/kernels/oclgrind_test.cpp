@@ -1,7 +1,7 @@
 // These tests are hidden from a plain run: oclgrind.cmake runs them on Oclgrind's simulated device,
 // which watches every access for races, wrong addresses and values that were never written.
 #include "model/constraint/constraint.h"
-#include "pipe/compile/choose_layout.h"
+#include "pipe/compile/compile.h"
 #include "pipe/device/discovery.h"
 #include "pipe/machine/machine.h"
 #include "pipe/program/program.h"
@@ -52,7 +52,7 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
     tasks[0].score_from = 16;
     tasks.push_back({.prompt = {1, 2}, .pooling = pipe::Pooling{.mean = true}});
     const auto together = run_tasks(rig.machine(), tasks).tasks;
-    CHECK(together[2].embedding.size() == rig.layout().shape.width);
+    CHECK(together[2].embedding.size() == rig.layout().width);
     for (std::size_t i = 0; i < 2; i++) require_like_oracle(rig, tasks[i], together[i]);
     require_same_bits(run_tasks(rig.machine(), {tasks[1]}).tasks[0], together[1]);
     require_audit_like_host(rig);
@@ -70,15 +70,16 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     const Setup setup = simulated_setup(shape, format);
     const model::Model model = make_model(setup);
     const pipe::Device device(pipe::find_device(setup.options.device, 0), pipe::Storage::shared);
-    const pipe::Layout layout = choose_layout(model, setup.options, device);
-    const pipe::Plan plan = make_plan(model.network, layout);
+    pipe::Layout layout = pipe::Source(model).choose_layout(setup.options, device);
+    layout.fused = false;
+    const pipe::Plan plan = pipe::compile(model.graph, layout);
     pipe::Pages pages(device, layout, model.tokenizer);
     const pipe::Arena arena(device, plan, pages.buffers(), 0);
-    const pipe::Weights weights = load_weights(
-        device, test_workers(), plan, make_recipes(model.network, model.checkpoint, plan), 0, {});
-    const pipe::BufferViews places = weights.places(arena);
-    const pipe::Launches launches(device, build_program(device, layout), plan.steps, places,
-                                  layout.team, false);
+    const pipe::Weights weights =
+        load_weights(device, test_workers(), plan, make_recipes(model.checkpoint, plan), 0, {});
+    const pipe::BufferPlaces places = weights.places(arena);
+    const pipe::Launches launches(device, build_program(device, {plan, layout}), plan, layout,
+                                  plan.steps, places);
 
     const pipe::Task task =
         with_every_option({.prompt = {10, 11, 12},
@@ -115,7 +116,7 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
 TEST_CASE("A row past the context makes embed read past its buffer", "[.planted]") {
     Rig rig(simulated_setup("cpu", "f32"));
     rig.gather(1);
-    rig.write<kernels::Row>(rig.buffer("rows"), {{.position = rig.layout().shape.context + 2}});
+    rig.write<kernels::Row>(rig.buffer("rows"), {{.position = rig.layout().context + 2}});
     REQUIRE_NOTHROW(rig.run("embed"));
 }
 

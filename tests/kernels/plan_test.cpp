@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 
+#include "model/graph/builder.h"
 #include "tests/catch.h"
 #include "tests/kernels/checks.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 /// One task that fills the context, and short ones that share its cycles.
 std::vector<pipe::Task> mixed_tasks(const Rig& rig) {
-    std::vector<pipe::Task> tasks{scoring_task(rig, rig.layout().shape.context - 5, 5),
+    std::vector<pipe::Task> tasks{scoring_task(rig, rig.layout().context - 5, 5),
                                   scoring_task(rig, 1, 4), scoring_task(rig, 13, 6),
                                   scoring_task(rig, 31, 3)};
     tasks.back().score_from.reset();  // Most of its rows then skip the end of the plan.
@@ -30,6 +31,31 @@ TEST_CASE("The plan gives the oracle's log-probabilities for prompts and new tok
     const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
+    const std::vector<pipe::Task> tasks = mixed_tasks(rig);
+    const auto done = run_tasks(rig.machine(), tasks).tasks;
+    for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], done[i]);
+}
+
+TEST_CASE("A graph in which nothing can be fused gives the oracle's log-probabilities too") {
+    const std::string shape = EACH_SHAPE;
+    CAPTURE(shape);
+    Setup setup = setup_for(shape, "bf16");
+    setup.change = [](model::Model& opened) {
+        const model::Scope layer{"model.layers.0", 0};
+        const model::op::Rotate rotary = opened.graph.all<model::op::Rotate>()[0];
+        model::GraphBuilder g(opened.checkpoint, opened.graph.context);
+        const model::Value x = g.embed({"model.embed_tokens"}, 270, 160);
+        const model::Value h = g.rms_norm(x, layer / "input_layernorm", 1e-5F);
+        const model::Value q = g.linear(h, layer / "self_attn.q_proj", 160);
+        const model::Value k = g.linear(x * 0.5F, layer / "self_attn.k_proj", 160);
+        const model::Value attended =
+            g.attend(g.rotate(q, rotary), g.rotate(k, rotary), q, 80, 0.1F);
+        const model::Value inner = g.gelu_tanh(attended.slice(30, 100)) * g.silu(q.slice(7, 100));
+        const model::Value down = g.linear(inner + h.slice(3, 100), layer / "mlp.down_proj", 160);
+        const model::Value hidden = g.rms_norm((x + down) + x, {"model.norm"}, 1e-5F);
+        opened.graph = g.finish(g.output_head(hidden, true) * 0.25F);
+    };
+    Rig rig(setup);
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
     const auto done = run_tasks(rig.machine(), tasks).tasks;
     for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], done[i]);

@@ -9,7 +9,7 @@
 #include "pipe/device/memory.h"
 #include "pipe/plan/plan.h"
 #include "tests/kernels/setups.h"
-#include "tests/oracle/network.h"
+#include "tests/oracle/graph.h"
 #include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
@@ -26,6 +26,12 @@ public:
     const model::Model& model() const { return model_; }
     pipe::Machine& machine() { return machine_; }
     const pipe::Layout& layout() const;
+    /// The first layer's.
+    model::op::Attend attention() const { return model_.graph.all<model::op::Attend>().at(0); }
+    /// The format of a step's matrix.
+    const model::Format& format(const std::string& step_name) const {
+        return model::all_formats()[step(step_name).params.format];
+    }
     const pipe::Step& step(const std::string& name) const;
     pipe::BufferId buffer(const std::string& name) const;
 

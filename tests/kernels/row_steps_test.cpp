@@ -39,27 +39,27 @@ TEST_CASE("gather puts the rows that need logits first, and gives a finished tas
     for (std::size_t r = 0; r < places.size(); r++) {
         const auto [slot, position] = places[r];
         CHECK(std::pair<int, int>(rows[r].slot, rows[r].position) == places[r]);
-        CHECK(rows[r].token == slot * static_cast<int>(rig.layout().shape.context) + position);
+        CHECK(rows[r].token == slot * static_cast<int>(rig.layout().context) + position);
         CHECK(rows[r].next_token == (r == 0 ? -1 : rows[r].token + 1));
     }
     CHECK(std::vector{rows[0].result, rows[1].result, rows[2].result} == std::vector{0U, 2U, 3U});
     const auto firsts = rig.read<int>(rig.buffer("first_final_rows"));
     CHECK(std::vector{firsts[0], firsts[1], firsts[3]} == std::vector{0, -1, 1});
 
-    const kernels::Batch batch = rig.read<kernels::Batch>(rig.buffer("batch"))[0];
-    CHECK(batch.sizes[kernels::domain_spans] == 4);
-    CHECK(batch.sizes[kernels::domain_logit_rows] == 3);
-    CHECK(batch.sizes[kernels::domain_rows] == places.size());
+    const auto sizes = rig.read<std::uint32_t>(rig.buffer("sizes"));
+    CHECK(sizes[kernels::domain_spans] == 4);
+    CHECK(sizes[kernels::domain_logit_rows] == 3);
+    CHECK(sizes[kernels::domain_rows] == places.size());
 
     // The tiles cover the rows in order, and none mixes tasks or the two kinds of row.
     const auto tiles = rig.read<kernels::Tile>(rig.buffer("tiles"));
     std::uint32_t covered = 0;
-    for (std::uint32_t t = 0; t < batch.sizes[kernels::domain_tiles]; t++) {
+    for (std::uint32_t t = 0; t < sizes[kernels::domain_tiles]; t++) {
         REQUIRE(tiles[t].first == covered);
         REQUIRE(tiles[t].rows - 1 < rig.layout().attention_rows);
         covered += tiles[t].rows;
         CHECK(rows.at(covered - 1).slot == rows[tiles[t].first].slot);
-        CHECK((covered <= 3) == (t < batch.sizes[kernels::domain_final_tiles]));
+        CHECK((covered <= 3) == (t < sizes[kernels::domain_final_tiles]));
     }
     CHECK(covered == places.size());
 }
@@ -68,7 +68,7 @@ TEST_CASE("embed adds a token's vector to its position's") {
     const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
-    const model::Shape& sizes = rig.layout().shape;
+    const pipe::Layout& sizes = rig.layout();
     const auto last = static_cast<model::Token>(sizes.vocabulary - 1);
     const std::vector<model::Token> tokens{0, 1, 15, 16, 63, 64, 65, 127, 200, 200, 256, 269, last};
     const auto first = static_cast<std::uint32_t>(sizes.context - tokens.size());
@@ -79,15 +79,16 @@ TEST_CASE("embed adds a token's vector to its position's") {
     rig.run("embed");
 
     // A quantised weight may be off by a few of the steps that cover the largest.
-    const model::MatrixFormat& head = rig.layout().weights.head;
+    const model::Format& head = rig.format("embed");
     const oracle::Rows table =
-        oracle::read_matrix(rig.model().checkpoint, rig.model().network.token_embedding);
+        oracle::read_matrix(rig.model().checkpoint, rig.model().graph.embedding().table);
     const oracle::Rows out = rig.read_rows(rig.buffer("residual"), tokens.size(), sizes.width);
     for (std::size_t r = 0; r < tokens.size(); r++) {
         CAPTURE(r);
         const oracle::Vector expected = oracle::embed(rig.model(), tokens[r], first + r);
-        const double step =
-            head.quantized ? largest_size(table[tokens[r]]) / (1 << (head.bits - 1)) : 0;
+        const double step = head.is_quantized()
+                                ? largest_size(table[tokens[r]]) / (1 << (head.panels->bits - 1))
+                                : 0;
         require_close(out[r], expected, 3 * step + float_rounding * largest_size(expected));
     }
 }
@@ -96,7 +97,7 @@ TEST_CASE("norm centres and scales rows, whatever their mean and spread") {
     const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
     CAPTURE(shape, format);
     Rig& rig = Rig::shared(shape, format);
-    const std::uint32_t width = rig.layout().shape.width;
+    const std::uint32_t width = rig.layout().width;
     std::mt19937 random(1);
     oracle::Rows in;
     for (const double size : {1.0, 1e-4, 1e-2, 3000.0, 0.0, 1.0, 1.0})
@@ -111,7 +112,7 @@ TEST_CASE("norm centres and scales rows, whatever their mean and spread") {
     for (std::size_t r = 0; r < in.size(); r++) {
         CAPTURE(r);
         const oracle::Vector expected =
-            oracle::norm(rig.model(), rig.model().network.layers[0].attention_norm, in[r]);
+            oracle::norm(rig.model(), rig.model().graph.all<model::op::Norm>()[0], in[r]);
         // The rounding of a large mean stays when the mean is taken away.
         const double size = largest_size(expected) + (r == 6 ? 100 : 0);
         require_close(out[r], expected, 16 * float_rounding * size);
@@ -122,7 +123,7 @@ TEST_CASE("quantize rounds each block to the nearest of 255 levels, and keeps a 
     const std::string shape = EACH_SHAPE;
     CAPTURE(shape);
     Rig& rig = Rig::shared(shape, "q8");
-    const std::uint32_t size = rig.layout().shape.inner;
+    const std::uint32_t size = rig.step("layer0.down_quantize").params.width;
     std::mt19937 random(2);
     oracle::Rows in;
     for (const double spread : {1.0, 1e-20, 1e20, 0.0, 1.0})
@@ -133,7 +134,8 @@ TEST_CASE("quantize rounds each block to the nearest of 255 levels, and keeps a 
     rig.gather(in.size());
     rig.run("layer0.down_quantize");
 
-    const auto blocks = rig.read<kernels::QuantBlock>(rig.buffer("quantized"));
+    const auto blocks =
+        rig.read<kernels::QuantBlock>(rig.step("layer0.down_quantize").operands.back().buffer);
     std::size_t index = 0;
     for (const oracle::Vector& row : rig.read_rows(rig.buffer("inner"), in.size(), size)) {
         for (std::size_t first = 0; first < row.size(); first += kernels::block_inputs) {

@@ -28,7 +28,7 @@ oracle::Vector lead_logits(const Rig& rig) {
     for (double& logit : logits) logit = static_cast<float>(logit - 7);
     for (std::size_t i = 0; i < leaders.size(); i++)
         logits[leaders[i]] = 1.25 - 0.375 * static_cast<double>(i);
-    logits.resize(rig.layout().shape.vocabulary, 3);
+    logits.resize(rig.layout().vocabulary, 3);
     return logits;
 }
 
@@ -44,7 +44,7 @@ std::vector<Choice> choose_tokens(Rig& rig, const oracle::Vector& logits, pipe::
     Tokens histories;
     std::vector<kernels::Span> spans;
     for (std::uint32_t slot = 0; slot < tasks; slot++) {
-        histories.resize(std::size_t{slot} * rig.layout().shape.context);
+        histories.resize(std::size_t{slot} * rig.layout().context);
         histories.insert(histories.end(), task.prompt.begin(), task.prompt.end());
         histories.insert(histories.end(), output.begin(), output.end());
         spans.push_back(
@@ -125,7 +125,7 @@ TEST_CASE("softmax gives log-probabilities, the entropy, the top tokens and the 
     CAPTURE(shape, format, size);
     Rig& rig = Rig::shared(shape, format);
     std::mt19937 random(7);
-    oracle::Vector logits = random_floats(random, rig.layout().shape.vocabulary, size);
+    oracle::Vector logits = random_floats(random, rig.layout().vocabulary, size);
     logits[3] = logits[200] = logits[rig.layout().tokens - 1] = size;  // The lowest id wins a tie.
     for (double& logit : logits) logit = static_cast<float>(logit + offset);
     const pipe::Task task{.sampling = {.temperature = 3},
@@ -280,7 +280,7 @@ TEST_CASE("select ends a task on a stop in its output or at its length, but not 
 
 TEST_CASE("A task that bans all tokens but one gets that one, and one that bans all gets none") {
     Rig& rig = Rig::shared(EACH_SHAPE, "f16");
-    const oracle::Vector logits(rig.layout().shape.vocabulary);
+    const oracle::Vector logits(rig.layout().vocabulary);
     pipe::Task task{.sampling = {.temperature = GENERATE(0.0, 1.0), .top_k = 3, .top_p = 0.9F}};
     for (model::Token token = 0; token < tiny_end_token; token++)
         task.sampling.bad_words.push_back({token});

@@ -49,12 +49,12 @@ Setup setup_for(const std::string& kernels, const std::string& weights) {
         setup.tokens = 1101;
     } else if (weights == "f16") {
         setup.model = {.width = 72, .heads = 3, .inner = 70, .context = 277, .tied = false};
-        setup.model.element = model::Element::f16;
+        setup.model.element = Dtype::f16;
         setup.model.architecture = "qwen2";
     } else if (weights == "bf16") {
         // A head that is wider than four vectors, and no spare row in the vocabulary.
         setup.model = {.layers = 1, .width = 160, .heads = 2, .context = 70, .vocabulary = 270};
-        setup.model.element = model::Element::bf16;
+        setup.model.element = Dtype::bf16;
         setup.model.architecture = "llama";
         setup.model.kv_heads = 2;
     } else if (weights == "q8") {
@@ -79,7 +79,9 @@ model::Model make_model(const Setup& setup) {
     std::string tokenizer = read_file(folder.path() / "tokenizer.json");
     write_file(folder.path() / "tokenizer.json",
                tokenizer.insert(tokenizer.find(R"("<|endoftext|>":)"), more));
-    return model::open_model(folder.path());
+    model::Model opened = model::open_model(folder.path());
+    setup.change(opened);
+    return opened;
 }
 
 }  // namespace coild::tests

@@ -15,6 +15,7 @@ struct Setup {
     TinyModel model;
     std::uint32_t tokens = tiny_tokenizer_size;  ///< The tokenizer is padded to this many.
     pipe::EngineOptions options;
+    std::function<void(model::Model&)> change = [](model::Model& /*model*/) {};
 };
 
 /// The setup for a shape of the kernels ("cpu" or "gpu") and a weight format.

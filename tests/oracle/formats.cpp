@@ -30,14 +30,15 @@ int stored_quant(const std::byte* block, std::uint32_t bits, std::size_t input,
     return plane(first) / 64 + plane(first + 1) / 64 * 4 + plane(first + 2) / 64 * 16;
 }
 
-double stored_weight(const std::byte* block, const model::MatrixFormat& format, std::size_t input,
+double stored_weight(const std::byte* block, const model::Format& format, std::size_t input,
                      std::size_t column) {
-    if (format.quantized) {
+    if (format.is_quantized()) {
         return f16_value(element<std::uint16_t>(block, column)) *
-               (stored_quant(block, format.bits, input, column) - (1 << (format.bits - 1)));
+               (stored_quant(block, format.panels->bits, input, column) -
+                (1 << (format.panels->bits - 1)));
     }
     const std::size_t index = input * panel_width + column;
-    if (format.bits == 32) return element<float>(block, index);
+    if (format.panels->bits == 32) return element<float>(block, index);
     return (format.name == "f16" ? f16_value : bf16_value)(element<std::uint16_t>(block, index));
 }
 
@@ -60,10 +61,10 @@ double round_to_f16(double value) {
     return std::nearbyint(value / spacing) * spacing;
 }
 
-Rows decode_panels(std::span<const std::byte> bytes, const model::MatrixFormat& format,
+Rows decode_panels(std::span<const std::byte> bytes, const model::Format& format,
                    std::size_t inputs) {
     const std::size_t block_size =
-        panel_width * (block_length * format.bits / 8 + (format.quantized ? 2 : 0));
+        panel_width * (block_length * format.panels->bits / 8 + (format.is_quantized() ? 2 : 0));
     const std::size_t panel_size = inputs / block_length * block_size;
     Rows matrix(bytes.size() / panel_size * panel_width, Vector(inputs));
     for (std::size_t out = 0; out < matrix.size(); out++) {

@@ -1,12 +1,13 @@
-// What stored bits stand for: 16-bit floats, and matrices in the layout of model/weights/panels.h.
+// What stored bits stand for: 16-bit floats, and matrices in the layout of
+// model/quant/panel_blocks.h.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
-#include "model/weights/format.h"
-#include "tests/oracle/network.h"
+#include "model/quant/format.h"
+#include "tests/oracle/graph.h"
 
 namespace coild::tests::oracle {
 
@@ -17,7 +18,7 @@ double bf16_value(std::uint16_t bits);
 double round_to_f16(double value);
 
 /// A matrix as [outputs][inputs], padding included. `inputs` counts the padding too.
-Rows decode_panels(std::span<const std::byte> bytes, const model::MatrixFormat& format,
+Rows decode_panels(std::span<const std::byte> bytes, const model::Format& format,
                    std::size_t inputs);
 
 }  // namespace coild::tests::oracle

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipe/api/task.h"
-#include "tests/oracle/network.h"
+#include "tests/oracle/graph.h"
 
 namespace coild::tests::oracle {
 

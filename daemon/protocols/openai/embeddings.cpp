@@ -20,8 +20,7 @@ Fields embeddings_fields(EmbeddingsBody& body) {
 void answer_embeddings(const Exchange& exchange) {
     EmbeddingsBody body;
     const auto model = read_body(exchange, embeddings_fields(body), body.request);
-    if (const auto width = model->model().network.shape.width;
-        body.dimensions.value_or(width) != width) {
+    if (const auto width = model->model().graph.width(); body.dimensions.value_or(width) != width) {
         throw RequestError(
             errors::invalid_request,
             fmt::format(R"("dimensions" is {}, but this model's embeddings have {}. Leave it out.)",

@@ -57,14 +57,15 @@ TEST_CASE("Every F16 and BF16 value widens exactly") {
 }
 
 TEST_CASE("Any range of a tensor reads back what was written") {
-    const auto element = GENERATE(model::Element::f32, model::Element::f16, model::Element::bf16);
+    const auto element = GENERATE(Dtype::f32, Dtype::f16, Dtype::bf16);
     std::vector<NamedTensor> tensors{{"before", {3}, {1, 2, 3}}, {"t", {100, 200}, {}}};
     for (int i = 0; i < 20000; ++i)
         tensors[1].values.push_back(static_cast<float>(i % 251 - 125) / 4);
     const TemporaryFolder folder;
     const Checkpoint checkpoint = checkpoint_of(folder, safetensors_bytes(tensors, element));
 
-    CHECK(checkpoint.info("t").element == element);
+    CHECK(checkpoint.info("t").format->name ==
+          std::array{"f32", "f16", "bf16"}.at(static_cast<std::size_t>(element)));
     CHECK(checkpoint.info("t").shape == std::vector<std::uint64_t>{100, 200});
     CHECK(rc::check([&] {
         const int first = *rc::gen::inRange(0, 20001);
@@ -79,7 +80,7 @@ TEST_CASE("Any range of a tensor reads back what was written") {
 
 TEST_CASE("A safetensors file cut at any byte is reported as cut short") {
     const std::vector<NamedTensor> tensors{{"a", {2}, {1, 2}}, {"b", {1}, {3}}};
-    const std::string whole = safetensors_bytes(tensors, model::Element::f32);
+    const std::string whole = safetensors_bytes(tensors, Dtype::f32);
     const TemporaryFolder folder;
     for (std::size_t size = 0; size < whole.size(); ++size) {
         CHECK_THROWS_WITH(checkpoint_of(folder, whole.substr(0, size)), mentions("is cut short"));
@@ -117,7 +118,7 @@ TEST_CASE("A header that disagrees with itself or its file is refused") {
 
 TEST_CASE("A changed byte in a header gives an error or tensors that can be read") {
     const std::vector<NamedTensor> tensors{{"a", {2, 3}, {1, 2, 3, 4, 5, 6}}, {"b", {1}, {7}}};
-    const std::string whole = safetensors_bytes(tensors, model::Element::f32);
+    const std::string whole = safetensors_bytes(tensors, Dtype::f32);
     const TemporaryFolder folder;
     CHECK(rc::check([&] {
         std::string bytes = whole;

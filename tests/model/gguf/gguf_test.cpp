@@ -5,7 +5,8 @@
 #include "model/chat/chat_template.h"
 #include "model/hub/hub.h"
 #include "model/loader/model.h"
-#include "model/update/revision.h"
+#include "model/update/tensor_set.h"
+#include "model/weights/weight_formats.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/model/cases.h"
@@ -63,6 +64,23 @@ TEST_CASE("Each GGUF type reads as llama.cpp reads it, from any element on") {
     CHECK(types == 11);
 }
 
+TEST_CASE("Each matrix of a GGUF file keeps its own format, unless --weights gives one") {
+    GgufDraft draft = gguf_draft("llama", 32);
+    draft.tensors["blk.0.attn_q.weight"] = {{32, 32}, 2, std::string(std::size_t{32} * 18, 0)};
+    draft.tensors["blk.0.attn_k.weight"] = {{32, 32}, 3, std::string(std::size_t{32} * 20, 0)};
+    const model::Model model = open_gguf_bytes(draft.bytes());
+    const auto formats_of = [&](std::string_view wanted) {
+        const auto chosen = model::choose_formats(model.graph, model.checkpoint, wanted).of_tensor;
+        std::vector<std::string_view> names;
+        for (const std::string part : {"q", "k", "v"})
+            names.push_back(chosen.at("model.layers.0.self_attn." + part + "_proj.weight")->name);
+        names.push_back(chosen.at("model.embed_tokens.weight")->name);
+        return names;
+    };
+    CHECK(formats_of("") == std::vector<std::string_view>{"q4", "q8", "f32", "f32"});
+    CHECK(formats_of("q4") == std::vector<std::string_view>{"q4", "q4", "q4", "q6"});
+}
+
 TEST_CASE("The converter's interleaving of queries and keys is undone, for Llama alone") {
     const auto first_column = [](const char* architecture, const std::string& part) {
         const std::vector<float> values =
@@ -89,11 +107,11 @@ TEST_CASE("The scales of a quantised tensor follow its rows") {
     const std::string name = "model.layers.0.self_attn.q_proj.weight";
     std::vector<float> scales(3);
     model.checkpoint.read_scales(name, 6, scales);
-    CHECK(model.checkpoint.info(name).element == model::Element::q8);
+    CHECK(model.checkpoint.info(name).format->name == "q8");
     CHECK(scales == std::vector{12 * 0x1p-24F, 14 * 0x1p-24F, 0x1p-24F});
 }
 
-TEST_CASE("A GGUF file's metadata becomes the network, the tokenizer and the template") {
+TEST_CASE("A GGUF file's metadata becomes the graph, the tokenizer and the template") {
     GgufDraft draft = gguf_draft("llama");
     draft.set("llama.rope.freq_base", 100.0F);
     draft.tensors["rope_freqs.weight"] = {{2}, 0, bytes_of(1.0F) + bytes_of(4.0F)};
@@ -101,7 +119,7 @@ TEST_CASE("A GGUF file's metadata becomes the network, the tokenizer and the tem
     draft.set("general.sampling.temp", 0.7F);
     draft.set("tokenizer.chat_template", "{{ bos_token + messages[0].content }}");
     const model::Model model = open_gguf_bytes(draft.bytes());
-    CHECK(model.network.rotary_frequencies == std::vector{1.0F, 0.025F});
+    CHECK(model.graph.all<model::op::Rotate>()[0].frequencies == std::vector{1.0F, 0.025F});
     CHECK(model.generation.end_tokens == std::vector{5});
     CHECK(model.generation.temperature == 0.7);
     CHECK(model.tokenizer.size() == 6);
@@ -110,13 +128,15 @@ TEST_CASE("A GGUF file's metadata becomes the network, the tokenizer and the tem
     CHECK(model.tokenizer.bytes(3) == " a");
     CHECK(model::ChatTemplate(model).encode({{{"user", "a"}}}) == std::vector{0, 3});
 
-    CHECK(model::open_model("again", model.files, model::Revision(model).tensors())
-              .network.rotary_frequencies == model.network.rotary_frequencies);
+    CHECK(model::open_model("again", model.files, model::TensorSet(model).tensors())
+              .graph.all<model::op::Rotate>()[0]
+              .frequencies == model.graph.all<model::op::Rotate>()[0].frequencies);
 
-    CHECK_FALSE(model.network.output);
+    CHECK(model.graph.is_tied());
     draft.add_counting("output.weight", {7, 8});
-    CHECK(open_gguf_bytes(draft.bytes()).network.output);
-    CHECK_FALSE(open_gguf_bytes(gguf_draft("gpt2").bytes()).network.layers[0].up.inputs_first);
+    CHECK_FALSE(open_gguf_bytes(draft.bytes()).graph.is_tied());
+    CHECK_FALSE(
+        open_gguf_bytes(gguf_draft("gpt2").bytes()).graph.all<model::op::Linear>()[2].inputs_first);
 }
 
 TEST_CASE("A GGUF file that coild cannot serve is refused by name") {

@@ -71,7 +71,7 @@ TEST_CASE_METHOD(HubFixture, "A download puts only the needed files in the stand
     CHECK(read_symlink(snapshot / "generation_config.json") ==
           "../../blobs/9e26dfeeb6e641a33dae4961196235bdb965b21b");
     CHECK(names_in(root / "blobs").size() == 4);
-    CHECK(model::open_model(snapshot).network.shape.width == 8);
+    CHECK(model::open_model(snapshot).graph.width() == 8);
     REQUIRE(steps.size() >= 2);
     CHECK(steps.front() == 0);
     CHECK(steps.back() == size);

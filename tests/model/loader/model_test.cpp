@@ -29,23 +29,25 @@ TEST_CASE("A GPT-2 folder opens with or without a prefix, shards and a separate 
                                          last_values[name] = values.back();
                                      }});
     const model::Model model = model::open_model(folder.path());
-    const model::Shape& shape = model.network.shape;
+    const model::Graph& graph = model.graph;
+    const model::op::Attend attention = graph.all<model::op::Attend>().at(1);
+    const model::op::Linear down = graph.all<model::op::Linear>().at(7);
     CHECK(model.architecture == "gpt2");
-    CHECK(std::vector{shape.layers, shape.width, shape.heads, shape.kv_heads, shape.head_width,
-                      shape.inner, shape.context, shape.vocabulary} ==
+    CHECK(std::vector{graph.layers(), graph.width(), attention.heads, attention.kv_heads,
+                      attention.head_width, down.inputs, graph.context, graph.vocabulary()} ==
           std::vector<std::uint32_t>{2, 48, 3, 3, 16, 100, 96, 300});
-    CHECK(shape.norm_epsilon == 1e-5F);
+    CHECK(graph.all<model::op::Norm>().at(0).epsilon == 1e-5F);
     CHECK(model.tokenizer.size() == tiny_tokenizer_size);
 
-    const auto last_of = [&](const model::Linear& linear) {
+    const auto last_of = [&](const model::op::Linear& linear) {
         float value = 0;
         model.checkpoint.read(linear.weights, linear.inputs * linear.outputs - 1, {&value, 1});
         return value;
     };
-    CHECK(last_of(model.network.token_embedding) == last_values.at("wte.weight"));
-    CHECK(last_of(model.network.layers[1].down) == last_values.at("h.1.mlp.c_proj.weight"));
-    REQUIRE(model.network.output.has_value() == !tied);
-    if (!tied) CHECK(last_of(*model.network.output) == last_values.at("lm_head.weight"));
+    CHECK(last_of(graph.embedding().table) == last_values.at("wte.weight"));
+    CHECK(last_of(down) == last_values.at("h.1.mlp.c_proj.weight"));
+    REQUIRE(graph.is_tied() == tied);
+    if (!tied) CHECK(last_of(graph.output()) == last_values.at("lm_head.weight"));
 }
 
 TEST_CASE("A model opens again from its files and checkpoint when its folder is gone") {
@@ -66,7 +68,7 @@ TEST_CASE("Tied weights may be stored under the head's name") {
     std::string bytes = read_file(folder.path() / "model.safetensors");
     write_file(folder.path() / "model.safetensors", bytes.replace(bytes.find("wte"), 3, "xyz"));
     patch_json(folder.path() / "config.json", R"({"tie_word_embeddings": true})");
-    CHECK(model::open_model(folder.path()).network.token_embedding.weights == "lm_head.weight");
+    CHECK(model::open_model(folder.path()).graph.embedding().table.weights == "lm_head.weight");
 }
 
 TEST_CASE("The attention scale follows both of its options") {
@@ -76,9 +78,9 @@ TEST_CASE("The attention scale follows both of its options") {
         {R"({"scale_attn_by_inverse_layer_idx": true})", 0.5F, 0.25F},
         {R"({"scale_attn_weights": false, "scale_attn_by_inverse_layer_idx": true})", 1.0F, 0.5F},
     }));
-    const model::Network network = open_with_config(TemporaryFolder(), patch).network;
-    CHECK(network.layers[0].attention_scale == first);
-    CHECK(network.layers[1].attention_scale == second);
+    const auto layers = open_with_config(TemporaryFolder(), patch).graph.all<model::op::Attend>();
+    CHECK(layers[0].scale == first);
+    CHECK(layers[1].scale == second);
 }
 
 TEST_CASE("Options that change nothing, and other names for options, are accepted") {
@@ -86,7 +88,8 @@ TEST_CASE("Options that change nothing, and other names for options, are accepte
         R"({"n_inner": null, "architectures": null, "activation_function": "gelu_pytorch_tanh"})",
         R"({"pruned_heads": {}, "add_cross_attention": false, "reorder_and_upcast_attn": true})",
         R"({"n_embd": null, "hidden_size": 8, "n_head": null, "num_attention_heads": 2})");
-    CHECK(open_with_config(TemporaryFolder(), patch).network.shape.inner == 32);
+    CHECK(open_with_config(TemporaryFolder(), patch).graph.all<model::op::Linear>()[2].outputs ==
+          32);
 }
 
 TEST_CASE("A config that coild cannot serve is refused by name") {

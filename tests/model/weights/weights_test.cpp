@@ -5,7 +5,7 @@
 #include <random>
 
 #include "model/loader/model.h"
-#include "model/weights/encode.h"
+#include "model/quant/panel_blocks.h"
 #include "model/weights/panels.h"
 #include "tests/catch.h"
 #include "tests/fixtures/safetensors_writer.h"
@@ -19,19 +19,22 @@ namespace {
 using model::block_inputs;
 using model::panel_columns;
 
-model::MatrixFormat matrix_format(const std::string& name) {
-    return name == "q6" ? model::MatrixFormat{"q6", 6, true} : model::weight_format(name).coil;
+std::vector<std::string> device_formats() {
+    std::vector<std::string> names;
+    for (const model::Format& format : model::all_formats())
+        if (format.panels != nullptr) names.emplace_back(format.name);
+    return names;
 }
 
 /// Encodes a block whose columns start with `columns`, and gives what the device would read.
-oracle::Rows round_trip(const oracle::Rows& columns, const model::MatrixFormat& format) {
+oracle::Rows round_trip(const oracle::Rows& columns, const model::Format& format) {
     model::Block block{};
     for (std::size_t c = 0; c < columns.size(); c++) {
         for (std::size_t k = 0; k < columns[c].size(); k++)
             block[k][c] = static_cast<float>(columns[c][k]);
     }
-    std::vector<std::byte> bytes(model::block_bytes(format));
-    model::encode_block(block, format, bytes);
+    std::vector<std::byte> bytes(format.panels->block_bytes());
+    format.panels->encode(block, nullptr, bytes.data());
     return oracle::decode_panels(bytes, format, block_inputs);
 }
 
@@ -43,7 +46,7 @@ oracle::Vector narrowed(const oracle::Vector& values, const std::string& format)
         for (std::size_t i = 0; i < panel_columns * block_inputs; i++)
             columns[i / block_inputs].push_back(
                 values[std::min(all.size() + i, values.size() - 1)]);
-        for (const oracle::Vector& column : round_trip(columns, matrix_format(format)))
+        for (const oracle::Vector& column : round_trip(columns, model::format_named(format)))
             all.insert(all.end(), column.begin(), column.end());
     }
     all.resize(values.size());
@@ -96,7 +99,7 @@ TEST_CASE("Every 16-bit float is kept, and what lies between two goes to the nea
 }
 
 TEST_CASE("Quantised weights are no further off than GGUF's plain rounding leaves them") {
-    const model::MatrixFormat format = matrix_format(GENERATE("q8", "q6", "q4"));
+    const model::Format& format = model::format_named(GENERATE("q8", "q6", "q4"));
     const double size = GENERATE(0.02, 1.0, 300.0), outlier = GENERATE(1.0, 10.0);
     CAPTURE(format.name, size, outlier);
     std::mt19937 random(1);
@@ -110,16 +113,17 @@ TEST_CASE("Quantised weights are no further off than GGUF's plain rounding leave
     double error = 0, plain_error = 0;
     for (std::size_t c = 0; c < panel_columns; c++) {
         error += squared_error(decoded[c], columns[c]);
-        plain_error += squared_error(plainly_rounded(columns[c], format.bits), columns[c]);
+        plain_error += squared_error(plainly_rounded(columns[c], format.panels->bits), columns[c]);
     }
     CHECK(error <= plain_error);
 }
 
 TEST_CASE("Weights that are already Q8_0's or Q4_0's levels lose nothing") {
-    const model::MatrixFormat format = matrix_format(GENERATE("q8", "q4"));
+    const model::Format& format = model::format_named(GENERATE("q8", "q4"));
     CAPTURE(format.name);
     // GGUF's quantisers give every block the level -8, or one of -127 and 127.
-    const int lowest = format.bits == 8 ? -127 : -8, levels = format.bits == 8 ? 255 : 16;
+    const int lowest = format.panels->bits == 8 ? -127 : -8,
+              levels = format.panels->bits == 8 ? 255 : 16;
     std::mt19937 random(2);
     oracle::Rows columns(panel_columns, oracle::Vector(block_inputs));
     for (std::size_t c = 0; c < panel_columns; c++) {
@@ -131,9 +135,26 @@ TEST_CASE("Weights that are already Q8_0's or Q4_0's levels lose nothing") {
     CHECK(round_trip(columns, format) == columns);
 }
 
+TEST_CASE("Each format decodes its panels as their specification says") {
+    const model::Format& format = model::format_named(GENERATE(from_range(device_formats())));
+    CAPTURE(format.name);
+    std::mt19937 random(3);
+    std::vector<std::byte> bytes(format.panels->block_bytes());
+    // Without the top bit of any exponent, every float is finite.
+    for (std::size_t i = 0; i < bytes.size(); i++) {
+        const bool in_a_float = !format.is_quantized() || i < format.panels->scale_bytes();
+        bytes[i] = static_cast<std::byte>(random() & (in_a_float && i % 2 == 1 ? 0xbf : 0xff));
+    }
+    CHECK(format.panels->all_finite(bytes));
+    const oracle::Rows expected = oracle::decode_panels(bytes, format, block_inputs);
+    for (std::size_t c = 0; c < panel_columns; c++) {
+        const auto weights = format.panels->decode(bytes.data(), c).weights;
+        REQUIRE(oracle::Vector(weights.begin(), weights.end()) == expected[c]);
+    }
+}
+
 TEST_CASE("A weight that is not finite stays so, and spoils no other column") {
-    const model::MatrixFormat format =
-        matrix_format(GENERATE("f32", "f16", "bf16", "q8", "q6", "q4"));
+    const model::Format& format = model::format_named(GENERATE(from_range(device_formats())));
     const double bad = GENERATE(NAN, INFINITY, -INFINITY), others = GENERATE(0.0, 1.0);
     CAPTURE(format.name, bad, others);
     const oracle::Rows decoded = round_trip({{others, bad, others}, {1, -1}}, format);
@@ -145,7 +166,7 @@ TEST_CASE("A weight that is not finite stays so, and spoils no other column") {
 TEST_CASE("A matrix is packed alike from either order in the file, scaled and padded with zeros") {
     const auto [inputs, outputs] =
         GENERATE(table<std::uint32_t, std::uint32_t>({{1, 1}, {20, 130}, {64, 64}, {97, 33}}));
-    const model::MatrixFormat format = matrix_format(GENERATE("f32", "f16", "q8", "q6", "q4"));
+    const model::Format& format = model::format_named(GENERATE("f32", "f16", "q8", "q6", "q4"));
     CAPTURE(inputs, outputs, format.name);
     const auto weight = [](std::size_t in, std::size_t out) {
         return static_cast<float>((in * 37 + out * 101) % 257) / 128 - 1;
@@ -157,15 +178,14 @@ TEST_CASE("A matrix is packed alike from either order in the file, scaled and pa
         tensors[1].values.push_back(weight(i % inputs, i / inputs));
     }
     const TemporaryFolder folder;
-    write_file(folder.path() / "model.safetensors",
-               safetensors_bytes(tensors, model::Element::f32));
+    write_file(folder.path() / "model.safetensors", safetensors_bytes(tensors, Dtype::f32));
     const model::Checkpoint checkpoint(folder.path());
     std::vector<float> scales(inputs);
     for (std::size_t in = 0; in < inputs; in++) scales[in] = in % 3 == 0 ? 0.5F : 1;
 
-    const auto pack = [&](const model::Linear& linear) {
+    const auto pack = [&](const model::op::Linear& linear) {
         const model::Matrix matrix{{linear}};
-        std::vector<std::byte> bytes(model::matrix_bytes(format, matrix), std::byte{0xff});
+        std::vector<std::byte> bytes(matrix.bytes(format), std::byte{0xff});
         model::pack_matrix(checkpoint, matrix, format, scales, bytes);
         return oracle::decode_panels(bytes, format, model::padded(linear.inputs));
     };
@@ -182,25 +202,25 @@ TEST_CASE("A matrix is packed alike from either order in the file, scaled and pa
                 padding += std::abs(packed[out][in]);
         }
     }
-    CHECK(worst <= (format.quantized ? 4.0 / (1 << format.bits) : 0));
+    CHECK(worst <= (format.is_quantized() ? 4.0 / (1 << format.panels->bits) : 0));
     CHECK(padding == 0);
 }
 
 TEST_CASE("Quantised tensors are joined or interleaved without loss") {
     /// Element i of a tensor, in runs of 32 with scales that f16 holds.
     struct Source : model::TensorSource {
-        explicit Source(model::Element kind) : element(kind) {}
+        explicit Source(const std::string& name) : format(&model::format_named(name)) {}
         static float scale(std::uint64_t run) {
             return static_cast<float>(run % 7) / 64 - 0.03125F;
         }
         float value(const std::string& name, std::uint64_t i) const {
-            const int half = element == model::Element::q4 ? 8 : 128;
+            const int half = 1 << (format->panels->bits - 1);
             return scale(i / 32) *
                    static_cast<float>(
                        static_cast<int>((i * i + name[0]) % (std::size_t{2} * half)) - half);
         }
         bool contains(const std::string& /*name*/) const override { return true; }
-        model::TensorInfo info(const std::string& /*name*/) const override { return {element}; }
+        model::TensorInfo info(const std::string& /*name*/) const override { return {format}; }
         void read(const std::string& name, std::uint64_t first,
                   std::span<float> out) const override {
             for (float& weight : out) weight = value(name, first++);
@@ -209,15 +229,15 @@ TEST_CASE("Quantised tensors are joined or interleaved without loss") {
                          std::span<float> out) const override {
             for (float& one : out) one = scale(first++);
         }
-        model::Element element;
+        const model::Format* format;
     };
-    const auto [element, name] = GENERATE(table<model::Element, std::string>(
-        {{model::Element::q8, "q8"}, {model::Element::q4, "q4"}, {model::Element::q4, "q6"}}));
+    const auto [stored, name] =
+        GENERATE(table<std::string, std::string>({{"q8", "q8"}, {"q4", "q4"}, {"q4", "q6"}}));
     const bool interleaved = GENERATE(false, true);
-    const auto source = std::make_shared<Source>(element);
-    const model::MatrixFormat format = matrix_format(name);
+    const auto source = std::make_shared<Source>(stored);
+    const model::Format& format = model::format_named(name);
     const model::Matrix matrix{{{"a", "", 96, 70}, {"b", "", 96, 70}}, interleaved};
-    std::vector<std::byte> bytes(model::matrix_bytes(format, matrix));
+    std::vector<std::byte> bytes(matrix.bytes(format));
     model::pack_matrix(model::Checkpoint(source), matrix, format, {}, bytes);
 
     oracle::Rows expected(192, oracle::Vector(128));
@@ -245,7 +265,7 @@ TEST_CASE("A head in the file is used if it differs from the embedding that it i
     const std::string untied = R"("tie_word_embeddings": false)";
     write_file(folder.path() / "config.json", config.replace(config.find(untied), untied.size(),
                                                              R"("tie_word_embeddings": true)"));
-    CHECK(model::open_model(folder.path()).network.output.has_value() == differs);
+    CHECK(model::open_model(folder.path()).graph.is_tied() != differs);
 }
 
 TEST_CASE("An unknown weight format is refused with the names of the known ones") {

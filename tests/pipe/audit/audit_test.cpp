@@ -44,8 +44,10 @@ Flip choose_flip(const Machine& machine, const AuditPlan& audit, Role role, std:
         if (role == Role::cache && probe.written) continue;  // That probe covers one position.
         const std::size_t launch = launch_of_probe[index];
         const std::size_t bytes =
-            role == Role::cache ? machine.layout.kv_block_bytes() / machine.layout.shape.kv_heads
-                                : std::size_t{audit.steps[launch].shape.inputs} * 4;
+            role == Role::cache
+                ? machine.layout.kv_block_bytes(
+                      1, machine.plan.variants[audit.steps[launch].params.variant].head_width)
+                : std::size_t{audit.steps[launch].params.inputs} * 4;
         const Kind kind = !probe.after    ? Kind::changed_between_steps
                           : probe.written ? Kind::different_output
                                           : Kind::changed_during_step;
@@ -61,7 +63,7 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
     // With a launch for each step, there is a moment between any two.
     Machine machine = make_machine(
         tiny.model, {.weights = weights, .depth = 3, .max_tasks = 1, .tuning = {{"FUSE", 0}}});
-    const BufferViews places = machine.weights->places(machine.arena);
+    const BufferPlaces places = machine.weights->places(machine.arena);
     const auto clean = tiny.folder.path() / "clean", spoilt = tiny.folder.path() / "spoilt";
     const AuditPlan audit = add_audit(machine.plan, machine.layout, audit_of_all(clean));
     const Task task = audited_task(17, 1, 2);

@@ -30,16 +30,17 @@ struct Tunable {
     }
     ~Tunable() { spdlog::default_logger()->sinks().pop_back(); }
 
-    std::string compiler_options() const {
-        return program_options(choose_layout(model, options, device));
+    std::string compiler_options() const { return compiler_options(model); }
+    std::string compiler_options(const Source& source) const {
+        return ProgramSource({}, source.choose_layout(options, device)).options;
     }
 
     TemporaryFolder folder;
     model::Model model = (write_tiny_model(folder.path()), model::open_model(folder.path()));
     EngineOptions options{.kernels = "cpu", .cache_folder = folder.path() / "cache"};
     Device device{find_device("", 0), {}};
-    std::filesystem::path file = tuning_file(
-        options.cache_folder, tuning_key(device, choose_layout(model, options, device)));
+    std::filesystem::path file =
+        tuning_file(options.cache_folder, Source(model).choose_layout(options, device).tuning_key);
     std::ostringstream log;
 };
 
@@ -80,14 +81,13 @@ TEST_CASE_METHOD(Tunable, "A pack carries its tuning, and the kernels that go wi
                {.output = folder.path() / "p"}, {});
     std::filesystem::remove_all(options.cache_folder);
 
-    const model::Model packed = open_pack(folder.path() / "p", options, test_workers());
+    const Source packed = open_pack(folder.path() / "p", options, test_workers());
     const Machine machine = make_machine(packed, options);
-    CHECK_THAT(program_options(machine.layout), mentions("-DTILE_ROWS=3"));
+    CHECK_THAT(ProgramSource(machine.plan, machine.layout).options, mentions("-DTILE_ROWS=3"));
     CHECK_FALSE(exists(options.cache_folder));  // Kernels that were compiled would be there.
 
     write_file(file, "{}");
-    CHECK_THAT(program_options(choose_layout(packed, options, device, presets_of(packed))),
-               !mentions("TILE_ROWS"));
+    CHECK_THAT(compiler_options(packed), !mentions("TILE_ROWS"));
 }
 
 }  // namespace

@@ -173,7 +173,7 @@ TEST_CASE("An update with a value that the format cannot hold changes nothing") 
         {"h.1.attn.c_proj.weight", {48, 48}, std::vector<float>(2304)}};
     tensors[1].values[2000] = value;
     const auto file = before.folder.path() / "update.safetensors";
-    write_file(file, safetensors_bytes(tensors, model::Element::f32));
+    write_file(file, safetensors_bytes(tensors, Dtype::f32));
 
     Rig rig(machine);
     Updater updater(before.model, machine, rig.pipeline());

@@ -1,12 +1,13 @@
 // Weights through a pack and back, for every architecture. None of this compiles a kernel.
 #include "pipe/pack/pack.h"
+#include "pipe/compile/compile.h"
 
 #include "model/architectures/architecture.h"
+#include "pipe/compile/compile.h"
 #include "pipe/device/discovery.h"
 #include "pipe/device/transfer.h"
-#include "pipe/pack/load.h"
 #include "pipe/pack/open.h"
-#include "pipe/pack/updated.h"
+#include "pipe/pack/pack.h"
 #include "pipe/pack/write.h"
 #include "pipe/weights/load.h"
 #include "tests/catch.h"
@@ -41,22 +42,17 @@ struct Packed {
 
     TemporaryFolder folder;
     std::filesystem::path path = folder.path() / "tiny.pack";
-    model::Model source;
+    Source source;
 };
 
 /// A model's weights on the device, as a Machine puts them there.
 struct Loaded {
-    Loaded(const model::Model& model, const EngineOptions& options)
+    Loaded(const Source& source, const EngineOptions& options)
         : device(find_device("", 0), parse_storage(options.storage)),
-          layout(choose_layout(model, options, device, presets_of(model))),
-          plan(make_plan(model.network, layout)) {
-        const std::size_t bytes = options.allocation_bytes.value_or(device.max_buffer_bytes());
-        const auto pack = Pack::of(model);
-        weights =
-            pack ? load_pack_weights(pack, model, device, test_workers(), plan, bytes, {})
-                 : load_weights(device, test_workers(), plan,
-                                make_recipes(model.network, model.checkpoint, plan), bytes, {});
-    }
+          layout(source.choose_layout(options, device)),
+          plan(compile(source.model.graph, layout)),
+          weights(load_weights(device, test_workers(), plan, source.recipes(plan),
+                               options.allocation_bytes.value_or(device.max_buffer_bytes()), {})) {}
 
     std::string bytes(BufferId buffer) const {
         const DeviceBytes place = weights.tensors.at(buffer).place;
@@ -100,11 +96,11 @@ TEST_CASE("A pack puts the same bytes on the device as its source, as they are o
 TEST_CASE("A pack loads with every kind of storage, in allocations of any size") {
     const Packed packed({}, {.weights = "q8"});
     const Loaded expected(packed.source, {.weights = "q8"});
-    const model::Model model = open_pack(packed.path, {}, test_workers());
+    const Source opened = open_pack(packed.path, {}, test_workers());
     for (const char* storage : {"shared", "private", "managed"}) {
         for (const std::uint64_t bytes : {0, 100'000}) {
             CAPTURE(storage, bytes);
-            const Loaded loaded(model, {.storage = storage, .allocation_bytes = bytes});
+            const Loaded loaded(opened, {.storage = storage, .allocation_bytes = bytes});
             check_same_weights(loaded, expected);
             for (const auto& [buffer, tensor] : loaded.weights.tensors)
                 CHECK(tensor.memory->bytes() <= 100'000);
@@ -114,26 +110,28 @@ TEST_CASE("A pack loads with every kind of storage, in allocations of any size")
 
 TEST_CASE("A pack gives back the values that it holds exactly, and refuses the others by name") {
     TinyModel tiny = each_tiny_model();
-    const auto [element, weights] = GENERATE(table<model::Element, std::string>(
-        {{model::Element::f32, ""}, {model::Element::bf16, ""}, {model::Element::f16, "q4"}}));
+    const auto [element, weights] = GENERATE(
+        table<Dtype, std::string>({{Dtype::f32, ""}, {Dtype::bf16, ""}, {Dtype::f16, "q4"}}));
     tiny.element = element;
     const Packed packed(tiny, {.weights = weights});
-    const model::Model model = open_pack(packed.path, {}, test_workers());
-    CHECK(model.files == packed.source.files);
-    for (const auto& [key, shape] : model::tensor_shapes(model.network)) {
+    const Source opened = open_pack(packed.path, {}, test_workers());
+    CHECK(opened.model.files == packed.source.model.files);
+    for (const auto& [key, shape] : opened.model.graph.tensor_shapes()) {
         const std::string name = key;
         CAPTURE(tiny.architecture, weights, name);
-        CHECK(model.checkpoint.info(name).shape == shape);
+        CHECK(opened.model.checkpoint.info(name).shape == shape);
         // From the middle of one row to the middle of another.
-        const std::size_t size = shape[0] * (shape.size() == 2 ? shape[1] : 1);
+        const std::size_t size =
+            std::reduce(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
         std::vector<float> actual(size - 5), expected(size - 5);
-        if (weights.empty() || shape.size() == 1 || name == model.network.position_embedding) {
-            model.checkpoint.read(name, 3, actual);
-            packed.source.checkpoint.read(name, 3, expected);
+        if (weights.empty() || shape.size() == 1 || name.find("router") != std::string::npos ||
+            name == opened.model.graph.embedding().positions) {
+            opened.model.checkpoint.read(name, 3, actual);
+            packed.source.model.checkpoint.read(name, 3, expected);
             CHECK((actual == expected));
-            CHECK_THROWS_AS(model.checkpoint.read(name, 6, actual), std::out_of_range);
+            CHECK_THROWS_AS(opened.model.checkpoint.read(name, 6, actual), std::out_of_range);
         } else {
-            CHECK_THROWS_WITH(model.checkpoint.read(name, 3, actual),
+            CHECK_THROWS_WITH(opened.model.checkpoint.read(name, 3, actual),
                               mentions(name) && mentions("quantised"));
         }
     }
@@ -153,7 +151,7 @@ public:
     bool contains(const std::string& name) const override { return plain_.contains(name); }
     model::TensorInfo info(const std::string& name) const override {
         const std::vector<std::uint64_t> shape = plain_.info(name).shape;
-        return {shape.size() == 2 ? model::Element::q4 : model::Element::f32, shape};
+        return {&model::format_named(shape.size() == 2 ? "q4" : "f32"), shape};
     }
     void read(const std::string& name, std::uint64_t first, std::span<float> out) const override {
         if (info(name).shape.size() == 1) return plain_.read(name, first, out);
@@ -177,13 +175,14 @@ TEST_CASE("A model that came quantised keeps its values in a pack, and so can be
     TinyModel tiny{.width = 64, .heads = 4, .inner = 96};
     tiny.architecture = "llama";
     Packed packed(tiny, {});
-    packed.source.checkpoint =
-        model::Checkpoint(std::make_shared<Prequantized>(packed.source.checkpoint));
+    model::Model quantized = packed.source.model;
+    quantized.checkpoint = model::Checkpoint(std::make_shared<Prequantized>(quantized.checkpoint));
+    packed.source = quantized;
     write_pack(test_runtime().device({}), test_workers(), packed.source, {},
                {.output = packed.path, .no_kernels = true}, {});
-    const model::Model model = open_pack(packed.path, {}, test_workers());
+    const Source opened = open_pack(packed.path, {}, test_workers());
     for (const char* weights : {"", "q8", "f32"})
-        check_same_weights({model, {.weights = weights}}, {packed.source, {.weights = weights}});
+        check_same_weights({opened, {.weights = weights}}, {packed.source, {.weights = weights}});
 }
 
 TEST_CASE("A mapped tensor is repaired in place, and the file is never written") {
@@ -205,40 +204,40 @@ TEST_CASE("Updates at the start apply to a quantised pack as they do to its sour
     const std::vector<NamedTensor> tensors{
         {"h.0.attn.c_proj.weight", {48, 48}, std::vector<float>(std::size_t{48} * 48, 0.25F)},
         {"h.1.ln_1.bias", {48}, std::vector<float>(48, 0.5F)}};
-    write_file(update[0], safetensors_bytes(tensors, model::Element::f32));
-    model::Model model = open_pack(packed.path, {}, test_workers());
-    const Loaded before(model, {});
-    apply_updates(model, update);
-    apply_updates(packed.source, update);
+    write_file(update[0], safetensors_bytes(tensors, Dtype::f32));
+    Source opened = open_pack(packed.path, {}, test_workers());
+    const Loaded before(opened, {});
+    opened.apply_updates(update);
+    packed.source.apply_updates(update);
     const Loaded expected(packed.source, {.weights = "q4"});
     REQUIRE(expected.weights.version() != before.weights.version());
-    check_same_weights({model, {}}, expected);
+    check_same_weights({opened, {}}, expected);
 
-    write_pack(test_runtime().device({}), test_workers(), model, {},
+    write_pack(test_runtime().device({}), test_workers(), opened, {},
                {.output = packed.path, .no_kernels = true}, {});
     check_same_weights({open_pack(packed.path, {}, test_workers()), {}}, expected);
 }
 
 TEST_CASE("An update at the start keeps the model's format, and must be finite") {
-    Packed packed({.element = model::Element::f16}, {});
+    Packed packed({.element = Dtype::f16}, {});
     const std::vector<std::string> update{packed.folder.path() / "update.safetensors"};
     const std::vector<NamedTensor> tensors{
         {"h.0.attn.c_proj.weight", {48, 48}, std::vector<float>(std::size_t{48} * 48, 1e9F)}};
-    write_file(update[0], safetensors_bytes(tensors, model::Element::f32));
-    apply_updates(packed.source, update);
+    write_file(update[0], safetensors_bytes(tensors, Dtype::f32));
+    packed.source.apply_updates(update);
     CHECK_THROWS_WITH(write_pack(test_runtime().device({}), test_workers(), packed.source, {},
                                  {.output = packed.path, .no_kernels = true}, {}),
                       mentions("h.0.attn.c_proj.weight NaN or infinite, as f16"));
-    CHECK_THROWS_WITH(apply_updates(packed.source, std::vector<std::string>{packed.path}),
+    CHECK_THROWS_WITH(packed.source.apply_updates(std::vector<std::string>{packed.path}),
                       mentions("is a pack"));
 }
 
 TEST_CASE("The options that a pack was made with hold until others are given") {
     const Packed packed({}, {.kv_type = "f16", .context = 32});
-    const model::Model model = open_pack(packed.path, {}, test_workers());
-    const Loaded as_packed(model, {}), overridden(model, {.kv_type = "f32", .context = 64});
-    CHECK((as_packed.layout.kv_f16 && as_packed.layout.shape.context == 32));
-    CHECK((!overridden.layout.kv_f16 && overridden.layout.shape.context == 64));
+    const Source opened = open_pack(packed.path, {}, test_workers());
+    const Loaded as_packed(opened, {}), overridden(opened, {.kv_type = "f32", .context = 64});
+    CHECK((as_packed.layout.kv_f16 && as_packed.layout.context == 32));
+    CHECK((!overridden.layout.kv_f16 && overridden.layout.context == 64));
 }
 
 }  // namespace

@@ -16,9 +16,9 @@ inline pipe::WorkerPool& test_workers() {
     return test_runtime().workers();
 }
 
-inline pipe::Machine make_machine(const model::Model& model,
+inline pipe::Machine make_machine(const pipe::Source& source,
                                   const pipe::EngineOptions& options = {}) {
-    return {test_runtime().device(options), test_workers(), model, options, {}};
+    return {test_runtime().device(options), test_workers(), source, options, {}};
 }
 
 }  // namespace coild::tests

@@ -1,0 +1,9 @@
+// The upper halves of single-precision floats.
+
+INLINE float bf16_weight(global const char* panel, uint index) {
+    return as_float((uint)((global const ushort*)panel)[index] << 16);
+}
+
+INLINE float16 bf16_weights(global const char* panel, uint index) {
+    return as_float16(convert_uint16(((global const ushort16*)panel)[index]) << 16);
+}

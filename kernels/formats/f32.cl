@@ -1,0 +1,9 @@
+// IEEE 754 single precision.
+
+INLINE float f32_weight(global const char* panel, uint index) {
+    return ((global const float*)panel)[index];
+}
+
+INLINE float16 f32_weights(global const char* panel, uint index) {
+    return ((global const float16*)panel)[index];
+}

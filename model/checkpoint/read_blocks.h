@@ -1,0 +1,20 @@
+// Reading part of a tensor whose blocks start `begin` bytes into a file.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "model/io/file.h"
+#include "model/quant/file_blocks.h"
+
+namespace coild::model {
+
+/// Decodes `out.size()` elements from number `first` on, which need not be at a block's border.
+void read_elements(const File& file, std::uint64_t begin, const FileCodec& codec,
+                   std::uint64_t first, std::span<float> out);
+
+/// Reads the f16 that each block starts with, for `out.size()` blocks from number `first` on.
+void read_block_scales(const File& file, std::uint64_t begin, const FileCodec& codec,
+                       std::uint64_t first, std::span<float> out);
+
+}  // namespace coild::model

@@ -1,0 +1,147 @@
+#include "model/gguf/gguf_tensors.h"
+
+#include <algorithm>
+
+#include "model/checkpoint/read_blocks.h"
+#include "model/io/error.h"
+
+namespace coild::model {
+namespace {
+
+constexpr GgufName llama_tensors[]{
+    {"token_embd", "model.embed_tokens"},
+    {"blk.*.attn_norm", "model.layers.*.input_layernorm"},
+    {"blk.*.attn_q", "model.layers.*.self_attn.q_proj"},
+    {"blk.*.attn_k", "model.layers.*.self_attn.k_proj"},
+    {"blk.*.attn_v", "model.layers.*.self_attn.v_proj"},
+    {"blk.*.attn_q_norm", "model.layers.*.self_attn.q_norm"},
+    {"blk.*.attn_k_norm", "model.layers.*.self_attn.k_norm"},
+    {"blk.*.attn_output", "model.layers.*.self_attn.o_proj"},
+    {"blk.*.ffn_norm", "model.layers.*.post_attention_layernorm"},
+    {"blk.*.ffn_gate", "model.layers.*.mlp.gate_proj"},
+    {"blk.*.ffn_up", "model.layers.*.mlp.up_proj"},
+    {"blk.*.ffn_down", "model.layers.*.mlp.down_proj"},
+    {"output_norm", "model.norm"},
+    {"output", "lm_head"},
+};
+
+struct Renamed {
+    std::size_t rank;  ///< The place of its line in the tables.
+    std::string ours, stored;
+};
+
+/// What `transformers` calls a tensor. One that no table has keeps its name.
+Renamed rename_tensor(const std::string& name, std::span<const GgufName> table) {
+    const std::size_t suffix = std::min(name.rfind('.'), name.size());
+    std::string module = name.substr(0, suffix), layer;
+    if (const std::size_t end = module.find('.', 4);
+        module.starts_with("blk.") && end != std::string::npos) {
+        layer = module.substr(4, end - 4);
+        module.replace(4, layer.size(), "*");
+    }
+    const auto found = std::ranges::find(table, module, &GgufName::gguf);
+    if (found == table.end()) return {table.size(), name, name};
+    std::string ours(found->ours);
+    if (const std::size_t star = ours.find('*'); star != std::string::npos)
+        ours.replace(star, 1, layer);
+    return {static_cast<std::size_t>(found - table.begin()), ours + name.substr(suffix), name};
+}
+
+}  // namespace
+
+GgufTensors::GgufTensors(File file, const GgufHeader& header, const GgufForm& form,
+                         std::uint32_t head_width)
+    : file_(std::move(file)) {
+    std::vector<GgufName> table(form.tensors.begin(), form.tensors.end());
+    table.insert(table.end(), std::begin(llama_tensors), std::end(llama_tensors));
+    std::vector<Renamed> names;
+    for (const auto& [name, tensor] : header.tensors) names.push_back(rename_tensor(name, table));
+    std::ranges::stable_sort(names, {}, &Renamed::rank);
+
+    for (const Renamed& name : names) {
+        const GgufTensor& tensor = header.tensors.at(name.stored);
+        const auto has = [&](const char* part) {
+            return name.stored.find(part) != std::string::npos;
+        };
+        Entry entry{name.stored, {tensor.format, tensor.shape}, {tensor}};
+        entry.info.transposed = form.transposes && has("blk.") && tensor.shape.size() == 2;
+        // A shape that is not whole heads is refused before anything is read.
+        if (form.pairs_rotary_rows && (has(".attn_q.") || has(".attn_k.")) &&
+            tensor.shape[0] % head_width == 0) {
+            entry.paired_rows = head_width;
+        }
+        const auto [place, added] = entries_.try_emplace(name.ours, std::move(entry));
+        if (!added) add_second_half(place->second, name.stored, tensor);
+    }
+}
+
+void GgufTensors::add_second_half(Entry& entry, const std::string& name,
+                                  const GgufTensor& tensor) const {
+    if (tensor.shape.size() != 3 || tensor.shape != entry.info.shape || entry.paired_rows != 0) {
+        fail("{}: {} does not go with {}; they must be the equal halves of a stack of experts.",
+             file_.path().string(), printable(name), printable(entry.stored_name));
+    }
+    entry.parts.push_back(tensor);
+    entry.info.shape[1] *= 2;
+    if (tensor.format != entry.info.format) entry.info.format = &format_named("other");
+}
+
+std::map<std::string, std::string> GgufTensors::stored_names() const {
+    std::map<std::string, std::string> names;
+    for (const auto& [name, entry] : entries_) names[name] = entry.stored_name;
+    return names;
+}
+
+void GgufTensors::read(const std::string& name, std::uint64_t first, std::span<float> out) const {
+    const Entry& entry = find(name);
+    check_element_range(name, entry.parts.size() * entry.parts[0].elements, first, out.size());
+    while (!out.empty()) {
+        const Run run = stored_run(entry, 1, first, out.size());
+        read_elements(file_, run.tensor.begin, *run.tensor.format->file, run.first,
+                      out.first(run.count));
+        out = out.subspan(run.count);
+        first += run.count;
+    }
+    file_.require_unchanged();
+}
+
+void GgufTensors::read_scales(const std::string& name, std::uint64_t first,
+                              std::span<float> out) const {
+    const Entry& entry = find(name);
+    if (!entry.info.format->has_scales()) return TensorSource::read_scales(name, first, out);
+    const FileCodec& codec = *entry.info.format->file;
+    check_element_range(name, entry.parts.size() * entry.parts[0].elements / codec.elements, first,
+                        out.size());
+    while (!out.empty()) {
+        const Run run = stored_run(entry, codec.elements, first, out.size());
+        read_block_scales(file_, run.tensor.begin, codec, run.first, out.first(run.count));
+        out = out.subspan(run.count);
+        first += run.count;
+    }
+    file_.require_unchanged();
+}
+
+const GgufTensors::Entry& GgufTensors::find(const std::string& name) const {
+    const auto found = entries_.find(name);
+    if (found != entries_.end()) return found->second;
+    fail("{} lacks the tensor that `transformers` calls {}.", file_.path().string(), name);
+}
+
+GgufTensors::Run GgufTensors::stored_run(const Entry& entry, std::uint64_t unit,
+                                         std::uint64_t first, std::size_t wanted) {
+    const GgufTensor& tensor = entry.parts[0];
+    if (entry.parts.size() == 1 && entry.paired_rows == 0) return {tensor, first, wanted};
+
+    // A slice is a row, or one expert's part of a tensor.
+    const std::uint64_t length = tensor.elements / tensor.shape[0] / unit;
+    const std::uint64_t slice = first / length, within = first % length;
+    const std::size_t count = std::min(wanted, length - within);
+    if (entry.paired_rows == 0) return {entry.parts[slice % 2], slice / 2 * length + within, count};
+
+    // llama.cpp turns neighbours together where `transformers` turns i and i + width / 2.
+    const std::uint64_t in_head = slice % entry.paired_rows, half = entry.paired_rows / 2;
+    const std::uint64_t row = slice - in_head + in_head % half * 2 + in_head / half;
+    return {tensor, row * length + within, count};
+}
+
+}  // namespace coild::model

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/architectures/architecture.h"
+#include "model/checkpoint/checkpoint.h"
+#include "model/gguf/gguf_file.h"
+
+namespace coild::model {
+
+/// A GGUF file's tensors under the names of `transformers`, and with its order of rows.
+class GgufTensors final : public TensorSource {
+public:
+    GgufTensors(File file, const GgufHeader& header, const GgufForm& form,
+                std::uint32_t head_width);
+
+    /// What the file calls each tensor, by our name for it.
+    std::map<std::string, std::string> stored_names() const;
+
+    bool contains(const std::string& name) const override { return entries_.contains(name); }
+    TensorInfo info(const std::string& name) const override { return find(name).info; }
+    void read(const std::string& name, std::uint64_t first, std::span<float> out) const override;
+    void read_scales(const std::string& name, std::uint64_t first,
+                     std::span<float> out) const override;
+
+private:
+    struct Entry {
+        std::string stored_name;
+        TensorInfo info;
+        /// One, or the two that each hold half of every expert's matrix.
+        std::vector<GgufTensor> parts;
+        std::uint64_t paired_rows = 0;  ///< A head's width, if its two halves are interleaved.
+    };
+
+    /// Items that follow each other both for us and in one of the file's tensors.
+    struct Run {
+        const GgufTensor& tensor;
+        std::uint64_t first;
+        std::size_t count;
+    };
+
+    const Entry& find(const std::string& name) const;
+    void add_second_half(Entry& entry, const std::string& name, const GgufTensor& tensor) const;
+
+    /// The run that starts with our item `first`. An item is `unit` elements: 1, or a whole block.
+    static Run stored_run(const Entry& entry, std::uint64_t unit, std::uint64_t first,
+                          std::size_t wanted);
+
+    File file_;
+    std::map<std::string, Entry> entries_;
+};
+
+}  // namespace coild::model

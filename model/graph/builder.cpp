@@ -1,0 +1,167 @@
+#include "model/graph/builder.h"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace coild::model {
+namespace {
+
+void require_rule(bool holds, std::string_view rule) {
+    if (!holds) throw std::logic_error(fmt::format("A graph breaks the rule that {}.", rule));
+}
+
+bool holds_copy(const Checkpoint& checkpoint, const std::string& embedding,
+                const op::Linear& head) {
+    if (checkpoint.info(head.weights).shape !=
+        std::vector<std::uint64_t>{head.outputs, head.inputs})
+        return false;
+    try {
+        return are_copies(checkpoint, embedding, head.weights);
+    } catch (const std::runtime_error&) {
+        return false;  // A quantised pack gives no values, and holds both only if they differ.
+    }
+}
+
+}  // namespace
+
+Scope Scope::operator/(std::string_view child) const {
+    return {fmt::format("{}{}{}", name, name.empty() ? "" : ".", child), layer};
+}
+
+std::vector<Scope> Scope::layers(std::uint32_t count) const {
+    std::vector<Scope> scopes;
+    for (std::uint32_t i = 0; i < count; i++)
+        scopes.push_back({(*this / std::to_string(i)).name, i});
+    return scopes;
+}
+
+Value Value::operator+(Value other) const {
+    require_rule(width == other.width, "the rows of a sum are equally long");
+    return builder->add(op::Add{}, {node, other.node}, width);
+}
+
+Value Value::operator*(Value other) const {
+    require_rule(width == other.width, "the rows of a product are equally long");
+    return builder->add(op::Multiply{}, {node, other.node}, width);
+}
+
+Value Value::operator*(float factor) const {
+    return factor == 1 ? *this : builder->add(op::Scale{factor}, {node}, width);
+}
+
+Value Value::slice(std::uint32_t first, std::uint32_t count) const {
+    require_rule(count != 0 && first + count <= width, "a slice lies within its row");
+    return builder->add(op::Slice{first}, {node}, count);
+}
+
+GraphBuilder::GraphBuilder(Checkpoint checkpoint, std::uint32_t context)
+    : checkpoint_(std::move(checkpoint)), graph_{.context = context} {}
+
+Value GraphBuilder::embed(const Scope& table, std::uint32_t vocabulary, std::uint32_t width,
+                          const std::optional<Scope>& positions) {
+    require_rule(graph_.nodes.empty(), "the embedding comes first");
+    return add(
+        op::Embed{{table.weight(), "", width, vocabulary}, positions ? positions->weight() : ""},
+        {}, width);
+}
+
+Value GraphBuilder::layer_norm(Value x, const Scope& scope, float epsilon) {
+    enter(scope);
+    return add(op::Norm{scope.weight(), scope.bias(), x.width, epsilon, true}, {x.node}, x.width);
+}
+
+Value GraphBuilder::rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size) {
+    if (size == 0) size = x.width;
+    require_rule(x.width % size == 0, "a norm's size divides its row");
+    enter(scope);
+    return add(op::Norm{scope.weight(), "", size, epsilon}, {x.node}, x.width);
+}
+
+Value GraphBuilder::linear(Value x, const Scope& scope, std::uint32_t outputs,
+                           LinearOptions options) {
+    enter(scope);
+    const std::string weights = scope.weight();
+    const bool transposed = checkpoint_.contains(weights) && checkpoint_.info(weights).transposed;
+    return add(op::Linear{weights, options.bias ? scope.bias() : "", x.width, outputs,
+                          options.inputs_first != transposed, options.precise},
+               {x.node}, outputs);
+}
+
+Value GraphBuilder::silu(Value x) {
+    return add(op::Activation{op::Activation::silu}, {x.node}, x.width);
+}
+
+Value GraphBuilder::gelu_tanh(Value x) {
+    return add(op::Activation{op::Activation::gelu_tanh}, {x.node}, x.width);
+}
+
+Value GraphBuilder::rotate(Value x, const op::Rotate& rotary) {
+    require_rule(rotary.head_width() != 0 && x.width % rotary.head_width() == 0,
+                 "a rotated row is whole heads");
+    return add(rotary, {x.node}, x.width);
+}
+
+Value GraphBuilder::attend(Value queries, Value keys, Value values, std::uint32_t head_width,
+                           float scale) {
+    require_rule(keys.width == values.width && keys.width % head_width == 0,
+                 "keys and values are the same number of whole heads");
+    require_rule(queries.width % keys.width == 0, "each key serves as many queries as any other");
+    return add(op::Attend{queries.width / head_width, keys.width / head_width, head_width, scale},
+               {queries.node, keys.node, values.node}, queries.width);
+}
+
+Value GraphBuilder::route(Value scores, std::uint32_t chosen) {
+    require_rule(chosen != 0 && chosen <= scores.width,
+                 "a row chooses among the experts there are");
+    return add(op::Route{scores.width, chosen}, {scores.node}, 2 * chosen);
+}
+
+Value GraphBuilder::experts(Value x, Value routes, const Scope& gate_up, const Scope& down,
+                            std::uint32_t inner) {
+    const auto* route = std::get_if<op::Route>(&graph_.nodes[routes.node].operation);
+    require_rule(route != nullptr, "experts are chosen by a route");
+    enter(gate_up);
+    const auto stack = [&](const Scope& scope, std::uint32_t inputs, std::uint32_t outputs) {
+        return op::Linear{.weights = scope.weight(),
+                          .inputs = inputs,
+                          .outputs = outputs,
+                          .experts = route->experts};
+    };
+    return add(op::Experts{stack(gate_up, x.width, 2 * inner), stack(down, inner, x.width)},
+               {x.node, routes.node}, x.width);
+}
+
+Value GraphBuilder::output_head(Value hidden, bool tied) {
+    op::Linear& table = std::get<op::Embed>(graph_.nodes.front().operation).table;
+    require_rule(hidden.width == table.inputs, "the output head is as wide as the embedding");
+    op::Linear head = table;
+    head.weights = "lm_head.weight";
+    if (tied && checkpoint_.contains(head.weights) && !checkpoint_.contains(table.weights)) {
+        // A file keeps tied tensors once, and some writers choose the head's name for them.
+        table = head;
+    } else if (tied && (!checkpoint_.contains(head.weights) ||
+                        holds_copy(checkpoint_, table.weights, head))) {
+        head = table;
+    }
+    layer_.reset();
+    const Value product = add(head, {hidden.node}, head.outputs);
+    graph_.hidden = hidden.node;
+    graph_.output_head = product.node;
+    return product;
+}
+
+Graph GraphBuilder::finish(Value logits) {
+    require_rule(graph_.output_head != 0 && logits.width == graph_.output().outputs,
+                 "the logits come from the output head");
+    graph_.logits = logits.node;
+    return std::move(graph_);
+}
+
+Value GraphBuilder::add(op::Operation operation, std::vector<NodeId> inputs, std::uint32_t width) {
+    graph_.nodes.push_back({std::move(operation), std::move(inputs), width, layer_});
+    return {this, static_cast<NodeId>(graph_.nodes.size() - 1), width};
+}
+
+}  // namespace coild::model

@@ -1,0 +1,94 @@
+// What an architecture writes its forward pass with. Each call adds a node and checks the lengths
+// of its inputs. A mismatch is a fault in the architecture, and throws std::logic_error.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/checkpoint/checkpoint.h"
+#include "model/graph/graph.h"
+
+namespace coild::model {
+
+/// A module's name in the checkpoint, such as "model.layers.3.mlp", and the layer that it is in.
+struct Scope {
+    std::string name;
+    std::optional<std::uint32_t> layer;
+
+    Scope operator/(std::string_view child) const;
+
+    /// The scopes "0", "1" and so on below this one, each a layer.
+    std::vector<Scope> layers(std::uint32_t count) const;
+
+    std::string weight() const { return (*this / "weight").name; }
+    std::string bias() const { return (*this / "bias").name; }
+};
+
+class GraphBuilder;
+
+/// The rows that a node gives.
+struct Value {
+    GraphBuilder* builder = nullptr;
+    NodeId node = 0;
+    std::uint32_t width = 0;
+
+    Value operator+(Value other) const;
+    Value operator*(Value other) const;
+    Value operator*(float factor) const;
+    Value slice(std::uint32_t first, std::uint32_t count) const;
+};
+
+struct LinearOptions {
+    bool bias = false;
+    bool inputs_first = false;  ///< `transformers` stores it as [inputs, outputs].
+    bool precise = false;       ///< As in op::Linear.
+};
+
+class GraphBuilder {
+public:
+    /// The checkpoint only settles how tensors are stored, and may be empty.
+    GraphBuilder(Checkpoint checkpoint, std::uint32_t context);
+    GraphBuilder(const GraphBuilder&) = delete;
+    GraphBuilder& operator=(const GraphBuilder&) = delete;
+
+    Value embed(const Scope& table, std::uint32_t vocabulary, std::uint32_t width,
+                const std::optional<Scope>& positions = {});
+
+    Value layer_norm(Value x, const Scope& scope, float epsilon);
+    /// It takes each run of `size` elements by itself; 0 stands for the whole row.
+    Value rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size = 0);
+
+    Value linear(Value x, const Scope& scope, std::uint32_t outputs, LinearOptions options = {});
+    Value silu(Value x);
+    Value gelu_tanh(Value x);
+
+    Value rotate(Value x, const op::Rotate& rotary);
+    Value attend(Value queries, Value keys, Value values, std::uint32_t head_width, float scale);
+
+    Value route(Value scores, std::uint32_t chosen);
+    /// `inner` is the length of a row inside an expert.
+    Value experts(Value x, Value routes, const Scope& gate_up, const Scope& down,
+                  std::uint32_t inner);
+
+    /// Marks `hidden` as the final hidden state, and multiplies it by the output head. As in
+    /// `transformers`, a head that differs from the embedding is used even if the two are `tied`.
+    Value output_head(Value hidden, bool tied);
+
+    Graph finish(Value logits);
+
+private:
+    friend Value;
+
+    /// A node belongs to the layer of the last scope that was named.
+    void enter(const Scope& scope) { layer_ = scope.layer; }
+    Value add(op::Operation operation, std::vector<NodeId> inputs, std::uint32_t width);
+
+    Checkpoint checkpoint_;
+    Graph graph_;
+    std::optional<std::uint32_t> layer_;
+};
+
+}  // namespace coild::model

@@ -1,0 +1,90 @@
+#include "model/graph/describe.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace coild::model {
+namespace {
+
+struct Describer {
+    template <typename T>
+    static std::pair<std::string_view, std::string> set(std::string_view name, const T& value) {
+        return {name, fmt::to_string(value)};
+    }
+
+    Description operator()(const op::Embed& embed) const {
+        return {
+            "embed",
+            {set("vocabulary", embed.table.outputs), set("positions", !embed.positions.empty())},
+            {embed.table.weights, embed.positions}};
+    }
+    Description operator()(const op::Norm& norm) const {
+        return {norm.centred ? "layer_norm" : "rms_norm",
+                {set("size", norm.size), set("epsilon", norm.epsilon)},
+                {norm.gain, norm.bias}};
+    }
+    Description operator()(const op::Linear& linear) const {
+        return {"linear", {set("bias", !linear.bias.empty())}, {linear.weights, linear.bias}};
+    }
+    Description operator()(const op::Activation& activation) const {
+        return {activation.kind == op::Activation::silu ? "silu" : "gelu_tanh"};
+    }
+    Description operator()(const op::Add& /*add*/) const { return {"add"}; }
+    Description operator()(const op::Multiply& /*multiply*/) const { return {"multiply"}; }
+    Description operator()(const op::Scale& scale) const {
+        return {"scale", {set("factor", scale.factor)}};
+    }
+    Description operator()(const op::Slice& slice) const {
+        return {"slice", {set("first", slice.first)}};
+    }
+    Description operator()(const op::Rotate& rotate) const {
+        return {"rotate",
+                {set("head_width", rotate.head_width()),
+                 set("frequencies", fmt::join(rotate.frequencies, ","))}};
+    }
+    Description operator()(const op::Attend& attend) const {
+        return {"attend",
+                {set("heads", attend.heads), set("kv_heads", attend.kv_heads),
+                 set("scale", attend.scale)}};
+    }
+    Description operator()(const op::Route& route) const {
+        return {"route", {set("chosen", route.chosen)}};
+    }
+    Description operator()(const op::Experts& experts) const {
+        return {"experts",
+                {set("inner", experts.down.inputs)},
+                {experts.gate_up.weights, experts.down.weights}};
+    }
+};
+
+/// A long list keeps its first two members and its last.
+std::string abridged(const std::string& list) {
+    const std::size_t second_end = list.find(',', list.find(',') + 1), last = list.rfind(',');
+    if (second_end == std::string::npos || second_end == last) return list;
+    return list.substr(0, second_end) + ",..." + list.substr(last);
+}
+
+}  // namespace
+
+Description describe(const Node& node) {
+    Description description = std::visit(Describer(), node.operation);
+    std::erase(description.tensors, "");
+    return description;
+}
+
+std::string graph_text(const Graph& graph) {
+    std::string text;
+    for (NodeId id = 0; id < graph.nodes.size(); id++) {
+        const Node& node = graph.nodes[id];
+        const Description description = describe(node);
+        text += fmt::format("%{}[{}] = {}({}{})", id, node.width, description.operation,
+                            node.inputs.empty() ? "" : "%", fmt::join(node.inputs, ", %"));
+        for (const auto& [name, value] : description.settings)
+            if (value != "false") text += fmt::format(" {}={}", name, abridged(value));
+        for (const std::string& tensor : description.tensors) text += " " + tensor;
+        text += '\n';
+    }
+    return text + fmt::format("hidden = %{}\nlogits = %{}\n", graph.hidden, graph.logits);
+}
+
+}  // namespace coild::model

@@ -1,0 +1,38 @@
+#include "model/graph/graph.h"
+
+#include <algorithm>
+
+namespace coild::model {
+
+std::uint32_t Graph::layers() const {
+    std::uint32_t count = 0;
+    for (const Node& node : nodes) count = std::max(count, node.layer ? *node.layer + 1 : 0);
+    return count;
+}
+
+std::vector<op::Linear> Graph::matrices() const {
+    std::vector<op::Linear> found{embedding().table};
+    for (const op::Linear& linear : all<op::Linear>())
+        if (linear.weights != embedding().table.weights) found.push_back(linear);
+    for (const op::Experts& experts : all<op::Experts>())
+        found.insert(found.end(), {experts.gate_up, experts.down});
+    return found;
+}
+
+std::map<std::string, std::vector<std::uint64_t>> Graph::tensor_shapes() const {
+    std::map<std::string, std::vector<std::uint64_t>> shapes;
+    for (const op::Linear& matrix : matrices()) {
+        std::vector<std::uint64_t>& shape =
+            shapes[matrix.weights] = {matrix.outputs, matrix.inputs};
+        if (matrix.inputs_first) std::ranges::reverse(shape);
+        if (matrix.experts != 0) shape.insert(shape.begin(), matrix.experts);
+        shapes[matrix.bias] = {matrix.outputs};
+    }
+    for (const op::Norm& norm : all<op::Norm>())
+        shapes[norm.gain] = shapes[norm.bias] = {norm.size};
+    shapes[embedding().positions] = {context, embedding().table.inputs};
+    shapes.erase("");  // The tensors that the model does without.
+    return shapes;
+}
+
+}  // namespace coild::model

@@ -1,0 +1,62 @@
+// What a model computes. A graph knows no kernel, buffer or format.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/graph/operations.h"
+
+namespace coild::model {
+
+/// A node's place in its graph. It also stands for the rows that the node gives.
+using NodeId = std::uint32_t;
+
+struct Node {
+    op::Operation operation;
+    std::vector<NodeId> inputs;
+    std::uint32_t width = 0;  ///< The length of the rows that it gives.
+    std::optional<std::uint32_t> layer;
+};
+
+struct Graph {
+    /// Each comes after its inputs, and the first is the only Embed.
+    std::vector<Node> nodes;
+    NodeId hidden = 0;          ///< The final hidden state, from which embeddings are pooled.
+    NodeId output_head = 0;     ///< The Linear that gives a number for each token.
+    NodeId logits = 0;          ///< The output head, or what is made of it.
+    std::uint32_t context = 0;  ///< The most positions that the model takes.
+
+    const op::Embed& embedding() const { return std::get<op::Embed>(nodes.front().operation); }
+    const op::Linear& output() const { return std::get<op::Linear>(nodes[output_head].operation); }
+    bool is_tied() const { return output().weights == embedding().table.weights; }
+
+    /// False for the token embedding and the output head.
+    bool is_in_a_layer(const std::string& matrix) const {
+        return matrix != embedding().table.weights && matrix != output().weights;
+    }
+
+    std::uint32_t width() const { return nodes[hidden].width; }
+    /// The rows of the embedding. The tokenizer may have fewer tokens.
+    std::uint32_t vocabulary() const { return nodes[logits].width; }
+    std::uint32_t layers() const;
+
+    /// Every operation of one kind, in order.
+    template <typename Operation>
+    std::vector<Operation> all() const {
+        std::vector<Operation> found;
+        for (const Node& node : nodes)
+            if (const auto* one = std::get_if<Operation>(&node.operation)) found.push_back(*one);
+        return found;
+    }
+
+    /// Every matrix, with the embedding's table first. A tied one is there once.
+    std::vector<op::Linear> matrices() const;
+
+    /// The name and shape of every tensor that the graph reads.
+    std::map<std::string, std::vector<std::uint64_t>> tensor_shapes() const;
+};
+
+}  // namespace coild::model

@@ -1,0 +1,91 @@
+// The operations that a forward pass is written in. Each takes rows and gives rows, one for each
+// token. A string is the name of a tensor in the checkpoint, and is empty if there is no such
+// tensor. tests/oracle/graph.cpp computes each of them in plain C++.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace coild::model::op {
+
+/// in * weights + bias.
+struct Linear {
+    std::string weights;
+    std::string bias;
+    std::uint32_t inputs = 0;
+    std::uint32_t outputs = 0;
+    bool inputs_first = false;  ///< Stored as [inputs, outputs] rather than [outputs, inputs].
+    bool precise = false;       ///< It decides something, as a router does, so it is not quantised.
+    std::uint32_t experts = 0;  ///< Unless 0, the tensor is a stack of so many matrices.
+};
+
+/// The token's row of a table, plus the position's row of another if the model has one.
+struct Embed {
+    Linear table;           ///< [vocabulary, width], described as the output head that it can be.
+    std::string positions;  ///< [context, width]
+};
+
+/// Divides each run of `size` elements by its deviation, then applies the gain and the bias. A run
+/// is a whole row, or one attention head.
+struct Norm {
+    std::string gain;
+    std::string bias;
+    std::uint32_t size = 0;
+    float epsilon = 0;
+    bool centred = false;  ///< Whether the mean is taken away first. In an RMS norm it is not.
+};
+
+struct Activation {
+    enum Kind { silu, gelu_tanh };
+    Kind kind = silu;
+};
+
+struct Add {};
+struct Multiply {};
+
+struct Scale {
+    float factor = 1;
+};
+
+/// The elements from `first` on.
+struct Slice {
+    std::uint32_t first = 0;
+};
+
+/// Rotary positions. In each head, elements i and i + frequencies.size() are a point in a plane,
+/// which is turned by frequencies[i] radians for each position.
+struct Rotate {
+    std::vector<float> frequencies;
+
+    std::uint32_t head_width() const { return static_cast<std::uint32_t>(2 * frequencies.size()); }
+};
+
+/// Causal attention of queries to keys and values. It declares a task's state: the keys and values
+/// of all earlier positions.
+struct Attend {
+    std::uint32_t heads = 0;
+    std::uint32_t kv_heads = 0;
+    std::uint32_t head_width = 0;
+    float scale = 1;  ///< The factor of the scores.
+};
+
+/// Takes a score for each expert, and chooses those with the highest; the lower number wins a tie.
+/// It gives their numbers, best first, and then the softmax of their scores.
+struct Route {
+    std::uint32_t experts = 0;
+    std::uint32_t chosen = 0;
+};
+
+/// Takes rows and their routes, and gives the weighted sum of what the chosen experts make of each
+/// row. An expert is a gated feed-forward block: down(silu(gate(x)) * up(x)).
+struct Experts {
+    Linear gate_up;  ///< The first half of its outputs is the gate.
+    Linear down;
+};
+
+using Operation = std::variant<Embed, Norm, Linear, Activation, Add, Multiply, Scale, Slice, Rotate,
+                               Attend, Route, Experts>;
+
+}  // namespace coild::model::op

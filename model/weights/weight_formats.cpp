@@ -1,0 +1,36 @@
+#include "model/weights/weight_formats.h"
+
+#include <algorithm>
+
+namespace coild::model {
+
+WeightFormats choose_formats(const Graph& graph, const Checkpoint& checkpoint,
+                             std::string_view wanted) {
+    WeightFormats formats;
+    std::map<const Format*, std::uint64_t> layer_weights;
+    for (const op::Linear& matrix : graph.matrices()) {
+        const bool in_a_layer = graph.is_in_a_layer(matrix.weights);
+        const Format* format = &checkpoint.info(matrix.weights).format->on_device();
+        if (matrix.precise) {
+            if (format->is_quantized() || wanted == "f32") format = &format_named("f32");
+        } else if (!wanted.empty()) {
+            format = &weight_format(wanted);
+            if (!in_a_layer) format = &format_named(format->output_head);
+        }
+        formats.of_tensor[matrix.weights] = format;
+        const std::uint64_t size = std::uint64_t{matrix.inputs} * matrix.outputs;
+        layer_weights[format] += in_a_layer ? size * std::max(matrix.experts, 1U) : 0;
+    }
+    formats.usual = std::ranges::max_element(layer_weights, {}, [](const auto& counted) {
+                        return counted.second;
+                    })->first;
+
+    // Balancing a head that comes quantised would only round it again.
+    const std::string& head = graph.output().weights;
+    formats.balanced = formats.of_tensor.at(head)->is_quantized() &&
+                       !checkpoint.info(head).format->is_quantized() &&
+                       std::holds_alternative<op::Norm>(graph.nodes[graph.hidden].operation);
+    return formats;
+}
+
+}  // namespace coild::model

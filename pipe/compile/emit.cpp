@@ -1,0 +1,343 @@
+// Each instruction's step: which variant of which kernel runs it, and how it is cut into work items
+// for the device's family of kernels. The operands are in the order of the kernel's parameters.
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "pipe/compile/passes.h"
+#include "pipe/compile/plan_writer.h"
+
+namespace coild::pipe::code {
+namespace {
+
+using namespace kernels;
+
+std::uint32_t stride_of(std::size_t width) {
+    return static_cast<std::uint32_t>(model::padded(width));
+}
+
+Balance balance_if(bool balanced, Balance balance) {
+    return balanced ? balance : Balance::none;
+}
+
+class Emitter {
+public:
+    Emitter(const Code& code, const Layout& layout) : code_(code), layout_(layout) {}
+
+    Plan run() && {
+        for (const RowBuffer& buffer : code_.buffers) buffers_.push_back(add_rows(buffer));
+        add_gather();
+        for (const Instruction& instruction : code_) {
+            at_ = &instruction;
+            std::visit([&](const auto& kind) { emit(kind); }, instruction.kind);
+        }
+        out_.add_variant({kernel_audit_rows});
+        out_.add_variant({kernel_audit_tensor});
+        return std::move(out_.plan);
+    }
+
+private:
+    void add_gather() {
+        rows_ = out_.add_buffer({"rows", Role::scratch, layout_.max_rows * sizeof(Row)});
+        tiles_ = out_.add_buffer({"tiles", Role::scratch, layout_.max_rows * sizeof(Tile)});
+        first_final_rows_ =
+            out_.add_buffer({"first_final_rows", Role::scratch, layout_.max_tasks * sizeof(int)});
+        Step& step = out_.add_step("gather", {kernel_gather}, {.group = 1, .columns = 1},
+                                   {reads(page::spans), reads(page::states), reads(page::tokens),
+                                    writes(rows_), writes(tiles_), writes(first_final_rows_)});
+        step.operands[0].access = Access::write;
+    }
+
+    void emit(const Embed& embed) {
+        const std::string& table = embed.tensors.positions;
+        const BufferId matrix = out_.add_matrix({{embed.tensors.table}}, *embed.format,
+                                                balance_if(embed.balanced, Balance::multiply));
+        const BufferId scales = out_.add_constant("embed.scales", at_->width, embed.scale,
+                                                  balance_if(embed.balanced, Balance::divide));
+        const std::size_t positions = table.empty() ? 1 : embed.context;
+        const BufferId offsets = out_.add_tensor(table, positions * at_->width, "embed.positions");
+        StepParams params = by_rows();
+        params.inputs = table.empty() ? 0 : at_->width;
+        add({kernel_embed, embed.format}, params,
+            {reads(rows_), reads(matrix), reads(scales), reads(offsets), result()});
+    }
+
+    void emit(const Angles& angles) {
+        const BufferId frequencies = out_.add_vector(
+            at_->name + ".frequencies", angles.frequencies.size(), {.values = angles.frequencies});
+        add({kernel_angles}, by_rows(), {reads(rows_), reads(frequencies), result()});
+    }
+
+    void emit(const Norm& norm) {
+        const model::op::Norm& tensors = norm.tensors;
+        if (tensors.size != at_->width)
+            throw std::logic_error("No kernel norms single heads, other than before a rotation.");
+        if (norm.balanced) out_.plan.balance_gain = tensors.gain;
+        const Balance balance = balance_if(norm.balanced, Balance::divide);
+        const BufferId gain = out_.add_tensor(tensors.gain, at_->width, "", balance);
+        const BufferId bias =
+            out_.add_tensor(tensors.bias, at_->width, at_->name + ".bias", balance);
+        StepParams params = by_rows();
+        params.mode = tensors.centred ? norm_centred : norm_rms;
+        params.scale = tensors.epsilon;
+        add({kernel_norm}, params, {input(0), reads(gain), reads(bias), result()});
+    }
+
+    void emit(const Quantize& /*quantize*/) {
+        add({kernel_quantize}, by_rows(), {input(0), result()});
+    }
+
+    void emit(const Product& product) {
+        const model::Matrix& matrix = product.matrix;
+        const BufferId weights = out_.add_matrix(matrix, *product.format,
+                                                 balance_if(product.balanced, Balance::multiply));
+        const BufferId bias = out_.add_biases(at_->name + ".bias", matrix);
+        StepParams params = by_rows();
+        params.group = layout_.matmul_rows;
+        params.columns = stride_of(matrix.outputs()) / (on_cpu() ? panel_columns : 16);
+        params.mode = product.epilogue.mode;
+        params.scale = product.epilogue.scale;
+        params.width = matrix.outputs();
+        params.inputs = stride_of(matrix.inputs());
+        if (matrix.parts.front().experts == 0) {
+            return add({kernel_matmul, product.format}, params,
+                       {input(0), reads(weights), reads(bias), result()});
+        }
+
+        const Sorted& sorted = sorted_.at(at_->inputs[1].source);
+        params.domain = sorted.domain;
+        params.group = 1;
+        // A single row is quicker with two panels side by side.
+        if (on_cpu() && params.columns % 2 == 0) params.columns /= 2;
+        params.outputs /= sorted.sizes.chosen;
+        params.experts = sorted.sizes.experts;
+        params.chosen = sorted.sizes.chosen;
+        params.pairs_per_input = params.chosen * params.inputs / stride(0);
+        add({kernel_experts, product.format}, params,
+            {reads(sorted.pairs), reads(sorted.groups), input(0), reads(weights), reads(bias),
+             result()});
+    }
+
+    void emit(const Elementwise& each) {
+        const std::size_t second = at_->inputs.size() - 1;
+        StepParams params = by_rows();
+        params.mode = each.mode;
+        params.scale = each.scale;
+        params.second_inputs = stride(second);
+        add({kernel_elementwise}, params, {input(0), input(second), result()});
+    }
+
+    void emit(const Rotate& rotate) {
+        std::vector<BufferId> gains;
+        for (const model::op::Norm& norm : rotate.norms)
+            gains.push_back(out_.add_tensor(norm.gain, rotate.head_width));
+        if (gains.empty())
+            gains.push_back(out_.add_constant(at_->name + ".gain", rotate.head_width, 1));
+        StepParams params = by_rows();
+        params.group = on_cpu() ? 64 : 1;
+        params.columns = at_->width / rotate.head_width;
+        params.mode = rotate.norms.empty() ? rotate_only : rotate_after_norm;
+        params.scale = rotate.norms.empty() ? 0 : rotate.norms.front().epsilon;
+        params.inputs = stride(1);
+        params.heads = rotate.query_heads;
+        add({kernel_rotate, nullptr, rotate.head_width}, params,
+            {input(1), reads(gains.front()), reads(gains.back()), result()});
+    }
+
+    void emit(const StoreKv& store) {
+        const model::op::Attend& sizes = store.sizes;
+        const BufferId cache = out_.add_buffer(
+            {scope() + "cache", Role::cache,
+             layout_.kv_blocks * layout_.kv_block_bytes(sizes.kv_heads, sizes.head_width)});
+        caches_[at_] = cache;
+        StepParams params = over_cache(sizes);
+        params.group = 64;
+        params.columns = sizes.kv_heads;
+        params.second_inputs = stride(1);
+        add({kernel_store_kv, nullptr, sizes.head_width}, params,
+            {reads(rows_), reads(page::tables), input(0), input(1), writes(cache)});
+        out_.add_variant({kernel_audit_cache, nullptr, sizes.head_width});
+    }
+
+    void emit(const Attention& attention) {
+        StepParams params = over_cache(attention.sizes);
+        params.domain = at_->rows == domain_rows ? domain_tiles : domain_final_tiles;
+        params.columns = attention.sizes.heads;
+        params.scale = attention.sizes.scale;
+        add({kernel_attention, nullptr, attention.sizes.head_width}, params,
+            {reads(rows_), reads(tiles_), reads(page::tables), input(0),
+             reads(caches_.at(at_->inputs[1].source)), result()});
+    }
+
+    void emit(const Route& route) {
+        add({kernel_route}, over_experts(route.sizes), {input(0), result()});
+    }
+
+    void emit(const SortPairs& sort) {
+        const auto [experts, chosen] = sort.sizes;
+        const std::size_t pairs = std::size_t{layout_.max_rows} * chosen;
+        const BufferId cursors = scratch("expert_cursors", experts * sizeof(std::uint32_t));
+        const Sorted& sorted = sorted_[at_] = {
+            sort.sizes, out_.add_domain(), scratch("pairs", pairs * sizeof(std::uint32_t)),
+            scratch("expert_groups", pairs * sizeof(ExpertGroup))};
+        StepParams params = over_experts(sort.sizes);
+        params.domain = domain_once;
+        params.groups_domain = sorted.domain;
+        add({kernel_sort_pairs}, params,
+            {input(0), writes(cursors), writes(sorted.pairs), writes(sorted.groups)});
+        out_.plan.steps.back().operands[0].access = Access::update;
+    }
+
+    void emit(const Combine& combine) {
+        StepParams params = over_experts(combine.sizes);
+        params.mode = combine.epilogue.mode;
+        params.scale = combine.epilogue.scale;
+        params.second_inputs = stride(1);
+        add({kernel_combine}, params, {input(1), input(0), result()});
+    }
+
+    void emit(const Pool& pool) {
+        const BufferId scales = out_.add_constant("pool.scales", layout_.width, 1,
+                                                  balance_if(pool.balanced, Balance::multiply));
+        StepParams params = over(domain_spans);
+        params.width = layout_.width;
+        add({kernel_pool}, params,
+            {reads(page::spans), reads(first_final_rows_), reads(rows_), reads(page::options),
+             input(0), reads(scales), updates(page::embeddings)});
+    }
+
+    void emit(const Sample& /*sample*/) {
+        const std::size_t rows = layout_.max_logit_rows;
+        const BufferId normalizers =
+            out_.add_buffer({"normalizers", Role::scratch, rows * sizeof(Normalizer),
+                             model::format_named("f32").id(), sizeof(Normalizer)});
+        out_.add_step("softmax", {kernel_softmax}, over(domain_logit_rows),
+                      {reads(rows_), reads(page::options), input(0), writes(normalizers),
+                       writes(page::results)});
+
+        const BufferId masks =
+            scratch("masks", rows * ((layout_.tokens + 31) / 32) * sizeof(std::uint32_t));
+        StepParams masking = over(domain_logit_rows);
+        masking.columns = (layout_.tokens - 1) / mask_item_tokens + 1;
+        out_.add_step("mask", {kernel_mask}, masking,
+                      {reads(rows_), reads(page::options), reads(page::states), reads(page::tokens),
+                       reads(page::automata), reads(page::token_bytes), writes(masks)});
+
+        const std::size_t bytes =
+            sizeof(float) * stride(0) * std::min(layout_.max_tasks, layout_.max_rows);
+        const BufferId scores = scratch("scores", bytes), chances = scratch("chances", bytes);
+        out_.add_step(
+            "select", {kernel_select}, over(domain_spans),
+            {reads(page::spans), reads(first_final_rows_), reads(page::options), input(0),
+             reads(normalizers), reads(masks), reads(page::automata), reads(page::token_bytes),
+             writes(scores), writes(chances), updates(page::states), updates(page::tokens),
+             updates(page::results), writes(page::control)});
+        out_.add_step("guess", {kernel_draft}, over(domain_spans),
+                      {reads(page::spans), reads(page::options), updates(page::states),
+                       updates(page::tokens)});
+    }
+
+    // The parameters that most steps start from.
+
+    StepParams over(std::uint32_t domain) const {
+        return {.domain = domain,
+                .row_domain = at_->rows,
+                .group = 1,
+                .columns = 1,
+                .width = at_->width,
+                .inputs = at_->inputs.empty() ? 0 : stride(0),
+                .outputs = at_->width == 0 ? 0 : stride_of(code_.buffers[at_->buffer].width)};
+    }
+
+    StepParams by_rows() const {
+        StepParams params = over(at_->rows);
+        params.group = on_cpu() ? 4 : 1;
+        return params;
+    }
+
+    StepParams over_cache(const model::op::Attend& sizes) const {
+        StepParams params = by_rows();
+        params.heads = sizes.heads;
+        params.kv_heads = sizes.kv_heads;
+        params.kv_blocks = layout_.kv_blocks;
+        return params;
+    }
+
+    StepParams over_experts(const model::op::Route& sizes) const {
+        StepParams params = by_rows();
+        params.experts = sizes.experts;
+        params.chosen = sizes.chosen;
+        return params;
+    }
+
+    // The current instruction's operands.
+
+    Operand input(std::size_t i) const {
+        const View& view = at_->inputs[i];
+        return {buffers_[view.source->buffer], Access::read,
+                (view.source->first_column + view.first) * sizeof(float)};
+    }
+
+    std::uint32_t stride(std::size_t i) const {
+        return stride_of(code_.buffers[at_->inputs[i].source->buffer].width);
+    }
+
+    Operand result() const {
+        return {buffers_[at_->buffer], at_->overwritten() ? Access::update : Access::write,
+                at_->first_column * sizeof(float)};
+    }
+
+    void add(const Variant& variant, const StepParams& params, std::vector<Operand> operands) {
+        out_.add_step(at_->name, variant, params, std::move(operands));
+    }
+
+    BufferId add_rows(const RowBuffer& buffer) {
+        const std::size_t stride = stride_of(buffer.width);
+        const std::size_t row_bytes =
+            buffer.quantized ? stride / block_inputs * sizeof(QuantBlock) : stride * sizeof(float);
+        // Logits are large and are always written whole, so they are not zeroed at the start.
+        const bool logits = buffer.name == "logits";
+        const std::size_t rows = logits ? layout_.max_logit_rows : layout_.max_rows;
+        return out_.add_buffer(
+            {buffer.name, logits ? Role::scratch : Role::activations, rows * row_bytes,
+             buffer.quantized ? content_quant_blocks : model::format_named("f32").id(), row_bytes});
+    }
+
+    /// The scratch buffer of this name, which all layers share.
+    BufferId scratch(const std::string& name, std::size_t bytes) {
+        const auto [known, added] = scratch_.try_emplace(name);
+        if (added) known->second = out_.add_buffer({name, Role::scratch});
+        std::size_t& size = out_.plan.buffers[known->second].bytes;
+        size = std::max(size, bytes);
+        return known->second;
+    }
+
+    /// The start of the current instruction's name, such as "layer3.".
+    std::string scope() const { return at_->name.substr(0, at_->name.find('.') + 1); }
+    bool on_cpu() const { return layout_.team == 1; }
+
+    /// What a SortPairs instruction gives to the experts' products that follow it.
+    struct Sorted {
+        model::op::Route sizes;
+        std::uint32_t domain = 0;
+        BufferId pairs = 0, groups = 0;
+    };
+
+    const Code& code_;
+    const Layout& layout_;
+    PlanWriter out_;
+    const Instruction* at_ = nullptr;
+    BufferId rows_ = 0, tiles_ = 0, first_final_rows_ = 0;
+    std::vector<BufferId> buffers_;  // For each of Code::buffers.
+    std::map<std::string, BufferId> scratch_;
+    std::map<const Instruction*, BufferId> caches_;
+    std::map<const Instruction*, Sorted> sorted_;
+};
+
+}  // namespace
+
+Plan emit(const Code& code, const Layout& layout) {
+    return Emitter(code, layout).run();
+}
+
+}  // namespace coild::pipe::code

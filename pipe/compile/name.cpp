@@ -1,0 +1,65 @@
+// An architecture does not name its operations, so an instruction's part in the model is read off
+// its neighbours. Users choose what to audit by these names, so they must stay as they are.
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string_view>
+
+#include "pipe/compile/passes.h"
+
+namespace coild::pipe::code {
+namespace {
+
+/// Whether the result goes, perhaps by way of other steps without a matrix, to one of this kind.
+template <typename Kind>
+bool leads_to(const Instruction& instruction) {
+    return std::ranges::any_of(instruction.users, [](const Instruction* user) {
+        const bool passes_on = user->as<Rotate>() != nullptr || user->as<StoreKv>() != nullptr;
+        return user->as<Kind>() != nullptr || (passes_on && leads_to<Kind>(*user));
+    });
+}
+
+const Instruction& unquantized_input(const Instruction& instruction) {
+    const Instruction& source = *instruction.inputs.front().source;
+    return source.as<Quantize>() != nullptr ? *source.inputs.front().source : source;
+}
+
+std::string product_role(const Instruction& instruction) {
+    const Instruction& input = unquantized_input(instruction);
+    if (!instruction.layer) return "logit";
+    if (leads_to<Attention>(instruction)) return "qkv";
+    if (leads_to<Route>(instruction)) return "router";
+    if (input.as<Attention>() != nullptr) return "attention_out";
+    const std::string role = input.as<Norm>() != nullptr ? "up" : "down";
+    return instruction.as<Product>()->matrix.parts.front().experts != 0 ? "experts_" + role : role;
+}
+
+std::string role_of(const Instruction& instruction) {
+    if (instruction.as<Product>() != nullptr) return product_role(instruction);
+    if (instruction.as<Quantize>() != nullptr) return role_of(*instruction.users[0]) + "_quantize";
+    if (instruction.as<Norm>() != nullptr && instruction.layer) {
+        const auto attends = [](const Instruction* user) {
+            return role_of(*user).starts_with("qkv");
+        };
+        return std::ranges::any_of(instruction.users, attends) ? "attention_norm"
+                                                               : "feed_forward_norm";
+    }
+    constexpr std::array<std::string_view, std::variant_size_v<Kind>> by_kind{
+        "embed",    "angles",    "norm",  "",           "",        "elementwise", "rotate",
+        "store_kv", "attention", "route", "sort_pairs", "combine", "pool",        "sample"};
+    return std::string(by_kind.at(instruction.kind.index()));
+}
+
+}  // namespace
+
+void name_instructions(Code& code) {
+    std::map<std::string, int> uses;
+    for (Instruction& instruction : code) {
+        std::string name = role_of(instruction);
+        if (instruction.layer) name.insert(0, "layer" + std::to_string(*instruction.layer) + ".");
+        const int use = ++uses[name];
+        instruction.name = use == 1 ? name : name + std::to_string(use);
+    }
+}
+
+}  // namespace coild::pipe::code

@@ -1,0 +1,57 @@
+// The passes that give each kernel its inputs in the form and the amount that it needs.
+#include <algorithm>
+
+#include "pipe/compile/passes.h"
+
+namespace coild::pipe::code {
+namespace {
+
+// Each of these domains is a prefix of the one before, so the larger set has the lower number.
+static_assert(kernels::domain_rows < kernels::domain_final_rows &&
+              kernels::domain_final_rows < kernels::domain_logit_rows);
+
+/// The rows that an instruction is needed for, whether or not anything reads its result.
+std::uint32_t own_rows(const Instruction& instruction) {
+    if (instruction.as<StoreKv>() != nullptr) return kernels::domain_rows;
+    if (instruction.as<Pool>() != nullptr) return kernels::domain_final_rows;
+    return kernels::domain_logit_rows;
+}
+
+}  // namespace
+
+void insert_copies(Code& code) {
+    for (Instruction& user : code) {
+        if (user.as<Rotate>() != nullptr && !is_dead_from(user.inputs[0], user.order, user))
+            code.interpose(Elementwise{}, user, 0);
+        for (std::size_t i = 0; i < user.inputs.size() && !user.takes_slices(); i++)
+            if (!is_whole(user.inputs[i])) code.interpose(Elementwise{}, user, i);
+    }
+}
+
+void drop_unneeded_rows(Code& code) {
+    for (auto instruction = code.rbegin(); instruction != code.rend(); ++instruction) {
+        instruction->rows = own_rows(*instruction);
+        for (const Instruction* user : instruction->users)
+            instruction->rows = std::min(instruction->rows, user->rows);
+    }
+}
+
+void quantize_inputs(Code& code) {
+    for (Instruction& user : code) {
+        const auto* product = user.as<Product>();
+        if (product == nullptr || !product->format->is_quantized()) continue;
+        const std::vector<Instruction*>& siblings = user.inputs[0].source->users;
+        const auto made = std::ranges::find_if(siblings, [](const Instruction* sibling) {
+            return sibling->as<Quantize>() != nullptr;
+        });
+        if (made == siblings.end()) {
+            code.interpose(Quantize{}, user, 0);
+            continue;
+        }
+        Instruction& quantize = **made;
+        quantize.rows = std::min(quantize.rows, user.rows);
+        code.set_input(user, 0, quantize.result());
+    }
+}
+
+}  // namespace coild::pipe::code

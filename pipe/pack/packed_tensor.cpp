@@ -1,0 +1,113 @@
+#include "pipe/pack/packed_tensor.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <numeric>
+#include <stdexcept>
+#include <vector>
+
+#include "model/weights/panels.h"
+
+namespace coild::pipe {
+namespace {
+
+using model::block_inputs;
+using model::panel_columns;
+
+void check_within(std::uint64_t first, std::size_t count, std::uint64_t size) {
+    if (first > size || count > size - first)
+        throw std::out_of_range("A read goes past the end of a packed tensor.");
+}
+
+}  // namespace
+
+std::string panels_tag(const model::Format& format, bool experts) {
+    return (experts ? "experts-" : "panels-") + std::string(format.name);
+}
+
+std::string PackedTensor::layout_tag() const {
+    return panels != nullptr ? panels_tag(*panels, is_stack()) : std::string(plain_tag);
+}
+
+std::uint64_t PackedTensor::elements() const {
+    return std::reduce(info.shape.begin(), info.shape.end(), std::uint64_t{1}, std::multiplies());
+}
+
+std::uint64_t PackedTensor::column_of(std::uint64_t output) const {
+    if (!is_stack()) return first + output * step;
+    const std::uint64_t each = info.shape[1], own = output % each, half = each / 2;
+    return output / each * model::padded(each) + (halves ? own % half * 2 + own / half : own);
+}
+
+std::uint64_t PackedTensor::end_bytes() const {
+    if (panels == nullptr) return (first + (elements() - 1) * step + 1) * sizeof(float);
+    return (column_of(outputs() - 1) / panel_columns + 1) * panels->panels->panel_bytes(inputs());
+}
+
+void TensorReader::read(std::uint64_t first, std::span<float> out) const {
+    check_within(first, out.size(), tensor_->elements());
+    if (out.empty()) return;
+    if (tensor_->panels == nullptr) return read_plain(first, out);
+
+    const std::uint64_t length = tensor_->info.shape.back(), inputs = tensor_->inputs();
+    const Range rows{first / length, (first + out.size() - 1) / length + 1}, whole_row{0, length};
+    const bool by_input = tensor_->inputs_first;
+    const auto place = [&](const WeightRun& run) {
+        for (std::size_t k = 0; k < block_inputs && run.first_input + k < inputs; k++) {
+            const std::uint64_t input = run.first_input + k;
+            const std::uint64_t index =
+                by_input ? input * length + run.output : run.output * length + input;
+            if (index >= first && index - first < out.size())
+                out[index - first] = run.values.weights[k];
+        }
+    };
+    for_each_run(by_input ? whole_row : rows, by_input ? rows : whole_row, place);
+}
+
+void TensorReader::read_scales(std::uint64_t first, std::span<float> out) const {
+    const std::uint64_t inputs = tensor_->inputs(), runs = inputs / block_inputs;
+    check_within(first, out.size(), tensor_->outputs() * runs);
+    if (out.empty()) return;
+    for_each_run({first / runs, (first + out.size() - 1) / runs + 1}, {0, inputs},
+                 [&](const WeightRun& run) {
+                     const std::uint64_t index = run.output * runs + run.first_input / block_inputs;
+                     if (index >= first && index - first < out.size())
+                         out[index - first] = run.values.scale;
+                 });
+}
+
+void TensorReader::for_each_run(Range outputs, Range inputs,
+                                const std::function<void(const WeightRun&)>& visit) const {
+    const model::PanelCodec& codec = *tensor_->panels->panels;
+    const std::uint64_t block_bytes = codec.block_bytes();
+    const std::uint64_t first_block = inputs.begin / block_inputs;
+    const std::uint64_t blocks = (inputs.end - 1) / block_inputs + 1 - first_block;
+    std::vector<std::byte> bytes(blocks * block_bytes);
+    std::optional<std::uint64_t> panel;
+    for (WeightRun run{outputs.begin}; run.output < outputs.end; run.output++) {
+        const std::uint64_t column = tensor_->column_of(run.output);
+        if (panel != column / panel_columns) {
+            panel = column / panel_columns;
+            file_->read(
+                offset_ + *panel * codec.panel_bytes(tensor_->inputs()) + first_block * block_bytes,
+                bytes);
+        }
+        for (std::uint64_t block = 0; block < blocks; block++) {
+            run.first_input = (first_block + block) * block_inputs;
+            run.values = codec.decode(&bytes[block * block_bytes], column % panel_columns);
+            visit(run);
+        }
+    }
+}
+
+void TensorReader::read_plain(std::uint64_t first, std::span<float> out) const {
+    const std::uint64_t step = tensor_->step;
+    const std::uint64_t start = offset_ + (tensor_->first + first * step) * sizeof(float);
+    if (step == 1) return file_->read(start, std::as_writable_bytes(out));
+    std::vector<float> spread((out.size() - 1) * step + 1);
+    file_->read(start, std::as_writable_bytes(std::span(spread)));
+    for (std::size_t i = 0; i < out.size(); i++) out[i] = spread[i * step];
+}
+
+}  // namespace coild::pipe

@@ -1,0 +1,268 @@
+#include "tests/oracle/graph.h"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <functional>
+#include <numbers>
+#include <numeric>
+
+namespace coild::tests::oracle {
+namespace {
+
+namespace op = model::op;
+
+Vector read_row(const model::Checkpoint& checkpoint, const std::string& name, std::size_t row,
+                std::size_t size) {
+    std::vector<float> values(size);
+    if (!name.empty()) checkpoint.read(name, row * size, values);
+    return {values.begin(), values.end()};
+}
+
+Vector slice(const Vector& row, std::size_t first, std::size_t count) {
+    return {row.begin() + static_cast<std::ptrdiff_t>(first),
+            row.begin() + static_cast<std::ptrdiff_t>(first + count)};
+}
+
+Vector scaled(Vector row, double factor) {
+    for (double& x : row) x *= factor;
+    return row;
+}
+
+/// Computes one node for a whole sequence, from the results of the nodes before it.
+struct Interpreter {
+    const model::Model& model;
+    std::span<const model::Token> tokens;
+    const std::vector<Rows>& results;
+    const model::Node& node;
+
+    const Vector& in(std::size_t input, std::size_t row) const {
+        return results[node.inputs.at(input)][row];
+    }
+
+    Rows each_row(const std::function<Vector(std::size_t)>& compute) const {
+        Rows rows;
+        for (std::size_t r = 0; r < tokens.size(); r++) rows.push_back(compute(r));
+        return rows;
+    }
+
+    Rows operator()(const op::Embed& /*embed*/) const {
+        return each_row([&](std::size_t r) { return embed(model, tokens[r], r); });
+    }
+
+    Rows operator()(const op::Norm& weights) const {
+        return each_row([&](std::size_t r) {
+            Vector out;
+            for (std::size_t first = 0; first < node.width; first += weights.size) {
+                const Vector run = norm(model, weights, slice(in(0, r), first, weights.size));
+                out.insert(out.end(), run.begin(), run.end());
+            }
+            return out;
+        });
+    }
+
+    Rows operator()(const op::Linear& linear) const {
+        const Rows matrix = read_matrix(model.checkpoint, linear);
+        const Vector bias = read_row(model.checkpoint, linear.bias, 0, linear.outputs);
+        return each_row([&](std::size_t r) { return add(multiply(matrix, in(0, r)), bias); });
+    }
+
+    Rows operator()(const op::Activation& activation) const {
+        return each_row([&](std::size_t r) {
+            return activation.kind == op::Activation::silu ? gate(in(0, r), Vector(node.width, 1))
+                                                           : gelu(in(0, r));
+        });
+    }
+
+    Rows operator()(const op::Add& /*add*/) const {
+        return each_row([&](std::size_t r) { return add(in(0, r), in(1, r)); });
+    }
+
+    Rows operator()(const op::Multiply& /*multiply*/) const {
+        return each_row([&](std::size_t r) {
+            Vector out = in(0, r);
+            for (std::size_t i = 0; i < out.size(); i++) out[i] *= in(1, r)[i];
+            return out;
+        });
+    }
+
+    Rows operator()(const op::Scale& scale) const {
+        return each_row([&](std::size_t r) { return scaled(in(0, r), scale.factor); });
+    }
+
+    Rows operator()(const op::Slice& part) const {
+        return each_row([&](std::size_t r) { return slice(in(0, r), part.first, node.width); });
+    }
+
+    Rows operator()(const op::Rotate& rotate) const {
+        const std::size_t half = rotate.frequencies.size();
+        return each_row([&](std::size_t r) {
+            Vector out = in(0, r);
+            for (std::size_t head = 0; head < out.size(); head += 2 * half) {
+                for (std::size_t i = 0; i < half; i++) {
+                    const std::complex<double> turned =
+                        std::complex(out[head + i], out[head + half + i]) *
+                        std::polar(1.0, rotate.frequencies[i] * static_cast<double>(r));
+                    out[head + i] = turned.real();
+                    out[head + half + i] = turned.imag();
+                }
+            }
+            return out;
+        });
+    }
+
+    Rows operator()(const op::Attend& sizes) const {
+        Rows qkv;
+        return each_row([&](std::size_t r) {
+            Vector& row = qkv.emplace_back();
+            for (std::size_t i = 0; i < 3; i++)
+                row.insert(row.end(), in(i, r).begin(), in(i, r).end());
+            return attend(sizes, qkv);
+        });
+    }
+
+    Rows operator()(const op::Route& sizes) const {
+        return each_row([&](std::size_t r) { return route(in(0, r), sizes.chosen); });
+    }
+
+    Rows operator()(const op::Experts& experts) const {
+        std::vector<Rows> gate_up, down;
+        for (std::size_t e = 0; e < experts.down.experts; e++) {
+            gate_up.push_back(read_matrix(model.checkpoint, experts.gate_up, e));
+            down.push_back(read_matrix(model.checkpoint, experts.down, e));
+        }
+        const std::size_t inner = experts.down.inputs;
+        return each_row([&](std::size_t r) {
+            const Vector& routes = in(1, r);
+            const std::size_t chosen = routes.size() / 2;
+            Vector sum(node.width);
+            for (std::size_t j = 0; j < chosen; j++) {
+                const auto e = static_cast<std::size_t>(routes[j]);
+                const Vector both = multiply(gate_up[e], in(0, r));
+                const Vector gated = gate(slice(both, 0, inner), slice(both, inner, inner));
+                sum = add(sum, scaled(multiply(down[e], gated), routes[chosen + j]));
+            }
+            return sum;
+        });
+    }
+};
+
+Rows evaluate(const model::Model& model, std::span<const model::Token> tokens, model::NodeId last) {
+    std::vector<Rows> results;
+    for (const model::Node& node : std::span(model.graph.nodes).first(last + 1))
+        results.push_back(std::visit(Interpreter{model, tokens, results, node}, node.operation));
+    return results.back();
+}
+
+}  // namespace
+
+Rows read_matrix(const model::Checkpoint& checkpoint, const op::Linear& matrix,
+                 std::size_t expert) {
+    const std::size_t inputs = matrix.inputs, outputs = matrix.outputs;
+    const Vector stored = read_row(checkpoint, matrix.weights, expert, inputs * outputs);
+    Rows rows(outputs, Vector(inputs));
+    for (std::size_t out = 0; out < outputs; out++) {
+        for (std::size_t in = 0; in < inputs; in++)
+            rows[out][in] = stored[matrix.inputs_first ? in * outputs + out : out * inputs + in];
+    }
+    return rows;
+}
+
+Vector add(Vector left, const Vector& right) {
+    for (std::size_t i = 0; i < left.size(); i++) left[i] += right.at(i);
+    return left;
+}
+
+Vector embed(const model::Model& model, model::Token token, std::size_t position) {
+    const op::Embed& tables = model.graph.embedding();
+    return add(read_row(model.checkpoint, tables.table.weights, token, tables.table.inputs),
+               read_row(model.checkpoint, tables.positions, position, tables.table.inputs));
+}
+
+Vector norm(const model::Model& model, const op::Norm& weights, Vector in) {
+    const auto size = static_cast<double>(in.size());
+    const double mean = !weights.centred ? 0 : std::accumulate(in.begin(), in.end(), 0.0) / size;
+    double variance = 0;
+    for (const double x : in) variance += (x - mean) * (x - mean) / size;
+    const double deviation = std::sqrt(variance + weights.epsilon);
+
+    const Vector gain = read_row(model.checkpoint, weights.gain, 0, in.size());
+    for (std::size_t i = 0; i < in.size(); i++) in[i] = (in[i] - mean) / deviation * gain[i];
+    return add(in, read_row(model.checkpoint, weights.bias, 0, in.size()));
+}
+
+Vector multiply(const Rows& matrix, const Vector& in) {
+    Vector out(matrix.size());
+    for (std::size_t i = 0; i < out.size(); i++)
+        out[i] = std::inner_product(in.data(), in.data() + in.size(), matrix[i].data(), 0.0);
+    return out;
+}
+
+Vector gelu(Vector in) {
+    for (double& x : in)
+        x *= (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+    return in;
+}
+
+Vector gate(Vector gates, const Vector& in) {
+    for (std::size_t i = 0; i < in.size(); i++) gates[i] *= in[i] / (1 + std::exp(-gates[i]));
+    return gates;
+}
+
+Vector attend(const op::Attend& sizes, std::span<const Vector> qkv) {
+    const std::size_t width = sizes.head_width;
+    Vector out(sizes.heads * width);
+    for (std::size_t head = 0; head < sizes.heads; head++) {
+        const double* query = &qkv.back()[head * width];
+        const std::size_t key = (sizes.heads + head / (sizes.heads / sizes.kv_heads)) * width;
+        const std::size_t value = key + sizes.kv_heads * width;
+
+        Vector scores(qkv.size());
+        for (std::size_t i = 0; i < qkv.size(); i++)
+            scores[i] = sizes.scale * std::inner_product(query, query + width, &qkv[i][key], 0.0);
+        scores = log_softmax(scores);
+        for (std::size_t i = 0; i < qkv.size(); i++) {
+            const double weight = std::exp(scores[i]);
+            for (std::size_t d = 0; d < width; d++)
+                out[head * width + d] += weight * qkv[i][value + d];
+        }
+    }
+    return out;
+}
+
+Vector route(const Vector& scores, std::size_t chosen) {
+    std::vector<std::size_t> experts(scores.size());
+    std::iota(experts.begin(), experts.end(), 0);
+    std::ranges::stable_sort(experts, std::greater(), [&](std::size_t e) { return scores[e]; });
+    Vector routes, best;
+    for (const std::size_t e : std::span(experts).first(chosen)) {
+        routes.push_back(static_cast<double>(e));
+        best.push_back(scores[e]);
+    }
+    for (const double logprob : log_softmax(best)) routes.push_back(std::exp(logprob));
+    return routes;
+}
+
+Vector log_softmax(Vector logits) {
+    const double highest = std::ranges::max(logits);
+    double total = 0;
+    for (const double logit : logits) total += std::exp(logit - highest);
+    for (double& logit : logits) logit = logit - highest - std::log(total);
+    return logits;
+}
+
+double entropy(const Vector& logprobs) {
+    double sum = 0;
+    for (const double logprob : logprobs) sum -= std::exp(logprob) * logprob;
+    return sum;
+}
+
+Rows hidden_states(const model::Model& model, std::span<const model::Token> tokens) {
+    return evaluate(model, tokens, model.graph.hidden);
+}
+
+Rows logits(const model::Model& model, std::span<const model::Token> tokens) {
+    return evaluate(model, tokens, model.graph.logits);
+}
+
+}  // namespace coild::tests::oracle
