@@ -9,10 +9,10 @@
 
 namespace coild::model {
 
-extern const Architecture gpt2, llama, qwen2, qwen3, granite;
+extern const Architecture gpt2, llama, qwen2, qwen3, granite, granite_moe;
 
 std::span<const Architecture* const> all_architectures() {
-    static constexpr std::array all{&gpt2, &llama, &qwen2, &qwen3, &granite};
+    static constexpr std::array all{&gpt2, &llama, &qwen2, &qwen3, &granite, &granite_moe};
     return all;
 }
 

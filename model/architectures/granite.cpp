@@ -1,12 +1,16 @@
 // IBM's Granite 3: Llama with a multiplier on the embedding, the attention scores, the residual
-// branches and the logits.
+// branches and the logits. In Granite MoE, a mixture of experts is the feed-forward half.
+#include <functional>
+
 #include "model/architectures/decoder.h"
 
 namespace coild::model {
 namespace {
 
-Graph write_granite(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"GraniteForCausalLM", "GraniteModel"});
+using FeedForward = std::function<Value(GraphBuilder&, Value, const Scope&, const Decoder&)>;
+
+Graph write_granite_with(const FeedForward& feed_forward, JsonValue config,
+                         const Checkpoint& checkpoint) {
     Decoder model(config, checkpoint);
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.feed_forward_bias = config["mlp_bias"].flag(false);
@@ -22,16 +26,44 @@ Graph write_granite(JsonValue config, const Checkpoint& checkpoint) {
         Value h = g.rms_norm(x, layer / "input_layernorm", model.epsilon);
         x = x + self_attention(g, h, layer / "self_attn", model) * residual;
         h = g.rms_norm(x, layer / "post_attention_layernorm", model.epsilon);
-        x = x + gated_feed_forward(g, h, layer / "mlp", model) * residual;
+        x = x + feed_forward(g, h, layer, model) * residual;
     }
     x = g.rms_norm(x, model.root / "norm", model.epsilon);
     return g.finish(g.output_head(x, model.tied) * logits);
 }
 
-constexpr GgufName granite_keys[]{{"attention.scale", "attention_multiplier"},
-                                  {"embedding_scale", "embedding_multiplier"},
-                                  {"residual_scale", "residual_multiplier"},
-                                  {"logit_scale", "logits_scaling"}};
+Graph write_granite(JsonValue config, const Checkpoint& checkpoint) {
+    require_plain_decoder(config, {"GraniteForCausalLM", "GraniteModel"});
+    const auto dense = [](GraphBuilder& g, Value h, const Scope& layer, const Decoder& model) {
+        return gated_feed_forward(g, h, layer / "mlp", model);
+    };
+    return write_granite_with(dense, config, checkpoint);
+}
+
+Graph write_granite_moe(JsonValue config, const Checkpoint& checkpoint) {
+    require_plain_decoder(config, {"GraniteMoeForCausalLM", "GraniteMoeModel"});
+    const auto experts = read_length(config["num_local_experts"], 8, most::experts);
+    const auto chosen = read_length(config["num_experts_per_tok"], 2, most::experts);
+    if (chosen > experts) config["num_experts_per_tok"].refuse("there are not that many experts");
+    const auto mixture = [&](GraphBuilder& g, Value h, const Scope& layer, const Decoder& model) {
+        const Scope moe = layer / "block_sparse_moe";
+        const Value scores = g.linear(h, moe / "router.layer", experts, {.precise = true});
+        return g.experts(h, g.route(scores, chosen), moe / "input_linear", moe / "output_linear",
+                         model.inner);
+    };
+    return write_granite_with(mixture, config, checkpoint);
+}
+
+constexpr GgufName granite_keys[]{
+    {"attention.scale", "attention_multiplier"}, {"embedding_scale", "embedding_multiplier"},
+    {"residual_scale", "residual_multiplier"},   {"logit_scale", "logits_scaling"},
+    {"expert_count", "num_local_experts"},       {"expert_used_count", "num_experts_per_tok"}};
+
+constexpr GgufName granite_moe_tensors[]{
+    {"blk.*.ffn_gate_inp", "model.layers.*.block_sparse_moe.router.layer"},
+    {"blk.*.ffn_gate_exps", "model.layers.*.block_sparse_moe.input_linear"},
+    {"blk.*.ffn_up_exps", "model.layers.*.block_sparse_moe.input_linear"},
+    {"blk.*.ffn_down_exps", "model.layers.*.block_sparse_moe.output_linear"}};
 
 }  // namespace
 
@@ -39,5 +71,12 @@ extern const Architecture granite{
     "granite",
     write_granite,
     {.architecture = "granite", .keys = granite_keys, .pairs_rotary_rows = true}};
+
+extern const Architecture granite_moe{"granitemoe",
+                                      write_granite_moe,
+                                      {.architecture = "granitemoe",
+                                       .keys = granite_keys,
+                                       .tensors = granite_moe_tensors,
+                                       .pairs_rotary_rows = true}};
 
 }  // namespace coild::model
