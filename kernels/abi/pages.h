@@ -93,7 +93,7 @@ struct OptionsPage {
 };
 
 /// How far a task has come. It lives on the device, since the host's view is some cycles old.
-struct TaskState {
+struct TaskProgress {
     uint position;  ///< How many tokens have keys and values in the cache.
     uint length;    ///< How many tokens are known.
     uint finish;

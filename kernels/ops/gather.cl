@@ -1,4 +1,4 @@
-INLINE uint drafts_in(struct Span span, global const struct TaskState* state) {
+INLINE uint drafts_in(struct Span span, global const struct TaskProgress* state) {
     return min(span.draft_rows, state->drafts);
 }
 
@@ -6,7 +6,7 @@ INLINE uint drafts_in(struct Span span, global const struct TaskState* state) {
 // task's position is known. A task that has finished gets no rows, so it costs nothing from here
 // on. `spans` ends with one that has no rows. `first_final_rows` is -1 for a span that got none.
 INLINE void gather_item(Work work, global const struct Span* spans,
-                        global const struct TaskState* states, global const int* tokens,
+                        global const struct TaskProgress* states, global const int* tokens,
                         global struct Row* rows, global struct Tile* tiles,
                         global int* first_final_rows) {
     if (LANE != 0) return;
@@ -18,7 +18,7 @@ INLINE void gather_item(Work work, global const struct Span* spans,
     for (int pass = to_logits; pass <= to_cache; pass++) {
         for (uint s = 0; s < span_count; s++) {
             const struct Span span = spans[s];
-            global const struct TaskState* state = states + span.slot;
+            global const struct TaskProgress* state = states + span.slot;
             const bool live = !state->finish && state->position + span.rows <= state->length;
             if (pass == (span.pooled_rows != 0 ? to_pool : to_logits))
                 first_final_rows[s] = live ? (int)row_count : -1;

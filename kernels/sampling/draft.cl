@@ -22,9 +22,9 @@ INLINE uint draft_count(uint match, int trust) {
 
 INLINE void draft_item(Work work, global const struct Span* spans,
                        global const struct OptionsPage* all_options,
-                       global struct TaskState* states, global int* all_tokens) {
+                       global struct TaskProgress* states, global int* all_tokens) {
     const struct Span span = spans[work.first];
-    global struct TaskState* state = states + span.slot;
+    global struct TaskProgress* state = states + span.slot;
     global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;
     const uint length = state->length;
     const bool wanted = span.draft_rows != 0 && !state->finish;

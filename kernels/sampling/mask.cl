@@ -48,7 +48,7 @@ INLINE uint mask_word(Automaton automaton, global const struct TokenBytes* token
 
 INLINE void mask_item(Work work, global const struct Row* rows,
                       global const struct OptionsPage* all_options,
-                      global const struct TaskState* states, global const int* all_tokens,
+                      global const struct TaskProgress* states, global const int* all_tokens,
                       global const ushort* automata, global const struct TokenBytes* token_bytes,
                       global uint* masks) {
     const struct Row row = rows[work.first];

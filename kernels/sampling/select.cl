@@ -46,7 +46,7 @@ INLINE void select_item(Work work, global const struct Span* spans,
                         global const float* all_logits, global const struct Normalizer* normalizers,
                         global const uint* masks, global const ushort* automata,
                         global const struct TokenBytes* token_bytes, global float* scores,
-                        global float* weights, global struct TaskState* states,
+                        global float* weights, global struct TaskProgress* states,
                         global int* all_tokens, global struct TokenResult* results,
                         global struct ControlPage* control_pages) {
     const struct Span span = spans[work.first];
@@ -56,7 +56,7 @@ INLINE void select_item(Work work, global const struct Span* spans,
     global const struct OptionsPage* options = all_options + span.slot;
     global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;
     const size_t scratch = (size_t)work.first * LOGIT_STRIDE;
-    struct TaskState state = states[span.slot];  // Every lane keeps its copy up to date.
+    struct TaskProgress state = states[span.slot];  // Every lane keeps its copy up to date.
 
     uint result_count = live ? span.logit_rows : 0;
     if (live) state.position += span.rows;

@@ -33,7 +33,7 @@ private:
     Layout layout_;
     std::size_t ring_size_;  // A power of two, so that the order holds when cycle numbers wrap.
     Pair<kernels::OptionsPage> options_;
-    Pair<kernels::TaskState> states_;
+    Pair<kernels::TaskProgress> states_;
     Pair<Token> tokens_;
     Pair<BlockId> tables_;
     Pair<std::uint16_t> automata_;

@@ -1,18 +1,5 @@
-coild_tests(kernels
-    SOURCES
-        attention_test.cpp
-        audit_test.cpp
-        checks.cpp
-        constraint_test.cpp
-        matmul_test.cpp
-        oclgrind_test.cpp
-        plan_test.cpp
-        rig.cpp
-        row_steps_test.cpp
-        sampling_test.cpp
-        setups.cpp
-        speculation_test.cpp
-    LIBRARIES coild_pipe test_fixtures test_oracle)
+coild_find_sources(sources *.cpp)
+coild_tests(kernels SOURCES ${sources} LIBRARIES coild_pipe test_fixtures test_oracle)
 
 # It takes the longest, so it starts first.
 set_tests_properties(kernels PROPERTIES COST 100)

@@ -126,21 +126,14 @@ struct Interpreter {
     }
 
     Rows operator()(const op::Experts& experts) const {
-        std::vector<Rows> gate_up, down;
-        for (std::size_t e = 0; e < experts.down.experts; e++) {
-            gate_up.push_back(read_matrix(model.checkpoint, experts.gate_up, e));
-            down.push_back(read_matrix(model.checkpoint, experts.down, e));
-        }
-        const std::size_t inner = experts.down.inputs;
         return each_row([&](std::size_t r) {
             const Vector& routes = in(1, r);
             const std::size_t chosen = routes.size() / 2;
             Vector sum(node.width);
             for (std::size_t j = 0; j < chosen; j++) {
-                const auto e = static_cast<std::size_t>(routes[j]);
-                const Vector both = multiply(gate_up[e], in(0, r));
-                const Vector gated = gate(slice(both, 0, inner), slice(both, inner, inner));
-                sum = add(sum, scaled(multiply(down[e], gated), routes[chosen + j]));
+                const auto number = static_cast<std::size_t>(routes[j]);
+                sum = add(sum, scaled(expert(model.checkpoint, experts, number, in(0, r)),
+                                      routes[chosen + j]));
             }
             return sum;
         });
@@ -241,6 +234,14 @@ Vector route(const Vector& scores, std::size_t chosen) {
     }
     for (const double logprob : log_softmax(best)) routes.push_back(std::exp(logprob));
     return routes;
+}
+
+Vector expert(const model::Checkpoint& checkpoint, const op::Experts& stacks, std::size_t number,
+              const Vector& in) {
+    const std::size_t inner = stacks.down.inputs;
+    const Vector both = multiply(read_matrix(checkpoint, stacks.gate_up, number), in);
+    return multiply(read_matrix(checkpoint, stacks.down, number),
+                    gate(slice(both, 0, inner), slice(both, inner, inner)));
 }
 
 Vector log_softmax(Vector logits) {

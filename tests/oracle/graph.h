@@ -32,6 +32,9 @@ Vector attend(const model::op::Attend& sizes, std::span<const Vector> qkv);
 /// The chosen experts' numbers, and then their weights.
 Vector route(const Vector& scores, std::size_t chosen);
 
+Vector expert(const model::Checkpoint& checkpoint, const model::op::Experts& stacks,
+              std::size_t number, const Vector& in);
+
 Vector log_softmax(Vector logits);
 double entropy(const Vector& logprobs);
 

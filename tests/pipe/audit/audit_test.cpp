@@ -56,8 +56,12 @@ Flip choose_flip(const Machine& machine, const AuditPlan& audit, Role role, std:
 }
 
 TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
-    const auto [architecture, weights] = GENERATE(table<std::string, std::string>(
-        {{"gpt2", "f32"}, {"llama", "q8"}, {"qwen2", "q8"}, {"qwen3", "q8"}}));
+    const auto [architecture, weights] =
+        GENERATE(table<std::string, std::string>({{"gpt2", "f32"},
+                                                  {"llama", "q8"},
+                                                  {"qwen2", "q8"},
+                                                  {"qwen3", "q8"},
+                                                  {"granitemoe", "q8"}}));
     INFO(architecture);
     const RigModel tiny(architecture);
     // With a launch for each step, there is a moment between any two.

@@ -116,7 +116,7 @@ std::uint32_t SimulatedDevice::run_drafts(Slot& slot, std::uint32_t drafts, Toke
 
 std::uint32_t SimulatedDevice::run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
                                         TokenResult* results) {
-    kernels::TaskState& state = slot.state;
+    kernels::TaskProgress& state = slot.state;
     const std::uint32_t end = state.position + rows;
     std::uint32_t count = 0;
     std::uint64_t seen = 0;

@@ -65,7 +65,7 @@ public:
 private:
     struct Slot {
         pipe::Task task;
-        kernels::TaskState state{};
+        kernels::TaskProgress state{};
         std::vector<pipe::Token> tokens;
         std::array<pipe::BlockId, simulated_context / kernels::kv_block_tokens> table{};
     };

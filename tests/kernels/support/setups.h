@@ -18,7 +18,8 @@ struct Setup {
     std::function<void(model::Model&)> change = [](model::Model& /*model*/) {};
 };
 
-/// The setup for a shape of the kernels ("cpu" or "gpu") and a weight format.
+/// The setup for a family of kernels ("cpu" or "gpu") and a weight format. With "experts-" in
+/// front of the format, the model is a mixture of experts.
 Setup setup_for(const std::string& kernels, const std::string& weights);
 
 /// The model's folder is gone on return; the model holds its weights' file open.
@@ -27,5 +28,5 @@ model::Model make_model(const Setup& setup);
 }  // namespace coild::tests
 
 /// Each of these runs the rest of a test once for each value.
-#define EACH_SHAPE GENERATE(as<std::string>{}, "cpu", "gpu")
+#define EACH_FAMILY GENERATE(as<std::string>{}, "cpu", "gpu")
 #define EACH_FORMAT GENERATE(as<std::string>{}, "f32", "f16", "bf16", "q8", "q4")

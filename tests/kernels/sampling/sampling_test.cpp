@@ -4,7 +4,7 @@
 
 #include "pipe/machine/options_page.h"
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 #include "tests/oracle/sampling.h"
 
 namespace coild::tests {
@@ -61,7 +61,7 @@ std::vector<Choice> choose_tokens(Rig& rig, const oracle::Vector& logits, pipe::
             write_options_page(task, options[slot]);
         }
         rig.write(pipe::page::options, options);
-        rig.gather(spans, std::vector(tasks, kernels::TaskState{length - 1, length}));
+        rig.gather(spans, std::vector(tasks, kernels::TaskProgress{length - 1, length}));
         // Its results stay the same from round to round.
         if (choices.empty()) rig.run("softmax");
         rig.run("select");
@@ -120,10 +120,10 @@ void require_exact_sampling(Rig& rig, oracle::Vector logits, const pipe::Task& t
 }  // namespace
 
 TEST_CASE("softmax gives log-probabilities, the entropy, the top tokens and the labels") {
-    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "bf16");
+    const std::string family = EACH_FAMILY, format = GENERATE(as<std::string>{}, "f32", "bf16");
     const auto [size, offset] = GENERATE(table<double, double>({{5, 0}, {200, -900}, {0, 90}}));
-    CAPTURE(shape, format, size);
-    Rig& rig = Rig::shared(shape, format);
+    CAPTURE(family, format, size);
+    Rig& rig = Rig::shared(family, format);
     std::mt19937 random(7);
     oracle::Vector logits = random_floats(random, rig.layout().vocabulary, size);
     logits[3] = logits[200] = logits[rig.layout().tokens - 1] = size;  // The lowest id wins a tie.
@@ -154,11 +154,11 @@ TEST_CASE("softmax gives log-probabilities, the entropy, the top tokens and the 
 }
 
 TEST_CASE("A logit that is not finite ends the task without a token") {
-    const std::string shape = EACH_SHAPE;
+    const std::string family = EACH_FAMILY;
     const double bad = GENERATE(NAN, INFINITY, -INFINITY);
     const std::size_t token = GENERATE(0, 777, 1129);
-    CAPTURE(shape, bad, token);
-    Rig& rig = Rig::shared(shape, "f32");
+    CAPTURE(family, bad, token);
+    Rig& rig = Rig::shared(family, "f32");
     oracle::Vector logits = lead_logits(rig);
     logits.at(token) = bad;
     const kernels::ControlPage page = choose_token(rig, logits, {}).page;
@@ -167,7 +167,7 @@ TEST_CASE("A logit that is not finite ends the task without a token") {
 }
 
 TEST_CASE("Tokens are drawn with their exact chances under each filter") {
-    const std::string shape = EACH_SHAPE;
+    const std::string family = EACH_FAMILY;
     const pipe::Sampling sampling = GENERATE(values<pipe::Sampling>({
         {},
         {.temperature = 0.5},
@@ -180,31 +180,31 @@ TEST_CASE("Tokens are drawn with their exact chances under each filter") {
         {.temperature = 1.5, .min_p = 0.02F, .top_k = 7, .top_p = 0.8F},
         {.min_p = 0.3F, .top_k = 100, .top_p = 0.85F},
     }));
-    CAPTURE(shape, sampling.temperature, sampling.min_p, sampling.top_k, sampling.top_p);
-    Rig& rig = Rig::shared(shape, "f32");
+    CAPTURE(family, sampling.temperature, sampling.min_p, sampling.top_k, sampling.top_p);
+    Rig& rig = Rig::shared(family, "f32");
     require_exact_sampling(rig, lead_logits(rig), {.sampling = sampling});
 }
 
 TEST_CASE("Extreme settings give the likeliest token, or every token alike") {
-    const std::string shape = EACH_SHAPE;
-    Rig& rig = Rig::shared(shape, "f32");
+    const std::string family = EACH_FAMILY;
+    Rig& rig = Rig::shared(family, "f32");
     for (const pipe::Sampling& sampling : std::vector<pipe::Sampling>{{.temperature = 0},
                                                                       {.temperature = 1e-300},
                                                                       {.temperature = 1e-6},
                                                                       {.min_p = 1},
                                                                       {.top_k = 1},
                                                                       {.top_p = 1e-30F}}) {
-        CAPTURE(shape, sampling.temperature, sampling.min_p, sampling.top_k, sampling.top_p);
+        CAPTURE(family, sampling.temperature, sampling.min_p, sampling.top_k, sampling.top_p);
         require_exact_sampling(rig, lead_logits(rig), {.sampling = sampling}, {}, 24);
     }
-    CAPTURE(shape);
+    CAPTURE(family);
     require_exact_sampling(rig, lead_logits(rig), {.sampling = {.temperature = 1e300}});
     require_exact_sampling(rig, lead_logits(rig), {.sampling = {.temperature = 1e300, .top_k = 3}},
                            {}, 240);
 }
 
 TEST_CASE("Tokens that tie at the edge of top-k or top-p are all kept") {
-    Rig& rig = Rig::shared(EACH_SHAPE, "f32");
+    Rig& rig = Rig::shared(EACH_FAMILY, "f32");
     oracle::Vector logits = lead_logits(rig);
     logits[leaders[2]] = logits[leaders[3]] = logits[leaders[1]];
     require_exact_sampling(rig, logits, {.sampling = {.top_k = 2}}, {}, 240);
@@ -212,7 +212,7 @@ TEST_CASE("Tokens that tie at the edge of top-k or top-p are all kept") {
 }
 
 TEST_CASE("The choice and the high half of the seed each give draws of their own") {
-    Rig& rig = Rig::shared(EACH_SHAPE, "f32");
+    Rig& rig = Rig::shared(EACH_FAMILY, "f32");
     require_exact_sampling(rig, lead_logits(rig), {}, {}, 480,
                            [](pipe::Sampling& sampling, std::uint32_t n) { sampling.choice = n; });
     require_exact_sampling(
@@ -221,7 +221,7 @@ TEST_CASE("The choice and the high half of the seed each give draws of their own
 }
 
 TEST_CASE("Biases, penalties and bans change the chances in vLLM's order") {
-    const std::string shape = EACH_SHAPE;
+    const std::string family = EACH_FAMILY;
     const auto [a, b, c, d, e, f, g, h] = leaders;
     // The history is longer than a work-group, and has tokens with logits of either sign.
     Tokens output(260, 333);
@@ -243,8 +243,8 @@ TEST_CASE("Biases, penalties and bans change the chances in vLLM's order") {
                       .top_k = 6}},
     };
     const std::size_t index = GENERATE_COPY(range<std::size_t>(0, tasks.size()));
-    CAPTURE(shape, index);
-    Rig& rig = Rig::shared(shape, "f32");
+    CAPTURE(family, index);
+    Rig& rig = Rig::shared(family, "f32");
     pipe::Task task = tasks[index];
     task.max_tokens = 280;
     require_exact_sampling(rig, lead_logits(rig), task, output);
@@ -253,7 +253,7 @@ TEST_CASE("Biases, penalties and bans change the chances in vLLM's order") {
 }
 
 TEST_CASE("select ends a task on a stop in its output or at its length, but not too soon") {
-    Rig& rig = Rig::shared(EACH_SHAPE, "f32");
+    Rig& rig = Rig::shared(EACH_FAMILY, "f32");
     const model::Token best = leaders[0];
     const auto after = [&](const Tokens& output, pipe::Task task) {
         task.sampling.temperature = 0;
@@ -279,7 +279,7 @@ TEST_CASE("select ends a task on a stop in its output or at its length, but not 
 }
 
 TEST_CASE("A task that bans all tokens but one gets that one, and one that bans all gets none") {
-    Rig& rig = Rig::shared(EACH_SHAPE, "f16");
+    Rig& rig = Rig::shared(EACH_FAMILY, "f16");
     const oracle::Vector logits(rig.layout().vocabulary);
     pipe::Task task{.sampling = {.temperature = GENERATE(0.0, 1.0), .top_k = 3, .top_p = 0.9F}};
     for (model::Token token = 0; token < tiny_end_token; token++)

@@ -8,7 +8,7 @@
 
 #include "pipe/device/memory.h"
 #include "pipe/plan/plan.h"
-#include "tests/kernels/setups.h"
+#include "tests/kernels/support/setups.h"
 #include "tests/oracle/graph.h"
 #include "tests/pipe/support/test_machine.h"
 
@@ -52,7 +52,7 @@ public:
     oracle::Rows read_rows(pipe::BufferId buffer, std::size_t count, std::size_t size) const;
 
     /// Starts a cycle by running `gather`. Task i has slot i and `states[i]`.
-    void gather(std::vector<kernels::Span> spans, const std::vector<kernels::TaskState>& states);
+    void gather(std::vector<kernels::Span> spans, const std::vector<kernels::TaskProgress>& states);
 
     /// Starts a cycle in which task 0 has `rows` rows from `position` on, all with logits.
     void gather(std::uint32_t rows, std::uint32_t position = 0);

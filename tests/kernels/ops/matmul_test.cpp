@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 #include "tests/oracle/formats.h"
 
 namespace coild::tests {
@@ -113,16 +113,16 @@ void check_product(Rig& rig, const std::string& name) {
 
 TEST_CASE(
     "matmul stores, adds, gates or applies GELU to the products of its rows, and of no others") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     for (const char* name : {"layer0.qkv", "layer0.up", "layer0.down"}) check_product(rig, name);
 }
 
 TEST_CASE("logit multiplies its rows by the output head") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     check_product(rig, "logit");
 }
 

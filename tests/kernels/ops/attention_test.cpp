@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 #include "tests/oracle/formats.h"
 
 namespace coild::tests {
@@ -46,9 +46,10 @@ oracle::Vector read_cache(const Rig& rig) {
 }  // namespace
 
 TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothing else") {
-    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "f16", "q4");
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY,
+                      format = GENERATE(as<std::string>{}, "f32", "f16", "q4");
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     const std::size_t queries = query_size_of(rig.attention()),
                       width = key_size_of(rig.attention());
     const std::size_t head_width = rig.attention().head_width;
@@ -88,9 +89,9 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
 }
 
 TEST_CASE("attention mixes the values up to each row's position, through a whole context") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     const model::op::Attend sizes = rig.attention();
     const std::size_t queries = query_size_of(sizes);
     const double scale = sizes.scale;

@@ -5,7 +5,7 @@
 
 #include "pipe/machine/options_page.h"
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 #include "tests/oracle/automaton.h"
 
 namespace coild::tests {
@@ -58,14 +58,14 @@ std::string text_of(const Rig& rig, const pipe::FinishedTask& done) {
 }  // namespace
 
 TEST_CASE("A mask allows just the tokens whose bytes the automaton takes") {
-    const std::string shape = EACH_SHAPE;
+    const std::string family = EACH_FAMILY;
     const auto [kind, text] = GENERATE(table<Kind, std::string>(
         {{Kind::regex, "([a1]{2,9}|é+|:,)*"},
          {Kind::regex, "( [a-z]{1,4}[.]?| [a-z]{2}|ing[0-9])*"},
          {Kind::schema, R"({"type": "array", "minItems": 3})"},
          {Kind::schema, R"({"items": {"type": "string", "maxLength": 3}, "type": "array"})"}}));
-    CAPTURE(shape, text);
-    Rig& rig = Rig::shared(shape, "f32");
+    CAPTURE(family, text);
+    Rig& rig = Rig::shared(family, "f32");
     const model::Tokenizer& tokenizer = rig.model().tokenizer;
     const pipe::Task task = constrained_task(kind, text);
     std::vector<kernels::OptionsPage> options(1);
@@ -89,9 +89,9 @@ TEST_CASE("A mask allows just the tokens whose bytes the automaton takes") {
 }
 
 TEST_CASE("A constrained task stops as soon as it is complete, whatever its options favour") {
-    const std::string shape = EACH_SHAPE;
-    CAPTURE(shape);
-    Rig& rig = Rig::shared(shape, "f32");
+    const std::string family = EACH_FAMILY;
+    CAPTURE(family);
+    Rig& rig = Rig::shared(family, "f32");
     pipe::Task task = constrained_task(Kind::literal, "xyz");
     task.sampling.logit_bias = {{'q', 100}, {tiny_end_token, 100}, {100, 100}};
     task.sampling.repetition_penalty = 2;
@@ -106,9 +106,9 @@ TEST_CASE("A constrained task stops as soon as it is complete, whatever its opti
 }
 
 TEST_CASE("A constrained task has the same bits with guesses as among many others") {
-    const std::string shape = EACH_SHAPE;
-    CAPTURE(shape);
-    Rig& rig = Rig::shared(shape, "f32");
+    const std::string family = EACH_FAMILY;
+    CAPTURE(family);
+    Rig& rig = Rig::shared(family, "f32");
     std::vector<pipe::Task> tasks;
     for (std::uint64_t seed = 0; seed < 6; seed++)
         tasks.push_back(constrained_task(Kind::regex, "(uvwx[yz]){6}q*", seed));

@@ -1,4 +1,4 @@
-#include "tests/kernels/rig.h"
+#include "tests/kernels/support/rig.h"
 
 #include <algorithm>
 #include <map>
@@ -57,7 +57,8 @@ oracle::Rows Rig::read_rows(pipe::BufferId buffer, std::size_t count, std::size_
     return rows;
 }
 
-void Rig::gather(std::vector<kernels::Span> spans, const std::vector<kernels::TaskState>& states) {
+void Rig::gather(std::vector<kernels::Span> spans,
+                 const std::vector<kernels::TaskProgress>& states) {
     spans.emplace_back();
     write(pipe::page::spans, spans);
     write(pipe::page::states, states);

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 
 namespace coild::tests {
 namespace {
@@ -24,7 +24,7 @@ double largest_size(std::span<const double> values) {
 }  // namespace
 
 TEST_CASE("gather puts the rows that need logits first, and gives a finished task none") {
-    Rig& rig = Rig::shared(EACH_SHAPE, "f32");
+    Rig& rig = Rig::shared(EACH_FAMILY, "f32");
     write_telling_tokens(rig);
     rig.gather({{.slot = 2, .rows = 9, .logit_rows = 1, .result = 0},
                 {.slot = 1, .rows = 1, .logit_rows = 1, .result = 1},
@@ -65,9 +65,9 @@ TEST_CASE("gather puts the rows that need logits first, and gives a finished tas
 }
 
 TEST_CASE("embed adds a token's vector to its position's") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     const pipe::Layout& sizes = rig.layout();
     const auto last = static_cast<model::Token>(sizes.vocabulary - 1);
     const std::vector<model::Token> tokens{0, 1, 15, 16, 63, 64, 65, 127, 200, 200, 256, 269, last};
@@ -94,9 +94,9 @@ TEST_CASE("embed adds a token's vector to its position's") {
 }
 
 TEST_CASE("norm centres and scales rows, whatever their mean and spread") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     const std::uint32_t width = rig.layout().width;
     std::mt19937 random(1);
     oracle::Rows in;
@@ -120,9 +120,9 @@ TEST_CASE("norm centres and scales rows, whatever their mean and spread") {
 }
 
 TEST_CASE("quantize rounds each block to the nearest of 255 levels, and keeps a NaN") {
-    const std::string shape = EACH_SHAPE;
-    CAPTURE(shape);
-    Rig& rig = Rig::shared(shape, "q8");
+    const std::string family = EACH_FAMILY;
+    CAPTURE(family);
+    Rig& rig = Rig::shared(family, "q8");
     const std::uint32_t size = rig.step("layer0.down_quantize").params.width;
     std::mt19937 random(2);
     oracle::Rows in;

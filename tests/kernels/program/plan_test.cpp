@@ -4,7 +4,7 @@
 
 #include "model/graph/builder.h"
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 
 namespace coild::tests {
 namespace {
@@ -28,18 +28,19 @@ void require_same_runs(Rig& usual, const Setup& other_setup) {
 }  // namespace
 
 TEST_CASE("The plan gives the oracle's log-probabilities for prompts and new tokens") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY;
+    const std::string format = GENERATE("f32", "f16", "bf16", "q8", "q4", "experts-f32");
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
     const auto done = run_tasks(rig.machine(), tasks).tasks;
     for (std::size_t i = 0; i < tasks.size(); i++) require_like_oracle(rig, tasks[i], done[i]);
 }
 
 TEST_CASE("A graph in which nothing can be fused gives the oracle's log-probabilities too") {
-    const std::string shape = EACH_SHAPE;
-    CAPTURE(shape);
-    Setup setup = setup_for(shape, "bf16");
+    const std::string family = EACH_FAMILY;
+    CAPTURE(family);
+    Setup setup = setup_for(family, "bf16");
     setup.change = [](model::Model& opened) {
         const model::Scope layer{"model.layers.0", 0};
         const model::op::Rotate rotary = opened.graph.all<model::op::Rotate>()[0];
@@ -62,9 +63,9 @@ TEST_CASE("A graph in which nothing can be fused gives the oracle's log-probabil
 }
 
 TEST_CASE("An embedding is the last of the oracle's final hidden states, or their mean") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    Rig& rig = Rig::shared(shape, format);
+    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
     const std::vector<model::Token> prompt = scoring_task(rig, 53, 0).prompt;
     std::vector<pipe::Task> tasks{scoring_task(rig, 13, 6)};
     for (const pipe::Pooling pooling : {pipe::Pooling{false, false}, {true, false}, {true, true}})
@@ -91,8 +92,8 @@ TEST_CASE("An embedding is the last of the oracle's final hidden states, or thei
     }
 }
 
-TEST_CASE("The GPU shape gives a task the same bits alone as among others") {
-    const std::string format = EACH_FORMAT;
+TEST_CASE("The GPU kernels give a task the same bits alone as among others") {
+    const std::string format = GENERATE("f32", "f16", "bf16", "q8", "q4", "experts-q8");
     CAPTURE(format);
     Rig& rig = Rig::shared("gpu", format);
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
@@ -101,7 +102,7 @@ TEST_CASE("The GPU shape gives a task the same bits alone as among others") {
         require_same_bits(run_tasks(rig.machine(), {tasks[i]}).tasks[0], together[i]);
 }
 
-TEST_CASE("The GPU shape gives the same bits at any row budget and depth") {
+TEST_CASE("The GPU kernels give the same bits at any row budget and depth") {
     const auto [format, rows] =
         GENERATE(table<std::string, std::uint32_t>({{"f32", 7}, {"q4", 1}}));
     CAPTURE(format);
@@ -121,7 +122,7 @@ TEST_CASE("No tile shape, dot product or way of launching changes a bit") {
         one.insert(other.begin(), other.end());
         return one;
     };
-    const auto [shape, format, tuning] = GENERATE_COPY(table<std::string, std::string, Tuning>({
+    const auto [family, format, tuning] = GENERATE_COPY(table<std::string, std::string, Tuning>({
         {"cpu", "f32", both(tiles, {{"FUSE", 0}})},
         {"cpu", "q8", no_vnni},
         {"cpu", "q8", both(tiles, portable)},
@@ -129,10 +130,10 @@ TEST_CASE("No tile shape, dot product or way of launching changes a bit") {
         {"cpu", "q4", both(tiles, portable)},
         {"gpu", "q8", Tuning{{"MATMUL_ROWS", 3}}},
     }));
-    CAPTURE(shape, format, tuning.size());
-    Setup setup = setup_for(shape, format);
+    CAPTURE(family, format, tuning.size());
+    Setup setup = setup_for(family, format);
     setup.options.tuning = tuning;
-    require_same_runs(Rig::shared(shape, format), setup);
+    require_same_runs(Rig::shared(family, format), setup);
 }
 
 }  // namespace coild::tests

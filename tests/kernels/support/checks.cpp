@@ -1,4 +1,4 @@
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 
 #include <bit>
 #include <cmath>

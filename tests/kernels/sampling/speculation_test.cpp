@@ -1,6 +1,6 @@
 // guess, and what select makes of guessed rows.
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 
 namespace coild::tests {
 namespace {
@@ -16,7 +16,7 @@ History guesses_after(Rig& rig, const History& history, int trust, std::uint32_t
                {{.position = length - 1, .length = length, .trust = trust}});
     rig.run("guess");
     const History tokens = rig.read<model::Token>(pipe::page::tokens);
-    const std::uint32_t count = rig.read<kernels::TaskState>(pipe::page::states)[0].drafts;
+    const std::uint32_t count = rig.read<kernels::TaskProgress>(pipe::page::states)[0].drafts;
     return {tokens.begin() + length, tokens.begin() + length + count};
 }
 
@@ -43,9 +43,9 @@ pipe::Task repetitive_task(double temperature, std::uint32_t seed) {
 }  // namespace
 
 TEST_CASE("Guesses copy what followed the longest match, and the latest of those") {
-    const std::string shape = EACH_SHAPE;
-    CAPTURE(shape);
-    Rig& rig = Rig::shared(shape, "f32");
+    const std::string family = EACH_FAMILY;
+    CAPTURE(family);
+    Rig& rig = Rig::shared(family, "f32");
     CHECK(guesses_after(rig, {7}, 1).empty());
     CHECK(guesses_after(rig, {1, 2, 3, 4}, 1).empty());
 
@@ -60,14 +60,14 @@ TEST_CASE("Guesses copy what followed the longest match, and the latest of those
 }
 
 TEST_CASE("Guesses change no bit, at any temperature") {
-    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "q8");
-    Rig& guessing = Rig::shared(shape, format);
-    Setup setup = setup_for(shape, format);
+    const std::string family = EACH_FAMILY, format = GENERATE(as<std::string>{}, "f32", "q8");
+    Rig& guessing = Rig::shared(family, format);
+    Setup setup = setup_for(family, format);
     setup.options.speculation = 0;
     Rig plain(setup);
 
     for (const double temperature : {0.0, 0.3, 1.0, 2.0}) {
-        CAPTURE(shape, format, temperature);
+        CAPTURE(family, format, temperature);
         const std::vector tasks{repetitive_task(temperature, 0), repetitive_task(temperature, 1)};
         const pipe::FinishedTasks expected = run_tasks(plain.machine(), tasks);
         REQUIRE(expected.stats.drafts == 0);

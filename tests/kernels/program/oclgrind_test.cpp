@@ -7,7 +7,7 @@
 #include "pipe/program/program.h"
 #include "pipe/weights/load.h"
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 #include "tests/pipe/support/test_machine.h"
 
 namespace coild::tests {
@@ -20,9 +20,12 @@ Setup simulated_setup(const std::string& kernels, const std::string& weights) {
                       .inner = 70,
                       .context = 20,
                       .vocabulary = 272,
-                      .architecture = weights == "q4" ? "qwen3" : "gpt2"},
+                      .architecture = weights == "q4"    ? "qwen3"
+                                      : weights == "f32" ? "gpt2"
+                                                         : "granitemoe",
+                      .experts = 3},
             .options = {.device = "Oclgrind",
-                        .weights = weights,
+                        .weights = weights == "experts" ? "f32" : weights,
                         .storage = kernels == "gpu" ? "private" : "shared",
                         .kernels = kernels,
                         .max_tasks = 2,
@@ -45,9 +48,10 @@ pipe::Task with_every_option(pipe::Task task) {
 }  // namespace
 
 TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
-    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "q4");
-    CAPTURE(shape, format);
-    Rig rig(simulated_setup(shape, format));
+    const std::string family = EACH_FAMILY,
+                      format = GENERATE(as<std::string>{}, "f32", "q4", "experts");
+    CAPTURE(family, format);
+    Rig rig(simulated_setup(family, format));
     std::vector tasks{scoring_task(rig, 17, 1), with_every_option(scoring_task(rig, 2, 2))};
     tasks[0].score_from = 16;
     tasks.push_back({.prompt = {1, 2}, .pooling = pipe::Pooling{.mean = true}});
@@ -65,9 +69,10 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
 // Oclgrind 21.10 forgets what it knew of a buffer when the host fills it or writes a part of it.
 // An engine does both, so this test runs a cycle by hand and sends each buffer whole.
 TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
-    const std::string shape = EACH_SHAPE, format = GENERATE(as<std::string>{}, "f32", "q4");
-    CAPTURE(shape, format);
-    const Setup setup = simulated_setup(shape, format);
+    const std::string family = EACH_FAMILY,
+                      format = GENERATE(as<std::string>{}, "f32", "q4", "experts");
+    CAPTURE(family, format);
+    const Setup setup = simulated_setup(family, format);
     const model::Model model = make_model(setup);
     const pipe::Device device(pipe::find_device(setup.options.device, 0), pipe::Storage::shared);
     pipe::Layout layout = pipe::Source(model).choose_layout(setup.options, device);
@@ -99,8 +104,8 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     pages.send(batch, 0, events);
     for (pipe::BufferId id = 0; id < plan.buffers.size(); id++) {
         const pipe::Role role = plan.buffers[id].role;
-        // The CPU shape scores whole blocks of keys, and then drops those past a row's position.
-        const bool read_ahead = role == pipe::Role::cache && shape == "cpu";
+        // The CPU kernels score whole blocks of keys, and then drop those past a row's position.
+        const bool read_ahead = role == pipe::Role::cache && family == "cpu";
         if (role == pipe::Role::pages || role == pipe::Role::activations || read_ahead)
             copy(places[id], places[id].host());
     }

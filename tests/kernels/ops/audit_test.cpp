@@ -3,7 +3,7 @@
 #include "pipe/audit/probes.h"
 #include "pipe/machine/machine.h"
 #include "tests/catch.h"
-#include "tests/kernels/checks.h"
+#include "tests/kernels/support/checks.h"
 #include "tests/oracle/formats.h"
 
 namespace coild::tests {
@@ -79,9 +79,9 @@ void require_audit_like_host(Rig& rig) {
 }
 
 TEST_CASE("The audit's checksums of rows, tensors and the cache are the host's") {
-    const std::string shape = EACH_SHAPE, format = EACH_FORMAT;
-    CAPTURE(shape, format);
-    require_audit_like_host(Rig::shared(shape, format));
+    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    CAPTURE(family, format);
+    require_audit_like_host(Rig::shared(family, format));
 }
 
 }  // namespace coild::tests

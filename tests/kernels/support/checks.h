@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "pipe/engine/run_tasks.h"
-#include "tests/kernels/rig.h"
+#include "tests/kernels/support/rig.h"
 #include "tests/oracle/graph.h"
 
 namespace coild::tests {

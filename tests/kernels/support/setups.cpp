@@ -1,4 +1,4 @@
-#include "tests/kernels/setups.h"
+#include "tests/kernels/support/setups.h"
 
 #include <algorithm>
 #include <cmath>
@@ -35,6 +35,20 @@ std::string made_up_text(std::uint32_t id) {
 }  // namespace
 
 Setup setup_for(const std::string& kernels, const std::string& weights) {
+    if (weights.starts_with("experts-")) {
+        // The experts' matrices have three panels and two. Each row takes most of the experts, and
+        // a group is small, so an expert gets several groups.
+        Setup setup = setup_for(kernels, weights.substr(weights.find('-') + 1));
+        setup.model = {.width = 70,
+                       .heads = 5,
+                       .inner = 90,
+                       .architecture = "granitemoe",
+                       .experts = 13,
+                       .chosen = 9};
+        setup.tokens = tiny_tokenizer_size;
+        setup.options.tuning = {{"MATMUL_ROWS", 7}};
+        return setup;
+    }
     Setup setup;
     setup.options = {.weights = weights,
                      .kv_type = weights == "f16" || weights == "q8" ? "f16" : "f32",
