@@ -1,11 +1,14 @@
-"""Writes tests/reference/families.json and smollm2.json: what transformers computes at f32.
+"""Writes what transformers computes at f32 to tests/reference: families.json for the tiny models,
+and smollm2.json and granite.json for the published ones.
 
 It needs the packages in requirements.txt: python3 -m scripts.reference.make_family_values
 """
 
+import argparse
 import json
 import random
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer
 
-from scripts.reference.families import SMOLLM2
+from scripts.reference.families import GRANITE, SMOLLM2
 from scripts.reference.make_values import OUTPUT, PROMPTS, greedy, one_case_a_line, scored
 from tests.harness.tiny_model import END, TinyModel
 from tests.reference.tiny_families import FAMILIES, write_family
@@ -31,6 +34,8 @@ CHATS = [
         {"role": "user", "content": "Tell me a story about a lighthouse."},
     ],
 ]
+# Without a system message, Granite's template writes one with today's date.
+GRANITE_CHATS = [[{"role": "system", "content": "You are a helpful assistant."}, *CHATS[0]]]
 
 
 def load(model: str | Path) -> Any:
@@ -54,30 +59,33 @@ def tiny_families() -> None:
     write("families.json", tokens=json.dumps(tokens), scores=one_case_a_line(cases))
 
 
-def smollm2() -> None:
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(SMOLLM2), load(SMOLLM2)
+def published(name: str, file: str, conversations: list[list[dict[str, str]]], text: str) -> None:
+    tokenizer, model = transformers.AutoTokenizer.from_pretrained(name), load(name)
     chats = []
-    for messages in CHATS:
+    for messages in conversations:
         prompt = tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, return_dict=False
         )
         chats.append({"messages": messages, "prompt": prompt, **greedy(model, prompt)})
-    text = "\n\n".join(PROMPTS)
     # transformers 5 leaves out the published tokenizer's step for digits, which this text needs.
-    tokens = Tokenizer.from_pretrained(SMOLLM2).encode(text).ids
+    tokens = Tokenizer.from_pretrained(name).encode(text).ids
     score = {"text": text, **scored(model, tokens)}
-    write(
-        "smollm2.json",
-        model=json.dumps(SMOLLM2),
-        score=json.dumps(score),
-        greedy=one_case_a_line(chats),
-    )
+    write(file, model=json.dumps(name), score=json.dumps(score), greedy=one_case_a_line(chats))
 
 
 def main() -> None:
+    makers: dict[str, Callable[[], None]] = {
+        "families": tiny_families,
+        "smollm2": lambda: published(SMOLLM2, "smollm2.json", CHATS, "\n\n".join(PROMPTS)),
+        "granite": lambda: published(
+            GRANITE, "granite.json", GRANITE_CHATS, "\n\n".join(PROMPTS[:12])
+        ),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=makers, default=list(makers))
     torch.set_grad_enabled(False)
-    tiny_families()
-    smollm2()
+    for name in parser.parse_args().only:
+        makers[name]()
 
 
 if __name__ == "__main__":

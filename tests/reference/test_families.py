@@ -1,14 +1,19 @@
 """Each architecture at f32 against what scripts/reference/make_family_values.py got."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 from harness import Daemon
 from tiny_families import FAMILIES, write_family
+from tiny_gguf import write_gguf
 
 TINY = json.loads((Path(__file__).parent / "families.json").read_bytes())
-SMOLLM2 = json.loads((Path(__file__).parent / "smollm2.json").read_bytes())
+LARGE = pytest.mark.skipif(
+    not os.environ.get("COILD_TEST_LARGE"),
+    reason="It downloads 2.7 GB and needs 6 GB of memory. Set COILD_TEST_LARGE=1 to run it.",
+)
 
 
 def check_scores(client, family):
@@ -27,27 +32,38 @@ def test_a_tiny_model_is_within_a_thousandth_of_transformers(family, reference, 
     check_scores(serve("--model", folder).connect(), family)
 
 
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name.startswith("granite")])
+def test_a_tiny_gguf_file_is_within_a_thousandth_of_transformers(family, serve, tmp_path):
+    file = write_gguf(family, tmp_path / "tiny.gguf")
+    check_scores(serve("--model", file).connect(), family)
+
+
+@pytest.fixture(scope="module", params=["smollm2", pytest.param("granite", marks=LARGE)])
+def values(request):
+    return json.loads((Path(__file__).parent / f"{request.param}.json").read_bytes())
+
+
 @pytest.fixture(scope="module")
-def smollm2():
-    daemon = Daemon("--model", SMOLLM2["model"], "--weights", "f32")
+def published(values):
+    daemon = Daemon("--model", values["model"], "--weights", "f32")
     try:
         yield daemon.connect()
     finally:
         daemon.close()
 
 
-def test_smollm2_scores_a_text_within_a_thousandth(smollm2):
-    case = SMOLLM2["score"]
-    reply = smollm2.ask("score", prompt=case["text"])
+def test_a_published_model_scores_a_text_within_a_thousandth(published, values):
+    case = values["score"]
+    reply = published.ask("score", prompt=case["text"])
     assert reply["tokens"] == case["tokens"]
     assert reply["logprobs"][1:] == pytest.approx(case["logprobs"], rel=0, abs=1e-3)
 
 
-def test_smollm2_answers_chats_with_the_same_64_greedy_tokens(smollm2):
-    cases = SMOLLM2["greedy"]
+def test_a_published_model_answers_with_the_same_64_greedy_tokens(published, values):
+    cases = values["greedy"]
     greedy = {"op": "generate", "max_tokens": 64, "temperature": 0, "ignore_eos": True}
     for number, case in enumerate(cases):
-        smollm2.send(id=number, messages=case["messages"], **greedy)
-    replies = sorted(smollm2.read_all(len(cases)), key=lambda reply: reply["id"])
+        published.send(id=number, messages=case["messages"], **greedy)
+    replies = sorted(published.read_all(len(cases)), key=lambda reply: reply["id"])
     assert [reply.get("tokens", reply) for reply in replies] == [case["tokens"] for case in cases]
     assert [r["usage"]["prompt_tokens"] for r in replies] == [len(c["prompt"]) for c in cases]

@@ -1,0 +1,111 @@
+"""Writes a tiny Granite model as an F32 GGUF file, in the layout of llama.cpp's converter."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from tiny_families import config_of, head_width, random_tensors
+from tiny_model import END, MERGES, PIECES, spell
+
+ALIGNMENT = 32
+NORMAL, CONTROL, UNUSED = 1, 3, 5  # GGUF's types of token.
+
+KEYS = {
+    "num_hidden_layers": "block_count",
+    "max_position_embeddings": "context_length",
+    "hidden_size": "embedding_length",
+    "intermediate_size": "feed_forward_length",
+    "num_attention_heads": "attention.head_count",
+    "num_key_value_heads": "attention.head_count_kv",
+    "rope_theta": "rope.freq_base",
+    "rms_norm_eps": "attention.layer_norm_rms_epsilon",
+    "num_local_experts": "expert_count",
+    "num_experts_per_tok": "expert_used_count",
+    "vocab_size": "vocab_size",
+    "attention_multiplier": "attention.scale",
+    "embedding_multiplier": "embedding_scale",
+    "residual_multiplier": "residual_scale",
+    "logits_scaling": "logit_scale",
+}
+TENSOR_NAMES = {
+    "model.embed_tokens": "token_embd",
+    "model.norm": "output_norm",
+    "lm_head": "output",
+    "model.layers": "blk",
+    "input_layernorm": "attn_norm",
+    "self_attn.q_proj": "attn_q",
+    "self_attn.k_proj": "attn_k",
+    "self_attn.v_proj": "attn_v",
+    "self_attn.o_proj": "attn_output",
+    "post_attention_layernorm": "ffn_norm",
+    "mlp.gate_proj": "ffn_gate",
+    "mlp.up_proj": "ffn_up",
+    "mlp.down_proj": "ffn_down",
+    "block_sparse_moe.input_linear": "ffn_gate_exps",
+    "block_sparse_moe.output_linear": "ffn_down_exps",
+    "block_sparse_moe.router.layer": "ffn_gate_inp",
+}
+
+
+def metadata_of(config):
+    architecture = config["model_type"]
+    tokens = [*map(spell, PIECES), "<|end_of_text|>"]
+    padding = [f"[PAD{token}]" for token in range(len(tokens), config["vocab_size"])]
+    return {
+        "general.architecture": architecture,
+        **{f"{architecture}.{key}": config[name] for name, key in KEYS.items() if name in config},
+        f"{architecture}.rope.dimension_count": head_width(config),
+        "tokenizer.ggml.model": "gpt2",
+        "tokenizer.ggml.pre": "refact",
+        "tokenizer.ggml.tokens": tokens + padding,
+        "tokenizer.ggml.token_type": [NORMAL] * len(PIECES) + [CONTROL] + [UNUSED] * len(padding),
+        "tokenizer.ggml.merges": [f"{spell(left)} {spell(right)}" for left, right in MERGES],
+        "tokenizer.ggml.bos_token_id": END,
+        "tokenizer.ggml.eos_token_id": END,
+    }
+
+
+def tensors_of(config):
+    tensors = {}
+    for name, values in random_tensors(config).items():
+        for published, converted in TENSOR_NAMES.items():
+            name = name.replace(published, converted)
+        if "attn_q" in name or "attn_k" in name:
+            # llama.cpp rotates neighbouring rows of a head, where transformers pairs its halves.
+            halves = values.reshape(-1, 2, head_width(config) // 2, values.shape[1])
+            tensors[name] = halves.swapaxes(1, 2).reshape(values.shape)
+        elif "ffn_gate_exps" in name:
+            tensors[name], tensors[name.replace("gate", "up")] = np.split(values, 2, axis=1)
+        else:
+            tensors[name] = values
+    return tensors
+
+
+def type_of(value):
+    return struct.pack("<I", {int: 4, float: 6, str: 8, list: 9}[type(value)])
+
+
+def encoded(value):
+    if isinstance(value, list):
+        return type_of(value[0]) + struct.pack("<Q", len(value)) + b"".join(map(encoded, value))
+    if isinstance(value, str):
+        return struct.pack("<Q", len(value.encode())) + value.encode()
+    return struct.pack("<f" if isinstance(value, float) else "<I", value)
+
+
+def aligned(data):
+    return data + bytes(-len(data) % ALIGNMENT)
+
+
+def write_gguf(family: str, path: Path, **changes: object) -> Path:
+    config = config_of(family, **changes)
+    metadata, tensors = metadata_of(config), tensors_of(config)
+    header, data = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(metadata)), b""
+    for key, value in metadata.items():
+        header += encoded(key) + type_of(value) + encoded(value)
+    for name, values in tensors.items():
+        shape = struct.pack(f"<I{values.ndim}Q", values.ndim, *reversed(values.shape))
+        header += encoded(name) + shape + struct.pack("<IQ", 0, len(data))  # Type 0 is F32.
+        data += aligned(values.tobytes())
+    path.write_bytes(aligned(header) + data)
+    return path
