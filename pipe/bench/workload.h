@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "pipe/bench/bench.h"
+#include "pipe/bench/options.h"
 #include "pipe/engine/run_tasks.h"
 
 namespace coild::pipe {
