@@ -3,6 +3,7 @@ project(coild VERSION 0.1.0 DESCRIPTION "A pipelined GPT inference daemon on Ope
 
 option(COILD_TESTS "Build the tests" ON)
 option(COILD_WERROR "Treat compiler warnings in the source as errors" OFF)
+option(COILD_QUICK_BUILD "Optimise less where the host does little work" OFF)
 set(COILD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 set(COILD_UNITY_MODE BATCH CACHE STRING "How a unity build joins sources; GROUP is by subfolder")
 
@@ -35,18 +36,23 @@ function(coild_find_sources result)
     set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Declares the library of the current top-level folder. Its users see that folder alone, through a
-# link in the build tree, so an #include against the direction of the imports does not compile.
-function(coild_library folder)
-    add_library(coild_${folder} STATIC ${ARGN})
-    set_target_properties(coild_${folder} PROPERTIES UNITY_BUILD_MODE ${COILD_UNITY_MODE})
+# Sets up a target of the current top-level folder. Its users see that folder alone, through a link
+# in the build tree, so an #include against the direction of the imports does not compile.
+function(coild_configure target folder)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE ${COILD_UNITY_MODE})
     set(root ${PROJECT_BINARY_DIR}/include/${folder})
     file(MAKE_DIRECTORY ${root})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
-    target_include_directories(coild_${folder} PUBLIC ${root})
-    target_compile_options(coild_${folder} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+    target_include_directories(${target} PUBLIC ${root})
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
                            -Wno-sign-conversion -Wno-missing-field-initializers
                            $<$<BOOL:${COILD_WERROR}>:-Werror>)
+endfunction()
+
+# Declares the library of the current top-level folder.
+function(coild_library folder)
+    add_library(coild_${folder} STATIC ${ARGN})
+    coild_configure(coild_${folder} ${folder})
 endfunction()
 
 add_subdirectory(kernels)

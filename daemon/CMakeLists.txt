@@ -21,6 +21,9 @@ target_link_libraries(coild_daemon
     PRIVATE Boost::url CLI11::CLI11 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus
             PkgConfig::systemd spdlog::spdlog Threads::Threads)
 
+# The loops over long texts are in model/, so little here would gain from more optimisation.
+target_compile_options(coild_daemon PRIVATE $<$<BOOL:${COILD_QUICK_BUILD}>:-O1>)
+
 # Only this source includes Beast and Boost.URL. It turns their assertions off, so it stands alone.
 set_source_files_properties(protocols/http/message.cpp PROPERTIES
     SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

@@ -8,13 +8,23 @@ pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 set(folder_order io quant checkpoint graph weights tokenizer architectures gguf loader update
                  chat/jinja chat constraint hub)
 
-coild_find_sources(sources *.cpp)
-coild_library(model ${sources})
-target_precompile_headers(coild_model PRIVATE
-    <algorithm> <filesystem> <functional> <map> <set> <fmt/format.h> <nlohmann/json.hpp>)
-target_link_libraries(coild_model
-    PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+# These subfolders have the loops over long texts and large files. The rest is a library of objects
+# so that a quick build can optimise it less.
+coild_find_sources(busy checkpoint/*.cpp constraint/*.cpp gguf/*.cpp io/*.cpp tokenizer/*.cpp)
+coild_find_sources(rest *.cpp)
+list(REMOVE_ITEM rest ${busy})
+add_library(coild_model_rest OBJECT ${rest})
+coild_configure(coild_model_rest model)
+target_compile_options(coild_model_rest PRIVATE $<$<BOOL:${COILD_QUICK_BUILD}>:-O1>)
+coild_library(model ${busy} $<TARGET_OBJECTS:coild_model_rest>)
+
+foreach(target coild_model coild_model_rest)
+    target_precompile_headers(${target} PRIVATE
+        <algorithm> <filesystem> <functional> <map> <set> <fmt/format.h> <nlohmann/json.hpp>)
+    target_link_libraries(${target}
+        PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+        PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+endforeach()
 
 # Converting weights is the slow part of a start, and its loops are written to vectorise.
 set_source_files_properties(

@@ -16,6 +16,9 @@ target_link_libraries(coild_pipe
     PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)
 target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE)
 
+# A cycle takes milliseconds on the device and microseconds here.
+target_compile_options(coild_pipe PRIVATE $<$<BOOL:${COILD_QUICK_BUILD}>:-O1>)
+
 # Every weight passes through this loop at the start, and it is written to vectorise.
 set_source_files_properties(weights/checksum.cpp PROPERTIES
     COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

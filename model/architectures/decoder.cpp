@@ -19,7 +19,8 @@ void refuse_sliding_windows(JsonValue config) {
 
 }  // namespace
 
-Decoder::Decoder(JsonValue config, const Checkpoint& checkpoint, const DecoderDefaults& defaults)
+DecoderConfig::DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
+                             const DecoderDefaults& defaults)
     : root{checkpoint.contains("norm.weight") ? "" : "model"} {
     require_one_of(config["hidden_act"], {"silu", "swish"});
     refuse_sliding_windows(config);
@@ -55,7 +56,7 @@ Decoder::Decoder(JsonValue config, const Checkpoint& checkpoint, const DecoderDe
     rotary = read_rotary(config, checkpoint, head_width, context);
 }
 
-Value self_attention(GraphBuilder& g, Value x, const Scope& scope, const Decoder& model) {
+Value self_attention(GraphBuilder& g, Value x, const Scope& scope, const DecoderConfig& model) {
     const auto project = [&](const char* name, std::uint32_t heads) {
         return g.linear(x, scope / name, heads * model.head_width, {.bias = model.qkv_bias});
     };
@@ -72,7 +73,7 @@ Value self_attention(GraphBuilder& g, Value x, const Scope& scope, const Decoder
     return g.linear(attended, scope / "o_proj", x.width, {.bias = model.attention_out_bias});
 }
 
-Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& scope, const Decoder& model) {
+Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& scope, const DecoderConfig& model) {
     const LinearOptions options{.bias = model.feed_forward_bias};
     const Value gate = g.silu(g.linear(x, scope / "gate_proj", model.inner, options));
     const Value up = g.linear(x, scope / "up_proj", model.inner, options);

@@ -20,9 +20,10 @@ struct DecoderDefaults {
     std::uint32_t vocabulary = 32000;
 };
 
-struct Decoder {
+struct DecoderConfig {
     /// Reads and checks the usual keys. A family then changes what it has keys of its own for.
-    Decoder(JsonValue config, const Checkpoint& checkpoint, const DecoderDefaults& defaults = {});
+    DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
+                  const DecoderDefaults& defaults = {});
 
     Scope root;
     std::vector<Scope> layers;
@@ -37,9 +38,9 @@ struct Decoder {
 };
 
 /// Grouped-query attention with rotary positions, from its input to its output matrix.
-Value self_attention(GraphBuilder& g, Value x, const Scope& scope, const Decoder& model);
+Value self_attention(GraphBuilder& g, Value x, const Scope& scope, const DecoderConfig& model);
 
 /// down(silu(gate(x)) * up(x))
-Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& scope, const Decoder& model);
+Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& scope, const DecoderConfig& model);
 
 }  // namespace coild::model

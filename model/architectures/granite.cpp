@@ -7,11 +7,11 @@
 namespace coild::model {
 namespace {
 
-using FeedForward = std::function<Value(GraphBuilder&, Value, const Scope&, const Decoder&)>;
+using FeedForward = std::function<Value(GraphBuilder&, Value, const Scope&, const DecoderConfig&)>;
 
 Graph write_granite_with(const FeedForward& feed_forward, JsonValue config,
                          const Checkpoint& checkpoint) {
-    Decoder model(config, checkpoint);
+    DecoderConfig model(config, checkpoint);
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.feed_forward_bias = config["mlp_bias"].flag(false);
     model.attention_scale = read_factor(config["attention_multiplier"], 1, 1e6);
@@ -34,7 +34,8 @@ Graph write_granite_with(const FeedForward& feed_forward, JsonValue config,
 
 Graph write_granite(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"GraniteForCausalLM", "GraniteModel"});
-    const auto dense = [](GraphBuilder& g, Value h, const Scope& layer, const Decoder& model) {
+    const auto dense = [](GraphBuilder& g, Value h, const Scope& layer,
+                          const DecoderConfig& model) {
         return gated_feed_forward(g, h, layer / "mlp", model);
     };
     return write_granite_with(dense, config, checkpoint);
@@ -45,7 +46,8 @@ Graph write_granite_moe(JsonValue config, const Checkpoint& checkpoint) {
     const auto experts = read_length(config["num_local_experts"], 8, most::experts);
     const auto chosen = read_length(config["num_experts_per_tok"], 2, most::experts);
     if (chosen > experts) config["num_experts_per_tok"].refuse("there are not that many experts");
-    const auto mixture = [&](GraphBuilder& g, Value h, const Scope& layer, const Decoder& model) {
+    const auto mixture = [&](GraphBuilder& g, Value h, const Scope& layer,
+                             const DecoderConfig& model) {
         const Scope moe = layer / "block_sparse_moe";
         const Value scores = g.linear(h, moe / "router.layer", experts, {.precise = true});
         return g.experts(h, g.route(scores, chosen), moe / "input_linear", moe / "output_linear",

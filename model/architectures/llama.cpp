@@ -4,7 +4,7 @@
 namespace coild::model {
 namespace {
 
-Graph write_plain_decoder(const Decoder& model, const Checkpoint& checkpoint) {
+Graph write_plain_decoder(const DecoderConfig& model, const Checkpoint& checkpoint) {
     GraphBuilder g(checkpoint, model.context);
     Value x = g.embed(model.root / "embed_tokens", model.vocabulary, model.width);
     for (const Scope& layer : model.layers) {
@@ -19,7 +19,7 @@ Graph write_plain_decoder(const Decoder& model, const Checkpoint& checkpoint) {
 
 Graph write_llama(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"});
-    Decoder model(config, checkpoint);
+    DecoderConfig model(config, checkpoint);
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.feed_forward_bias = config["mlp_bias"].flag(false);
     return write_plain_decoder(model, checkpoint);
@@ -35,14 +35,14 @@ constexpr DecoderDefaults qwen_defaults(std::uint32_t head_width) {
 
 Graph write_qwen2(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"Qwen2ForCausalLM", "Qwen2Model"});
-    Decoder model(config, checkpoint, qwen_defaults(0));
+    DecoderConfig model(config, checkpoint, qwen_defaults(0));
     model.qkv_bias = true;
     return write_plain_decoder(model, checkpoint);
 }
 
 Graph write_qwen3(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"Qwen3ForCausalLM", "Qwen3Model"});
-    Decoder model(config, checkpoint, qwen_defaults(128));
+    DecoderConfig model(config, checkpoint, qwen_defaults(128));
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.head_norms = true;
     return write_plain_decoder(model, checkpoint);

@@ -15,8 +15,6 @@
 namespace coild::model {
 namespace {
 
-using jinja::Value;
-
 constexpr std::uint64_t max_quick_steps = 20'000;
 constexpr std::size_t max_quick_bytes = 16 << 10;
 
@@ -61,40 +59,41 @@ jinja::Variables named_tokens(const Model& model) {
                             "cls_token", "mask_token"}) {
         const JsonValue token = config[key] ? config[key] : map[key];
         if (token)
-            variables[key] = Value(MarkedText((token.is_text() ? token : token["content"]).text()));
+            variables[key] =
+                jinja::Value(MarkedText((token.is_text() ? token : token["content"]).text()));
     }
     // GPT-2's files name no tokens, and leave them to the defaults of its class.
     const GenerationConfig& generation = model.generation;
     if (variables.empty() && generation.start_token && !generation.end_tokens.empty()) {
         variables["bos_token"] =
-            Value(MarkedText(repair_utf8(model.tokenizer.bytes(*generation.start_token))));
+            jinja::Value(MarkedText(repair_utf8(model.tokenizer.bytes(*generation.start_token))));
         variables["eos_token"] =
-            Value(MarkedText(repair_utf8(model.tokenizer.bytes(generation.end_tokens[0]))));
+            jinja::Value(MarkedText(repair_utf8(model.tokenizer.bytes(generation.end_tokens[0]))));
     }
     return variables;
 }
 
-Value user_text(std::string_view text, bool untrusted = true) {
+jinja::Value user_text(std::string_view text, bool untrusted = true) {
     if (valid_utf8_length(text) < text.size()) fail("a message is not UTF-8");
-    return Value(MarkedText(text, untrusted));
+    return jinja::Value(MarkedText(text, untrusted));
 }
 
 // Some templates build a special token from the role, as in "<|" + role + "|>". To allow that, the
 // usual roles are trusted. Any other role is untrusted, like the content.
-Value message_value(const Message& message) {
+jinja::Value message_value(const Message& message) {
     constexpr std::array roles{"system", "developer", "user",   "assistant",
                                "tool",   "function",  "ipython"};
     const bool is_usual = std::ranges::count(roles, message.role) > 0;
-    jinja::Members members{{Value("role"), user_text(message.role, !is_usual)},
-                           {Value("content"), user_text(message.content)}};
-    if (message.extra.empty()) return Value(std::move(members));
-    const Value extra = jinja::from_json(message.extra, "a message");
+    jinja::Members members{{jinja::Value("role"), user_text(message.role, !is_usual)},
+                           {jinja::Value("content"), user_text(message.content)}};
+    if (message.extra.empty()) return jinja::Value(std::move(members));
+    const jinja::Value extra = jinja::from_json(message.extra, "a message");
     for (const auto& [key, value] : extra.dict()) {
         // Like `transformers`, take a null for a member that is left out.
         if (key != members[0].first && key != members[1].first && !value.is_none())
             members.emplace_back(key, value);
     }
-    return Value(std::move(members));
+    return jinja::Value(std::move(members));
 }
 
 /// Tokenizing costs far more than rendering, so a prompt may be only so much longer than its
@@ -162,19 +161,20 @@ struct ChatTemplate::Parts {
 
     jinja::Variables variables_of(const Conversation& conversation) const {
         jinja::Variables variables = constants;
-        variables["documents"] = Value();
+        variables["documents"] = jinja::Value();
         if (!conversation.variables.empty()) {
-            const Value given = jinja::from_json(conversation.variables, "the object of variables");
+            const jinja::Value given =
+                jinja::from_json(conversation.variables, "the object of variables");
             for (const auto& [name, value] : given.dict()) variables[name.text().str()] = value;
         }
         jinja::Items messages;
         for (const Message& message : conversation.messages)
             messages.push_back(message_value(message));
-        variables["messages"] = Value(std::move(messages));
+        variables["messages"] = jinja::Value(std::move(messages));
         variables["tools"] = conversation.tools.empty()
-                                 ? Value()
+                                 ? jinja::Value()
                                  : jinja::from_json(conversation.tools, "the list of tools");
-        variables["add_generation_prompt"] = Value(conversation.add_generation_prompt);
+        variables["add_generation_prompt"] = jinja::Value(conversation.add_generation_prompt);
         return variables;
     }
 

@@ -298,9 +298,11 @@ private:
         // Logits are large and are always written whole, so they are not zeroed at the start.
         const bool logits = buffer.name == "logits";
         const std::size_t rows = logits ? layout_.max_logit_rows : layout_.max_rows;
-        return out_.add_buffer(
-            {buffer.name, logits ? Role::scratch : Role::activations, rows * row_bytes,
-             buffer.quantized ? content_quant_blocks : model::format_named("f32").id(), row_bytes});
+        return out_.add_buffer({buffer.name, logits ? Role::scratch : Role::activations,
+                                rows * row_bytes,
+                                buffer.quantized ? std::uint32_t{content_quant_blocks}
+                                                 : model::format_named("f32").id(),
+                                row_bytes});
     }
 
     /// The scratch buffer of this name, which all layers share.

@@ -36,11 +36,11 @@ std::string identity_of(const Device& device, const ProgramSource& program, cons
 
 }  // namespace
 
-Machine::Machine(const Device& device, WorkerPool& workers, const Source& source,
-                 const EngineOptions& options, const model::Progress& progress, Content content) try
-    : device(device),
-      workers(workers),
-      options(options),
+Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& source,
+                 const EngineOptions& given, const model::Progress& progress, Content content) try
+    : device(target_device),
+      workers(pool),
+      options(given),
       layout(source.choose_layout(options, device)),
       plan(compile(source.model.graph, layout)),
       pages(device, layout, source.model.tokenizer),

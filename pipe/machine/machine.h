@@ -25,8 +25,8 @@ struct Machine {
 
     /// Loads the weights, compiles the kernels and warms them up. Throws std::invalid_argument for
     /// a bad option, and std::runtime_error for any other failure.
-    Machine(const Device& device, WorkerPool& workers, const Source& source,
-            const EngineOptions& options, const model::Progress& progress,
+    Machine(const Device& target_device, WorkerPool& pool, const Source& source,
+            const EngineOptions& given, const model::Progress& progress,
             Content content = Content::weights);
     Machine(const Machine&) = delete;
     Machine& operator=(const Machine&) = delete;

@@ -119,8 +119,9 @@ TEST_CASE("The experts add to each row the weighted sum of what its own experts 
             for (std::size_t i = 0; i < made.size(); i++)
                 expected[i] += residual_multiplier * routes[r][chosen + j] * made[i];
         }
-        // An element is about 0.2. Four roundings to 8 bits move it by about a hundredth of that.
-        require_close(out[r], expected, format == "experts-q8" ? 0.012 : 1e-5);
+        // An element is about 0.3, and four roundings to 8 bits move it by about a hundredth of
+        // that. The bound is some six times as much, and far below what a wrong expert would do.
+        require_close(out[r], expected, format == "experts-q8" ? 0.02 : 1e-5);
     }
 }
 
