@@ -20,6 +20,13 @@ if(COILD_SANITIZERS)
     add_link_options(-fsanitize=${COILD_SANITIZERS})
 endif()
 
+# What a quick build gives to the code that does little for each token. GCC also saves time if it
+# collects its own garbage less often, for which it takes up to 2 GB.
+if(COILD_QUICK_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set(light_optimization -O1 -fno-inline-functions-called-once -fno-ipa-modref -fno-tree-pta)
+    add_compile_options(--param=ggc-min-heapsize=1000000)
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)

@@ -22,7 +22,7 @@ target_link_libraries(coild_daemon
             PkgConfig::systemd spdlog::spdlog Threads::Threads)
 
 # The loops over long texts are in model/, so little here would gain from more optimisation.
-target_compile_options(coild_daemon PRIVATE $<$<BOOL:${COILD_QUICK_BUILD}>:-O1>)
+target_compile_options(coild_daemon PRIVATE ${light_optimization})
 
 # Only this source includes Beast and Boost.URL. It turns their assertions off, so it stands alone.
 set_source_files_properties(protocols/http/message.cpp PROPERTIES
@@ -38,7 +38,10 @@ add_custom_command(
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     DEPENDS protocols/site/embed_assets.cmake ${assets}
     VERBATIM)
-target_sources(coild_daemon PRIVATE ${assets_source})
+# As part of coild_daemon, the command would make all its sources wait for the libraries below it.
+add_library(coild_site_assets OBJECT ${assets_source})
+coild_configure(coild_site_assets daemon)
+target_sources(coild_daemon PRIVATE $<TARGET_OBJECTS:coild_site_assets>)
 
 add_executable(coild main.cpp)
 target_link_libraries(coild PRIVATE coild_daemon)

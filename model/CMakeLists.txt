@@ -10,12 +10,12 @@ set(folder_order io quant checkpoint graph weights tokenizer architectures gguf 
 
 # These subfolders have the loops over long texts and large files. The rest is a library of objects
 # so that a quick build can optimise it less.
-coild_find_sources(busy checkpoint/*.cpp constraint/*.cpp gguf/*.cpp io/*.cpp tokenizer/*.cpp)
+coild_find_sources(busy checkpoint/*.cpp gguf/*.cpp io/*.cpp tokenizer/*.cpp)
 coild_find_sources(rest *.cpp)
 list(REMOVE_ITEM rest ${busy})
 add_library(coild_model_rest OBJECT ${rest})
 coild_configure(coild_model_rest model)
-target_compile_options(coild_model_rest PRIVATE $<$<BOOL:${COILD_QUICK_BUILD}>:-O1>)
+target_compile_options(coild_model_rest PRIVATE ${light_optimization})
 coild_library(model ${busy} $<TARGET_OBJECTS:coild_model_rest>)
 
 foreach(target coild_model coild_model_rest)

@@ -17,7 +17,7 @@ target_link_libraries(coild_pipe
 target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE)
 
 # A cycle takes milliseconds on the device and microseconds here.
-target_compile_options(coild_pipe PRIVATE $<$<BOOL:${COILD_QUICK_BUILD}>:-O1>)
+target_compile_options(coild_pipe PRIVATE ${light_optimization})
 
 # Every weight passes through this loop at the start, and it is written to vectorise.
 set_source_files_properties(weights/checksum.cpp PROPERTIES

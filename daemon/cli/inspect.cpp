@@ -5,6 +5,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
 #include "daemon/schema/types.h"
+#include "model/gguf/gguf_model.h"
 #include "pipe/disk/container.h"
 #include "pipe/engine/runtime.h"
 #include "pipe/pack/open.h"
@@ -28,7 +29,10 @@ Command inspect_command() {
                               "The device to plan for; a pack has its own plan")},
             .run = [options](const Invocation& invocation) {
                 const std::string& name = invocation.arguments.at(0);
-                if (pipe::is_pack(name)) return pipe::inspect_pack(name, options->json, std::cout);
+                // Any other file than a GGUF file is taken for a pack, so that damage is named.
+                if (pipe::is_pack(name) ||
+                    (std::filesystem::is_regular_file(name) && !model::is_gguf(name)))
+                    return pipe::inspect_pack(name, options->json, std::cout);
                 pipe::Runtime runtime;
                 const pipe::Source source = pipe::open_source(
                     name, "", options->engine, runtime.workers(), ProgressBar().callback());

@@ -13,7 +13,7 @@ Command tune_command() {
     using namespace types;
     const auto options = std::make_shared<pipe::TuneOptions>();
     return {.name = "tune",
-            .help = "Try tile shapes on this device and store the fastest",
+            .help = "Try tile sizes on this device and store the fastest",
             .source = Command::Source::local,
             .options = {field("rounds", options->rounds, integer(1, 1000),
                               "Timed rounds for each shape"),

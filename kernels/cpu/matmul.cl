@@ -20,7 +20,8 @@ typedef struct {
 } Chunk;
 
 INLINE global const char* tile_input(Chunk chunk, uint r) {
-    if (chunk.in_rows != 0) return chunk.in + chunk.in_rows[chunk.first_row + r] * chunk.in_bytes;
+    if (chunk.in_rows != 0)
+        return chunk.in + (size_t)chunk.in_rows[chunk.first_row + r] * chunk.in_bytes;
     return chunk.in + chunk.first_row * chunk.in_bytes + r * chunk.in_bytes;
 }
 

@@ -1,4 +1,4 @@
-// The tile shapes that `coild tune` may override. None of them changes the bits of a result. Some
+// The tile sizes that `coild tune` may override. None of them changes the bits of a result. Some
 // defaults depend on the matrix, and so can be used only where `format` is its format.
 // AVX-512 has room for 32 vectors of 16 floats in its registers, and AVX2 and NEON for 8.
 

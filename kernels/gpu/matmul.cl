@@ -56,7 +56,7 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
         FOR_ITEM_ROWS(r) {
             global const int* source =
                 (global const int*)in +
-                (mapped_row(map.in, work.first + r) * blocks + first) * block_words;
+                ((size_t)mapped_row(map.in, work.first + r) * blocks + first) * block_words;
             for (uint i = LANE; i < words; i += TEAM) tile[r * row_words + i] = source[i];
         }
         barrier(CLK_LOCAL_MEM_FENCE);

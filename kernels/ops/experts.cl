@@ -36,7 +36,7 @@ INLINE void combine_item(Work work, global const float* routes, global const flo
         FOR_VECTORS(i, work.params.outputs) {
             floatv sum = 0.0f;
             for (uint j = 0; j < chosen; j++)
-                sum = fma(in[(r * chosen + j) * stride + i], (floatv)(weights[j]), sum);
+                sum = fma(in[((size_t)r * chosen + j) * stride + i], (floatv)(weights[j]), sum);
             sum *= work.params.scale;
             out[r * stride + i] = work.params.mode == output_add ? out[r * stride + i] + sum : sum;
         }

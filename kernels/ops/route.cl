@@ -1,9 +1,10 @@
 // Routing rows to experts. A row's route is the numbers of its `chosen` experts, best first, and
 // then their weights, all as floats.
 
-// An unsigned number in the order of the floats. NaN has a place in that order too, so a row gets
-// valid experts whatever its scores are.
+// An unsigned number in the order of the floats. NaN comes highest, so a row gets valid experts
+// whatever its scores are, and the NaN reaches its weights.
 INLINE uint score_rank(float score) {
+    if (isnan(score)) return UINT_MAX;
     const uint bits = as_uint(score + 0.0f);  // The sum turns -0 into 0.
     return bits >> 31 != 0 ? ~bits : bits | 0x80000000u;
 }

@@ -113,7 +113,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
         const uint items = item_count(step->params, size);
 
         next = items == 1 ? chain_end(step, end, buffers) : step + 1;
-        const uint bite = size == 1 && is_product(step) ? STREAMS : 1;
+        const uint items_at_once = size == 1 && is_product(step) ? STREAMS : 1;
         uint mine = 0;
         for (uint turn = 0, share = own; turn < shares;
              turn++, share = share + 1 < shares ? share + 1 : 0) {
@@ -121,9 +121,9 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
             const uint start = share_start(items, share, shares);
             const uint limit = share_start(items, share + 1, shares);
             while (start < limit && start + peek(claimed) < limit) {
-                const uint item = start + raise(claimed, bite);
+                const uint item = start + raise(claimed, items_at_once);
                 if (item >= limit) break;
-                const uint taken = min(bite, limit - item);
+                const uint taken = min(items_at_once, limit - item);
                 run_items(step, next, buffers, item, taken);
                 mine += taken;
             }

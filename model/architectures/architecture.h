@@ -23,11 +23,13 @@ struct GgufName {
 /// known in every family, so only the others are listed.
 struct GgufForm {
     std::string_view architecture;  ///< The value of `general.architecture`.
-    /// Metadata keys that hold numbers, less the architecture's prefix. Each may be left out.
+    /// Metadata keys that hold numbers, less the architecture's prefix. A file must have them.
     std::span<const GgufName> keys;
     /// Module names, where "*" stands for the layer's number. Two that have one name in
     /// `transformers` are the halves of each expert's matrix there, in this order.
     std::span<const GgufName> tensors;
+    /// Whether it has the keys of Llama's grouped queries, rotary positions and RMS norms.
+    bool has_llama_keys = true;
     /// Whether the rows of queries and keys are reordered so that neighbours are turned together.
     bool pairs_rotary_rows = false;
     /// Whether the layers' matrices are the transposes of those in `transformers`.

@@ -38,7 +38,7 @@ DecoderConfig::DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
     inner = read_length(config["intermediate_size"], defaults.inner, most::inner);
     context = read_length(config["max_position_embeddings"], defaults.context, most::context);
     vocabulary = read_length(config["vocab_size"], defaults.vocabulary, most::vocabulary);
-    epsilon = read_factor(config["rms_norm_eps"], 1e-6F, 1);
+    epsilon = read_epsilon(config["rms_norm_eps"], 1e-6F);
     tied = config["tie_word_embeddings"].flag(false);
 
     if (heads % kv_heads != 0)

@@ -25,7 +25,7 @@ Graph write_gpt2(JsonValue config, const Checkpoint& checkpoint) {
     const auto context =
         read_length(either("max_position_embeddings", "n_positions"), 1024, most::context);
     const auto vocabulary = read_length(config["vocab_size"], 50257, most::vocabulary);
-    const float epsilon = read_factor(config["layer_norm_epsilon"], 1e-5F, 1);
+    const float epsilon = read_epsilon(config["layer_norm_epsilon"], 1e-5F);
     const bool scale_by_width = config["scale_attn_weights"].flag(true);
     const bool scale_by_layer = config["scale_attn_by_inverse_layer_idx"].flag(false);
     if (width % heads != 0)
@@ -75,7 +75,11 @@ constexpr GgufName gpt2_tensors[]{{"token_embd", "wte"},
 
 extern const Architecture gpt2{.model_type = "gpt2",
                                .write_graph = write_gpt2,
-                               .gguf = {"gpt2", gpt2_keys, gpt2_tensors, false, true},
+                               .gguf = {.architecture = "gpt2",
+                                        .keys = gpt2_keys,
+                                        .tensors = gpt2_tensors,
+                                        .has_llama_keys = false,
+                                        .transposes = true},
                                .default_boundary_text = "<|endoftext|>",
                                .default_boundary_id = 50256};
 

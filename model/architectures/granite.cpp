@@ -14,11 +14,13 @@ Graph write_granite_with(const FeedForward& feed_forward, JsonValue config,
     DecoderConfig model(config, checkpoint);
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.feed_forward_bias = config["mlp_bias"].flag(false);
-    model.attention_scale = read_factor(config["attention_multiplier"], 1, 1e6);
-    const float embedding = read_factor(config["embedding_multiplier"], 1, 1e6);
-    const float residual = read_factor(config["residual_multiplier"], 1, 1e6);
-    const JsonValue divisor = config["logits_scaling"];
-    const auto logits = static_cast<float>(divisor ? 1 / divisor.number(1e-6, 1e6) : 1);
+    const auto multiplier = [&](const char* key) {
+        return static_cast<float>(config[key] ? config[key].number(1e-6, 1e6) : 1);
+    };
+    model.attention_scale = multiplier("attention_multiplier");
+    const float embedding = multiplier("embedding_multiplier");
+    const float residual = multiplier("residual_multiplier");
+    const float logits = 1 / multiplier("logits_scaling");
 
     GraphBuilder g(checkpoint, model.context);
     Value x = g.embed(model.root / "embed_tokens", model.vocabulary, model.width) * embedding;
@@ -56,6 +58,7 @@ Graph write_granite_moe(JsonValue config, const Checkpoint& checkpoint) {
     return write_granite_with(mixture, config, checkpoint);
 }
 
+// The dense form has the first four.
 constexpr GgufName granite_keys[]{
     {"attention.scale", "attention_multiplier"}, {"embedding_scale", "embedding_multiplier"},
     {"residual_scale", "residual_multiplier"},   {"logit_scale", "logits_scaling"},
@@ -72,7 +75,7 @@ constexpr GgufName granite_moe_tensors[]{
 extern const Architecture granite{
     "granite",
     write_granite,
-    {.architecture = "granite", .keys = granite_keys, .pairs_rotary_rows = true}};
+    {.architecture = "granite", .keys = {granite_keys, 4}, .pairs_rotary_rows = true}};
 
 extern const Architecture granite_moe{"granitemoe",
                                       write_granite_moe,

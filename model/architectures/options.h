@@ -37,9 +37,8 @@ inline std::uint32_t read_length(JsonValue value, std::uint32_t if_left_out, std
     return value ? static_cast<std::uint32_t>(value.integer(1, max)) : if_left_out;
 }
 
-/// A factor or an epsilon, which is never negative.
-inline float read_factor(JsonValue value, float if_left_out, double max) {
-    return value ? static_cast<float>(value.number(0, max)) : if_left_out;
+inline float read_epsilon(JsonValue value, float if_left_out) {
+    return value ? static_cast<float>(value.number(0, 1)) : if_left_out;
 }
 
 /// Refuses all that makes a model something other than a plain decoder of one of these classes.

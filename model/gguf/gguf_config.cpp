@@ -61,18 +61,16 @@ private:
     std::set<std::string> used_;
 };
 
-void translate_attention(const GgufMetadata& metadata, std::int64_t width,
-                         ConfigTranslation& keys) {
-    const auto heads = keys.copy_length("attention.head_count", "num_attention_heads", most::heads);
+void translate_llama_keys(const GgufMetadata& metadata, std::int64_t head_width,
+                          ConfigTranslation& keys) {
+    keys.copy_number("attention.layer_norm_rms_epsilon", "rms_norm_eps");
     keys.copy_length(
         keys.has("attention.head_count_kv") ? "attention.head_count_kv" : "attention.head_count",
         "num_key_value_heads", most::heads);
-    std::int64_t head_width = width / heads;
     keys.config["head_dim"] = head_width;
     if (keys.has("attention.key_length"))
         head_width = keys.copy_length("attention.key_length", "head_dim", most::head_width);
     keys.require("attention.value_length", head_width);
-    keys.require("attention.causal", 1);
 
     keys.require("rope.dimension_count", head_width);
     if (keys.has("rope.freq_base")) keys.copy_number("rope.freq_base", "rope_theta");
@@ -118,13 +116,15 @@ void add_gguf_config(const GgufHeader& header, ModelFiles& files) {
     keys.copy_length("block_count", "num_hidden_layers", most::layers);
     keys.copy_length("context_length", "max_position_embeddings", most::context);
     keys.copy_length("feed_forward_length", "intermediate_size", most::inner);
-    translate_attention(metadata, keys.copy_length("embedding_length", "hidden_size", most::width),
-                        keys);
-    for (const auto& [key, name] : architecture.gguf.keys)
-        if (keys.has(key)) keys.copy_number(key, name);
-    if (!keys.config.contains("layer_norm_epsilon"))
-        keys.copy_number("attention.layer_norm_rms_epsilon", "rms_norm_eps");
+    const auto width = keys.copy_length("embedding_length", "hidden_size", most::width);
+    const auto heads = keys.copy_length("attention.head_count", "num_attention_heads", most::heads);
+    if (architecture.gguf.has_llama_keys)
+        translate_llama_keys(metadata, width / heads, keys);
+    else
+        keys.require("attention.head_count_kv", heads);
+    for (const auto& [key, name] : architecture.gguf.keys) keys.copy_number(key, name);
 
+    keys.require("attention.causal", 1);
     for (const char* harmless : {"vocab_size", "pooling_type", "rope.scaling.finetuned",
                                  "rope.scaling.original_context_length"}) {
         keys.use(harmless);

@@ -36,10 +36,6 @@ std::size_t unfinished_length(std::string_view bytes) {
     return 0;
 }
 
-bool continues_character(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
-}
-
 }  // namespace
 
 std::string_view character_at(std::string_view text, std::size_t begin) {

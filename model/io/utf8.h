@@ -5,6 +5,11 @@
 
 namespace coild::model {
 
+/// Whether a byte is one of those after a character's first.
+inline bool continues_character(char byte) {
+    return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
+}
+
 /// Turns bytes that arrive in arbitrary pieces into pieces of valid UTF-8. The joined output is the
 /// same wherever the input was cut.
 class Utf8Stream {

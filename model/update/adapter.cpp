@@ -109,9 +109,9 @@ double value_for(std::string_view module, const std::vector<Override>& overrides
     return usual;
 }
 
-std::vector<float> read_lora_factor(const Checkpoint& file, const std::string& origin,
-                                    const std::string& name, std::uint64_t rows,
-                                    std::uint64_t columns, bool transpose) {
+std::vector<float> read_factor(const Checkpoint& file, const std::string& origin,
+                               const std::string& name, std::uint64_t rows, std::uint64_t columns,
+                               bool transpose) {
     if (!file.contains(name))
         fail("{} lacks {}, the other half of a pair.", origin, printable(name));
     require_shape(origin, name, file.info(name).shape, {rows, columns});
@@ -164,10 +164,10 @@ std::map<std::string, LowRankDelta> read_adapter(const std::filesystem::path& fo
             .columns = parameter->shape[1],
             .scale = static_cast<float>(alpha / (config.rank_stabilised ? std::sqrt(rank) : rank))};
         // B * A is [outputs, inputs], and its transpose is the transpose of A times that of B.
-        delta.left = read_lora_factor(file, origin, stem + std::string(b_suffix),
-                                      parameter->shape[turn ? 1 : 0], delta.rank, turn);
-        delta.right = read_lora_factor(file, origin, stem + std::string(a_suffix), delta.rank,
-                                       parameter->shape[turn ? 0 : 1], turn);
+        delta.left = read_factor(file, origin, stem + std::string(b_suffix),
+                                 parameter->shape[turn ? 1 : 0], delta.rank, turn);
+        delta.right = read_factor(file, origin, stem + std::string(a_suffix), delta.rank,
+                                  parameter->shape[turn ? 0 : 1], turn);
         if (turn) delta.left.swap(delta.right);
         if (!deltas.try_emplace(parameter->name, std::move(delta)).second) {
             fail("{} adapts {} twice, under different names.", origin, parameter->name);

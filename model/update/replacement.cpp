@@ -1,6 +1,7 @@
 #include "model/update/replacement.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -47,6 +48,8 @@ void require_same_graph(const Graph& served, const Graph& other, const std::stri
         const auto same_setting = [&](std::string_view name, const auto& a, const auto& b) {
             same(fmt::format("the value of {} in its {} %{}", name, ours.operation, id), a, b);
         };
+        same_setting("inputs", fmt::to_string(fmt::join(served.nodes[id].inputs, ", ")),
+                     fmt::to_string(fmt::join(other.nodes[id].inputs, ", ")));
         same_setting("width", served.nodes[id].width, other.nodes[id].width);
         for (std::size_t i = 0; i < ours.settings.size(); i++)
             same_setting(ours.settings[i].first, ours.settings[i].second,

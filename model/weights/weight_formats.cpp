@@ -25,9 +25,13 @@ WeightFormats choose_formats(const Graph& graph, const Checkpoint& checkpoint,
                         return counted.second;
                     })->first;
 
-    // Balancing a head that comes quantised would only round it again.
+    // Balancing changes the final norm's result, so nothing else may read that. And an output head
+    // that comes quantised would only be rounded again.
+    const auto readers = std::ranges::count_if(graph.nodes, [&](const Node& node) {
+        return std::ranges::count(node.inputs, graph.hidden) != 0;
+    });
     const std::string& head = graph.output().weights;
-    formats.balanced = formats.of_tensor.at(head)->is_quantized() &&
+    formats.balanced = readers == 1 && formats.of_tensor.at(head)->is_quantized() &&
                        !checkpoint.info(head).format->is_quantized() &&
                        std::holds_alternative<op::Norm>(graph.nodes[graph.hidden].operation);
     return formats;

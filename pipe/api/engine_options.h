@@ -26,7 +26,7 @@ struct EngineOptions {
     std::chrono::milliseconds cycle_timeout{120'000};
     std::chrono::milliseconds scrub_interval{600'000};  ///< 0 turns the scrub off.
     std::filesystem::path cache_folder;                 ///< For kernels and tuning results.
-    std::map<std::string, int> tuning;  ///< Overrides the stored and the built-in tile shapes.
+    std::map<std::string, int> tuning;  ///< Overrides the stored and the built-in tile sizes.
     /// The largest allocation that several buffers may share. With 0 each buffer has its own, so
     /// that a memory checker can see its bounds.
     std::optional<std::uint64_t> allocation_bytes;

@@ -75,8 +75,8 @@ void run_tune(const Device& device, WorkerPool& workers, const Source& source,
         source.presets.tunings.contains(key) ? source.presets.tunings.at(key) : Defines();
 
     const std::filesystem::path file = tuning_file(engine_options.cache_folder, key);
-    std::error_code told_by_the_file;
-    std::filesystem::create_directories(file.parent_path(), told_by_the_file);
+    std::error_code ignored;
+    std::filesystem::create_directories(file.parent_path(), ignored);
     AtomicFile result(file);  // If it cannot be written, fail now rather than at the end.
 
     std::vector<Defines> candidates = tuning_candidates(best->layout);

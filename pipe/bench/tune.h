@@ -16,7 +16,7 @@ struct TuneOptions {
     std::uint32_t candidates = 100;  ///< Stop after trying this many.
 };
 
-/// Tries tile shapes against the best so far, reports each to `out`, and stores the winners where
+/// Tries tile sizes against the best so far, reports each to `out`, and stores the winners where
 /// later engines with the same options find them. One that changes any bit of a result cannot win.
 void run_tune(const Device& device, WorkerPool& workers, const Source& source,
               const EngineOptions& engine_options, const TuneOptions& options, std::ostream& out);

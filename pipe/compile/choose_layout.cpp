@@ -24,8 +24,8 @@ std::uint32_t in_range(std::string_view name, std::int64_t value, std::uint32_t 
     return static_cast<std::uint32_t>(value);
 }
 
-bool is_second(std::string_view flag, const std::string& value, std::string_view first,
-               std::string_view second, bool by_default) {
+bool chooses_second(std::string_view flag, const std::string& value, std::string_view first,
+                    std::string_view second, bool by_default) {
     if (value.empty()) return by_default;
     if (value == first || value == second) return value == second;
     throw std::invalid_argument(
@@ -59,7 +59,7 @@ std::uint32_t choose_kv_blocks(const model::Graph& graph, const Layout& layout, 
 }
 
 std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
-    if (!is_second("--kernels", options.kernels, "cpu", "gpu", !device.is_cpu())) return 1;
+    if (!chooses_second("--kernels", options.kernels, "cpu", "gpu", !device.is_cpu())) return 1;
     const std::size_t lanes = device.handle().getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>();
     if (lanes < 32) {
         throw std::invalid_argument(
@@ -71,7 +71,12 @@ std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
 
 model::WeightFormats choose_weights(const model::Model& model, const model::Checkpoint& tensors,
                                     const std::string& wanted, const Presets& presets) {
-    if (presets.weights && (wanted.empty() || wanted == presets.weights->usual->name))
+    const auto is_as_wanted = [&](const model::op::Linear& matrix) {
+        return matrix.precise || !model.graph.is_in_a_layer(matrix.weights) ||
+               presets.weights->of_tensor.at(matrix.weights)->name == wanted;
+    };
+    if (presets.weights &&
+        (wanted.empty() || std::ranges::all_of(model.graph.matrices(), is_as_wanted)))
         return *presets.weights;
     model::WeightFormats formats = model::choose_formats(model.graph, tensors, wanted);
     if (presets.weights && !presets.convertible) {
@@ -132,8 +137,8 @@ Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors
     layout.tokens = static_cast<std::uint32_t>(model.tokenizer.size());
     if (options.context != 0) layout.context = std::min(layout.context, options.context);
     layout.weights = choose_weights(model, tensors, options.weights, presets);
-    layout.kv_f16 =
-        is_second("--kv-type", options.kv_type, "f32", "f16", layout.weights.usual->name != "f32");
+    layout.kv_f16 = chooses_second("--kv-type", options.kv_type, "f32", "f16",
+                                   layout.weights.usual->name != "f32");
     layout.depth = in_range("--depth", options.depth, 64);
     layout.max_tasks = in_range("--max-tasks", options.max_tasks, 1024);
     layout.max_rows = in_range("--max-rows", options.max_rows, 8192);

@@ -31,7 +31,7 @@ struct Presets {
 Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors,
                      const EngineOptions& given, const Device& device, const Presets& presets);
 
-/// The options' tile shapes, on top of those in the cache folder or else those of the presets.
+/// The options' tile sizes, on top of those in the cache folder or else those of the presets.
 Defines find_tuning(const EngineOptions& options, const Presets& presets, const Layout& layout);
 
 }  // namespace coild::pipe

@@ -48,6 +48,7 @@ struct Product {
     model::Matrix matrix;
     const model::Format* format = nullptr;
     Epilogue epilogue;
+    bool is_output_head = false;
     bool balanced = false;
 };
 
@@ -154,6 +155,7 @@ struct RowBuffer {
     std::string name;
     std::uint32_t width = 0;
     bool quantized = false;
+    std::uint32_t rows = kernels::domain_rows;  ///< The largest domain that it holds.
 };
 
 /// Instructions point at each other, so code can be moved but not copied.

@@ -296,7 +296,7 @@ private:
         const std::size_t row_bytes =
             buffer.quantized ? stride / block_inputs * sizeof(QuantBlock) : stride * sizeof(float);
         // Logits are large and are always written whole, so they are not zeroed at the start.
-        const bool logits = buffer.name == "logits";
+        const bool logits = buffer.name == "logits" && buffer.rows == domain_logit_rows;
         const std::size_t rows = logits ? layout_.max_logit_rows : layout_.max_rows;
         return out_.add_buffer({buffer.name, logits ? Role::scratch : Role::activations,
                                 rows * row_bytes,

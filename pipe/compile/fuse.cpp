@@ -17,7 +17,7 @@ bool is_joinable(const Instruction* instruction) {
     const auto* product = instruction != nullptr ? instruction->as<Product>() : nullptr;
     if (product == nullptr || instruction->inputs.size() != 1) return false;
     return product->epilogue.mode == kernels::output_store && product->epilogue.scale == 1 &&
-           !product->matrix.parts.front().inputs_first && instruction->layer;
+           !product->matrix.parts.front().inputs_first && !product->is_output_head;
 }
 
 bool can_join(const Instruction* a, const Instruction* b) {

@@ -57,6 +57,7 @@ private:
     View lower(const op::Linear& linear) {
         return add(Product{.matrix = {{linear}},
                            .format = format_of(linear),
+                           .is_output_head = id_ == graph_.output_head,
                            .balanced = formats_.balanced && id_ == graph_.output_head});
     }
 

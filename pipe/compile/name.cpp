@@ -26,7 +26,7 @@ const Instruction& unquantized_input(const Instruction& instruction) {
 
 std::string product_role(const Instruction& instruction) {
     const Instruction& input = unquantized_input(instruction);
-    if (!instruction.layer) return "logit";
+    if (instruction.as<Product>()->is_output_head) return "logit";
     if (leads_to<Attention>(instruction)) return "qkv";
     if (leads_to<Route>(instruction)) return "router";
     if (input.as<Attention>() != nullptr) return "attention_out";

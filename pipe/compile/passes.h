@@ -38,8 +38,8 @@ void join_rotations(Code& code);
 /// Copies a slice for a kernel that needs whole rows, and rows that would be overwritten too soon.
 void insert_copies(Code& code);
 
-/// Gives each instruction the fewest rows that its users need. After the last keys and values are
-/// stored, that is only the rows which give a result.
+/// Gives each instruction only the rows that the later ones need. After the last keys and values
+/// are stored, that is only the rows which give a result.
 void drop_unneeded_rows(Code& code);
 
 /// Quantises the input of each quantised product, once for all the products that read it.

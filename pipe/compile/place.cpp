@@ -1,6 +1,8 @@
 // A buffer is reused only for results of the same kind and width. Kernels rely on the padding of a
 // row being zero, and some never write it, so a buffer cannot change its width. That costs a few
 // buffers for a whole model, and gives each a name that says what it holds.
+#include <algorithm>
+
 #include "pipe/compile/passes.h"
 
 namespace coild::pipe::code {
@@ -16,7 +18,7 @@ std::string content_name(const Instruction& instruction) {
     const auto* product = instruction.as<Product>();
     if (product == nullptr) return "values";
     if (product->epilogue.mode != kernels::output_store) return "inner";
-    if (!instruction.layer) return "logits";
+    if (instruction.name == "logit") return "logits";
     return instruction.name.find(".qkv") != std::string::npos ? "qkv" : "products";
 }
 
@@ -35,7 +37,7 @@ std::size_t find_free_buffer(Code& code, std::vector<Lease>& leases, const Instr
     }
     leases.push_back({content});
     code.buffers.push_back({namesakes == 0 ? content : content + std::to_string(namesakes + 1),
-                            maker.width, maker.as<Quantize>() != nullptr});
+                            maker.width, maker.as<Quantize>() != nullptr, maker.rows});
     return leases.size() - 1;
 }
 
@@ -50,8 +52,11 @@ void assign_buffers(Code& code) {
         } else if (instruction.width != 0) {
             instruction.buffer = find_free_buffer(code, leases, instruction);
         }
-        if (instruction.width != 0)
+        if (instruction.width != 0) {
             leases[instruction.buffer].reads_left += instruction.users.size();
+            std::uint32_t& rows = code.buffers[instruction.buffer].rows;
+            rows = std::min(rows, instruction.rows);
+        }
         for (const View& input : instruction.inputs)
             if (input.width != 0) leases[input.source->buffer].reads_left--;
     }

@@ -28,12 +28,12 @@ void insert_copies(Code& code) {
     }
 }
 
+// The rows never grow again along the list. An audit relies on that: it takes the checksums that a
+// row has to be a prefix of all of them.
 void drop_unneeded_rows(Code& code) {
-    for (auto instruction = code.rbegin(); instruction != code.rend(); ++instruction) {
-        instruction->rows = own_rows(*instruction);
-        for (const Instruction* user : instruction->users)
-            instruction->rows = std::min(instruction->rows, user->rows);
-    }
+    std::uint32_t rows = kernels::domain_logit_rows;
+    for (auto instruction = code.rbegin(); instruction != code.rend(); ++instruction)
+        instruction->rows = rows = std::min(rows, own_rows(*instruction));
 }
 
 void quantize_inputs(Code& code) {
@@ -48,9 +48,7 @@ void quantize_inputs(Code& code) {
             code.interpose(Quantize{}, user, 0);
             continue;
         }
-        Instruction& quantize = **made;
-        quantize.rows = std::min(quantize.rows, user.rows);
-        code.set_input(user, 0, quantize.result());
+        code.set_input(user, 0, (*made)->result());
     }
 }
 

@@ -1,4 +1,4 @@
-// Tile shapes that won on this device, kept in the cache folder.
+// Tile sizes that won on this device, kept in the cache folder.
 #pragma once
 
 #include <filesystem>

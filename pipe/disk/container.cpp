@@ -46,28 +46,28 @@ std::string read_range(const model::File& file, std::uint64_t offset, std::size_
     return content;
 }
 
-/// Reads past the page cache. A file system that refuses O_DIRECT, such as tmpfs, is read as usual.
-void read_direct(const model::File& file, std::uint64_t offset, std::span<std::byte> out) {
+/// Reads past the page cache. Returns false if the file system cannot, as tmpfs cannot.
+bool read_direct(const model::File& file, std::uint64_t offset, std::span<std::byte> out) {
     struct alignas(1 << 16) Chunk {
         std::byte bytes[1 << 20];
     };
     const auto chunk = std::make_unique_for_overwrite<Chunk>();
     // This opens the same file again even if another has taken its name since.
-    const model::File direct(fmt::format("/proc/self/fd/{}", file.descriptor()));
-    ::fcntl(direct.descriptor(), F_SETFL, O_DIRECT);
+    const std::string self = fmt::format("/proc/self/fd/{}", file.descriptor());
+    const int direct = ::open(self.c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC);
+    if (direct < 0) return false;
     while (!out.empty()) {
         const std::size_t lead = offset % alignof(Chunk);
-        const ssize_t got = ::pread(direct.descriptor(), chunk->bytes, sizeof(Chunk),
-                                    static_cast<off_t>(offset - lead));
-        if (got <= static_cast<ssize_t>(lead)) {
-            model::fail("Cannot read byte {} of {}: the disk failed, or the file was cut short.",
-                        model::with_commas(offset), file.path().string());
-        }
+        const ssize_t got =
+            ::pread(direct, chunk->bytes, sizeof(Chunk), static_cast<off_t>(offset - lead));
+        if (got <= static_cast<ssize_t>(lead)) break;
         const std::size_t taken = std::min(out.size(), got - lead);
         std::memcpy(out.data(), chunk->bytes + lead, taken);
         offset += taken;
         out = out.subspan(taken);
     }
+    ::close(direct);
+    return out.empty();
 }
 
 }  // namespace
@@ -182,7 +182,7 @@ std::string Container::read(std::string_view name) const {
 
 void Container::read_from_disk(const Section& section, std::span<std::byte> out) const {
     if (out.size() != section.bytes) throw std::logic_error("A section is read whole.");
-    read_direct(file_, section.offset, out);
+    if (!read_direct(file_, section.offset, out)) file_.read(section.offset, out);
     check_hash(section, XXH3_64bits(out.data(), out.size()));
 }
 

@@ -26,7 +26,7 @@ std::filesystem::path path_in(const char* variable, const std::filesystem::path&
 }  // namespace
 
 DriverFolder::DriverFolder(const std::filesystem::path& cache_folder) {
-    if (!create_in(path_in("POCL_CACHE_DIR", cache_folder)) &&
+    if (!create_in(path_in("POCL_CACHE_DIR", {})) && !create_in(cache_folder) &&
         !create_in(path_in("TMPDIR", "/tmp")))
         spdlog::warn("PoCL cannot work without such a folder; name one with --cache-folder.");
     // Given a folder that cannot be made, PoCL offers no device, and other drivers still work.

@@ -12,9 +12,9 @@ namespace coild::pipe {
 /// kernels in its own packs and kernel cache, which have hashes.
 class DriverFolder {
 public:
-    /// Makes the folder in POCL_CACHE_DIR if that is set, and otherwise in `cache_folder`. If that
-    /// place is unusable, it warns and takes the temporary folder. It changes the environment, so
-    /// it must come before the process's second thread and its first use of OpenCL.
+    /// Makes the folder in the first usable one of POCL_CACHE_DIR, `cache_folder` and the temporary
+    /// folder. It changes the environment, so it must come before the process's second thread and
+    /// its first use of OpenCL.
     explicit DriverFolder(const std::filesystem::path& cache_folder);
     DriverFolder(const DriverFolder&) = delete;
     DriverFolder& operator=(const DriverFolder&) = delete;

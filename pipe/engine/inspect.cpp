@@ -82,8 +82,8 @@ void print_summary(const Pack& pack, std::ostream& out) {
     line("format", fmt::format("version {}, {} bytes, every hash matches", pack_version,
                                with_commas(pack.container().file().size())));
     line("architecture", printable(config["model_type"].text()));
-    line("weights",
-         fmt::format("{} in the coil, {} in the head", manifest.coil->name, manifest.head->name));
+    line("weights", fmt::format("{} in the coil, {} in the head", manifest.coil->name,
+                                manifest.output_head->name));
     line("--kv-type", printable(manifest.kv_type));
     line("--kernels", printable(manifest.kernels));
     line("--context", manifest.context != 0 ? std::to_string(manifest.context) : "");

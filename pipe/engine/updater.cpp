@@ -41,18 +41,18 @@ Updater::Updater(const model::Model& model, const Machine& machine, Pipeline& pi
     : model_(model),
       machine_(machine),
       pipeline_(pipeline),
-      revision_(model),
+      tensors_(model),
       latest_(machine.weights) {}
 
 UpdateResult Updater::update(const std::filesystem::path& path, const Yield& yield) {
     const auto apply = [&](UpdateResult& result) {
-        model::TensorSet revision = with_update(revision_, path);
+        model::TensorSet tensors = with_update(tensors_, path);
         try {
-            latest_ = std::make_shared<const Weights>(prepare(revision, result));
+            latest_ = std::make_shared<const Weights>(prepare(tensors, result));
         } catch (const cl::Error& error) {
             model::fail("The device did not take the update: {}.", describe(error));
         }
-        revision_ = std::move(revision);
+        tensors_ = std::move(tensors);
     };
     return switch_after(apply, yield);
 }
@@ -62,7 +62,7 @@ UpdateResult Updater::revert(const Yield& yield) {
         for (const auto& [buffer, tensor] : machine_.weights->tensors)
             result.changed_tensors +=
                 latest_->tensors.at(buffer).checksum != tensor.checksum ? 1 : 0;
-        revision_ = model::TensorSet(model_);
+        tensors_ = model::TensorSet(model_);
         latest_ = machine_.weights;
     };
     return switch_after(go_back, yield);
@@ -83,17 +83,17 @@ UpdateResult Updater::switch_after(const std::function<void(UpdateResult&)>& cha
     return result;
 }
 
-Weights Updater::prepare(const model::TensorSet& revision, UpdateResult& result) {
+Weights Updater::prepare(const model::TensorSet& tensors, UpdateResult& result) {
     Weights next = *latest_;
     Upload upload(machine_, next);
-    for (const Recipe& recipe : make_recipes(revision.tensors(), machine_.plan)) {
+    for (const Recipe& recipe : make_recipes(tensors.tensors(), machine_.plan)) {
         const Tensor& original = machine_.weights->tensors.at(recipe.buffer);
         Tensor& tensor = next.tensors.at(recipe.buffer);
         // A tensor that was updated before is now read through the new recipe, so that the files
         // of older updates can be closed.
         if (tensor.memory != original.memory) tensor.read = recipe.read;
         const auto touched = [&](const std::string& name) {
-            return revision.touched().contains(name);
+            return tensors.touched().contains(name);
         };
         if (std::ranges::none_of(recipe.sources, touched)) continue;
 

@@ -33,7 +33,7 @@ public:
 
 private:
     UpdateResult switch_after(const std::function<void(UpdateResult&)>& change, const Yield& yield);
-    Weights prepare(const model::TensorSet& revision, UpdateResult& result);
+    Weights prepare(const model::TensorSet& tensors, UpdateResult& result);
 
     const model::Model& model_;
     const Machine& machine_;
@@ -41,7 +41,7 @@ private:
 
     // Only the pool's background thread uses these. It runs one job at a time, so each change
     // starts from the outcome of the one before.
-    model::TensorSet revision_;
+    model::TensorSet tensors_;
     std::shared_ptr<const Weights> latest_;
 };
 

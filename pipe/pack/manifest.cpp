@@ -58,6 +58,9 @@ PackedTensor read_packed_tensor(model::JsonValue entry, const Container& contain
     } else if (shape.size() != 2 && (tensor.panels != nullptr || shape.size() != 1)) {
         entry["shape"].refuse("a matrix has two lengths, and a plain tensor one or two");
     }
+    if (tensor.exact && tensor.info.format->has_scales() &&
+        (tensor.panels == nullptr || !tensor.panels->is_quantized()))
+        entry["type"].refuse("a tensor of that type has scales, and its layout has none");
     if (tensor.end_bytes() > container.section(tensor.section).bytes)
         entry["section"].refuse("the tensor does not fit into it");
     return tensor;
@@ -66,7 +69,7 @@ PackedTensor read_packed_tensor(model::JsonValue entry, const Container& contain
 /// The format that `coil` and `head` give to a matrix.
 const model::Format* default_format(const Manifest& manifest, const model::Graph& graph,
                                     const std::string& matrix) {
-    return graph.is_in_a_layer(matrix) ? manifest.coil : manifest.head;
+    return graph.is_in_a_layer(matrix) ? manifest.coil : manifest.output_head;
 }
 
 }  // namespace
@@ -86,7 +89,7 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
                        const Layout& layout, const Plan& plan) {
     const model::Checkpoint& checkpoint = model.checkpoint;
     Manifest manifest{.coil = layout.weights.usual,
-                      .head = layout.weights.of_tensor.at(model.graph.output().weights),
+                      .output_head = layout.weights.of_tensor.at(model.graph.output().weights),
                       .kv_type = options.kv_type,
                       .kernels = options.kernels,
                       .context = options.context};
@@ -134,7 +137,7 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
 }
 
 std::string manifest_json(const Manifest& manifest) {
-    nlohmann::json root{{"coil", manifest.coil->name}, {"head", manifest.head->name}};
+    nlohmann::json root{{"coil", manifest.coil->name}, {"head", manifest.output_head->name}};
     if (!manifest.kv_type.empty()) root["defaults"]["kv_type"] = manifest.kv_type;
     if (!manifest.kernels.empty()) root["defaults"]["kernels"] = manifest.kernels;
     if (manifest.context != 0) root["defaults"]["context"] = manifest.context;

@@ -31,7 +31,7 @@ inline constexpr const char* weights = "weights/";
 
 struct Manifest {
     /// The format of the layers' matrices, and that of the token embedding and the output head.
-    const model::Format *coil = nullptr, *head = nullptr;
+    const model::Format *coil = nullptr, *output_head = nullptr;
     std::map<std::string, const model::Format*> other_formats;  ///< Of the matrices that differ.
     // The options that the pack was made with, which its kernels were compiled for.
     std::string kv_type;

@@ -24,6 +24,12 @@ void check_fit(const Device& device, const Plan& plan) {
             weights >> 20, cache >> 20, rest >> 20, device.memory_bytes() >> 20, device.name()));
     }
     for (const Buffer& buffer : plan.buffers) {
+        // A checksum numbers a tensor's words in 32 bits.
+        if (buffer.role == Role::weights && buffer.bytes >= std::uint64_t{16} << 30) {
+            throw std::runtime_error(fmt::format(
+                "{} takes {} MiB, and the limit for a tensor is 16 GiB. Choose smaller --weights.",
+                buffer.name, buffer.bytes >> 20));
+        }
         if (aligned_bytes(buffer) <= device.max_buffer_bytes()) continue;
         throw std::runtime_error(fmt::format(
             "{} takes {} MiB, but a buffer on {} holds {} MiB at most. Choose smaller --weights, "

@@ -22,7 +22,7 @@ struct Region {
     DeviceBytes place;
 };
 
-/// A lot for each of `buffers`, in allocations of up to `allocation_bytes`; a larger buffer gets
+/// A region for each of `buffers`, in allocations of up to `allocation_bytes`; a larger buffer gets
 /// one to itself.
 std::vector<Region> allocate_regions(const Device& device, const Plan& plan,
                                      std::span<const BufferId> buffers,

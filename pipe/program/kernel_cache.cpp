@@ -53,8 +53,8 @@ void cache_program(const std::filesystem::path& cache_folder, const Target& targ
                    const std::function<std::string()>& binary) {
     const std::filesystem::path file = cached_program_file(cache_folder, target);
     try {
-        std::error_code told_by_the_writer;
-        std::filesystem::create_directories(file.parent_path(), told_by_the_writer);
+        std::error_code ignored;
+        std::filesystem::create_directories(file.parent_path(), ignored);
         ContainerWriter entry(file, {"target", "kernels"});
         const std::string content = binary();
         if (content.empty()) return;

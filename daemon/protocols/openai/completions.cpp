@@ -14,12 +14,8 @@ namespace {
 
 constexpr std::uint32_t default_max_tokens = 16;  // Clients rely on this default of OpenAI's.
 
-bool continues_character(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
-}
-
 std::size_t count_characters(std::string_view text) {
-    return text.size() - std::ranges::count_if(text, continues_character);
+    return text.size() - std::ranges::count_if(text, model::continues_character);
 }
 
 /// Finds where tokens begin in the text that they make, counted in characters.
@@ -29,7 +25,7 @@ public:
 
     /// Returns the offset of the character that `bytes` begin or continue.
     std::size_t advance(std::string_view bytes) {
-        if (!bytes.empty() && !continues_character(bytes.front()))
+        if (!bytes.empty() && !model::continues_character(bytes.front()))
             offset_ += count_characters(utf8_.finish());
         return std::exchange(offset_, offset_ + count_characters(utf8_.push(bytes)));
     }

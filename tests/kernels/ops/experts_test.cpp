@@ -66,8 +66,11 @@ TEST_CASE("route takes the highest scores, the first of equals, and weighs them 
 TEST_CASE("A row with a NaN score gets real experts, and weights that pass the NaN on") {
     Rig& rig = Rig::shared(EACH_FAMILY, "experts-f32");
     const auto [experts, chosen] = route_sizes(rig);
-    const oracle::Rows routes =
-        route_rows(rig, {oracle::Vector(experts, NAN), oracle::Vector(experts, -NAN)});
+    oracle::Rows scores{oracle::Vector(experts, NAN), oracle::Vector(experts),
+                        oracle::Vector(experts)};
+    scores[1].back() = NAN;
+    scores[2].back() = -NAN;
+    const oracle::Rows routes = route_rows(rig, scores);
     for (const oracle::Vector& route : routes) {
         const std::set<double> numbers(route.begin(), route.begin() + chosen);
         CHECK((numbers.size() == chosen && *numbers.begin() >= 0 && *numbers.rbegin() < experts));

@@ -143,8 +143,8 @@ TEST_CASE_METHOD(Sketch,
 TEST_CASE_METHOD(Sketch,
                  "After the last keys and values, only the rows with a result are computed") {
     run(linear(attention(h), "out"), {code::fold_head_norms, code::drop_unneeded_rows});
-    CHECK(named("layer0.qkv").rows == kernels::domain_final_rows);  // The queries.
-    CHECK(named("layer0.qkv2").rows == kernels::domain_rows);
+    CHECK(named("layer0.qkv").rows == kernels::domain_rows);
+    CHECK(named("layer0.attention").rows == kernels::domain_final_rows);
     CHECK(named("layer0.store_kv").rows == kernels::domain_rows);
     CHECK(named("layer0.attention_out").rows == kernels::domain_final_rows);
     CHECK(named("logit").rows == kernels::domain_logit_rows);
@@ -170,6 +170,15 @@ TEST_CASE_METHOD(Sketch, "A plan names only the variants that it runs, and the a
     CHECK(variants == std::set<std::string>{"gather", "embed_f32", "norm", "quantize", "matmul_q8",
                                             "pool", "matmul_f32", "softmax", "mask", "select",
                                             "draft", "audit_rows", "audit_tensor"});
+}
+
+TEST_CASE_METHOD(Sketch, "Only the logits' buffer is cut to the rows that give logits") {
+    pipe::Layout layout = finish(g.linear(h, {"outside_any_layer"}, 64));
+    layout.max_logit_rows = 1;
+    for (const pipe::Buffer& buffer : pipe::compile(graph, layout).buffers) {
+        if (buffer.row_bytes == 0 || buffer.name == "normalizers") continue;
+        CHECK(buffer.bytes / buffer.row_bytes == (buffer.name == "logits" ? 1 : layout.max_rows));
+    }
 }
 
 TEST_CASE_METHOD(Sketch, "Each mixture of experts counts its groups in a domain of its own") {

@@ -36,10 +36,10 @@ def test_caches_that_cannot_be_written_cost_a_warning(model, reference, tmp_path
     # Permissions would not stop root, but a file in place of a folder stops anyone.
     (tmp_path / "file").touch()
     blocked = tmp_path / "file" / "cache"
-    variables = {"POCL_CACHE_DIR": "", "TMPDIR": str(tmp_path)}
+    variables = {"POCL_CACHE_DIR": str(blocked / "pocl"), "TMPDIR": str(tmp_path)}
     with serving(model, "--cache-folder", blocked, **variables) as daemon:
         assert score(daemon)["logprobs"][1:] == pytest.approx(reference.score(PROMPT), abs=1e-4)
-        assert len(list(tmp_path.glob("coild-pocl-*"))) == 1
+        assert f"cannot keep its files in {blocked / 'pocl'}" in daemon.log()
         assert f"cannot keep its files in {blocked}:" in daemon.log()
         assert "cannot be kept for the next start" in daemon.log()
 

@@ -182,6 +182,18 @@ def test_a_quantised_pack_has_no_other_format(model, tmp_path):
     assert status == 2 and "only as q8" in log
 
 
+@pytest.mark.parametrize("weights", ["f32", "q8"])
+def test_inspect_prints_the_graph_and_the_plan_of_a_folder(model, weights):
+    shown = json.loads(run("inspect", model, "--weights", weights, "--json")[1])
+    assert [node["operation"] for node in shown["graph"][:3]] == ["embed", "layer_norm", "linear"]
+    assert set(shown["formats"].values()) == {weights}
+    variants = {step["name"]: step["variant"] for step in shown["plan"]["steps"]}
+    assert variants["layer0.qkv"] == f"matmul_{weights}"
+    assert ("layer0.qkv_quantize" in variants) == (weights == "q8")
+    text = run("inspect", model, "--weights", weights)[1]
+    assert "= attend(" in text and f"matmul_{weights}" in text
+
+
 def test_inspect_prints_the_sections_the_tensors_and_the_plan(pack, reference):
     table = list(read_table(pack.read_bytes()))
     sections = read_sections(pack)
