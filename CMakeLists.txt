@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(coild VERSION 0.1.0 DESCRIPTION "A pipelined GPT inference daemon on OpenCL" LANGUAGES CXX)
 
 option(COILD_TESTS "Build the tests" ON)
-option(COILD_WERROR "Treat compiler warnings in the source as errors" OFF)
+option(COILD_WERROR "Turn on compiler warnings in the source, as errors" OFF)
 option(COILD_QUICK_BUILD "Optimise less where the host does little work" OFF)
 set(COILD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 set(COILD_UNITY_MODE BATCH CACHE STRING "How a unity build joins sources; GROUP is by subfolder")
@@ -51,9 +51,11 @@ function(coild_configure target folder)
     file(MAKE_DIRECTORY ${root})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
     target_include_directories(${target} PUBLIC ${root})
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
-                           -Wno-sign-conversion -Wno-missing-field-initializers
-                           $<$<BOOL:${COILD_WERROR}>:-Werror>)
+    # Looking for warnings takes time that only a developer needs to spend.
+    if(COILD_WERROR)
+        target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+                               -Wno-sign-conversion -Wno-missing-field-initializers -Werror)
+    endif()
 endfunction()
 
 # Declares the library of the current top-level folder.

@@ -23,6 +23,7 @@ struct CancelRequest {
 Fields fields_of(StatusRequest& request);
 Fields fields_of(CancelRequest& request);
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a null Json is made without throwing.
 struct Message {
     using Request =
         std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest, EmbedRequest,

@@ -1,6 +1,7 @@
 // The command line configures one model, so these tests build a service with two by themselves.
 #include "daemon/service/service.h"
 #include "pipe/engine/runtime.h"
+#include "pipe/weights/source.h"
 #include "tests/catch.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
