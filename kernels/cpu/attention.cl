@@ -9,6 +9,8 @@
 #define FOR_QUERIES(r) UNROLL for (uint r = 0; r < ATTENTION_ROWS; r++) if (r < rows)
 #define FOR_PART(v, limit) \
     UNROLL for (uint v = 0; v < 4; v++) if (v < vectors && first + v < (limit))
+// The first bound is a constant even before inlining, so no load is moved outside an array.
+#define FOR_HEAD_PART(v) FOR_PART(v, MAX_HEAD_VECTORS) if ((first + v) * 16 < head_stride(work))
 
 typedef union {
     float16 vectors[STRIDE_BLOCKS];
@@ -42,11 +44,11 @@ INLINE void mix_key(Work work, uint rows, uint vectors, uint first, uint key, ui
     const uint block = key / kv_block_tokens;
     const uint offset = key % kv_block_tokens * head_stride(work) + first * 16;
     float16 values[4];
-    FOR_PART(v, head_stride(work) / 16) {
+    FOR_HEAD_PART(v) {
         values[v] = read_kvs(blocks[block] + kv_values(work) + offset + v * 16);
         if (rows == 1) PREFETCH(blocks[STRIDE_BLOCKS + block] + offset + v * 16);
     }
-    FOR_QUERIES(r) FOR_PART(v, head_stride(work) / 16) {
+    FOR_QUERIES(r) FOR_HEAD_PART(v) {
         if (r >= first_row) tile[r][v] = fma((float16)(weights[r].at[key]), values[v], tile[r][v]);
     }
 }
@@ -62,13 +64,13 @@ INLINE void mix_stride(Work work, uint rows, uint vectors, int keys, int seen,
         if (first * 16 >= head_stride(work)) continue;
         float16 tile[ATTENTION_ROWS][4];
         FOR_QUERIES(r)
-        FOR_PART(v, head_stride(work) / 16) tile[r][v] = sums[r][first + v] * decays[r];
+        FOR_HEAD_PART(v) tile[r][v] = sums[r][first + v] * decays[r];
         int key = 0;
         for (; key < min(keys, seen); key++)
             mix_key(work, rows, vectors, first, key, 0, blocks, weights, tile);
         for (; rows != 1 && key < keys; key++)
             mix_key(work, rows, vectors, first, key, key + 1 - seen, blocks, weights, tile);
-        FOR_QUERIES(r) FOR_PART(v, head_stride(work) / 16) sums[r][first + v] = tile[r][v];
+        FOR_QUERIES(r) FOR_HEAD_PART(v) sums[r][first + v] = tile[r][v];
     }
 }
 
