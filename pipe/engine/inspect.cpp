@@ -125,10 +125,10 @@ void print_steps(std::span<const PackedStep> steps, std::ostream& out) {
         out << "\nIt has no plan that this version of coild can read.\n";
         return;
     }
-    out << fmt::format("\n{:<32} {:<14} reads -> writes\n", "step", "kernel");
+    out << fmt::format("\n{:<32} {:<12} {:<14} reads -> writes\n", "step", "kernel", "variant");
     for (const PackedStep& step : steps) {
-        out << fmt::format("{:<32} {:<14}", printable(step.name),
-                           printable(step.variant.empty() ? step.kernel : step.variant));
+        out << fmt::format("{:<32} {:<12} {:<14}", printable(step.name), printable(step.kernel),
+                           printable(step.variant));
         for (const std::string& operand : step.operands)
             if (std::ranges::count(step.writes, operand) == 0) out << ' ' << printable(operand);
         out << " ->";
