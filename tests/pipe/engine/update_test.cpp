@@ -53,7 +53,9 @@ TEST_CASE("Running tasks end on the old weights while new ones give a fresh mach
     const std::string storage = GENERATE("shared", "private", "managed");
     INFO(architecture + " " + weights + " " + storage);
     const SoundModel before(architecture, 1), after(architecture, 2);
-    Machine machine = make_machine(before.model, {.weights = weights, .storage = storage});
+    // With draft tokens, a model that repeats itself could finish the old task too early.
+    Machine machine =
+        make_machine(before.model, {.weights = weights, .storage = storage, .speculation = 0});
     Machine fresh = make_machine(after.model, {.weights = weights});
     const auto old_bits = fresh_bits(machine), new_bits = fresh_bits(fresh);
     REQUIRE(old_bits != new_bits);
