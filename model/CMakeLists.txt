@@ -31,4 +31,4 @@ endforeach()
 
 # Converting weights is the slow part of a start, and its loops are written to vectorise.
 set_source_files_properties(${vectorized} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-    COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)
+    COMPILE_OPTIONS "-O3;-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fno-ipa-cp-clone>;-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -71,8 +71,8 @@ float nearest_level(float value, float zero) {
 
 /// Finds each column's scale. There is one more negative level than positive ones, so the weight of
 /// largest magnitude is put near the lowest level. Of eight such fits, the one with the least
-/// squared error is taken.
-Columns choose_scales(const Block& block, std::uint32_t bits) {
+/// squared error is taken. Inlined with a constant `bits`, its loops take half as long again.
+[[gnu::noinline]] Columns choose_scales(const Block& block, std::uint32_t bits) {
     const auto zero = static_cast<float>(1U << (bits - 1));
     Columns extremes{}, scales{}, best{};
     for (const Columns& row : block) {
