@@ -29,6 +29,11 @@ foreach(target coild_model coild_model_rest)
         PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 endforeach()
 
+# GCC's copies of choose_scales for a constant number of bits are slower than the general one.
+if(light_optimization)
+    set(no_cloning -fno-ipa-cp-clone)
+endif()
+
 # Converting weights is the slow part of a start, and its loops are written to vectorise.
 set_source_files_properties(${vectorized} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-    COMPILE_OPTIONS "-O3;-fno-trapping-math;$<$<CXX_COMPILER_ID:GNU>:-fno-ipa-cp-clone>;-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)
+    COMPILE_OPTIONS "-O3;-fno-trapping-math;${no_cloning};-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)
