@@ -107,9 +107,14 @@ void Server::finish_requests(const pipe::Yield& yield) {
         return stopping_ ||
                std::ranges::all_of(connections_, &ConnectionEntry::opened_during_drain);
     };
-    wait(finished, std::min(last_arrival_ + first_request_grace, deadline), yield);
+    const auto wait_for_first_requests = [&] {
+        wait(finished, std::min(last_arrival_ + first_request_grace, deadline), yield);
+    };
+    wait_for_first_requests();
     service_.begin_drain();
-    for (ConnectionEntry& entry : connections_) entry.connection->drain();
+    wait_for_first_requests();  // Of those who connected during the first wait.
+    for (ConnectionEntry& entry : connections_)
+        if (!entry.opened_during_drain) entry.connection->drain();
     wait(finished, deadline, yield);
 }
 
