@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
@@ -22,6 +22,14 @@ from transformers import (
 from scripts.bench import work
 
 QWEN_TOKENS = 151_646
+SMOLLM2_FILES = [
+    "config.json",
+    "generation_config.json",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+]
 
 
 def random_config(model: str) -> Any:
@@ -52,17 +60,23 @@ def qwen_tokenizer() -> Any:
     )
 
 
+def published_files(model: str) -> list[Path]:
+    if model == work.REAL_GGUF:
+        return [Path(hf_hub_download(work.GGUF_MODELS[model], name)) for name in SMOLLM2_FILES]
+    wanted = ["*.json", "*.safetensors", "merges.txt"]
+    return list(Path(snapshot_download(work.MODELS[model], allow_patterns=wanted)).iterdir())
+
+
 def link_published(model: str, folder: Path) -> None:
     """Links to the files in the hub's cache, which saves a large model from being copied."""
-    wanted = ["*.json", "*.safetensors", "merges.txt"]
     folder.mkdir()
-    for file in Path(snapshot_download(work.MODELS[model], allow_patterns=wanted)).iterdir():
+    for file in published_files(model):
         (folder / file.name).symlink_to(file)
 
 
 def main() -> None:
     model, folder = sys.argv[1:]
-    if model == "granite":
+    if model in ("granite", work.REAL_GGUF):
         link_published(model, Path(folder))
         return
     if model in ("medium", "qwen"):

@@ -1,4 +1,4 @@
-"""Builds llama.cpp, installs CTranslate2 and converts the models for both, in the work folder.
+"""Builds llama.cpp, installs the other peers and converts the models for all, in the work folder.
 
 What is already there is kept, so an interrupted set-up goes on where it stopped.
 """
@@ -30,7 +30,8 @@ AVX2_ON = ["GGML_SSE42", "GGML_AVX", "GGML_AVX2", "GGML_FMA", "GGML_F16C", "GGML
 
 def run(*command: str | Path) -> None:
     print("+", *command, file=sys.stderr)
-    subprocess.run(command, check=True, cwd=REPOSITORY, stdout=sys.stderr)
+    variables = os.environ | work.NO_TELEMETRY
+    subprocess.run(command, check=True, cwd=REPOSITORY, stdout=sys.stderr, env=variables)
 
 
 @contextmanager
@@ -76,12 +77,58 @@ def build_llama(folder: Path, on: list[str], off: list[str], targets: list[str])
     run("nice", "-n", "19", "ninja", "-C", folder, f"-j{len(os.sched_getaffinity(0))}", *targets)
 
 
-def convert(model: str) -> None:
+def make_checkpoint(model: str) -> Path:
     checkpoint = work.checkpoint(model)
     if not checkpoint.exists():
         with making(checkpoint) as folder:
             run(work.PYTHON, "-m", "scripts.bench.checkpoint", model, folder)
+    return checkpoint
 
+
+def make_gguf(model: str, weights: str, source: str) -> None:
+    """Quantises the file of the format `source`, or converts the checkpoint if there is none."""
+    target = work.gguf(model, weights)
+    if target.exists():
+        return
+    with making(target) as file:
+        if work.gguf(model, source).exists():
+            run(work.llama_tool("llama-quantize"), work.gguf(model, source), file, target.stem)
+        else:
+            converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
+            options = ("--outtype", target.stem.lower(), "--outfile", file)
+            run(work.PYTHON, converter, work.checkpoint(model), *options)
+
+
+def make_random_gguf(model: str) -> None:
+    """The checkpoint is only a config, from which the harness takes the model's shape."""
+    config = work.checkpoint(model) / "config.json"
+    config.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(Path(__file__).with_name(f"{model}.json"), config)
+    if not work.gguf(model, "Q4_K_M").exists():
+        with making(work.gguf(model, "Q4_K_M")) as file:
+            run(work.PYTHON, "-m", "scripts.bench.random_gguf", config, file)
+
+
+def export_to_openvino(model: str) -> None:
+    python = work.OPENVINO_PYTHON
+    if not python.exists():
+        run(sys.executable, "-m", "venv", python.parents[1])
+    run(python, "-m", "pip", "install", "-q", "-r", "scripts/bench/openvino-requirements.txt")
+    for kind in map(work.openvino_type, work.formats(model)):
+        if not work.openvino(model, kind).exists():
+            with making(work.openvino(model, kind)) as folder:
+                run(
+                    *(python.with_name("optimum-cli"), "export", "openvino"),
+                    *("--model", work.checkpoint(model), "--task", "text-generation-with-past"),
+                    *("--weight-format", kind, folder),
+                )
+
+
+def convert(model: str) -> None:
+    if model == work.RANDOM_GGUF:
+        make_random_gguf(model)
+        return
+    checkpoint = make_checkpoint(model)
     for weights, kind in work.CTRANSLATE2_TYPES.items():
         if model in work.GPT2_MODELS and not work.ctranslate2(model, weights).exists():
             with making(work.ctranslate2(model, weights)) as folder:
@@ -90,22 +137,19 @@ def convert(model: str) -> None:
                     *("--model", checkpoint, "--quantization", kind, "--output_dir", folder),
                 )
 
-    for weights in work.formats(model):
-        if work.gguf(model, weights).exists():
-            continue
-        kind = work.GGUF_TYPES[weights]
-        with making(work.gguf(model, weights)) as file:
-            if work.gguf(model, "f32").exists():
-                run(work.llama_tool("llama-quantize"), work.gguf(model, "f32"), file, kind)
-            else:
-                converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
-                options = ("--outtype", kind.lower(), "--outfile", file)
-                run(work.PYTHON, converter, checkpoint, *options)
+    if model == work.REAL_GGUF:
+        for weights in ["BF16", *work.formats(model)]:
+            make_gguf(model, weights, "BF16")
+        export_to_openvino(model)
+    else:
+        for weights in work.formats(model):
+            make_gguf(model, weights, "f32")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=work.MODELS, default=list(work.MODELS))
+    known = [*work.MODELS, *work.GGUF_MODELS]
+    parser.add_argument("--models", nargs="+", choices=known, default=known)
     models = parser.parse_args().models
 
     scripts = REPOSITORY / "scripts"

@@ -7,6 +7,10 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 ROOT = Path(os.environ.get("BENCH_WORK") or CACHE / "coild-bench").absolute()
 OWN_PYTHON = ROOT / "venv/bin/python"
 PYTHON = Path(os.environ.get("BENCH_PYTHON") or OWN_PYTHON)
+# OpenVINO's exporter needs older versions of torch and transformers than the other peers.
+OPENVINO_PYTHON = ROOT / "venv-openvino/bin/python"
+# Without this, importing OpenVINO sends usage statistics over the network.
+NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1"}
 
 LLAMA_PACKAGE_VERSION = "0.3.38"
 LLAMA_SOURCE = ROOT / f"llama_cpp_python-{LLAMA_PACKAGE_VERSION}/vendor/llama.cpp"
@@ -29,9 +33,19 @@ GPT2_MODELS = ("gpt2", "medium")
 GGUF_TYPES = {"f32": "F32", "f16": "F16", "q8": "Q8_0", "q4": "Q4_0"}
 CTRANSLATE2_TYPES = {"f32": "float32", "q8": "int8"}
 
+# coild loads these models from the same GGUF files as the peers. Their formats have GGUF's names.
+REAL_GGUF, RANDOM_GGUF = "smollm2-1.7b", "llama-8b"
+GGUF_MODELS = {
+    REAL_GGUF: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    RANDOM_GGUF: "random weights in Llama-3-8B's shape",
+}
+GGUF_FORMATS = {REAL_GGUF: ["Q4_K_M", "Q8_0", "Q4_0", "IQ4_XS"], RANDOM_GGUF: ["Q4_K_M"]}
+
 
 def formats(model: str) -> list[str]:
     """The weight formats in which a model is measured. Granite would take gigabytes for each."""
+    if model in GGUF_FORMATS:
+        return GGUF_FORMATS[model]
     return ["q8"] if model == "granite" else list(GGUF_TYPES)
 
 
@@ -41,7 +55,17 @@ def checkpoint(model: str) -> Path:
 
 
 def gguf(model: str, weights: str) -> Path:
-    return ROOT / "models" / model / f"{GGUF_TYPES[weights]}.gguf"
+    """`weights` is coild's name for a format, such as q8, or GGUF's, such as Q8_0."""
+    return ROOT / "models" / model / f"{GGUF_TYPES.get(weights, weights)}.gguf"
+
+
+def openvino_type(weights: str) -> str:
+    """OpenVINO's own format that stands beside a GGUF format."""
+    return "int8" if weights == "Q8_0" else "int4"
+
+
+def openvino(model: str, kind: str) -> Path:
+    return ROOT / "models" / model / f"openvino-{kind}"
 
 
 def ctranslate2(model: str, weights: str) -> Path:
