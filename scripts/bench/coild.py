@@ -8,6 +8,7 @@ from typing import Any
 from scripts.bench import work
 from scripts.bench.daemon import Daemon
 from scripts.bench.engine import BASELINE, Conditions, Prompt, Spec, expect, time_clients
+from scripts.bench.process import pinned
 
 
 class Coild(Daemon):
@@ -18,15 +19,21 @@ class Coild(Daemon):
             variables["POCL_KERNELLIB_NAME"] = "avx2"
         if conditions.opencl_vendors:
             variables["OCL_ICD_VENDORS"] = conditions.opencl_vendors
-        flags = ["--weights", spec.weights, "--threads", str(conditions.threads)]
+        flags = ["--threads", str(spec.threads or conditions.threads)]
+        if spec.weights in work.GGUF_TYPES:
+            model = work.checkpoint(conditions.model)
+            flags += ["--weights", spec.weights]
+        else:
+            model = work.gguf(conditions.model, spec.weights)
         if context := work.SHORTENED_CONTEXTS.get(conditions.model):
             flags += ["--context", str(context)]
-        super().__init__(
-            work.require(work.checkpoint(conditions.model)),
-            [*flags, *conditions.coild_flags, *spec.flags()],
-            variables,
-            conditions.baseline if spec.engine == BASELINE else None,
-        )
+        with pinned(spec.cores):
+            super().__init__(
+                work.require(model),
+                [*flags, *conditions.coild_flags, *spec.flags()],
+                variables,
+                conditions.baseline if spec.engine == BASELINE else None,
+            )
 
     def weight_bytes(self) -> int:
         return int(self.request("status")["weight_bytes"])
@@ -44,10 +51,14 @@ class Coild(Daemon):
     def generate_seconds(self, prompts: list[Prompt], tokens: int, **options: Any) -> float:
         return time_clients(lambda prompt: list(self.generate(prompt, tokens, **options)), prompts)
 
-    def decode_seconds(self, prompt: Prompt, tokens: int) -> float:
+    def pass_seconds(self, prompt: Prompt, tokens: int) -> tuple[float, float]:
+        start = time.perf_counter()
         arrivals = [
             time.perf_counter()
             for reply in self.generate(prompt, tokens, stream=True)
             for _ in reply["tokens"]
         ]
-        return arrivals[-1] - arrivals[0]
+        return arrivals[0] - start, arrivals[-1] - arrivals[0]
+
+    def decode_seconds(self, prompt: Prompt, tokens: int) -> float:
+        return self.pass_seconds(prompt, tokens)[1]

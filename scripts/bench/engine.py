@@ -12,6 +12,8 @@ from scripts.bench import work
 
 COILD, LLAMA, CTRANSLATE, PROBE = "coild", "llama.cpp", "CTranslate2", "probe"
 BASELINE = "baseline"  # Another build of coild.
+OPENVINO = "OpenVINO"
+LLAMA_BENCH = "llama-bench"  # That of llama.cpp or of a fork; Spec.program says which.
 
 Prompt = list[int]
 
@@ -24,6 +26,7 @@ class Shape:
     layer_weights: int  # Those that one token uses.
     vocabulary: int
     idle_layer_weights: int = 0  # Those of the experts that a token is not routed to.
+    tied: bool = True  # Whether the embedding table is also the output matrix.
 
     def share_read(self) -> float:
         """The share of the weights that decoding one token reads."""
@@ -58,6 +61,7 @@ class Conditions:
             layer_weights=width * (2 * width + 2 * kv_width + experts) + chosen * feed_forward,
             vocabulary=config["vocab_size"],
             idle_layer_weights=max(experts - chosen, 0) * feed_forward,
+            tied=config.get("tie_word_embeddings", True),
         )
 
 
@@ -68,6 +72,10 @@ class Spec:
     engine: str
     weights: str
     settings: str = ""
+    program: str = ""  # The path of a llama-bench other than llama.cpp's.
+    # These two hold coild to its own number of threads and to some of the cores.
+    threads: int | None = None
+    cores: tuple[int, ...] = ()
 
     def flags(self) -> list[str]:
         return [word for word in self.settings.split() if "=" not in word]
@@ -86,6 +94,11 @@ class Engine(Protocol):
 
     def decode_seconds(self, prompt: Prompt, tokens: int) -> float:
         """The time from the first new token to the last, which leaves out the prompt."""
+
+
+class TimesPasses(Protocol):
+    def pass_seconds(self, prompt: Prompt, tokens: int) -> tuple[float, float]:
+        """The time to the first new token, and the time from there to the last."""
 
 
 def prompts(count: int, length: int) -> list[Prompt]:

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from scripts.bench import work
 from scripts.bench.coild import Coild
 from scripts.bench.engine import Engine, expect, prompts
 
@@ -119,6 +120,10 @@ def resident_mb(coild: Coild) -> float:
 def allowed_mb(coild: Coild) -> float:
     """Only the part of the KV cache that resident_mb() fills is counted."""
     shape = coild.conditions.shape()
-    value_bytes = {"f32": 4, "f16": 2}[coild.request("status")["kv_type"]]
+    value_bytes = {"f32": 4, "f16": 2, "q8": 1}[coild.request("status")["kv_type"]]
     kv_bytes = 2 * shape.layers * shape.kv_width * CONTEXT * value_bytes
-    return float(coild.weight_bytes() + kv_bytes + MEMORY_ALLOWANCE_BYTES) / 1e6
+    if coild.spec.weights in work.GGUF_TYPES:
+        weight_bytes = float(coild.weight_bytes())
+    else:
+        weight_bytes = 1.05 * work.gguf(coild.conditions.model, coild.spec.weights).stat().st_size
+    return (weight_bytes + kv_bytes + MEMORY_ALLOWANCE_BYTES) / 1e6

@@ -10,12 +10,17 @@ from scripts.bench.engine import Conditions, Prompt, Spec, expect, time_clients
 from scripts.bench.process import REPLY_TIMEOUT_S, Process
 
 
+def avx2_variables() -> dict[str, str]:
+    """These make llama.cpp's programs load the AVX2 build of its kernels."""
+    return {"LD_LIBRARY_PATH": str(work.require(work.LLAMA_AVX2 / "bin"))}
+
+
 class Llama(Process):
     def __init__(self, spec: Spec, conditions: Conditions) -> None:
         super().__init__()
         variables = spec.variables()
         if conditions.avx2:
-            variables["LD_LIBRARY_PATH"] = str(work.require(work.LLAMA_AVX2 / "bin"))
+            variables |= avx2_variables()
         if context := work.SHORTENED_CONTEXTS.get(conditions.model):
             variables["LLAMA_ARG_CTX_SIZE"] = str(context)  # A flag in the spec overrides this.
         self.start(

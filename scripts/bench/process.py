@@ -5,13 +5,25 @@ import shlex
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 START_TIMEOUT_S = 600
 REPLY_TIMEOUT_S = 600
+
+
+@contextmanager
+def pinned(cores: Sequence[int]) -> Iterator[None]:
+    """Processes that are started in this block keep to these cores, if any are given."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 class Process:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,27 +17,43 @@ from scripts.bench.engine import (
     COILD,
     CTRANSLATE,
     LLAMA,
+    LLAMA_BENCH,
+    OPENVINO,
     PROBE,
     Conditions,
     Spec,
     prompts,
 )
 from scripts.bench.llama import Llama
+from scripts.bench.llama_bench import LlamaBench
+from scripts.bench.openvino import OpenVino
 from scripts.bench.probe import Probe
 from scripts.bench.process import Process
 
-ENGINES = {COILD: Coild, BASELINE: Coild, LLAMA: Llama, CTRANSLATE: CTranslate, PROBE: Probe}
+ENGINES: dict[str, Callable[[Spec, Conditions], Any]] = {
+    COILD: Coild,
+    BASELINE: Coild,
+    LLAMA: Llama,
+    LLAMA_BENCH: LlamaBench,
+    CTRANSLATE: CTranslate,
+    OPENVINO: OpenVino,
+    PROBE: Probe,
+}
+# These hold no model between turns.
+NOT_WARMED = (PROBE, LLAMA_BENCH)
 
 
 @dataclass(frozen=True)
 class Turn:
     spec: Spec
-    job: Callable[[Any], float]
+    job: Callable[[Any], Any]  # Returns one figure, or several by name.
     # Equal turns are taken only once a round. This keeps apart those that should be repeated.
     occasion: str = ""
 
     def __str__(self) -> str:
-        return f"{self.job.__name__}: {self.spec.engine} {self.spec.weights} {self.spec.settings}"
+        job, spec = getattr(self.job, "__name__", self.job), self.spec
+        threads = f" --threads {spec.threads}" if spec.threads else ""
+        return f"{job}: {spec.program or spec.engine} {spec.weights} {spec.settings}{threads}"
 
 
 LIMITS = {"bandwidth": Probe.bytes_per_second, "FMA peak": Probe.flops}
@@ -58,6 +74,11 @@ def clocks(engine: Process) -> dict[str, float]:
     return {"wall": time.perf_counter(), "others": others, "steal": steal}
 
 
+def shown(sample: float | dict[str, float]) -> str:
+    figures = sample.values() if isinstance(sample, dict) else [sample]
+    return "".join(f"{figure:10.4g}" for figure in figures)
+
+
 class Engines(ExitStack):
     """Starts each engine when it is first needed and stops them all at the end."""
 
@@ -70,14 +91,14 @@ class Engines(ExitStack):
     def __getitem__(self, spec: Spec) -> Any:
         if spec not in self._loaded:
             engine: Any = self.enter_context(ENGINES[spec.engine](spec, self._conditions))
-            if spec.engine != PROBE:
+            if spec.engine not in NOT_WARMED:
                 engine.generate_seconds(prompts(1, 64), 4)
             self._loaded[spec] = engine
         return self._loaded[spec]
 
-    def _take(self, turn: Turn) -> float:
+    def take(self, turn: Turn) -> Any:
         engine = self[turn.spec]
-        if turn.spec.engine != PROBE:
+        if turn.spec.engine not in NOT_WARMED:
             # This wakes its threads and lets those of the engine before it go to sleep.
             engine.generate_seconds(prompts(1, 1), 3)
         before = clocks(engine)
@@ -86,15 +107,20 @@ class Engines(ExitStack):
             self._seconds[name] += seconds - before[name]
         return figure
 
-    def alternate(self, turns: Iterable[Turn], rounds: int) -> dict[Turn, list[float]]:
-        """Takes each distinct turn once a round, every second round in reverse order."""
-        samples: dict[Turn, list[float]] = {turn: [] for turn in turns}
+    def rounds(self, turns: Iterable[Turn], rounds: int) -> Iterator[dict[Turn, list[Any]]]:
+        """Takes each distinct turn once a round, every second round in reverse order. After each
+        round it yields the samples so far."""
+        samples: dict[Turn, list[Any]] = {turn: [] for turn in turns}
         for turn in samples:
             self[turn.spec]
         for number in range(rounds):
             for turn in reversed(samples) if number % 2 else samples:
-                samples[turn].append(self._take(turn))
-                print(f"{number + 1}/{rounds} {samples[turn][-1]:10.4g}  {turn}", file=sys.stderr)
+                samples[turn].append(self.take(turn))
+                print(f"{number + 1}/{rounds} {shown(samples[turn][-1])}  {turn}", file=sys.stderr)
+            yield samples
+
+    def alternate(self, turns: Iterable[Turn], rounds: int) -> dict[Turn, list[float]]:
+        *_, samples = self.rounds(turns, rounds)
         return samples
 
     def disturbance(self) -> str:
