@@ -25,11 +25,11 @@ SCORE_FROM = WINDOW // 2 + 1
 FORMATS = ["f16", "q8", "q4"]
 
 
-def llama_perplexity(weights: str, *flags: str | Path) -> str:
+def llama_perplexity(file: Path, window: int, *flags: str | Path) -> str:
     command = [
         work.require(work.llama_tool("llama-perplexity")),
-        *("--model", work.require(work.gguf(MODEL, weights))),
-        *("--ctx-size", str(WINDOW), "--batch-size", str(WINDOW), *flags),
+        *("--model", work.require(file)),
+        *("--ctx-size", str(window), "--batch-size", str(window), *flags),
     ]
     return subprocess.check_output(command, stderr=subprocess.STDOUT, text=True, errors="replace")
 
@@ -50,12 +50,16 @@ def measure_llama(text: Path, windows: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=work.ROOT) as folder:
         logits = Path(folder) / "logits"  # About 50 MB for each window.
         log = llama_perplexity(
-            *("f32", "--file", text, "--no-escape", "--chunks", str(windows)),
+            work.gguf(MODEL, "f32"),
+            WINDOW,
+            *("--file", text, "--no-escape", "--chunks", str(windows)),
             *("--kl-divergence-base", logits, "-ctk", "f32", "-ctv", "f32"),
         )
         formats = {"f32": {"perplexity": number_after("Final estimate: PPL =", log), "mean_kl": 0}}
         for weights in FORMATS:
-            log = llama_perplexity(weights, "--kl-divergence-base", logits, "--kl-divergence")
+            log = llama_perplexity(
+                work.gguf(MODEL, weights), WINDOW, "--kl-divergence-base", logits, "--kl-divergence"
+            )
             formats[weights] = {
                 "perplexity": number_after(r"Mean PPL\(Q\)\s*:", log),
                 "mean_kl": number_after(r"Mean\s+KLD:", log),
@@ -67,12 +71,16 @@ def measure_llama(text: Path, windows: int) -> dict[str, Any]:
     return {"formats": formats, "tokens": tokens}
 
 
-def measure_coild(tokens_file: Path, scored: int) -> dict[str, Any]:
+def divergence_program() -> Path:
     program = BINARY.with_name("coild_divergence")
     if not program.exists():
         raise SystemExit(f"{program} is missing. It is built with the tests: run scripts/test.")
+    return program
+
+
+def measure_coild(tokens_file: Path, scored: int) -> dict[str, Any]:
     arguments = [work.checkpoint(MODEL), ",".join(FORMATS), tokens_file, WINDOW, SCORE_FROM]
-    output = subprocess.check_output([program, *map(str, arguments)], text=True)
+    output = subprocess.check_output([divergence_program(), *map(str, arguments)], text=True)
     results = [json.loads(line) for line in output.splitlines()]
     for result in results:
         expect("coild's scored tokens", result["tokens"], scored)

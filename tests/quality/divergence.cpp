@@ -1,11 +1,14 @@
 // Measures what weight formats lose: perplexity, and mean KL divergence from f32's distributions.
 // The tokens are cut into consecutive windows, and each is scored from SCORE_FROM on.
+// With --base, the tokens and f32's distributions come from a file that llama-perplexity wrote with
+// --kl-divergence-base, and the divergence follows its formula, so that the two can be compared.
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <iostream>
 #include <iterator>
 #include <sstream>
+#include <string_view>
 
 #include <spdlog/fmt/fmt.h>
 
@@ -97,13 +100,75 @@ void measure(const std::vector<std::string>& arguments) {
     }
 }
 
+template <class T>
+std::vector<T> read_values(std::istream& file, std::size_t count) {
+    std::vector<T> values(count);
+    const auto bytes = static_cast<std::streamsize>(count * sizeof(T));
+    if (!file.read(reinterpret_cast<char*>(values.data()), bytes))
+        throw std::runtime_error("The base file is missing or cut short.");
+    return values;
+}
+
+/// Reads one position of a base file: a step, the lowest log-probability, and each token's number
+/// of steps above that. As in llama-perplexity, log-probabilities below -16 are left out.
+double divergence_from_next(std::istream& base, const std::vector<float>& row) {
+    const auto grid = read_values<float>(base, 2);
+    const auto steps = read_values<std::uint16_t>(base, row.size() + row.size() % 2);
+    double sum = 0;
+    for (std::size_t t = 0; t < row.size(); t++) {
+        const float exact = grid[0] * static_cast<float>(steps[t]) + grid[1];
+        if (exact > -16) sum += std::exp(exact) * (exact - row[t]);
+    }
+    return sum;
+}
+
+/// llama-perplexity may replace each window's first token by the one that begins a text, and the
+/// file does not say whether it did. The model must be one that asks for no such token.
+void measure_against_base(const std::string& base_path, const std::string& model_path,
+                          const std::string& kv_type) {
+    std::ifstream base(base_path, std::ios::binary);
+    if (std::string_view(read_values<char>(base, 8).data(), 8) != "_logits_")
+        throw std::invalid_argument(base_path + " was not written by llama-perplexity.");
+    const auto header = read_values<std::uint32_t>(base, 3);
+    const std::size_t window = header[0], vocabulary = header[1], windows = header[2];
+    const auto tokens = read_values<std::int32_t>(base, window * windows);
+
+    const model::Model model = model::open_model(model::locate(model_path, "main", {}));
+    pipe::Runtime runtime;
+    pipe::EngineOptions options;
+    options.depth = 1;
+    options.kv_type = kv_type;
+    pipe::Machine machine(runtime.device(options), runtime.workers(), model, options, {});
+    if (machine.layout.vocabulary != vocabulary)
+        throw std::invalid_argument(base_path + " is for a model with another vocabulary.");
+
+    const std::size_t from = window / 2 + 1, scored = windows * (window - from);
+    double divergence = 0;
+    for (std::size_t start = 0; start < tokens.size(); start += window) {
+        pipe::Task task;
+        task.prompt.assign(tokens.data() + start, tokens.data() + start + window);
+        task.score_from = static_cast<std::uint32_t>(from);
+        const Distributions rows = distributions_of(machine, task);
+        for (std::size_t r = 0; r < window - from; r++)
+            divergence += divergence_from_next(base, rows.at(r));
+    }
+    std::cout << fmt::format(R"({{"tokens":{},"mean_kl":{}}})", scored,
+                             divergence / static_cast<double>(scored))
+              << '\n';
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
     try {
+        if (argc == 5 && std::string_view(argv[1]) == "--base") {
+            measure_against_base(argv[2], argv[3], argv[4]);
+            return 0;
+        }
         if (argc != 6) {
             std::cerr << "Usage: coild_divergence MODEL FORMAT[,FORMAT...] TOKENS_FILE WINDOW "
-                         "SCORE_FROM\n";
+                         "SCORE_FROM\n"
+                         "   or: coild_divergence --base FILE MODEL KV_TYPE\n";
             return 2;
         }
         measure({argv + 1, argv + argc});
