@@ -67,13 +67,13 @@ def fetch_llama() -> None:
 
 
 def build_llama(folder: Path, on: list[str], off: list[str], targets: list[str]) -> None:
-    if not (folder / "build.ninja").exists():
-        run(
-            *("cmake", "-S", work.LLAMA_SOURCE, "-B", folder, "-G", "Ninja"),
-            *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
-            *(f"-D{name}=ON" for name in on),
-            *(f"-D{name}=OFF" for name in LLAMA_OFF + off),
-        )
+    run(
+        *("cmake", "-S", work.LLAMA_SOURCE, "-B", folder, "-G", "Ninja"),
+        *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON"),
+        f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={Path(__file__).with_name('llama_amx.cmake')}",
+        *(f"-D{name}=ON" for name in on),
+        *(f"-D{name}=OFF" for name in LLAMA_OFF + off),
+    )
     run("nice", "-n", "19", "ninja", "-C", folder, f"-j{len(os.sched_getaffinity(0))}", *targets)
 
 
