@@ -16,7 +16,7 @@ def figure(samples: list[float], unit: str) -> str:
     """The median, with the lowest and highest sample."""
     digits = 1 if median(samples) < 100 else 0
     middle, low, high = (f"{pick(samples):,.{digits}f}" for pick in (median, min, max))
-    return f"{middle} {unit}" + (f" ({low}–{high})" if len(samples) > 1 else "")
+    return f"{middle} {unit}".strip() + (f" ({low}–{high})" if len(samples) > 1 else "")
 
 
 def verdict(ratio: float, target: float | None, shown: str) -> str:

@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from scripts.bench import work
@@ -46,7 +46,10 @@ def ask_llama(connection: socket.socket) -> None:
 
 
 def first_token_seconds(
-    command: Callable[[str], Command], ask: Callable[[socket.socket], None], cache: Path | None
+    command: Callable[[str], Command],
+    ask: Callable[[socket.socket], None],
+    cache: Path | None = None,
+    driver_cache: Path | None = None,
 ) -> float:
     process = Process()
     folder = Path(process.socket_path).parent
@@ -58,13 +61,22 @@ def first_token_seconds(
 
     variables = {
         "COILD_CACHE_FOLDER": str(cache or folder / "cache"),
-        "POCL_CACHE_DIR": str(folder / "driver"),
+        "POCL_CACHE_DIR": str(driver_cache or folder / "driver"),
     }
     start = time.perf_counter()
     process.start(command(process.socket_path), variables)
     process.wait_until(answers, POLL_S)
     with process:
         return time.perf_counter() - start
+
+
+def coild_command(model: Path, flags: Sequence[str]) -> Callable[[str], Command]:
+    return lambda path: [binary(), "serve", "--model", model, "--listen", f"unix:{path}", *flags]
+
+
+def llama_command(model: Path, flags: Sequence[str]) -> Callable[[str], Command]:
+    server = work.require(work.llama_tool("llama-server"))
+    return lambda path: [server, "--model", model, "--host", path, "--offline", *flags]
 
 
 def measure(options: argparse.Namespace, scratch: Path) -> dict[str, list[float]]:
@@ -77,20 +89,12 @@ def measure(options: argparse.Namespace, scratch: Path) -> dict[str, list[float]
     )
 
     def coild(model: Path, cache: Path | None = None) -> Callable[[], float]:
-        def command(path: str) -> Command:
-            return [binary(), "serve", "--model", model, "--listen", f"unix:{path}", *flags]
-
-        return lambda: first_token_seconds(command, ask_coild, cache)
+        return lambda: first_token_seconds(coild_command(model, flags), ask_coild, cache)
 
     def llama(*own_flags: str) -> Callable[[], float]:
-        def command(path: str) -> Command:
-            return [
-                work.require(work.llama_tool("llama-server")),
-                *("--model", work.require(work.gguf(options.model, options.weights))),
-                *("--host", path, "--threads", str(options.threads), "--offline", *own_flags),
-            ]
-
-        return lambda: first_token_seconds(command, ask_llama, None)
+        file = work.require(work.gguf(options.model, options.weights))
+        command = llama_command(file, ["--threads", str(options.threads), *own_flags])
+        return lambda: first_token_seconds(command, ask_llama)
 
     starts = {
         "coild, pack": coild(pack),

@@ -5,12 +5,11 @@ import dataclasses
 import fnmatch
 import json
 import os
-import re
 import shlex
 from pathlib import Path
 from typing import Any
 
-from scripts.bench import jobs, report, rows, work
+from scripts.bench import cpu, jobs, report, rows, work
 from scripts.bench.engine import CTRANSLATE, LLAMA, Conditions, Shape
 from scripts.bench.turns import LIMITS, Engines, Turn, probe
 
@@ -38,13 +37,6 @@ def prompt_flops_per_token(shape: Shape) -> float:
     return 2 * (shape.layers * layer + shape.vocabulary * shape.width / length)
 
 
-def cpu_name() -> str:
-    text = Path("/proc/cpuinfo").read_text()
-    name = re.search(r"model name\s*: (.*)", text)
-    features = [x for x in ("avx2", "avx512f", "avx512_vnni", "amx_int8") if x in text.split()]
-    return f"{name[1] if name else 'An unnamed CPU'} ({', '.join(features)})"
-
-
 def measure(chosen: list[rows.Row], conditions: Conditions, rounds: int) -> dict[str, Any]:
     with Engines(conditions) as engines:
         timed = [turn for row in chosen if row.timed for turn in turns_of(row)]
@@ -57,7 +49,7 @@ def measure(chosen: list[rows.Row], conditions: Conditions, rounds: int) -> dict
             return {**dataclasses.asdict(turn.spec), "read_bytes": size, "samples": samples[turn]}
 
         return {
-            "cpu": cpu_name(),
+            "cpu": cpu.name(),
             "device": engines[chosen[0].coild.spec].request("status")["device"],
             "conditions": dataclasses.asdict(conditions),
             "rounds": rounds,
