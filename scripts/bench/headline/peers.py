@@ -1,7 +1,8 @@
 """The peers of the headline table, each with the settings that are tried for its best."""
 
-from scripts.bench import llama_bench, work
+from scripts.bench import cpu, llama_bench, work
 from scripts.bench.engine import LLAMA, LLAMA_BENCH, OPENVINO, Spec
+from scripts.bench.headline.run import Run
 from scripts.bench.settings import HUGE_PAGES
 
 Candidates = dict[str, list[Spec]]
@@ -17,24 +18,27 @@ def llama_bench_specs(program: str, weights: str, long: bool) -> list[Spec]:
     ]
 
 
-def openvino_specs(weights: str, long: bool) -> list[Spec]:
+def openvino_specs(weights: str, long: bool, avx2: bool) -> list[Spec]:
     """It always repacks and fuses attention, which it has in a paged and in a plain form."""
-    caches = [f"KV_CACHE_PRECISION:{kind}" for kind in ("u8", "f16")] if long else [""]
+    if long:
+        attention = [f"ATTENTION_BACKEND:PA KV_CACHE_PRECISION:{kind}" for kind in ("u8", "f16")]
+    else:
+        attention = ["ATTENTION_BACKEND:PA", "ATTENTION_BACKEND:SDPA"]
+    # It takes bf16 where the CPU has it, which suits prompts but can slow decoding down.
+    precisions = ["f32", *(["bf16"] if cpu.has("avx512_bf16") and not avx2 else [])]
+    kind = work.openvino_type(weights)
     return [
-        Spec(
-            OPENVINO, work.openvino_type(weights), f"{HUGE_PAGES} ATTENTION_BACKEND:{form} {cache}"
-        )
-        for form in ("PA", "SDPA")
-        for cache in caches
+        Spec(OPENVINO, kind, f"{HUGE_PAGES} {setting} INFERENCE_PRECISION_HINT:{precision}")
+        for setting in attention
+        for precision in precisions
     ]
 
 
-def for_one_client(model: str, weights: str, others: dict[str, str], long: bool) -> Candidates:
-    """`others` has the path of each further llama-bench under its peer's name."""
-    programs = {LLAMA: "", **others}
+def for_one_client(run: Run, weights: str, long: bool) -> Candidates:
+    programs = {LLAMA: "", **run.llama_benches}
     peers = {name: llama_bench_specs(path, weights, long) for name, path in programs.items()}
-    if model == work.REAL_GGUF:
-        peers[OPENVINO] = openvino_specs(weights, long)
+    if run.conditions.model == work.REAL_GGUF:
+        peers[OPENVINO] = openvino_specs(weights, long, run.conditions.avx2)
     return peers
 
 

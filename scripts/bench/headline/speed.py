@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any
 
 from scripts.bench import work
 from scripts.bench.engine import COILD, Conditions, Spec
@@ -9,6 +11,7 @@ from scripts.bench.headline import peers, trials
 from scripts.bench.headline.jobs import CLIENTS, DECODE, PROMPT, Clients, Job, Stream
 from scripts.bench.headline.results import Row, Trial
 from scripts.bench.headline.run import Progress, Run
+from scripts.bench.headline.trials import Choices
 from scripts.bench.turns import Engines, Turn, probe
 
 SHORT, SHORT_TRIAL = Stream(512, 32), Stream(256, 16)
@@ -16,6 +19,8 @@ LONG, LONG_TRIAL = Stream(4096, 32, joined=True), Stream(1024, 32, joined=True)
 MANY, MANY_TRIAL = Clients(16, 128), Clients(16, 16)
 LARGE_ROUNDS = 3
 Q4_K_BYTES_PER_WEIGHT = 144 / 256
+
+Samples = dict[Turn, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -29,46 +34,49 @@ class Race:
     read_bytes: float = 0  # For each token, in a row that is also held against the bandwidth.
 
 
-def race(
-    run: Run, races: list[Race], job: Job, choices: dict[str, dict[str, trials.Choice]]
-) -> Progress:
-    """Takes the rounds with each peer's best settings. One turn serves every part that it won."""
-    runners: dict[str, dict[str, Spec]] = {}
-    parts_won: defaultdict[Spec, set[str]] = defaultdict(set)
+def peer_turns(choices: Choices, job: Job, within: float) -> dict[Turn, str]:
+    """Returns each peer's turns, with its name. One turn serves all parts that a setting won."""
+    parts_won: defaultdict[tuple[str, Spec], set[str]] = defaultdict(set)
     for part, chosen in choices.items():
-        bar = run.within * max(choice.figure for choice in chosen.values())
-        runners[part] = {peer: each.spec for peer, each in chosen.items() if each.figure >= bar}
-        for spec in runners[part].values():
-            parts_won[spec].add(part)
-    turns = {row.coild: Turn(row.coild, job) for row in races}
-    turns |= {spec: Turn(spec, job.only(parts)) for spec, parts in parts_won.items()}
-    bandwidth = probe("bandwidth")
-    probes = [bandwidth] if any(row.read_bytes for row in races) else []
+        bar = within * max(choice.figure for choice in chosen.values())
+        for peer, choice in chosen.items():
+            if choice.figure >= bar:
+                parts_won[peer, choice.spec].add(part)
+    return {Turn(spec, job.only(parts)): peer for (peer, spec), parts in parts_won.items()}
 
+
+def rivals(part: str, peer_of: dict[Turn, str], samples: Samples) -> dict[str, list[float]]:
+    """A peer that timed this part with more than one of its settings is given the faster."""
+    timed: defaultdict[str, list[list[float]]] = defaultdict(list)
+    for turn, peer in peer_of.items():
+        if part in samples[turn][0]:
+            timed[peer].append([sample[part] for sample in samples[turn]])
+    return {peer: max(series, key=median) for peer, series in timed.items()}
+
+
+def race(run: Run, races: list[Race], job: Job, choices: Choices) -> Progress:
+    peer_of = peer_turns(choices, job, run.within)
+    bandwidth = probe("bandwidth")
+    probes = [bandwidth] if any(each.read_bytes for each in races) else []
+
+    def row(each: Race, samples: Samples) -> Row:
+        return Row(
+            each.title,
+            "tokens/s",
+            [sample[each.part] for sample in samples[Turn(each.coild, job)]],
+            rivals(each.part, peer_of, samples),
+            each.target,
+            ceiling=[x / each.read_bytes for x in samples[bandwidth]] if each.read_bytes else [],
+            trials=[
+                Trial(peer, peers.tried_part(choice.spec), choice.figure, choice.failures)
+                for peer, choice in choices[each.part].items()
+            ],
+        )
+
+    turns = [*probes, *(Turn(each.coild, job) for each in races), *peer_of]
     with Engines(run.conditions) as engines:
-        for samples in engines.rounds([*probes, *turns.values()], run.rounds):
-            taken = {spec: samples[turn] for spec, turn in turns.items()}
-            rows = [
-                Row(
-                    row.title,
-                    "tokens/s",
-                    [sample[row.part] for sample in taken[row.coild]],
-                    {
-                        peer: [sample[row.part] for sample in taken[spec]]
-                        for peer, spec in runners[row.part].items()
-                    },
-                    row.target,
-                    ceiling=[x / row.read_bytes for x in samples[bandwidth]]
-                    if row.read_bytes
-                    else [],
-                    trials=[
-                        Trial(peer, peers.tried_part(each.spec), each.figure, each.failures)
-                        for peer, each in choices[row.part].items()
-                    ],
-                )
-                for row in races
-            ]
-            yield rows, engines.disturbance()
+        for samples in engines.rounds(turns, run.rounds):
+            yield [row(each, samples) for each in races], engines.disturbance()
 
 
 def read_bytes(conditions: Conditions, weights: str) -> float:
@@ -89,7 +97,7 @@ def short(run: Run, weights: str, name: str, tried_on: Conditions) -> Progress:
             1.6 if run.has_vnni() else 1.2,
         ),
     ]
-    candidates = peers.for_one_client(run.conditions.model, weights, run.llama_benches, long=False)
+    candidates = peers.for_one_client(run, weights, long=False)
     return race(run, races, SHORT, trials.choose(candidates, SHORT_TRIAL, tried_on))
 
 
@@ -116,7 +124,7 @@ def long(run: Run) -> Progress:
         for part, title in titles.items()
         for suffix, flags in (("", ""), (", q8 cache", "--kv-type q8"))
     ]
-    candidates = peers.for_one_client(run.conditions.model, weights, run.llama_benches, long=True)
+    candidates = peers.for_one_client(run, weights, long=True)
     return race(run, races, LONG, trials.choose(candidates, LONG_TRIAL, run.conditions))
 
 

@@ -20,6 +20,9 @@ class Choice:
     failures: int  # How many of the peer's settings did not run.
 
 
+Choices = dict[str, dict[str, Choice]]  # By part of the job, and then by peer.
+
+
 def figures(turn: Turn, conditions: Conditions) -> dict[str, float]:
     """A setting that the peer cannot run has no figures, and is tried again the next time."""
     kept: dict[str, dict[str, float]] = json.loads(FILE.read_text()) if FILE.exists() else {}
@@ -39,9 +42,9 @@ def figures(turn: Turn, conditions: Conditions) -> dict[str, float]:
     return kept[key]
 
 
-def choose(peers: Candidates, job: Job, conditions: Conditions) -> dict[str, dict[str, Choice]]:
-    """Returns each peer's best settings for each part of the job, by part and then by peer."""
-    best: dict[str, dict[str, Choice]] = {}
+def choose(peers: Candidates, job: Job, conditions: Conditions) -> Choices:
+    """Returns each peer's best settings for each part of the job."""
+    best: Choices = {}
     for peer, specs in peers.items():
         tried = {spec: figures(Turn(spec, job), conditions) for spec in specs}
         failures = sum(not parts for parts in tried.values())
