@@ -11,8 +11,8 @@ set(folder_order io quant checkpoint graph weights tokenizer architectures gguf 
 # These subfolders have the loops over long texts and large files. The rest is a library of objects
 # so that a quick build can optimise it less.
 coild_find_sources(busy checkpoint/*.cpp gguf/*.cpp io/*.cpp tokenizer/*.cpp)
-set(vectorized quant/file_blocks.cpp quant/panel_blocks.cpp update/low_rank_delta.cpp
-               weights/panels.cpp)
+set(vectorized quant/coding.cpp quant/file_blocks.cpp quant/panel_blocks.cpp quant/quantize.cpp
+               update/low_rank_delta.cpp weights/panels.cpp)
 list(APPEND busy ${vectorized})
 coild_find_sources(rest *.cpp)
 list(REMOVE_ITEM rest ${busy})
@@ -29,11 +29,6 @@ foreach(target coild_model coild_model_rest)
         PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 endforeach()
 
-# GCC's copies of choose_scales for a constant number of bits are slower than the general one.
-if(light_optimization)
-    set(no_cloning -fno-ipa-cp-clone)
-endif()
-
 # Converting weights is the slow part of a start, and its loops are written to vectorise.
 set_source_files_properties(${vectorized} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-    COMPILE_OPTIONS "-O3;-fno-trapping-math;${no_cloning};-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)
+    COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -12,7 +12,7 @@ using ulong = std::uint64_t;
 // The registry of kernels: each one's name and the number of its operands.
 // clang-format off
 #define COILD_KERNELS(X) \
-    X(gather, 6)         \
+    X(gather, 7)         \
     X(embed, 5)          \
     X(angles, 3)         \
     X(norm, 4)           \
@@ -21,7 +21,8 @@ using ulong = std::uint64_t;
     X(elementwise, 3)    \
     X(rotate, 4)         \
     X(store_kv, 5)       \
-    X(attention, 6)      \
+    X(attention, 7)      \
+    X(merge_ranges, 3)   \
     X(route, 2)          \
     X(sort_pairs, 4)     \
     X(experts, 6)        \
@@ -43,9 +44,14 @@ enum {
     max_operands = 16,
     max_buffers = 16,    ///< In one launch.
     panel_columns = 64,  ///< Every row of activations is padded with zeros to a multiple of this.
-    block_inputs = 32,   ///< How many inputs share a scale in the quantised formats.
-    counter_words = 16,  ///< A counter of a fused launch has a cache line to itself.
-    max_shares = 16,     ///< A fused step has a counter for each share of its items, and one more.
+    block_inputs = 32,   ///< How many inputs share a scale in the simpler quantised formats.
+    /// Every long sum is cut into segments of this many terms, which are added up in order.
+    segment_inputs = 256,
+    segment_blocks = segment_inputs / block_inputs,
+    range_positions = 256,  ///< The segments of attention.
+    matrix_unit_rows = 16,  ///< A product may read its quantised rows in groups of this many.
+    counter_words = 16,     ///< A counter of a fused launch has a cache line to itself.
+    max_shares = 16,  ///< A fused step has a counter for each share of its items, and one more.
     mask_item_tokens = 8192,  ///< The part of the vocabulary in one work item of `mask`.
 };
 
@@ -61,6 +67,7 @@ enum {
     domain_logit_rows,
     domain_tiles,
     domain_final_tiles,
+    domain_split_tiles,
     domain_count,
 };
 
@@ -74,6 +81,9 @@ enum { each_add, each_multiply, each_scale, each_silu, each_gelu };
 /// The modes of `norm`.
 enum { norm_rms, norm_centred };
 
+/// The modes of `quantize`: to QuantBlocks or to QuantSuperblock.
+enum { quantize_blocks, quantize_superblocks };
+
 /// The modes of `rotate`.
 enum { rotate_only, rotate_after_norm };
 
@@ -81,7 +91,7 @@ enum { rotate_only, rotate_after_norm };
 enum { cover_own, cover_all };
 
 /// What a buffer holds is the number of a format in model/quant/format.h, or one of these.
-enum { content_quant_blocks = 254, content_integers = 255 };
+enum { content_quant_superblocks = 253, content_quant_blocks = 254, content_integers = 255 };
 
 /// What a step's kernel is told. A step is cut into work items, each `group` members of its domain
 /// by one of its columns.
@@ -104,6 +114,7 @@ struct StepParams {
     uint heads;
     uint kv_heads;
     uint kv_blocks;  ///< How many blocks the cache has.
+    uint pieces;     ///< How many tiles `gather` may cut long rows into, to keep the device busy.
 
     uint experts;
     uint chosen;           ///< How many of them each row has.
@@ -130,11 +141,18 @@ struct Row {
     uint result;
 };
 
-/// Consecutive rows of one task, which attention takes together.
+/// Consecutive rows of one task, within one range of positions, which attention takes together. A
+/// long one may be split into pieces that each attend to some of the ranges. Those leave a partial
+/// result for each range and row, and `merge_ranges` adds them up.
 struct Tile {
     uint first;
     uint rows;
+    uint first_range, end_range;
+    int partials;  ///< The place of the partial results of range 0, or -1 if it is not split.
 };
+
+/// There is room for the partial results of this many rows at the end of the context.
+enum { split_rows = 8 };
 
 /// A pair is a row and one of its experts, and has the number row * chosen + rank. A group is a run
 /// of the sorted pairs that all have one expert.
@@ -150,11 +168,21 @@ struct Normalizer {
     float log_sum;
 };
 
-/// Activations as the quantised formats take them: value = scale * quants[i].
-struct QuantBlock {
-    int quants[block_inputs / 4];  ///< Four signed bytes each.
+/// A segment of activations as the formats with blocks of 32 take it. A value is its block's scale
+/// times its quant.
+struct QuantBlocks {
+    int quants[segment_inputs / 4];  ///< Four signed bytes each.
+    float scales[segment_blocks];
+    int sums[segment_blocks];  ///< Of the quants.
+};
+
+/// The same for the formats with superblocks, in as many bytes.
+struct QuantSuperblock {
+    int quants[segment_inputs / 4];
     float scale;
-    int sum;  ///< Of the quants.
+    int unused[3];
+    int sums_of_32[segment_inputs / 32 / 2];  ///< Two shorts each.
+    int sums_of_16[segment_inputs / 16 / 2];
 };
 
 /// Two sums over a buffer's words, each mixed with its index, so that parts can simply be added.

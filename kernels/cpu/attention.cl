@@ -1,147 +1,128 @@
-// out[row, head] = softmax(scale * query . keys[0..position]) * values, one work item per head and
-// tile of rows. Keys are walked in strides of 64 from position 0 with a running maximum. A key past
-// a row's position changes none of its sums, so a row's bits do not depend on its tile.
+// out[row, head] = softmax(scale * query . keys[0..position]) * values, one work item per kv head
+// and tile of rows. All the queries of that kv head pass over a range while it is in the CPU's
+// cache, so it is read from memory once. lib/ranges.cl has the order of the sums.
 
-#define STRIDE_BLOCKS 4
-#define STRIDE_KEYS (STRIDE_BLOCKS * kv_block_tokens)
-#define MAX_HEAD_VECTORS (MAX_HEAD_STRIDE / 16)
+// A work item takes this many queries at a time. They count through a row's heads, then the rows.
+#define BATCH_QUERIES 96
 
-#define FOR_QUERIES(r) UNROLL for (uint r = 0; r < ATTENTION_ROWS; r++) if (r < rows)
-#define FOR_PART(v, limit) \
-    UNROLL for (uint v = 0; v < 4; v++) if (v < vectors && first + v < (limit))
-// The first bound is a constant even before inlining, so no load is moved outside an array.
-#define FOR_HEAD_PART(v) FOR_PART(v, MAX_HEAD_VECTORS) if ((first + v) * 16 < head_stride(work))
+typedef struct {
+    struct Tile tile;
+    struct Row first_row;
+    uint first, count;  // Of the tile's queries.
+} Batch;
 
-typedef union {
-    float16 vectors[STRIDE_BLOCKS];
-    float at[STRIDE_KEYS];
-} StrideWeights;
-
-// weights[r] = queries[r] . keys, `vectors` blocks at a time.
-INLINE void score_stride(Work work, uint rows, uint vectors, float queries[][MAX_HEAD_STRIDE],
-                         global const KvElement** blocks, StrideWeights* weights) {
-    _Pragma("nounroll") for (uint first = 0; first < STRIDE_BLOCKS; first += vectors) {
-        float16 tile[ATTENTION_ROWS][4];
-        FOR_QUERIES(r) FOR_PART(v, STRIDE_BLOCKS) tile[r][v] = 0.0f;
-        _Pragma("unroll 2") for (uint d = 0; d < work.head_width; d++) {
-            float16 keys[4];
-            UNROLL for (uint v = 0; v < 4; v++) if (v < vectors) {
-                keys[v] = read_kvs(blocks[first + v] + d * kv_block_tokens);
-                if (rows == 1) PREFETCH(blocks[first + v] + kv_values(work) + d * kv_block_tokens);
-            }
-            FOR_QUERIES(r) UNROLL for (uint v = 0; v < 4; v++) if (v < vectors) {
-                tile[r][v] = fma((float16)(queries[r][d]), keys[v], tile[r][v]);
-            }
-        }
-        FOR_QUERIES(r) FOR_PART(v, STRIDE_BLOCKS) weights[r].vectors[first + v] = tile[r][v];
-    }
+INLINE uint group_of(Work work) {
+    return work.params.heads / work.params.kv_heads;
 }
 
-// Adds a part of one position's value to the rows from `first_row` on.
-INLINE void mix_key(Work work, uint rows, uint vectors, uint first, uint key, uint first_row,
-                    global const KvElement** blocks, const StrideWeights* weights,
-                    float16 tile[][4]) {
-    const uint block = key / kv_block_tokens;
-    const uint offset = key % kv_block_tokens * head_stride(work) + first * 16;
-    float16 values[4];
-    FOR_HEAD_PART(v) {
-        values[v] = read_kvs(blocks[block] + kv_values(work) + offset + v * 16);
-        if (rows == 1) PREFETCH(blocks[STRIDE_BLOCKS + block] + offset + v * 16);
-    }
-    FOR_QUERIES(r) FOR_HEAD_PART(v) {
-        if (r >= first_row) tile[r][v] = fma((float16)(weights[r].at[key]), values[v], tile[r][v]);
-    }
+INLINE uint query_row(Work work, Batch batch, uint q) {
+    return (batch.first + min(q, batch.count - 1)) / group_of(work);
 }
 
-// sums[r] = sums[r] * decays[r] + weights[r] * values, over the stride's first `keys` positions.
-// What lies beyond them is left from another task and may be anything, so it is never read. Row r
-// sees `seen + r` of them; a weight of 0 would not do for the rest, as a draft token's value may be
-// NaN.
-INLINE void mix_stride(Work work, uint rows, uint vectors, int keys, int seen,
-                       global const KvElement** blocks, const StrideWeights* weights,
-                       const float* decays, float16 sums[][MAX_HEAD_VECTORS]) {
-    UNROLL for (uint first = 0; first < MAX_HEAD_VECTORS; first += vectors) {
-        if (first * 16 >= head_stride(work)) continue;
-        float16 tile[ATTENTION_ROWS][4];
-        FOR_QUERIES(r)
-        FOR_HEAD_PART(v) tile[r][v] = sums[r][first + v] * decays[r];
-        int key = 0;
-        for (; key < min(keys, seen); key++)
-            mix_key(work, rows, vectors, first, key, 0, blocks, weights, tile);
-        for (; rows != 1 && key < keys; key++)
-            mix_key(work, rows, vectors, first, key, key + 1 - seen, blocks, weights, tile);
-        FOR_QUERIES(r) FOR_HEAD_PART(v) sums[r][first + v] = tile[r][v];
-    }
+INLINE uint query_head(Work work, Batch batch, uint q) {
+    return work.column * group_of(work) + (batch.first + min(q, batch.count - 1)) % group_of(work);
 }
 
-// Computes `rows` rows; those beyond the tile's own repeat its last.
-INLINE void attend(uint rows, uint vectors, Work work, struct Tile tile, struct Row row,
-                   global const uint* tables, global const float* all_queries,
-                   global const KvElement* cache, global float* out) {
-    const uint kv_head = work.column / (work.params.heads / work.params.kv_heads);
-    const uint last = row.position + tile.rows - 1;
-    float queries[ATTENTION_ROWS][MAX_HEAD_STRIDE], highest[ATTENTION_ROWS], decays[ATTENTION_ROWS];
-    float16 totals[ATTENTION_ROWS], sums[ATTENTION_ROWS][MAX_HEAD_VECTORS];
-    for (uint r = 0; r < rows; r++) {
-        const uint source = tile.first + min(r, tile.rows - 1);
-        global const float* query =
-            all_queries + source * work.params.inputs + work.column * work.head_width;
-        for (uint d = 0; d < work.head_width; d++) queries[r][d] = query[d] * work.params.scale;
-        for (uint v = 0; v < head_stride(work) / 16; v++) sums[r][v] = 0.0f;
-        highest[r] = -INFINITY;
-        totals[r] = 0.0f;
+// Fetches the blocks from `first` up to `end`, of those that hold the positions up to `last`.
+INLINE void fetch_blocks(Work work, const Range* range, uint first, uint end, uint last) {
+    const uint bytes = 2 * kv_values(work) * sizeof(KvElement) + KV_SCALE_BYTES;
+    for (uint b = first; b < min(end, last / kv_block_tokens + 1); b++)
+        for (uint i = 0; i < bytes; i += 64) PREFETCH((global const char*)range->blocks[b] + i);
+}
+
+INLINE void attend(Work work, Batch batch, global const uint* tables,
+                   global const float* all_queries, global const KvElement* cache,
+                   global float* partials, global float* out) {
+    const struct Tile tile = batch.tile;
+    const uint last = batch.first_row.position + tile.rows - 1;
+    // A tile of queries that is not full is filled up with copies of the last.
+    const uint listed = batch.count == 1 ? 1 : batch.count + 2;
+    Query queries[BATCH_QUERIES + 2];
+    uint positions[BATCH_QUERIES + 2], seen[BATCH_QUERIES + 2];
+    Mix all[BATCH_QUERIES];
+    // The rows lie far apart, where the CPU does not foresee them.
+    for (uint q = 0; q < batch.count; q++) FOR_HEAD_VECTORS(v) {
+            const uint row = tile.first + query_row(work, batch, q);
+            const uint column = query_head(work, batch, q) * work.head_width + v * 16;
+            PREFETCH(all_queries + row * work.params.inputs + column);
+            PREFETCH(out + row * work.params.outputs + column);
+        }
+    for (uint q = 0; q < listed; q++) {
+        const uint row = query_row(work, batch, q);
+        positions[q] = batch.first_row.position + row;
+        if (q >= batch.count) {
+            queries[q] = queries[q - 1];
+            continue;
+        }
+        load_query(work,
+                   all_queries + (tile.first + row) * work.params.inputs +
+                       query_head(work, batch, q) * work.head_width,
+                   queries + q);
+        FOR_HEAD_VECTORS(v) all[q].sums.vectors[v] = 0.0f;
+        all[q].softmax = NO_RANGES;
     }
 
-    for (uint start = 0; start <= last; start += STRIDE_KEYS) {
-        // This stride's blocks, then the next one's, which a single row fetches ahead.
-        global const KvElement* blocks[2 * STRIDE_BLOCKS];
-        UNROLL for (uint b = 0; b < 2 * STRIDE_BLOCKS; b++) {
-            const uint position = min(start + b * kv_block_tokens, last);
-            blocks[b] = cache + kv_offset(work, tables, row.slot, kv_head, position);
+    for (uint number = tile.first_range; number < tile.end_range; number++) {
+        const uint start = number * range_positions;
+        Range range;
+        for (uint b = 0; b < 2 * RANGE_BLOCKS; b++) {
+            const uint position = start + b * kv_block_tokens;
+            range.blocks[b] =
+                position > last
+                    ? range.blocks[b - 1]
+                    : cache + kv_offset(work, tables, batch.first_row.slot, work.column, position);
         }
-        StrideWeights weights[ATTENTION_ROWS];
-        score_stride(work, rows, vectors, queries, blocks, weights);
-
-        for (uint r = 0; r < rows; r++) {
-            const int visible = (int)(min(row.position + r, last) + 1 - start);
-            float16 scores[STRIDE_BLOCKS], top = highest[r];
-            UNROLL for (int b = 0; b < STRIDE_BLOCKS; b++) {
-                scores[b] = VECTOR_INDICES + b * 16 < visible ? weights[r].vectors[b]
-                                                              : (float16)(-INFINITY);
-                top = LARGER(scores[b], top);
+        for (uint q = 0; q < listed; q++)
+            seen[q] = min(positions[q] + 1 - start, (uint)range_positions);
+        // A few queries fetch as they read. Many have time to fetch the next range between passes.
+        const bool many = batch.count >= MAX_TILE_QUERIES;
+        if (many && number == tile.first_range)
+            fetch_blocks(work, &range, 0, RANGE_BLOCKS, last - start);
+        begin_range(work, &range, batch.count);
+        for (uint q = 0; q < batch.count;) {
+            Mix mixes[MAX_PASS_QUERIES];
+            const uint done =
+                attend_range(work, batch.count - q, queries + q, seen + q, &range, mixes);
+            if (many) {
+                fetch_blocks(work, &range, RANGE_BLOCKS + q * RANGE_BLOCKS / batch.count,
+                             RANGE_BLOCKS + (q + done) * RANGE_BLOCKS / batch.count, last - start);
             }
-            const float new_highest = fold_max(top);
-            decays[r] = exp_scalar(highest[r] - new_highest);
-            highest[r] = new_highest;
-            totals[r] *= decays[r];
-            UNROLL for (uint b = 0; b < STRIDE_BLOCKS; b++) {
-                weights[r].vectors[b] = exp_vector(scores[b] - new_highest);
-                totals[r] += weights[r].vectors[b];
+            for (const Mix* mix = mixes; mix != mixes + done; mix++, q++) {
+                if (tile.partials >= 0) {
+                    global float* partial =
+                        partial_at(work, partials, tile, number, query_row(work, batch, q),
+                                   query_head(work, batch, q));
+                    FOR_HEAD_VECTORS(v)((global float16*)partial)[v] = mix->sums.vectors[v];
+                    *softmax_of(work, partial) = mix->softmax;
+                    continue;
+                }
+                const float2 decays = merge_softmax(&all[q].softmax, mix->softmax);
+                FOR_HEAD_VECTORS(v) {
+                    all[q].sums.vectors[v] =
+                        MERGED(float16, all[q].sums.vectors[v], mix->sums.vectors[v], decays);
+                }
             }
         }
-        const uint keys = min(last + 1 - start, (uint)STRIDE_KEYS);
-        mix_stride(work, rows, vectors, keys, row.position + 1 - start, blocks, weights, decays,
-                   sums);
+        end_range(work, batch.count);
     }
 
-    for (uint r = 0; r < tile.rows; r++) {
-        const float scale = 1.0f / fold_sum(totals[r]);
-        global float* head =
-            out + (tile.first + r) * work.params.outputs + work.column * work.head_width;
-        for (uint d = 0; d < work.head_width; d++) head[d] = ((const float*)sums[r])[d] * scale;
+    for (uint q = 0; q < batch.count && tile.partials < 0; q++) {
+        const float scale = 1.0f / all[q].softmax.total;
+        global float* head = out + (tile.first + query_row(work, batch, q)) * work.params.outputs +
+                             query_head(work, batch, q) * work.head_width;
+        for (uint d = 0; d < work.head_width; d++) head[d] = all[q].sums.at[d] * scale;
     }
 }
 
 INLINE void attention_item(Work work, global const struct Row* rows,
                            global const struct Tile* tiles, global const uint* tables,
-                           global const float* all_queries, global const KvElement* cache,
-                           global float* out) {
-    for (uint t = work.first; t < work.first + work.count; t++) {
-        const struct Tile tile = tiles[t];
-        if (tile.rows == 1)
-            attend(1, 4, work, tile, rows[tile.first], tables, all_queries, cache, out);
-        else
-            attend(ATTENTION_ROWS, ATTENTION_VECTORS, work, tile, rows[tile.first], tables,
-                   all_queries, cache, out);
+                           global const float* queries, global const KvElement* cache,
+                           global float* partials, global float* out) {
+    const struct Tile tile = tiles[work.first];
+    const uint count = tile.rows * group_of(work);
+    for (uint first = 0; first < count; first += BATCH_QUERIES) {
+        const Batch batch = {tile, rows[tile.first], first,
+                             min(count - first, (uint)BATCH_QUERIES)};
+        attend(work, batch, tables, queries, cache, partials, out);
     }
 }

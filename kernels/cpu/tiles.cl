@@ -10,24 +10,29 @@
 
 // A tile of a matrix product: this many rows by this many vectors of columns (1, 2 or 4).
 #ifndef TILE_ROWS
-#define TILE_ROWS (is_quantized(format) ? 4 : 6)
+#define TILE_ROWS (!is_quantized(format) ? 6 : WIDE_REGISTERS && has_superblocks(format) ? 3 : 4)
 #endif
 #ifndef TILE_VECTORS
 #define TILE_VECTORS (WIDE_REGISTERS ? 4 : 1)
 #endif
 
-// How many blocks of a panel all tiles pass over before going on to the next.
-#ifndef CHUNK_BLOCKS
-#define CHUNK_BLOCKS (WIDE_REGISTERS ? 8 : 4)
+// From this many rows on, a product or attention takes AMX's tiles, where there are any.
+#ifndef AMX_ROWS
+#define AMX_ROWS 16
 #endif
 
 // A single row is bound by memory. It reads this many panels side by side, and fetches this far
-// ahead of itself, or leaves that to the CPU for 0. The defaults won on Zen 4 and on Zen 3.
+// ahead of itself, or leaves that to the CPU for 0. It may fetch a second time, from the
+// second-level cache to the first. The defaults won on a Xeon with AMX, whose memory is far away,
+// on Zen 4 and on Zen 3.
 #ifndef STREAMS
-#define STREAMS (WIDE_REGISTERS ? 1 : 2)
+#define STREAMS (WIDE_REGISTERS || DOT_AMX ? 1 : 2)
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (WIDE_REGISTERS ? 2048 : is_quantized(format) ? 512 : 0)
+#define PREFETCH_BYTES (DOT_AMX ? 8192 : WIDE_REGISTERS ? 2048 : is_quantized(format) ? 512 : 0)
+#endif
+#ifndef NEAR_BYTES
+#define NEAR_BYTES (DOT_AMX ? 1024 : 0)
 #endif
 
 // How much of its next matrix a worker fetches while it waits for the others.
@@ -37,9 +42,4 @@
 
 #ifndef ATTENTION_VECTORS
 #define ATTENTION_VECTORS (WIDE_REGISTERS ? 4 : 1)
-#endif
-
-// 0 takes the portable integer dot product even where the CPU has instructions for it.
-#ifndef DOT_SIMD
-#define DOT_SIMD 1
 #endif

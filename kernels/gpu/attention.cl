@@ -1,69 +1,139 @@
-// out[row, head] = softmax(scale * query . keys[0..position]) * values, one work-group per row and
-// head. Keys are walked in strides of TEAM from position 0, a lane to each key. For the values, 16
-// neighbouring lanes take neighbouring dimensions, and each such slice takes one block of the
-// stride.
+// out[row, head] = softmax(scale * query . keys[0..position]) * values, one work-group per head and
+// tile, which is one row. In each range, the lanes take a position each for the scores, and then a
+// dimension each for the values. lib/ranges.cl has the order of the sums.
 
-#define MAX_HEAD_PARTS (MAX_HEAD_STRIDE / 16)
-#define FOR_HEAD_PARTS(part) \
-    UNROLL for (uint part = 0; part < MAX_HEAD_PARTS; part++) if (part * 16 < work.head_width)
+#define HEAD_PARTS ((MAX_HEAD_STRIDE + TEAM - 1) / TEAM)
+#define FOR_OWN_DIMENSIONS(part, d)                         \
+    UNROLL for (uint part = 0, d = LANE; part < HEAD_PARTS; \
+                part++, d += TEAM) if (d < head_stride(work))
+
+// The positions of a range that a row sees.
+typedef struct {
+    global const KvElement* cache;
+    global const uint* tables;
+    uint slot, kv_head, start, seen;
+} Range;
+
+INLINE global const KvElement* block_of(Work work, Range range, uint i) {
+    return range.cache + kv_offset(work, range.tables, range.slot, range.kv_head, range.start + i);
+}
+
+#if KV_BITS == 8
+
+INLINE float score_of(Work work, local const Query* query, global const KvElement* block,
+                      uint place) {
+    int dot = 0;
+    for (uint quad = 0; quad < head_stride(work) / 4; quad++) {
+        const int4 key = convert_int4(vload4(quad * kv_block_tokens + place, block)) - 128;
+        dot += fold_int_sum4(key * convert_int4(as_char4(query->quants.quads[quad])));
+    }
+    return (float)dot * (key_scales(work, block)[place] * query->scale);
+}
+
+// Multiplies the weights by their values' scales, and finds how to round them.
+INLINE Rounding prepare_weights(Work work, Range range, local float* weights) {
+    uint largest = 0;
+    for (uint i = LANE; i < range.seen; i += TEAM) {
+        weights[i] *= value_scales(work, block_of(work, range, i))[i % kv_block_tokens];
+        largest = max(largest, as_uint(weights[i]) & INT_MAX);
+    }
+    return rounding_for((int16)(team_largest(work, largest)), LARGEST_WEIGHT);
+}
+
+INLINE float weighted_value(Work work, Range range, local const float* weights, Rounding rounding,
+                            uint d) {
+    int dot = 0;
+    for (uint first = 0; first < range.seen; first += kv_block_tokens) {
+        global const KvElement* values = block_of(work, range, first) + kv_values(work) + 4 * d;
+        for (uint i = 0; i < min(range.seen - first, (uint)kv_block_tokens); i++) {
+            const int weight = round_with(rounding, (float16)(weights[first + i])).s0;
+            dot += weight * (values[i / 4 * head_stride(work) * 4 + i % 4] - 128);
+        }
+    }
+    return (float)dot * rounding.scale;
+}
+
+#else
+
+INLINE float score_of(Work work, local const Query* query, global const KvElement* block,
+                      uint place) {
+    float score = 0.0f;
+    for (uint d = 0; d < work.head_width; d++)
+        score = fma(query->at[d], read_kv(block + d * kv_block_tokens + place), score);
+    return score;
+}
+
+INLINE Rounding prepare_weights(Work work, Range range, local float* weights) {
+    return (Rounding){1.0f, 1.0f};
+}
+
+INLINE float weighted_value(Work work, Range range, local const float* weights, Rounding rounding,
+                            uint d) {
+    float sum = 0.0f;
+    for (uint first = 0; first < range.seen; first += kv_block_tokens) {
+        global const KvElement* values = block_of(work, range, first) + kv_values(work) + d;
+        for (uint i = 0; i < min(range.seen - first, (uint)kv_block_tokens); i++)
+            sum = fma(weights[first + i], read_kv(values + i * head_stride(work)), sum);
+    }
+    return sum;
+}
+
+#endif
+
+// Sets a range's weights, with zeros for the positions that are not seen.
+INLINE Softmax weigh(Work work, Range range, local const Query* query, local float* weights) {
+    float highest = -INFINITY;
+    for (uint i = LANE; i < range.seen; i += TEAM) {
+        weights[i] = score_of(work, query, block_of(work, range, i), i % kv_block_tokens);
+        highest = LARGER(weights[i], highest);
+    }
+    highest = team_max(work, highest);
+    for (uint i = LANE; i < range_positions; i += TEAM)
+        weights[i] = i < range.seen ? exp_scalar(weights[i] - highest) : 0.0f;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float16 total = 0.0f;
+    for (uint b = 0; b < RANGE_BLOCKS; b++) total += vload16(b, weights);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return (Softmax){highest, fold_sum16(total)};
+}
 
 INLINE void attention_item(Work work, global const struct Row* rows,
                            global const struct Tile* tiles, global const uint* tables,
                            global const float* queries, global const KvElement* cache,
-                           global float* out) {
-    const uint r = tiles[work.first].first;
-    const struct Row row = rows[r];
-    const uint kv_head = work.column / (work.params.heads / work.params.kv_heads);
-    const uint place = LANE % kv_block_tokens;
+                           global float* partials, global float* out) {
+    const struct Tile tile = tiles[work.first];
+    const struct Row row = rows[tile.first];
+    const uint head = work.column * work.head_width;
     local float* weights = work.shared + 2 * TEAM;  // What lies before is for the team's folds.
-    local float* query = work.shared + 3 * TEAM;
-
-    for (uint d = LANE; d < work.head_width; d += TEAM)
-        query[d] =
-            queries[r * work.params.inputs + work.column * work.head_width + d] * work.params.scale;
+    local Query* query = (local Query*)(weights + range_positions);
+    if (LANE == 0) {
+        Query own;
+        load_query(work, queries + tile.first * work.params.inputs + head, &own);
+        *query = own;
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    float highest = -INFINITY, total = 0.0f, sums[MAX_HEAD_PARTS];
-    FOR_HEAD_PARTS(part) sums[part] = 0.0f;
-    for (uint start = 0; start <= row.position; start += TEAM) {
-        const uint key = start + LANE;
-        global const KvElement* block =
-            cache + kv_offset(work, tables, row.slot, kv_head, min(key - place, row.position));
-        float score = -INFINITY;
-        if (key <= row.position) {
-            score = 0.0f;
-            for (uint d = 0; d < work.head_width; d++)
-                score = fma(query[d], read_kv(block + d * kv_block_tokens + place), score);
+    Softmax all = NO_RANGES;
+    float sums[HEAD_PARTS] = {0.0f};
+    for (uint number = tile.first_range; number < tile.end_range; number++) {
+        const uint start = number * range_positions;
+        const Range range = {cache,    tables,
+                             row.slot, work.column / (work.params.heads / work.params.kv_heads),
+                             start,    min(row.position + 1 - start, (uint)range_positions)};
+        const Softmax softmax = weigh(work, range, query, weights);
+        const Rounding rounding = prepare_weights(work, range, weights);
+        const float2 decays = merge_softmax(&all, softmax);
+        FOR_OWN_DIMENSIONS(part, d) {
+            const float sum = weighted_value(work, range, weights, rounding, d);
+            sums[part] = MERGED(float, sums[part], sum, decays);
+            if (tile.partials < 0) continue;
+            global float* partial = partial_at(work, partials, tile, number, 0, work.column);
+            partial[d] = sum;
+            if (d == 0) *softmax_of(work, partial) = softmax;
         }
-        const float new_highest = team_max(work, LARGER(score, highest));
-        const float decay = exp_scalar(highest - new_highest);
-        const float weight = exp_scalar(score - new_highest);
-        highest = new_highest;
-        total = fma(total, decay, weight);
-        weights[LANE] = weight;
         barrier(CLK_LOCAL_MEM_FENCE);
-
-        FOR_HEAD_PARTS(part) sums[part] *= decay;
-        for (uint i = 0; i < kv_block_tokens && key - place + i <= row.position; i++) {
-            global const KvElement* values =
-                block + kv_values(work) + i * head_stride(work) + place;
-            FOR_HEAD_PARTS(part) {
-                sums[part] =
-                    fma(weights[LANE - place + i], read_kv(values + part * 16), sums[part]);
-            }
-        }
     }
-
-    const float scale = 1.0f / team_sum(work, total);
-    for (uint part = 0; part * 16 < work.head_width; part++) {
-        weights[LANE] = sums[part];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (LANE < 16 && part * 16 + LANE < work.head_width) {
-            float sum = 0.0f;
-            for (uint i = LANE; i < TEAM; i += 16) sum += weights[i];
-            out[r * work.params.outputs + work.column * work.head_width + part * 16 + LANE] =
-                sum * scale;
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
+    FOR_OWN_DIMENSIONS(part, d) if (tile.partials < 0 && d < work.head_width) {
+        out[tile.first * work.params.outputs + head + d] = sums[part] * (1.0f / all.total);
     }
 }

@@ -1,77 +1,134 @@
-// out[rows, n] = in[rows, k] * weights[k, n] + bias, one work-group per 16 columns and group of
-// rows. Neighbouring lanes take neighbouring columns, so their loads coalesce. Slice s of the lanes
-// sums blocks s, s + SLICES, ... of k, and the slices are added in order: the same for any batch.
+// out[rows, n] = in[rows, k] * weights[k, n] + bias, one work-group per 32 columns and group of
+// rows. Neighbouring lanes take neighbouring columns, so their loads coalesce. Each slice of the
+// lanes sums one segment of k, and the segments are added in order, as the CPU's kernels do.
 
-#define ITEM_COLUMNS 16
+#define ITEM_COLUMNS 32
 #define STREAMS 1  // A work item has one run of columns at a time.
 #define SLICES (TEAM / ITEM_COLUMNS)
 #define FOR_ITEM_ROWS(r) UNROLL for (uint r = 0; r < MATMUL_ROWS; r++) if (r < work.count)
 
-// Adds one block's products. `in` is the first row's block, and rows are `row_words` apart.
-INLINE void add_block(int format, Work work, global const char* block, uint column,
-                      local const int* in, uint row_words, float* sums) {
-    if (!is_quantized(format)) {
-        for (uint k = 0; k < block_inputs; k++) {
-            const float weight = read_weight(format, block, k, column);
-            FOR_ITEM_ROWS(r) sums[r] = fma(as_float(in[r * row_words + k]), weight, sums[r]);
-        }
-        return;
-    }
-    int dots[MATMUL_ROWS];
+// One column's part of a segment, and each row's activations for it.
+typedef struct {
+    global const char* weights;
+    uint column, inputs;
+    global const char* in[MATMUL_ROWS];
+} Segment;
+
+// Sets the exact dot products of the `quads` quads from input `k` on, which `run` holds.
+INLINE void set_dots(Coding coding, Work work, const Segment* segment, global const char* run,
+                     uint k, uint quads, int* dots) {
     FOR_ITEM_ROWS(r) dots[r] = 0;
-    UNROLL for (uint quad = 0; quad < block_inputs / 4; quad++) {
-        const int4 weights =
-            convert_int4(as_uchar4(read_quad(format, block, quad, column))) - quant_zero(format);
+    for (uint quad = k / 4; quad < k / 4 + quads; quad++) {
+        const uint stored = read_quad(coding, run, quad % (block_inputs / 4), segment->column);
+        const int4 levels = convert_int4(as_uchar4(stored)) - (int)coding.zero;
         FOR_ITEM_ROWS(r) {
-            dots[r] += fold_int_sum4(weights * convert_int4(as_char4(in[r * row_words + quad])));
+            const int quants = ((global const int*)segment->in[r])[quad];
+            dots[r] += fold_int_sum4(levels * convert_int4(as_char4(quants)));
         }
-    }
-    const float scale = vload_half(column, (global const half*)block);
-    FOR_ITEM_ROWS(r) {
-        const float in_scale = ((local const struct QuantBlock*)(in + r * row_words))->scale;
-        sums[r] = fma((float)dots[r], scale * in_scale, sums[r]);
     }
 }
 
-INLINE float add_slices(local const float* parts) {
-    float sum = 0.0f;
-    for (uint s = 0; s < SLICES; s++) sum += parts[s * ITEM_COLUMNS];
-    return sum;
+INLINE void sum_floats(int format, Work work, const Segment* segment, float* sums) {
+    for (uint k = 0; k < segment->inputs; k++) {
+        const float weight = read_weight(format, segment->weights, k, segment->column);
+        FOR_ITEM_ROWS(r) sums[r] = fma(((global const float*)segment->in[r])[k], weight, sums[r]);
+    }
+}
+
+INLINE void sum_blocks(int format, Work work, const Segment* segment, float* sums) {
+    const Coding coding = coding_of(format);
+    for (uint b = 0; b < segment->inputs / block_inputs; b++) {
+        global const char* block = segment->weights + panel_bytes(format, b * block_inputs);
+        int dots[MATMUL_ROWS];
+        set_dots(coding, work, segment, block + run_offset(coding, 0), b * block_inputs,
+                 block_inputs / 4, dots);
+        const float scale = read_scale(coding, block, segment->column);
+        const float minimum = coding.has_minimum ? read_minimum(block, segment->column) : 0.0f;
+        FOR_ITEM_ROWS(r) {
+            global const struct QuantBlocks* in = (global const void*)segment->in[r];
+            sums[r] = fma((float)dots[r], scale * in->scales[b], sums[r]);
+            if (coding.has_minimum)
+                sums[r] = fma(-minimum, (float)in->sums[b] * in->scales[b], sums[r]);
+        }
+    }
+}
+
+// The sums are still to be multiplied by the activations' scales.
+INLINE void sum_superblock(int format, Work work, const Segment* segment, float* sums) {
+    const Coding coding = coding_of(format);
+    global const char* block = segment->weights;
+    int totals[MATMUL_ROWS], minimums[MATMUL_ROWS], dots[MATMUL_ROWS];
+    FOR_ITEM_ROWS(r) totals[r] = minimums[r] = 0;
+    for (uint g = 0; g < group_count(coding); g++) {
+        const uint k = g * coding.group_inputs;
+        set_dots(coding, work, segment, block + run_offset(coding, k / block_inputs), k,
+                 coding.group_inputs / 4, dots);
+        const int factor = read_factor(coding, block, g, segment->column);
+        FOR_ITEM_ROWS(r) totals[r] += factor * dots[r];
+        if (!coding.has_minimum) continue;
+        const int minimum = read_factor(coding, block, group_count(coding) + g, segment->column);
+        FOR_ITEM_ROWS(r) {
+            global const struct QuantSuperblock* in = (global const void*)segment->in[r];
+            global const int* pairs = coding.group_inputs == 16 ? in->sums_of_16 : in->sums_of_32;
+            minimums[r] += minimum * ((global const short*)pairs)[g];
+        }
+    }
+    FOR_ITEM_ROWS(r) {
+        sums[r] = (float)totals[r] * read_scale(coding, block, segment->column);
+        if (coding.has_minimum)
+            sums[r] = fma((float)minimums[r], -read_minimum(block, segment->column), sums[r]);
+    }
 }
 
 INLINE void multiply(int format, Work work, RowMap map, global const char* in,
                      global const char* matrix, global const float* bias, global float* out) {
-    const uint blocks = work.params.inputs / block_inputs;
-    const uint block_words = is_quantized(format) ? sizeof(struct QuantBlock) / 4 : block_inputs;
-    const uint row_words = SLICES * block_words;
-    const uint slice = LANE / ITEM_COLUMNS;
-    const uint column = work.column * ITEM_COLUMNS + LANE % ITEM_COLUMNS;
-    global const char* panel = panel_at(format, matrix, work.params.inputs, column / panel_columns);
-    local int* tile = (local int*)work.shared;
+    const uint inputs = work.params.inputs, slice = LANE / ITEM_COLUMNS,
+               place = LANE % ITEM_COLUMNS;
+    const uint column = work.column * ITEM_COLUMNS + place;
+    global const char* panel = panel_at(format, matrix, inputs, column / panel_columns);
+    const size_t row_bytes = input_bytes(format, inputs);
+    // For each row, the slices' sums of one round of segments, and then the totals.
+    local float* parts = work.shared + place;
+    local float* totals = work.shared + MATMUL_ROWS * TEAM + place;
+    for (uint r = slice; r < work.count; r += SLICES) totals[r * ITEM_COLUMNS] = 0.0f;
 
-    float sums[MATMUL_ROWS];
-    UNROLL for (uint r = 0; r < MATMUL_ROWS; r++) sums[r] = 0.0f;
-    for (uint first = 0; first < blocks; first += SLICES) {
-        const uint words = min(blocks - first, (uint)SLICES) * block_words;
-        FOR_ITEM_ROWS(r) {
-            global const int* source =
-                (global const int*)in +
-                ((size_t)mapped_row(map.in, work.first + r) * blocks + first) * block_words;
-            for (uint i = LANE; i < words; i += TEAM) tile[r * row_words + i] = source[i];
+    for (uint first = 0; first < inputs; first += SLICES * segment_inputs) {
+        const uint k = first + slice * segment_inputs;
+        if (k < inputs) {
+            Segment segment = {panel + panel_bytes(format, k), column % panel_columns,
+                               min(inputs - k, (uint)segment_inputs)};
+            float sums[MATMUL_ROWS];
+            FOR_ITEM_ROWS(r) {
+                segment.in[r] =
+                    in + mapped_row(map.in, work.first + r) * row_bytes + input_bytes(format, k);
+                sums[r] = 0.0f;
+            }
+            if (has_superblocks(format))
+                sum_superblock(format, work, &segment, sums);
+            else if (is_quantized(format))
+                sum_blocks(format, work, &segment, sums);
+            else
+                sum_floats(format, work, &segment, sums);
+            FOR_ITEM_ROWS(r) parts[r * TEAM + slice * ITEM_COLUMNS] = sums[r];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (first + slice < blocks) {
-            add_block(format, work, panel + (first + slice) * block_bytes(format),
-                      column % panel_columns, tile + slice * block_words, row_words, sums);
+        for (uint r = slice; r < work.count; r += SLICES) {
+            global const struct QuantSuperblock* row =
+                (global const void*)(in + mapped_row(map.in, work.first + r) * row_bytes);
+            float total = totals[r * ITEM_COLUMNS];
+            for (uint s = 0; s < SLICES && first + s * segment_inputs < inputs; s++) {
+                const float scale =
+                    has_superblocks(format) ? row[first / segment_inputs + s].scale : 1.0f;
+                total = fma(parts[r * TEAM + s * ITEM_COLUMNS], scale, total);
+            }
+            totals[r * ITEM_COLUMNS] = total;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    FOR_ITEM_ROWS(r) work.shared[r * TEAM + LANE] = sums[r];
-    barrier(CLK_LOCAL_MEM_FENCE);
     for (uint r = slice; r < work.count; r += SLICES) {
-        local const float* parts = work.shared + r * TEAM + LANE % ITEM_COLUMNS;
-        const float value = (add_slices(parts) + bias[column]) * work.params.scale;
+        local const float* total = totals + r * ITEM_COLUMNS;
+        const float value = (total[0] + bias[column]) * work.params.scale;
         global float* row = out + (size_t)mapped_row(map.out, work.first + r) * work.params.outputs;
         if (work.params.mode == output_store)
             row[column] = value;
@@ -80,6 +137,8 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
         else if (work.params.mode == output_add)
             row[column] += value;
         else if (column % 2 == 0)
-            row[column / 2] = silu_scalar(value) * (add_slices(parts + 1) + bias[column + 1]);
+            row[column / 2] =
+                silu_scalar(value) * ((total[1] + bias[column + 1]) * work.params.scale);
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
 }

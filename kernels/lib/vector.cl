@@ -29,6 +29,13 @@ typedef union {
     float at[VECTOR];
 } Floats;
 
+typedef union {
+    float16 vector;
+    float at[16];
+} Floats16;
+
+#define SIXTEEN ((uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
 #define PLUS(a, b) ((a) + (b))
@@ -111,12 +118,16 @@ INLINE float16 load_halves(global const void* halves, uint index) {
 #endif
 }
 
-// Asks for a cache line that will be needed soon. It never faults. Zen 4 does best with the
+// Asks for a cache line that will be needed soon. It never faults. Zen 4 and Xeons do best with the
 // second-level cache, which has more places for misses in flight, and Zen 3 with the first.
-#if defined(__AVX512F__)
-#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 1)
-#elif defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 3)
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH_TO(level, address) __builtin_prefetch((const void*)(size_t)(address), 0, level)
 #else
-#define PREFETCH(address)
+#define PREFETCH_TO(level, address)
+#endif
+#define PREFETCH_NEAR(address) PREFETCH_TO(3, address)
+#if defined(__AVX512F__) || DOT_AMX
+#define PREFETCH(address) PREFETCH_TO(1, address)
+#else
+#define PREFETCH PREFETCH_NEAR
 #endif

@@ -1,15 +1,13 @@
 // Checksums into the audit's log. A row's entries are `outputs` apart from the next row's, and a
 // row that the log has no room for is left out.
 
-#define SIXTEEN ((uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
-
 typedef struct {
     uint16 low, high, non_finite;
 } Tally;
 
 // A float is not finite if all its exponent's bits are set. A word holds one float or two.
 INLINE uint16 count_non_finite(uint format, uint16 words) {
-    const bool is_single = format == format_f32 || format == content_quant_blocks;
+    const bool is_single = format == format_f32;
     const uint exponent = is_single || format == format_bf16 ? 0x7f80u : 0x7c00u;
     const int16 upper = (words >> 16 & exponent) == exponent,
                 lower = (words & exponent) == exponent;
@@ -32,19 +30,30 @@ INLINE void add_vectors(Tally* tally, uint format, global const uint* words, uin
         add_words(tally, format, vload16(0, words + i), indices, (int16)(-1));
 }
 
+// How many of the scales of a block of weights, or of a segment of activations, are not finite.
+INLINE uint non_finite_scales(uint format, global const uint* block) {
+    uint count = 0;
+    if (!is_quantized(format)) {
+        global const float* scales = ((global const struct QuantBlocks*)block)->scales;
+        for (uint b = 0; b < (format == content_quant_blocks ? segment_blocks : 1); b++)
+            count += (as_uint(scales[b]) & 0x7f800000) == 0x7f800000;
+    } else if (coding_of(format).scale_is_exponent) {
+        for (uint c = 0; c < panel_columns; c++) count += ((global const uchar*)block)[c] == 255;
+    } else {
+        for (uint i = 0; i < scale_bytes(coding_of(format)) / 64; i++)
+            count += fold_word_sum16(count_non_finite(format_f16, vload16(i, block)));
+    }
+    return count;
+}
+
 // The only floats of a quantised format are its scales. This counts the blocks that start in range.
 INLINE void add_scales(Tally* tally, uint format, global const uint* words, uint begin, uint end) {
-    const uint period =
-        (format == content_quant_blocks ? sizeof(struct QuantBlock) : block_bytes(format)) / 4;
+    const uint period = (is_quantized(format) ? panel_bytes(format, inputs_in_block(format))
+                                              : sizeof(struct QuantBlocks)) /
+                        4;
     uint count = 0;  // Apart from the tally, where each addition would wait for a whole vector.
-    for (uint at = ((begin + period - 1) / period + LANE) * period; at < end; at += TEAM * period) {
-        if (format == content_quant_blocks) {
-            count += !isfinite(((global const struct QuantBlock*)(words + at))->scale);
-        } else {
-            tally->non_finite += count_non_finite(format, vload16(0, words + at)) +
-                                 count_non_finite(format, vload16(1, words + at));
-        }
-    }
+    for (uint at = ((begin + period - 1) / period + LANE) * period; at < end; at += TEAM * period)
+        count += non_finite_scales(format, words + at);
     tally->non_finite.s0 += count;
 }
 
@@ -68,7 +77,7 @@ INLINE void audit_words(Work work, global const uint* words, uint begin, uint en
         add_vectors(&tally, format, words, begin, whole_end);
     for (uint i = whole_end + LANE; i < end; i += TEAM)
         add_words(&tally, format, (uint16)(words[i]), (uint16)(i), SIXTEEN == 0);
-    if (is_quantized(format) || format == content_quant_blocks)
+    if (float_bits(format) == 0 && format != content_integers)
         add_scales(&tally, format, words, begin, end);
     write_entry(work, tally, entry);
 }
@@ -106,7 +115,7 @@ INLINE void audit_cache_item(Work work, global const struct Row* rows, global co
             const uint16 positions =
                 start + (i < kv_values(work) ? SIXTEEN
                                              : (uint16)((i - kv_values(work)) / head_stride(work)));
-            add_words(&tally, format_f32, as_uint16(read_kvs(block + i)),
+            add_words(&tally, format_f32, as_uint16(read_block_vector(work, block, i)),
                       part * 2 * kv_values(work) + i + SIXTEEN,
                       (positions >= first) & (positions <= row.position));
         }

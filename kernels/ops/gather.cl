@@ -2,15 +2,44 @@ INLINE uint drafts_in(struct Span span, global const struct TaskProgress* state)
     return min(span.draft_rows, state->drafts);
 }
 
+// The cycle's tiles so far, and what is left for splitting them.
+typedef struct {
+    global struct Tile *all, *split;
+    uint count, split_count;
+    uint spare_tiles, partials;
+} Tiling;
+
+#define PARTIAL_PLACES (split_rows * (PAD(CONTEXT, range_positions) / range_positions))
+
+// Cuts `count` rows from `position` on into tiles, and splits each into up to `pieces`.
+INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uint pieces) {
+    for (uint rows; count != 0; first += rows, position += rows, count -= rows) {
+        rows = min(min(count, (uint)ATTENTION_ROWS), range_positions - position % range_positions);
+        const uint ranges = position / range_positions + 1;
+        const bool has_room = tiling->partials + ranges * rows <= PARTIAL_PLACES;
+        const uint parts = has_room ? clamp(min(pieces, ranges), 1u, tiling->spare_tiles + 1) : 1;
+        const int partials = parts == 1 ? -1 : (int)tiling->partials;
+        for (uint i = 0; i < parts; i++) {
+            tiling->all[tiling->count++] =
+                (struct Tile){first, rows, ranges * i / parts, ranges * (i + 1) / parts, partials};
+        }
+        if (parts == 1) continue;
+        tiling->split[tiling->split_count++] = (struct Tile){first, rows, 0, ranges, partials};
+        tiling->spare_tiles -= parts - 1;
+        tiling->partials += ranges * rows;
+    }
+}
+
 // Turns the spans that the host granted into rows, now that the earlier cycles have run and each
 // task's position is known. A task that has finished gets no rows, so it costs nothing from here
 // on. `spans` ends with one that has no rows. `first_final_rows` is -1 for a span that got none.
 INLINE void gather_item(Work work, global const struct Span* spans,
                         global const struct TaskProgress* states, global const int* tokens,
                         global struct Row* rows, global struct Tile* tiles,
-                        global int* first_final_rows) {
+                        global struct Tile* split_tiles, global int* first_final_rows) {
     if (LANE != 0) return;
-    uint span_count = 0, row_count = 0, tile_count = 0;
+    uint span_count = 0, row_count = 0;
+    Tiling tiling = {tiles, split_tiles, .spare_tiles = work.params.pieces - 1};
     while (spans[span_count].rows != 0) span_count++;
 
     // Rows go in the order of how far they are needed, so later steps can take just a prefix.
@@ -30,9 +59,10 @@ INLINE void gather_item(Work work, global const struct Span* spans,
             const uint count = pass == to_logits ? span.logit_rows + drafts_in(span, state)
                                : pass == to_pool ? span.pooled_rows
                                                  : plain_rows;
-            for (uint i = 0; i < count; i += ATTENTION_ROWS)
-                tiles[tile_count++] =
-                    (struct Tile){row_count + i, min(count - i, (uint)ATTENTION_ROWS)};
+            // Only a decoding task's rows are so few that they can leave cores idle.
+            const bool decodes = pass == to_logits && span.rows == 1;
+            add_tiles(&tiling, row_count, count, start,
+                      decodes ? work.params.pieces / span_count : 1);
             for (uint i = 0; i < count; i++) {
                 const uint position = start + i;
                 const int next = position + 1 < state->length ? history[position + 1] : -1;
@@ -44,8 +74,9 @@ INLINE void gather_item(Work work, global const struct Span* spans,
             work.sizes[domain_logit_rows] = row_count;
         } else {
             work.sizes[pass == to_pool ? domain_final_rows : domain_rows] = row_count;
-            work.sizes[pass == to_pool ? domain_final_tiles : domain_tiles] = tile_count;
+            work.sizes[pass == to_pool ? domain_final_tiles : domain_tiles] = tiling.count;
         }
     }
     work.sizes[domain_spans] = span_count;
+    work.sizes[domain_split_tiles] = tiling.split_count;
 }

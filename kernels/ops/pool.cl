@@ -13,15 +13,15 @@ INLINE void pool_item(Work work, global const struct Span* spans,
     const bool begins = count == 1 || position == 0;
     global floatv* embedding = embeddings + span.slot * stride;
 
-    floatv squares = 0.0f;
     FOR_VECTORS(i, work.params.width) {
         floatv sum = begins ? (floatv)(0.0f) : embedding[i];
         for (uint r = first; r < first + span.pooled_rows; r++)
             sum = fma(hidden[r * stride + i], scales[i], sum);
         embedding[i] = sum;
-        squares = fma(sum, sum, squares);
     }
-    const float length = sqrt(team_sum(work, fold_sum(squares)));
+    team_sync();
+    const float length = sqrt(sum_of_squares(work, embedding, work.params.width, 0.0f));
+    team_sync();
     if (position + span.pooled_rows < options->prompt_length) return;
     const float divisor = options->unit_length ? LARGER(1e-12f, length) : (float)count;
     FOR_VECTORS(i, work.params.width) embedding[i] /= divisor;

@@ -1,19 +1,53 @@
-// Rounds each block of 32 activations to signed bytes and a scale. A block sees nothing but its own
-// values, so a row's bits do not depend on its batch.
-INLINE void quantize_item(Work work, global const float16* in, global struct QuantBlock* out) {
-    const uint blocks = work.params.inputs / block_inputs;
-    for (uint b = work.first * blocks + LANE; b < (work.first + work.count) * blocks; b += TEAM) {
-        const float16 low = in[2 * b], high = in[2 * b + 1];
-        // As an integer a NaN is the largest of all, so it reaches the scale and is not lost.
-        const int16 low_size = as_int16(low) & INT_MAX, high_size = as_int16(high) & INT_MAX;
-        const float largest = as_float(fold_int_max16(LARGER(low_size, high_size)));
-        const float16 factor = largest > 1e-30f ? 127.0f / largest : 0.0f;
+// Rounds activations to signed bytes, with a scale for each block or superblock. That sees nothing
+// but its own values, so a row's bits do not depend on its batch. A row is `chosen` parts of
+// `inputs` floats, each of which starts a segment.
 
-        const int16 low_quants = as_int16(fma(low, factor, (float16)(ROUNDER))) - as_int(ROUNDER);
-        const int16 high_quants = as_int16(fma(high, factor, (float16)(ROUNDER))) - as_int(ROUNDER);
-        vstore4(as_int4(convert_char16(low_quants)), 0, out[b].quants);
-        vstore4(as_int4(convert_char16(high_quants)), 1, out[b].quants);
-        out[b].scale = largest * (1.0f / 127);
-        out[b].sum = fold_int_sum16(low_quants + high_quants);
+INLINE void quantize_blocks_of(global const float16* in, uint blocks,
+                               global struct QuantBlocks* out) {
+    for (uint b = 0; b < blocks; b++) {
+        const float16 low = in[2 * b], high = in[2 * b + 1];
+        const Rounding rounding =
+            rounding_for(larger_magnitudes(larger_magnitudes(0, low), high), 127);
+        const int16 low_quants = round_with(rounding, low),
+                    high_quants = round_with(rounding, high);
+        vstore4(as_quads(low_quants), 2 * b, out->quants);
+        vstore4(as_quads(high_quants), 2 * b + 1, out->quants);
+        out->scales[b] = rounding.scale;
+        out->sums[b] = fold_int_sum16(low_quants + high_quants);
+    }
+}
+
+INLINE void quantize_superblock(global const float16* in, global struct QuantSuperblock* out) {
+    int16 magnitudes = 0;
+    for (uint i = 0; i < segment_inputs / 16; i++)
+        magnitudes = larger_magnitudes(magnitudes, in[i]);
+    const Rounding rounding = rounding_for(magnitudes, 127);
+    out->scale = rounding.scale;
+    for (uint b = 0; b < segment_blocks; b++) {
+        const int16 low = round_with(rounding, in[2 * b]),
+                    high = round_with(rounding, in[2 * b + 1]);
+        vstore4(as_quads(low), 2 * b, out->quants);
+        vstore4(as_quads(high), 2 * b + 1, out->quants);
+        // Both sums fit a short, so they are made side by side in one word.
+        const int both = fold_int_sum16(low + (high << 16));
+        const short low_sum = (short)both, high_sum = (short)((both - low_sum) >> 16);
+        out->sums_of_16[b] = as_int((short2)(low_sum, high_sum));
+        ((global short*)out->sums_of_32)[b] = low_sum + high_sum;
+    }
+}
+
+INLINE void quantize_item(Work work, global const float* in, global struct QuantBlocks* out) {
+    const uint inputs = work.params.inputs, segments = PAD(inputs, segment_inputs) / segment_inputs;
+    const uint row_segments = segments * work.params.chosen;
+    for (uint s = work.first * row_segments + LANE; s < (work.first + work.count) * row_segments;
+         s += TEAM) {
+        const uint first = s % segments * segment_inputs;
+        global const float16* values =
+            (global const float16*)(in + (size_t)(s / segments) * inputs + first);
+        if (work.params.mode == quantize_superblocks)
+            quantize_superblock(values, (global void*)(out + s));
+        else
+            quantize_blocks_of(values, min(inputs - first, (uint)segment_inputs) / block_inputs,
+                               out + s);
     }
 }

@@ -8,9 +8,9 @@ INLINE void angles_item(Work work, global const struct Row* rows, global const f
     for (uint r = work.first; r < work.first + work.count; r++) {
         global float* turn = turns + r * work.params.outputs;
         for (uint i = LANE; i < half_head; i += TEAM) {
-            const float angle = (float)rows[r].position * frequencies[i];
-            turn[i] = cos(angle);
-            turn[half_head + i] = sin(angle);
+            const float2 point = cos_and_sin((float)rows[r].position * frequencies[i]);
+            turn[i] = point.x;
+            turn[half_head + i] = point.y;
         }
     }
 }
@@ -27,12 +27,13 @@ INLINE void rotate_item(Work work, global const float* turns, global const float
             rows + r * work.params.outputs + work.column * work.head_width;
         float scale = 1.0f;
         if (work.params.mode == rotate_after_norm) {
-            float2 squares = 0.0f;
-            for (uint i = LANE; i < half_head; i += TEAM) {
-                const float2 point = (float2)(head[i], head[half_head + i]);
-                squares = fma(point, point, squares);
-            }
-            const float total = team_sum(work, squares.x + squares.y);
+            // A head is so short that every lane sums all of it.
+            Head copy;
+            load_head(work, head, 1.0f, &copy);
+            team_sync();
+            float16 squares = 0.0f;
+            FOR_HEAD_VECTORS(v) squares = fma(copy.vectors[v], copy.vectors[v], squares);
+            const float total = fold_sum16(squares);
             scale = 1.0f / sqrt(total / work.head_width + work.params.scale);
         }
         for (uint i = LANE; i < half_head; i += TEAM) {

@@ -30,15 +30,15 @@ INLINE uint item_count(struct StepParams params, uint size) {
     return (size + params.group - 1) / params.group * params.columns;
 }
 
-// Neighbouring items share a column, and so the weights or the keys that they read. Those of the
-// experts share a group instead, so that a worker reads one expert's matrix from end to end.
+// Neighbouring items share a column, and so the keys that they read. Those of a product share a
+// group of rows instead, which stays in the cache while a worker reads the matrix from end to end.
 INLINE Work work_of(struct StepParams params, global uint* sizes, uint size, uint item,
                     local float* shared) {
-    if (params.kernel_id == kernel_experts)
-        return (Work){params, sizes, item / params.columns, 1, item % params.columns, 1, shared};
+    const bool by_group = params.kernel_id == kernel_matmul || params.kernel_id == kernel_experts;
     const uint groups = (size + params.group - 1) / params.group;
-    const uint first = item % groups * params.group;
-    return (Work){params, sizes, first, min(params.group, size - first), item / groups, 1, shared};
+    const uint first = (by_group ? item / params.columns : item % groups) * params.group;
+    const uint column = by_group ? item % params.columns : item / groups;
+    return (Work){params, sizes, first, min(params.group, size - first), column, 1, shared};
 }
 
 #define RUN_VARIANT(function, operands, matrix_format, width, AT) \
@@ -49,7 +49,7 @@ INLINE Work work_of(struct StepParams params, global uint* sizes, uint size, uin
 #if TEAM == 1
 #define DECLARE_SHARED local float* shared = 0
 #else
-#define DECLARE_SHARED local float shared[TEAM_FLOATS]
+#define DECLARE_SHARED local float shared[TEAM_FLOATS] __attribute__((aligned(64)))
 #endif
 
 // step_<name> runs one step, a team to each work item; operand i is in buffer i. The host launches

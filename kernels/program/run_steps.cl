@@ -4,17 +4,8 @@
 // A worker claims the items of its own share of a step in order, which makes its weights long
 // streams, then helps with the other shares, and goes on when all are done. It only ever waits for
 // items that a running worker has claimed, so any number of workers, in any order, finish the job,
-// and one that has waited long can simply leave and give its core back.
+// and one that sleeps or leaves holds nobody up.
 #if FUSE
-
-// A wait counts as long after a few milliseconds, and later the more rows the step has.
-#define SPIN_LIMIT(rows) (100000 * (1 + min((rows), 1024u) / 4))
-
-#ifdef __x86_64__
-#define RELAX() __builtin_ia32_pause()
-#else
-#define RELAX()
-#endif
 
 #define ANY_BUFFER(i) (global void*)(buffers[step->buffers[i]] + step->offsets[i])
 
@@ -134,10 +125,9 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
             ahead = next_weights(next, end, buffers, own, shares);
             ahead_bytes = ahead != 0 ? WAITING_BYTES : 0;
         }
-        const uint patience = SPIN_LIMIT(domain_size(step->params.row_domain, ANY_BUFFER(0)));
-        for (uint spins = 0; peek(done) < items; spins++) {
-            if (spins == patience) return;
-            if (ahead_bytes == 0) RELAX();
+        const uint rows = domain_size(step->params.row_domain, ANY_BUFFER(0));
+        for (uint turns = 0; peek(done) < items;) {
+            if (ahead_bytes == 0 && !pass_time(turns++, rows)) return;
             for (uint line = 0; line < 8 && ahead_bytes != 0;
                  line++, ahead += 64, ahead_bytes -= 64)
                 PREFETCH(ahead);

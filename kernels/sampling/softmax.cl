@@ -52,16 +52,20 @@ INLINE void softmax_item(Work work, global const struct Row* rows,
 #endif
 
     // An infinite or NaN logit turns `moment` into NaN, even where its weight is 0.
-    floatv sum = 0.0f, moment = 0.0f;
-    FOR_VECTORS(i, VOCABULARY) {
-        const floatv x = load_within(vectors, i, VOCABULARY, -1e30f) - highest;
-        const floatv weight = exp_vector(x);
-        sum += weight;
-        moment = fma(weight, x, moment);
+    floatv sums = 0.0f, moments = 0.0f;
+    FOR_SEGMENTS(first, VOCABULARY) {
+        floatv sum = 0.0f, moment = 0.0f;
+        FOR_SEGMENT_VECTORS(i, first, VOCABULARY) {
+            const floatv x = load_within(vectors, i, VOCABULARY, -1e30f) - highest;
+            const floatv weight = exp_vector(x);
+            sum += weight;
+            moment = fma(weight, x, moment);
+        }
+        sums = add_segments(work, sums, sum, VOCABULARY - first);
+        moments = add_segments(work, moments, moment, VOCABULARY - first);
     }
-    const float total = team_sum(work, fold_sum(sum));
-    const float mean = team_sum(work, fold_sum(moment)) / total;
-    const struct Normalizer normalizer = {highest, isfinite(mean) ? log(total) : NAN};
+    const float total = team_sum(work, sums), mean = team_sum(work, moments) / total;
+    const struct Normalizer normalizer = {highest, isfinite(mean) ? log_scalar(total) : NAN};
 
     const uint top_count = min(options->top_logprobs, (uint)TOKENS);
     if (LANE == 0) {

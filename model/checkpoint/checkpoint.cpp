@@ -27,9 +27,9 @@ void check_element_range(const std::string& name, std::uint64_t count, std::uint
                                         name, count, wanted, first));
 }
 
-void TensorSource::read_scales(const std::string& name, std::uint64_t /*first*/,
-                               std::span<float> /*out*/) const {
-    throw std::logic_error(name + " has no scales.");
+QuantBlocks TensorSource::read_quants(const std::string& name, std::uint64_t /*first*/,
+                                      std::size_t /*count*/) const {
+    throw std::logic_error(name + " has no quantised blocks.");
 }
 
 Checkpoint Checkpoint::empty() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <set>
 #include <span>
@@ -23,6 +24,9 @@ struct TensorInfo {
     bool transposed = false;  ///< It is the transpose of what `transformers` has under this name.
 };
 
+/// Sets `out` to one of the blocks that were read, by its place among them.
+using QuantBlocks = std::function<void(std::size_t index, Quants& out)>;
+
 /// Somewhere that tensors come from. Every member is safe to call from several threads.
 class TensorSource {
 public:
@@ -36,9 +40,9 @@ public:
     /// Reads `out.size()` elements, starting at element `first`, and widens them to float.
     virtual void read(const std::string& name, std::uint64_t first, std::span<float> out) const = 0;
 
-    /// For a tensor whose format has_scales(), reads them from that of run number `first` on.
-    virtual void read_scales(const std::string& name, std::uint64_t first,
-                             std::span<float> out) const;
+    /// For a tensor whose format has a coding(), reads `count` blocks from number `first` on.
+    virtual QuantBlocks read_quants(const std::string& name, std::uint64_t first,
+                                    std::size_t count) const;
 };
 
 /// A model's tensors; copies share their source. Data is read on demand and never mapped, so it
@@ -57,8 +61,8 @@ public:
     void read(const std::string& name, std::uint64_t first, std::span<float> out) const {
         source_->read(name, first, out);
     }
-    void read_scales(const std::string& name, std::uint64_t first, std::span<float> out) const {
-        source_->read_scales(name, first, out);
+    QuantBlocks read_quants(const std::string& name, std::uint64_t first, std::size_t count) const {
+        return source_->read_quants(name, first, count);
     }
 
 private:

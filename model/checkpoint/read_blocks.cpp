@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "model/quant/half.h"
-
 namespace coild::model {
 namespace {
 
@@ -34,7 +32,7 @@ void read_elements(const File& file, std::uint64_t begin, const FileCodec& codec
             codec.decode(buffer.data(), count, out.data());
             done = count * codec.elements;
         } else {
-            std::array<float, max_block_elements> whole{};
+            std::array<float, superblock_inputs> whole{};
             fill_buffer(file, begin, codec, block, 1, buffer);
             codec.decode(buffer.data(), 1, whole.data());
             done = std::min(out.size(), codec.elements - skipped);
@@ -42,17 +40,6 @@ void read_elements(const File& file, std::uint64_t begin, const FileCodec& codec
         }
         out = out.subspan(done);
         first += done;
-    }
-}
-
-void read_block_scales(const File& file, std::uint64_t begin, const FileCodec& codec,
-                       std::uint64_t first, std::span<float> out) {
-    BlockBuffer buffer;
-    while (!out.empty()) {
-        const std::size_t count = fill_buffer(file, begin, codec, first, out.size(), buffer);
-        for (std::size_t i = 0; i < count; ++i) out[i] = half_at(&buffer[i * codec.bytes]);
-        out = out.subspan(count);
-        first += count;
     }
 }
 

@@ -13,8 +13,4 @@ namespace coild::model {
 void read_elements(const File& file, std::uint64_t begin, const FileCodec& codec,
                    std::uint64_t first, std::span<float> out);
 
-/// Reads the f16 that each block starts with, for `out.size()` blocks from number `first` on.
-void read_block_scales(const File& file, std::uint64_t begin, const FileCodec& codec,
-                       std::uint64_t first, std::span<float> out);
-
 }  // namespace coild::model

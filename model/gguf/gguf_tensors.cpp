@@ -106,20 +106,25 @@ void GgufTensors::read(const std::string& name, std::uint64_t first, std::span<f
     file_.require_unchanged();
 }
 
-void GgufTensors::read_scales(const std::string& name, std::uint64_t first,
-                              std::span<float> out) const {
+QuantBlocks GgufTensors::read_quants(const std::string& name, std::uint64_t first,
+                                     std::size_t count) const {
     const Entry& entry = find(name);
-    if (!entry.info.format->has_scales()) return TensorSource::read_scales(name, first, out);
+    if (entry.info.format->coding() == nullptr)
+        return TensorSource::read_quants(name, first, count);
     const FileCodec& codec = *entry.info.format->file;
     check_element_range(name, entry.parts.size() * entry.parts[0].elements / codec.elements, first,
-                        out.size());
-    while (!out.empty()) {
-        const Run run = stored_run(entry, codec.elements, first, out.size());
-        read_block_scales(file_, run.tensor.begin, codec, run.first, out.first(run.count));
-        out = out.subspan(run.count);
-        first += run.count;
+                        count);
+    std::vector<std::uint8_t> bytes(count * codec.bytes);
+    for (std::size_t done = 0; done < count;) {
+        const Run run = stored_run(entry, codec.elements, first + done, count - done);
+        const auto part = std::span(bytes).subspan(done * codec.bytes, run.count * codec.bytes);
+        file_.read(run.tensor.begin + run.first * codec.bytes, std::as_writable_bytes(part));
+        done += run.count;
     }
     file_.require_unchanged();
+    return [&codec, bytes = std::move(bytes)](std::size_t index, Quants& out) {
+        codec.unpack(&bytes[index * codec.bytes], out);
+    };
 }
 
 const GgufTensors::Entry& GgufTensors::find(const std::string& name) const {

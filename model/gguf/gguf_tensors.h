@@ -23,8 +23,8 @@ public:
     bool contains(const std::string& name) const override { return entries_.contains(name); }
     TensorInfo info(const std::string& name) const override { return find(name).info; }
     void read(const std::string& name, std::uint64_t first, std::span<float> out) const override;
-    void read_scales(const std::string& name, std::uint64_t first,
-                     std::span<float> out) const override;
+    QuantBlocks read_quants(const std::string& name, std::uint64_t first,
+                            std::size_t count) const override;
 
 private:
     struct Entry {

@@ -74,17 +74,6 @@ void warn_of_unused_settings(JsonValue generation, std::vector<std::string>& war
         fmt::format("generation_config.json sets {}, which coild does not follow.", names));
 }
 
-void warn_of_widening(Model& model) {
-    const auto count = std::ranges::count_if(model.graph.tensor_shapes(), [&](const auto& tensor) {
-        return model.checkpoint.info(tensor.first).format->widening_rounds;
-    });
-    if (count == 0) return;
-    model.warnings.push_back(
-        fmt::format("{} tensors are in GGUF types that coild has no kernels for, so they are "
-                    "widened while loading: to q8, unless --weights says otherwise.",
-                    count));
-}
-
 JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
     if (!files.contains("config.json")) {
         fail("{} has no config.json. A model's folder holds that, the weights and the tokenizer.",
@@ -99,7 +88,6 @@ Model open_model(const std::filesystem::path& path) {
     if (is_regular_file(path)) {
         GgufModel gguf = open_gguf(path);
         Model model = open_model(path.string(), std::move(gguf.files), std::move(gguf.checkpoint));
-        warn_of_widening(model);
         return model;
     }
     ModelFiles files = read_model_files(path);

@@ -14,7 +14,7 @@
 namespace coild::model {
 
 struct Format {
-    /// Our name for it. A format with `panels` has its device code in kernels/formats/NAME.cl.
+    /// Our name for it.
     std::string_view name;
 
     /// How files store it; null if none does.
@@ -22,24 +22,25 @@ struct Format {
     std::string_view file_name;  ///< GGUF's name, which for floats is safetensors' too.
     std::uint32_t gguf_id = 0;
 
-    /// How the device stores it; null if there are no kernels for it.
-    const PanelCodec* panels = nullptr;
-    /// For a format without `panels`: the one that the device holds it in, and whether that rounds
-    /// its weights a second time.
-    std::string_view widened_to;
-    bool widening_rounds = false;
+    PanelCodec panels;  ///< How the device stores it, if it does.
 
     /// If set, `--weights` takes this format, and then gives that one to the token embedding and
     /// the output head.
     std::string_view output_head;
 
-    bool is_quantized() const { return panels == nullptr || panels->quantized; }
+    /// For a format of superblocks: the one that stands in for it where a matrix's inputs are not
+    /// whole superblocks.
+    std::string_view stand_in;
 
-    /// The format that the device holds it in, unless `--weights` says otherwise.
-    const Format& on_device() const;
+    bool is_quantized() const { return panels.floats == nullptr; }
 
-    /// Whether it is runs of 32 integers with an f16 scale, which a file's block starts with.
-    bool has_scales() const { return is_quantized() && !widening_rounds; }
+    /// Null unless it is quantised and its blocks are at hand.
+    const Coding* coding() const {
+        return panels.quants != nullptr ? panels.quants->coding : nullptr;
+    }
+
+    /// The format in which the device holds such a matrix with this many inputs.
+    const Format& on_device(std::size_t inputs) const;
 
     /// Its place in all_formats(), by which the kernels know it.
     std::uint32_t id() const;
@@ -54,7 +55,7 @@ const Format* find_gguf_format(std::uint32_t gguf_id);
 /// For a name in the source. Throws std::logic_error if there is no such format.
 const Format& format_named(std::string_view name);
 
-/// The names that `--weights` takes.
+/// The names that `--weights` takes: ours, and GGUF's in lower case.
 std::vector<std::string> weight_format_names();
 
 /// Throws std::invalid_argument, listing those names, if `name` is not one of them.

@@ -43,9 +43,4 @@ inline std::uint16_t narrow_to_bf16(float value) {
                                                         : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
-/// The f16 in two little-endian bytes.
-inline float half_at(const std::uint8_t* bytes) {
-    return widen_f16(bytes[0] | bytes[1] << 8);
-}
-
 }  // namespace coild::model

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
 
 #include "model/quant/half.h"
@@ -19,171 +18,188 @@ T number_at(const std::byte* bytes, std::size_t index) {
     return number;
 }
 
-// A block of floats is [32 inputs][64 columns].
-
-void encode_singles(const Block& block, const Columns* /*scales*/, std::byte* out) {
-    std::memcpy(out, block.data(), sizeof block);
+void encode_singles(const Columns& weights, std::byte* out) {
+    std::memcpy(out, weights.data(), sizeof weights);
 }
 
-BlockColumn decode_singles(const std::byte* block, std::size_t column) {
-    BlockColumn decoded;
-    for (std::size_t k = 0; k < block_inputs; k++)
-        decoded.weights[k] = number_at<float>(block, k * panel_columns + column);
-    return decoded;
+float decode_single(const std::byte* weight) {
+    return number_at<float>(weight, 0);
 }
 
 template <std::uint16_t (*narrow)(float)>
-void write_halves(const Columns& values, std::byte* out) {
+void encode_halves(const Columns& weights, std::byte* out) {
     std::array<std::uint16_t, panel_columns> halves{};
-    for (std::size_t c = 0; c < panel_columns; c++) halves[c] = narrow(values[c]);
+    for (std::size_t c = 0; c < panel_columns; c++) halves[c] = narrow(weights[c]);
     std::memcpy(out, halves.data(), sizeof halves);
 }
 
-template <std::uint16_t (*narrow)(float)>
-void encode_halves(const Block& block, const Columns* /*scales*/, std::byte* out) {
-    for (std::size_t k = 0; k < block_inputs; k++)
-        write_halves<narrow>(block[k], out + k * panel_columns * 2);
-}
-
 template <float (*widen)(std::uint32_t)>
-BlockColumn decode_halves(const std::byte* block, std::size_t column) {
-    BlockColumn decoded;
-    for (std::size_t k = 0; k < block_inputs; k++)
-        decoded.weights[k] = widen(number_at<std::uint16_t>(block, k * panel_columns + column));
-    return decoded;
+float decode_half(const std::byte* weight) {
+    return widen(number_at<std::uint16_t>(weight, 0));
 }
 
-// A quantised block is 64 f16 scales, one for each column, and then one plane for each bit of the
-// format. A weight is scale * (q - 2^(bits-1)), which holds GGUF's Q8_0 and Q4_0 without loss. A
-// plane is [64 columns][4 bytes], which is what dot-product instructions take. Quad j stands for
-// inputs 4j to 4j+3:
-//   q8: plane j is quad j.
-//   q4: plane j has quad 2j in its low four bits and quad 2j+1 in its high four.
-//   q6: plane j has quad j in its low six bits. The top two bits of planes 0 to 2 make up quad 6,
-//       lowest first, and those of planes 3 to 5 make up quad 7.
+// A quad is four consecutive unsigned numbers, one in each byte of a word. Quads of fewer than
+// eight bits share the words of their planes, in pieces that a shift and a mask take out again.
 
-/// The nearest of the integers -zero to zero - 1, as a float; NaN gives the lowest.
-float nearest_level(float value, float zero) {
-    constexpr float rounder = 0x1.8p23F;
-    const float raised = value > -zero ? value : -zero;
-    return ((raised < zero - 1 ? raised : zero - 1) + rounder) - rounder;
-}
+constexpr std::size_t plane_bytes = panel_columns * 4;
+constexpr std::uint32_t each_byte = 0x01010101;
 
-/// Finds each column's scale. There is one more negative level than positive ones, so the weight of
-/// largest magnitude is put near the lowest level. Of eight such fits, the one with the least
-/// squared error is taken. Inlined with a constant `bits`, its loops take half as long again.
-[[gnu::noinline]] Columns choose_scales(const Block& block, std::uint32_t bits) {
-    const auto zero = static_cast<float>(1U << (bits - 1));
-    Columns extremes{}, scales{}, best{};
-    for (const Columns& row : block) {
-        for (std::size_t c = 0; c < panel_columns; c++)
-            extremes[c] = std::fabs(row[c]) > std::fabs(extremes[c]) ? row[c] : extremes[c];
+/// Calls `piece(plane, place, first_bit, bits)` for each piece of a quad: those bits of its numbers
+/// are that far up in the plane's bytes.
+template <std::uint32_t bits, std::size_t planes>
+[[gnu::always_inline]] inline void for_each_piece(std::size_t quad, const auto& piece) {
+    if (bits == 6 && quad < planes) return piece(quad, 0, 0, 6);
+    if (bits == 6) {
+        for (std::size_t i = 0; i < 3; i++) piece((quad - planes) * 3 + i, 6, 2 * i, 2);
+        return;
     }
-    for (const float shift : {0.0F, -1.0F, -0.75F, -0.5F, -0.25F, 0.25F, 0.5F, 0.75F}) {
-        Columns factors{}, products{}, squares{};
-        for (std::size_t c = 0; c < panel_columns; c++)
-            factors[c] = std::fabs(extremes[c]) > 1e-30F ? -(zero + shift) / extremes[c] : 0;
-        for (const Columns& row : block) {
-            for (std::size_t c = 0; c < panel_columns; c++) {
-                const float level = nearest_level(row[c] * factors[c], zero);
-                products[c] += level * row[c];
-                squares[c] += level * level;
-            }
-        }
-        for (std::size_t c = 0; c < panel_columns; c++) {
-            const float scale = products[c] / std::max(squares[c], 1.0F);
-            if (scale * products[c] <= best[c]) continue;
-            best[c] = scale * products[c];
-            scales[c] = scale;
-        }
-    }
-    return scales;
+    constexpr std::uint32_t low_bits = std::bit_floor(bits), in_a_plane = 8 / low_bits;
+    piece(quad / in_a_plane, quad % in_a_plane * low_bits, 0, low_bits);
+    if (bits != low_bits) piece(low_bits, quad, low_bits, 1);
 }
 
-template <std::uint32_t bits>
-void encode_quantized(const Block& block, const Columns* given_scales, std::byte* out) {
-    const Columns scales = given_scales != nullptr ? *given_scales : choose_scales(block, bits);
-    const auto zero = static_cast<float>(1U << (bits - 1));
-    write_halves<narrow_to_f16>(scales, out);
-    Columns factors{};
-    for (std::size_t c = 0; c < panel_columns; c++) factors[c] = scales[c] != 0 ? 1 / scales[c] : 0;
-
-    using Plane = std::array<std::uint32_t, panel_columns>;
-    std::array<Plane, 8> quads{}, planes{};
-    for (std::size_t k = 0; k < block_inputs; k++) {
-        for (std::size_t c = 0; c < panel_columns; c++) {
-            const auto quant =
-                static_cast<int>(nearest_level(block[k][c] * factors[c], zero) + zero);
-            quads[k / 4][c] |= static_cast<std::uint32_t>(quant) << (k % 4 * 8);
-        }
-    }
-    for (std::size_t j = 0; j < bits; j++) {
-        for (std::size_t c = 0; c < panel_columns; c++) {
-            if (bits == 8)
-                planes[j][c] = quads[j][c];
-            else if (bits == 4)
-                planes[j][c] = quads[2 * j][c] | quads[2 * j + 1][c] << 4;
-            else
-                planes[j][c] = quads[j][c] | (quads[6 + j / 3][c] >> (j % 3 * 2) & 0x03030303) << 6;
-        }
-    }
-    std::memcpy(out + panel_columns * 2, planes.data(), bits * sizeof(Plane));
+constexpr std::size_t planes_for(std::size_t count, std::uint32_t bits) {
+    return (count * bits + 31) / 32;
 }
 
-/// The stored integers of a column's inputs 4 * quad to 4 * quad + 3, one in each byte.
-std::uint32_t quad_at(const std::byte* planes, std::uint32_t bits, std::size_t column,
-                      std::size_t quad) {
-    const auto plane = [&](std::size_t j) {
-        return number_at<std::uint32_t>(planes, j * panel_columns + column);
-    };
-    if (bits == 8) return plane(quad);
-    if (bits == 4) return plane(quad / 2) >> (quad % 2 * 4) & 0x0f0f0f0f;
-    if (quad < 6) return plane(quad) & 0x3f3f3f3f;
-    const auto top = [&](std::size_t j) { return plane((quad - 6) * 3 + j) >> 6 & 0x03030303; };
-    return top(0) | top(1) << 2 | top(2) << 4;
-}
-
-template <std::uint32_t bits>
-BlockColumn decode_quantized(const std::byte* block, std::size_t column) {
-    BlockColumn decoded{widen_f16(number_at<std::uint16_t>(block, column))};
-    for (std::size_t k = 0; k < block_inputs; k++) {
-        const std::uint32_t quad = quad_at(block + 2 * panel_columns, bits, column, k / 4);
-        const int level = static_cast<int>(quad >> (k % 4 * 8) & 255) - (1 << (bits - 1));
-        decoded.weights[k] = decoded.scale * static_cast<float>(level);
+template <std::uint32_t bits, std::size_t count, int offset>
+[[gnu::always_inline]] inline void put_numbers(const std::int8_t* numbers, std::byte* first_word) {
+    std::array<std::uint8_t, count> raised;
+    for (std::size_t i = 0; i < count; i++)
+        raised[i] = static_cast<std::uint8_t>(numbers[i] + offset);
+    const auto quads = std::bit_cast<std::array<std::uint32_t, count / 4>>(raised);
+    std::array<std::uint32_t, planes_for(count, bits)> words{};
+#pragma GCC unroll 8
+    for (std::size_t quad = 0; quad < quads.size(); quad++) {
+        for_each_piece<bits, words.size()>(
+            quad, [&](auto plane, auto place, auto first, auto size) {
+                words[plane] |= (quads[quad] >> first & ((1U << size) - 1) * each_byte) << place;
+            });
     }
-    return decoded;
+    for (std::size_t plane = 0; plane < words.size(); plane++)
+        std::memcpy(first_word + plane * plane_bytes, &words[plane], 4);
 }
 
-constexpr std::array<std::uint32_t, 2> f32_exponents{0x7f800000, 0x7f800000},
-    f16_exponents{0x7c000000, 0x7c00}, bf16_exponents{0x7f800000, 0x7f80};
+template <std::uint32_t bits, std::size_t count, int offset>
+void get_numbers(const std::byte* first_word, std::int8_t* numbers) {
+    for (std::size_t i = 0; i < count; i++) {
+        int number = 0;
+        for_each_piece<bits, planes_for(count, bits)>(
+            i / 4, [&](auto plane, auto place, auto first, auto size) {
+                const int byte = std::to_integer<int>(first_word[plane * plane_bytes + i % 4]);
+                number |= (byte >> place & ((1 << size) - 1)) << first;
+            });
+        numbers[i] = static_cast<std::int8_t>(number - offset);
+    }
+}
 
-template <std::uint32_t bits>
-constexpr PanelCodec quantized_codec{bits, true, f16_exponents, encode_quantized<bits>,
-                                     decode_quantized<bits>};
+constexpr std::size_t scale_bytes(const Coding& coding) {
+    return coding.scale_is_exponent ? 1 : 2;
+}
+
+constexpr std::size_t factors_at(const Coding& coding) {
+    return panel_columns * (scale_bytes(coding) + (coding.has_minimum ? 2 : 0));
+}
+
+/// Where the planes of the inputs from `first` on start.
+constexpr std::size_t levels_at(const Coding& coding, std::size_t first) {
+    const std::size_t factor_planes = planes_for(coding.factor_count(), coding.factor_bits);
+    return factors_at(coding) + (factor_planes + first / block_inputs * coding.bits) * plane_bytes;
+}
+
+template <const Coding& coding>
+void put_quants(const Quants& quants, std::size_t column, std::byte* block) {
+    std::memcpy(block + column * scale_bytes(coding), &quants.scale, scale_bytes(coding));
+    if (coding.has_minimum) std::memcpy(block + (panel_columns + column) * 2, &quants.minimum, 2);
+    if constexpr (coding.is_superblock()) {
+        put_numbers<coding.factor_bits, coding.factor_count(), coding.factor_offset()>(
+            quants.factors.data(), block + factors_at(coding) + column * 4);
+    }
+    for (std::size_t k = 0; k < coding.inputs(); k += block_inputs) {
+        put_numbers<coding.bits, block_inputs, coding.level_offset()>(
+            &quants.levels[k], block + levels_at(coding, k) + column * 4);
+    }
+}
+
+template <const Coding& coding>
+Quants get_quants(const std::byte* block, std::size_t column) {
+    Quants quants;
+    std::memcpy(&quants.scale, block + column * scale_bytes(coding), scale_bytes(coding));
+    if (coding.has_minimum)
+        quants.minimum = number_at<std::uint16_t>(block, panel_columns + column);
+    if constexpr (coding.is_superblock()) {
+        get_numbers<coding.factor_bits, coding.factor_count(), coding.factor_offset()>(
+            block + factors_at(coding) + column * 4, quants.factors.data());
+    }
+    for (std::size_t k = 0; k < coding.inputs(); k += block_inputs) {
+        get_numbers<coding.bits, block_inputs, coding.level_offset()>(
+            block + levels_at(coding, k) + column * 4, &quants.levels[k]);
+    }
+    return quants;
+}
+
+template <const Coding& coding>
+constexpr QuantPanels panels_of{&coding, levels_at(coding, coding.inputs()), put_quants<coding>,
+                                get_quants<coding>};
+
+bool has_full_exponent(std::span<const std::byte> floats, const FloatPanels& type) {
+    const auto [upper, lower] = type.exponent_masks;
+    std::uint32_t found = 0;
+    for (std::size_t i = 0; i < floats.size() / 4; i++) {
+        const auto word = number_at<std::uint32_t>(floats.data(), i);
+        found |= (word & upper) == upper || (word & lower) == lower ? 1 : 0;
+    }
+    return found != 0;
+}
 
 }  // namespace
 
-constinit const PanelCodec f32_panels{32, false, f32_exponents, encode_singles, decode_singles};
-constinit const PanelCodec f16_panels{16, false, f16_exponents, encode_halves<narrow_to_f16>,
-                                      decode_halves<widen_f16>};
-constinit const PanelCodec bf16_panels{16, false, bf16_exponents, encode_halves<narrow_to_bf16>,
-                                       decode_halves<widen_bf16>};
-constinit const PanelCodec q8_panels = quantized_codec<8>;
-constinit const PanelCodec q6_panels = quantized_codec<6>;
-constinit const PanelCodec q4_panels = quantized_codec<4>;
+constinit const FloatPanels f32_panels{32, {0x7f800000, 0x7f800000}, encode_singles, decode_single};
+constinit const FloatPanels f16_panels{
+    16, {0x7c000000, 0x7c00}, encode_halves<narrow_to_f16>, decode_half<widen_f16>};
+constinit const FloatPanels bf16_panels{
+    16, {0x7f800000, 0x7f80}, encode_halves<narrow_to_bf16>, decode_half<widen_bf16>};
+constinit const QuantPanels q8_panels = panels_of<coding::q8>;
+constinit const QuantPanels q6_panels = panels_of<coding::q6>;
+constinit const QuantPanels q5_0_panels = panels_of<coding::q5_0>;
+constinit const QuantPanels q5_1_panels = panels_of<coding::q5_1>;
+constinit const QuantPanels q4_panels = panels_of<coding::q4>;
+constinit const QuantPanels q4_1_panels = panels_of<coding::q4_1>;
+constinit const QuantPanels q6_k_panels = panels_of<coding::q6_k>;
+constinit const QuantPanels q5_k_panels = panels_of<coding::q5_k>;
+constinit const QuantPanels q4_k_panels = panels_of<coding::q4_k>;
+constinit const QuantPanels q3_k_panels = panels_of<coding::q3_k>;
+constinit const QuantPanels q2_k_panels = panels_of<coding::q2_k>;
+constinit const QuantPanels iq4_nl_panels = panels_of<coding::iq4_nl>;
+constinit const QuantPanels iq4_xs_panels = panels_of<coding::iq4_xs>;
+constinit const QuantPanels mxfp4_panels = panels_of<coding::mxfp4>;
+
+void PanelCodec::encode(std::span<const Columns> weights, std::byte* block) const {
+    if (floats != nullptr) {
+        for (std::size_t k = 0; k < block_inputs; k++)
+            floats->encode(weights[k], block + k * panel_columns * bits() / 8);
+        return;
+    }
+    thread_local std::array<Quants, panel_columns> columns;  // Too large to clear for each block.
+    quantize(*quants->coding, weights, columns);
+    for (std::size_t c = 0; c < panel_columns; c++) quants->put(columns[c], c, block);
+}
+
+void PanelCodec::decode(const std::byte* block, std::size_t column, float* out) const {
+    if (quants != nullptr) return quants->coding->dequantize(quants->get(block, column), out);
+    for (std::size_t k = 0; k < block_inputs; k++)
+        out[k] = floats->decode(block + (k * panel_columns + column) * bits() / 8);
+}
 
 bool PanelCodec::all_finite(std::span<const std::byte> bytes) const {
-    const auto [upper, lower] = exponent_masks;
-    const std::size_t period = quantized ? block_bytes() : bytes.size();
-    const std::size_t float_bytes = quantized ? scale_bytes() : bytes.size();
-    std::uint32_t found = 0;
-    for (std::size_t start = 0; start < bytes.size(); start += period) {
-        for (std::size_t i = 0; i < float_bytes / 4; i++) {
-            const auto word = number_at<std::uint32_t>(&bytes[start], i);
-            found |= (word & upper) == upper || (word & lower) == lower ? 1 : 0;
-        }
+    if (floats != nullptr) return !has_full_exponent(bytes, *floats);
+    for (std::size_t start = 0; start < bytes.size(); start += block_bytes()) {
+        const auto scales = bytes.subspan(start, factors_at(*quants->coding));
+        if (quants->coding->scale_is_exponent ? std::ranges::count(scales, std::byte{255}) != 0
+                                              : has_full_exponent(scales, f16_panels))
+            return false;
     }
-    return found == 0;
+    return true;
 }
 
 }  // namespace coild::model

@@ -1,55 +1,78 @@
 // How the device and packs store a matrix. Inputs and outputs are padded with zeros to multiples
-// of 64. A panel holds 64 outputs (its columns), and is a run of blocks of 32 inputs each, so a
-// kernel reads it from front to back. docs/pack-format.md specifies the blocks bit by bit. Since
-// packs hold them, a layout never changes: a new one is a new format.
+// of 64. A panel holds 64 outputs (its columns), and is a run of blocks of 32 or 256 inputs each,
+// so a kernel reads it from front to back. docs/pack-format.md specifies the blocks bit by bit.
+// Since packs hold them, a layout never changes: a new one is a new format.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
-namespace coild::model {
+#include "model/quant/quantize.h"
 
-inline constexpr std::size_t panel_columns = 64;
-inline constexpr std::size_t block_inputs = 32;
+namespace coild::model {
 
 constexpr std::size_t padded(std::size_t size) {
     return (size + panel_columns - 1) / panel_columns * panel_columns;
 }
 
-using Columns = std::array<float, panel_columns>;
-using Block = std::array<Columns, block_inputs>;
-
-/// One column of a block. If it is quantised, each weight is `scale` times an integer.
-struct BlockColumn {
-    float scale = 0;
-    std::array<float, block_inputs> weights{};
+/// A block of floats is [32 inputs][64 columns].
+struct FloatPanels {
+    std::uint32_t bits;
+    std::array<std::uint32_t, 2> exponent_masks;  ///< Of the one or two floats in four bytes.
+    void (*encode)(const Columns& weights, std::byte* out);
+    float (*decode)(const std::byte* weight);
 };
 
+extern const FloatPanels f32_panels, f16_panels, bf16_panels;
+
+/// A quantised block has the columns' scales, their minimums if any, the planes of their factors if
+/// any, and then, for every 32 inputs, as many planes as a level has bits. A plane is
+/// [64 columns][4 bytes], which is what dot-product instructions take.
+struct QuantPanels {
+    const Coding* coding;
+    std::size_t block_bytes;
+    void (*put)(const Quants& quants, std::size_t column, std::byte* block);
+    Quants (*get)(const std::byte* block, std::size_t column);
+};
+
+extern const QuantPanels q8_panels, q6_panels, q5_0_panels, q5_1_panels, q4_panels, q4_1_panels;
+extern const QuantPanels q6_k_panels, q5_k_panels, q4_k_panels, q3_k_panels, q2_k_panels;
+extern const QuantPanels iq4_nl_panels, iq4_xs_panels, mxfp4_panels;
+
+/// The one or the other.
 struct PanelCodec {
-    std::uint32_t bits;  ///< For each weight, without the scales.
-    bool quantized;      ///< Whether weights are integers with an f16 scale for each column.
-    /// The exponent's bits in 4 bytes of the block's floats: its weights, or else its scales.
-    std::array<std::uint32_t, 2> exponent_masks;
+    constexpr PanelCodec() = default;
+    constexpr PanelCodec(const FloatPanels& panels) : floats(&panels) {}
+    constexpr PanelCodec(const QuantPanels& panels) : quants(&panels) {}
 
-    /// A weight that is not finite stays so. A quantised format uses `scales` unless that is null,
-    /// and else finds those that fit best.
-    void (*encode)(const Block& block, const Columns* scales, std::byte* out);
-    BlockColumn (*decode)(const std::byte* block, std::size_t column);
+    const FloatPanels* floats = nullptr;
+    const QuantPanels* quants = nullptr;
 
-    std::size_t scale_bytes() const { return quantized ? panel_columns * 2 : 0; }
+    explicit operator bool() const { return floats != nullptr || quants != nullptr; }
+
+    std::uint32_t bits() const { return floats != nullptr ? floats->bits : quants->coding->bits; }
+    std::size_t inputs() const {
+        return floats != nullptr ? block_inputs : quants->coding->inputs();
+    }
     std::size_t block_bytes() const {
-        return scale_bytes() + block_inputs * panel_columns * bits / 8;
+        return floats != nullptr ? block_inputs * panel_columns * bits() / 8 : quants->block_bytes;
     }
-    std::size_t panel_bytes(std::size_t inputs) const {
-        return padded(inputs) / block_inputs * block_bytes();
+
+    /// Whether a matrix with this many inputs, once padded, is whole blocks.
+    bool fits(std::size_t matrix_inputs) const { return padded(matrix_inputs) % inputs() == 0; }
+    std::size_t panel_bytes(std::size_t matrix_inputs) const {
+        return padded(matrix_inputs) / inputs() * block_bytes();
     }
+
+    /// Writes a block from a row of weights for each of its inputs. One that is not finite stays
+    /// so.
+    void encode(std::span<const Columns> weights, std::byte* block) const;
+    /// Writes one column's weights, inputs() of them.
+    void decode(const std::byte* block, std::size_t column, float* out) const;
 
     /// Whether every weight of these whole blocks, or every element of an f32 vector, is finite.
     bool all_finite(std::span<const std::byte> bytes) const;
 };
-
-extern const PanelCodec f32_panels, f16_panels, bf16_panels, q8_panels, q6_panels, q4_panels;
 
 }  // namespace coild::model

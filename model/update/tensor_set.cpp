@@ -112,10 +112,10 @@ public:
         if (delta) delta->add_to(first, out);
     }
 
-    void read_scales(const std::string& name, std::uint64_t first,
-                     std::span<float> out) const override {
+    QuantBlocks read_quants(const std::string& name, std::uint64_t first,
+                            std::size_t count) const override {
         const Stored& stored = find(name).stored;
-        stored.checkpoint.read_scales(stored.name, first, out);
+        return stored.checkpoint.read_quants(stored.name, first, count);
     }
 
 private:

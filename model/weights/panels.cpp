@@ -1,21 +1,22 @@
 #include "model/weights/panels.h"
 
 #include <algorithm>
-#include <functional>
 #include <vector>
+
+#include "model/io/error.h"
 
 namespace coild::model {
 namespace {
 
-/// Fills `out` with a row of `length` for each of a panel's columns, from `read(name, first, to)`.
-template <typename Read>
-void read_panel(const Matrix& matrix, std::size_t panel, std::size_t length, const Read& read,
+/// Fills `out` with a row of inputs for each of a panel's columns.
+void read_panel(const Checkpoint& checkpoint, const Matrix& matrix, std::size_t panel,
                 std::vector<float>& out) {
+    const std::size_t length = matrix.inputs();
     out.assign(panel_columns * length, 0);
     std::vector<float> rows;
     for (const Matrix::Strand& strand : matrix.strands_in(panel)) {
         rows.resize(strand.outputs * length);
-        read(strand.part->weights, strand.first_output * length, rows);
+        checkpoint.read(strand.part->weights, strand.first_output * length, rows);
         for (std::size_t r = 0; r < strand.outputs; r++) {
             std::copy_n(&rows[r * length], length,
                         &out[(strand.first_column + r * strand.step) * length]);
@@ -25,63 +26,56 @@ void read_panel(const Matrix& matrix, std::size_t panel, std::size_t length, con
 
 /// Where the blocks of one matrix go.
 struct PanelWriter {
-    const Format& format;
+    const PanelCodec& codec;
     std::span<const float> input_scales;
     std::span<std::byte> out;
     std::size_t panels, blocks;
+    std::vector<Columns> block = std::vector<Columns>(codec.inputs());
 
-    void write(std::size_t panel, std::size_t index, Block& block, const Columns* scales) const {
-        for (std::size_t i = index * block_inputs, k = 0;
-             k < block_inputs && i < input_scales.size(); i++, k++) {
+    /// Encodes `block`, and clears it for the next.
+    void write(std::size_t panel, std::size_t index) {
+        for (std::size_t i = index * block.size(), k = 0;
+             k < block.size() && i < input_scales.size(); i++, k++) {
             for (float& weight : block[k]) weight *= input_scales[i];
         }
-        const std::size_t bytes = format.panels->block_bytes();
-        format.panels->encode(block, scales, &out[(panel * blocks + index) * bytes]);
+        codec.encode(block, &out[(panel * blocks + index) * codec.block_bytes()]);
+        std::ranges::fill(block, Columns{});
     }
 };
 
-void pack_by_input(const Checkpoint& checkpoint, const op::Linear& matrix,
-                   const PanelWriter& writer) {
-    std::vector<float> strip(block_inputs * matrix.outputs);
+void pack_by_input(const Checkpoint& checkpoint, const op::Linear& matrix, PanelWriter& writer) {
+    const std::size_t length = writer.block.size();
+    std::vector<float> strip(length * matrix.outputs);
     for (std::size_t index = 0; index < writer.blocks; index++) {
-        const std::size_t first = std::min<std::size_t>(index * block_inputs, matrix.inputs);
-        const std::size_t rows = std::min(block_inputs, matrix.inputs - first);
+        const std::size_t first = std::min<std::size_t>(index * length, matrix.inputs);
+        const std::size_t rows = std::min(length, matrix.inputs - first);
         checkpoint.read(matrix.weights, first * matrix.outputs,
                         {strip.data(), rows * matrix.outputs});
         for (std::size_t panel = 0; panel < writer.panels; panel++) {
             const std::size_t column = panel * panel_columns;
-            Block block{};
             for (std::size_t k = 0; k < rows; k++) {
                 std::copy_n(&strip[k * matrix.outputs + column],
-                            std::min(panel_columns, matrix.outputs - column), block[k].begin());
+                            std::min(panel_columns, matrix.outputs - column),
+                            writer.block[k].begin());
             }
-            writer.write(panel, index, block, nullptr);
+            writer.write(panel, index);
         }
     }
 }
 
-void pack_by_output(const Checkpoint& checkpoint, const Matrix& matrix, const PanelWriter& writer) {
-    const std::size_t inputs = matrix.inputs(), runs = inputs / block_inputs;
-    const bool exact =
-        writer.input_scales.empty() && keeps_scales(checkpoint, matrix, writer.format);
-    std::vector<float> strip, strip_scales;
+void pack_by_output(const Checkpoint& checkpoint, const Matrix& matrix, PanelWriter& writer) {
+    const std::size_t inputs = matrix.inputs();
+    std::vector<float> strip;
     for (std::size_t panel = 0; panel < writer.panels; panel++) {
-        read_panel(matrix, panel, inputs, std::bind_front(&Checkpoint::read, &checkpoint), strip);
-        if (exact) {
-            read_panel(matrix, panel, runs, std::bind_front(&Checkpoint::read_scales, &checkpoint),
-                       strip_scales);
-        }
+        read_panel(checkpoint, matrix, panel, strip);
         for (std::size_t index = 0; index < writer.blocks; index++) {
-            const std::size_t first = std::min(index * block_inputs, inputs);
-            const std::size_t length = std::min(block_inputs, inputs - first);
-            Block block{};
-            Columns scales{};
+            const std::size_t first = std::min(index * writer.block.size(), inputs);
+            const std::size_t length = std::min(writer.block.size(), inputs - first);
             for (std::size_t c = 0; c < panel_columns; c++) {
                 for (std::size_t k = 0; k < length; k++)
-                    block[k][c] = strip[c * inputs + first + k];
-                if (exact && index < runs) scales[c] = strip_scales[c * runs + index];
+                    writer.block[k][c] = strip[c * inputs + first + k];
             }
-            writer.write(panel, index, block, exact ? &scales : nullptr);
+            writer.write(panel, index);
         }
     }
 }
@@ -132,22 +126,62 @@ std::uint32_t Matrix::copies() const {
 }
 
 std::size_t Matrix::bytes(const Format& format) const {
-    return panels() * format.panels->panel_bytes(inputs());
+    if (!format.panels.fits(inputs())) {
+        fail("{} has {} inputs, which are not whole blocks of {}.", parts.front().weights, inputs(),
+             format.name);
+    }
+    return panels() * format.panels.panel_bytes(inputs());
 }
 
-bool keeps_scales(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format) {
-    return format.is_quantized() && matrix.inputs() % block_inputs == 0 &&
+bool keeps_quants(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format) {
+    const Coding* coding = format.coding();
+    return coding != nullptr && matrix.inputs() % coding->inputs() == 0 &&
            std::ranges::all_of(matrix.parts, [&](const op::Linear& part) {
-               const Format& stored = *checkpoint.info(part.weights).format;
-               return !part.inputs_first && stored.has_scales() &&
-                      stored.on_device().panels->bits <= format.panels->bits;
+               const Coding* stored = checkpoint.info(part.weights).format->coding();
+               return !part.inputs_first && stored != nullptr && coding->holds(*stored);
            });
+}
+
+void repack_matrix(const ReadQuants& read, const Matrix& matrix, const Format& format,
+                   std::span<std::byte> out) {
+    const QuantPanels& panels = *format.panels.quants;
+    const std::size_t length = format.panels.inputs(), blocks = padded(matrix.inputs()) / length;
+    const std::size_t row_blocks = (matrix.inputs() + length - 1) / length;
+    const Quants zeros = panels.coding->zeros();
+    Quants quants;
+    for (std::size_t panel = 0; panel < matrix.panels(); panel++) {
+        const std::vector<Matrix::Strand> strands = matrix.strands_in(panel);
+        std::vector<QuantBlocks> sources;
+        std::size_t columns = 0;
+        for (const Matrix::Strand& strand : strands) {
+            sources.push_back(
+                read(*strand.part, strand.first_output * row_blocks, strand.outputs * row_blocks));
+            columns += strand.outputs;
+        }
+        for (std::size_t index = 0; index < blocks; index++) {
+            std::byte* block = &out[(panel * blocks + index) * panels.block_bytes];
+            for (std::size_t c = index < row_blocks ? columns : 0; c < panel_columns; c++)
+                panels.put(zeros, c, block);
+            for (std::size_t s = 0; s < strands.size() && index < row_blocks; s++) {
+                for (std::size_t r = 0; r < strands[s].outputs; r++) {
+                    sources[s](r * row_blocks + index, quants);
+                    panels.put(quants, strands[s].first_column + r * strands[s].step, block);
+                }
+            }
+        }
+    }
 }
 
 void pack_matrix(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format,
                  std::span<const float> input_scales, std::span<std::byte> out) {
-    const PanelWriter writer{format, input_scales, out, matrix.panels(),
-                             padded(matrix.inputs()) / block_inputs};
+    if (input_scales.empty() && keeps_quants(checkpoint, matrix, format)) {
+        const auto read = [&](const op::Linear& part, std::uint64_t first, std::size_t count) {
+            return checkpoint.read_quants(part.weights, first, count);
+        };
+        return repack_matrix(read, matrix, format, out);
+    }
+    PanelWriter writer{format.panels, input_scales, out, matrix.panels(),
+                       padded(matrix.inputs()) / format.panels.inputs()};
     if (matrix.parts.front().inputs_first)
         pack_by_input(checkpoint, matrix.parts.front(), writer);
     else

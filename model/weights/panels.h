@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -39,12 +40,20 @@ struct Matrix {
     std::size_t bytes(const Format& format) const;
 };
 
-/// Whether the matrix comes as integers with scales, and `format` has the bits to hold them.
-bool keeps_scales(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format);
+/// Whether the matrix comes quantised, and `format` holds its blocks without loss.
+bool keeps_quants(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format);
+
+/// Gives `count` of a part's blocks from number `first` on, which count along its outputs' rows.
+using ReadQuants =
+    std::function<QuantBlocks(const op::Linear& part, std::uint64_t first, std::size_t count)>;
+
+/// Moves a matrix's blocks into their places in `out`, holding only one panel's worth at a time.
+void repack_matrix(const ReadQuants& read, const Matrix& matrix, const Format& format,
+                   std::span<std::byte> out);
 
 /// Reads a matrix into `out`, holding only a strip of it as floats at a time. Unless `input_scales`
 /// is empty, each weight is first multiplied by its input's entry. Otherwise a matrix that
-/// keeps_scales() is not rounded again.
+/// keeps_quants() is not rounded again.
 void pack_matrix(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format,
                  std::span<const float> input_scales, std::span<std::byte> out);
 

@@ -10,13 +10,14 @@ WeightFormats choose_formats(const Graph& graph, const Checkpoint& checkpoint,
     std::map<const Format*, std::uint64_t> layer_weights;
     for (const op::Linear& matrix : graph.matrices()) {
         const bool in_a_layer = graph.is_in_a_layer(matrix.weights);
-        const Format* format = &checkpoint.info(matrix.weights).format->on_device();
+        const Format* format = checkpoint.info(matrix.weights).format;
         if (matrix.precise) {
             if (format->is_quantized() || wanted == "f32") format = &format_named("f32");
         } else if (!wanted.empty()) {
             format = &weight_format(wanted);
             if (!in_a_layer) format = &format_named(format->output_head);
         }
+        format = &format->on_device(matrix.inputs);
         formats.of_tensor[matrix.weights] = format;
         const std::uint64_t size = std::uint64_t{matrix.inputs} * matrix.outputs;
         layer_weights[format] += in_a_layer ? size * std::max(matrix.experts, 1U) : 0;

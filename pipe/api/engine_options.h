@@ -14,13 +14,13 @@ struct EngineOptions {
     std::string device;  ///< An index from list_devices(), "cpu", "gpu", or part of a name.
     std::uint32_t threads = 0;
     std::string weights;        ///< One of model::weight_format_names().
-    std::string kv_type;        ///< "f32" or "f16".
+    std::string kv_type;        ///< "f32", "f16" or "q8".
     std::string storage;        ///< "shared", "private" or "managed".
     std::string kernels;        ///< Which family of kernels: "cpu" or "gpu".
     std::uint32_t context = 0;  ///< A cap on the model's context length.
     std::uint32_t depth = 2;
     std::uint32_t max_tasks = 64;
-    std::uint32_t max_rows = 128;   ///< The row budget of a cycle.
+    std::uint32_t max_rows = 0;     ///< The row budget of a cycle.
     std::uint32_t speculation = 8;  ///< Draft tokens may fill a cycle up to this many rows.
     std::uint64_t kv_memory_bytes = 0;
     std::chrono::milliseconds cycle_timeout{120'000};

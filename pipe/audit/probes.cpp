@@ -102,9 +102,12 @@ AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& 
             next += whole ? tensor_parts : 1;
         }
     };
-    for (const Step& step : plan.steps) {
+    for (auto next = plan.steps.begin(); next != plan.steps.end();) {
+        const Step& step = *next++;
         add_probes(step, false);
         audit.steps.push_back(step);
+        // Which rows attention leaves to its merge depends on the load, so the two count as one.
+        if (step.params.kernel_id == kernels::kernel_attention) audit.steps.push_back(*next++);
         add_probes(step, true);
         for (const Operand& operand : step.operands)
             if (operand.access != Access::read) writers[operand.buffer] = step.name;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <stdexcept>
+#include <tuple>
 
 #include <spdlog/fmt/fmt.h>
 
@@ -17,6 +18,10 @@ constexpr std::uint64_t default_kv_cap_bytes = std::uint64_t{2} << 30;
 /// How many rows of logits a cycle has room for, beyond one for each task.
 constexpr std::uint32_t scored_rows = 64;
 
+/// A cycle's rows while no task is decoding, and while one waits for its next token. Beyond the
+/// first, a product's rows no longer fit a CPU's cache.
+constexpr std::pair<std::uint32_t, std::uint32_t> default_rows{256, 128};
+
 std::uint32_t in_range(std::string_view name, std::int64_t value, std::uint32_t highest) {
     if (value < 1 || value > highest)
         throw std::invalid_argument(
@@ -30,6 +35,13 @@ bool chooses_second(std::string_view flag, const std::string& value, std::string
     if (value == first || value == second) return value == second;
     throw std::invalid_argument(
         fmt::format("{} is \"{}\"; choose {} or {}.", flag, value, first, second));
+}
+
+KvType choose_kv_type(const std::string& name, const model::Format& weights) {
+    if (name.empty()) return weights.name == "f32" ? KvType::f32 : KvType::f16;
+    for (const KvType type : {KvType::f32, KvType::f16, KvType::q8})
+        if (name == kv_type_name(type)) return type;
+    throw std::invalid_argument(fmt::format("--kv-type is \"{}\"; choose f32, f16 or q8.", name));
 }
 
 std::uint32_t choose_kv_blocks(const model::Graph& graph, const Layout& layout, std::uint64_t bytes,
@@ -73,7 +85,8 @@ model::WeightFormats choose_weights(const model::Model& model, const model::Chec
                                     const std::string& wanted, const Presets& presets) {
     const auto is_as_wanted = [&](const model::op::Linear& matrix) {
         return matrix.precise || !model.graph.is_in_a_layer(matrix.weights) ||
-               presets.weights->of_tensor.at(matrix.weights)->name == wanted;
+               presets.weights->of_tensor.at(matrix.weights) ==
+                   &model::weight_format(wanted).on_device(matrix.inputs);
     };
     if (presets.weights &&
         (wanted.empty() || std::ranges::all_of(model.graph.matrices(), is_as_wanted)))
@@ -89,22 +102,34 @@ model::WeightFormats choose_weights(const model::Model& model, const model::Chec
 }
 
 /// Some tile sizes matter to the host too. They move from `layout.tuning` to members of their own.
-void choose_tiles(Layout& layout, const Device& device) {
-    const auto take = [&](const std::string& name, int by_default) {
+void choose_tiles(Layout& layout, const model::op::Attend& attention, const Device& device) {
+    const auto take = [&](const std::string& name, std::uint32_t by_default) {
         const auto given = layout.tuning.extract(name);
-        return given ? given.mapped() : by_default;
+        return given ? given.mapped() : static_cast<int>(by_default);
     };
+    // Attention has a work item for each tile and head, or on a CPU for each tile and kv head. Four
+    // for each compute unit even out their lengths.
+    const std::uint32_t units = device.compute_units();
+    const std::uint32_t items = layout.team == 1 ? attention.kv_heads : attention.heads;
+    const std::uint32_t pieces = units == 1 ? 1 : std::min((4 * units + items - 1) / items, 256U);
+    layout.attention_pieces = in_range("ATTENTION_PIECES", take("ATTENTION_PIECES", pieces), 256);
     if (layout.team != 1) {
         layout.matmul_rows = in_range("MATMUL_ROWS", take("MATMUL_ROWS", 8), 8);
         layout.attention_rows = 1;
         return;
     }
     // With many cores, smaller groups of rows leave enough work items for all of them.
-    layout.matmul_rows =
-        in_range("MATMUL_ROWS", take("MATMUL_ROWS", device.compute_units() <= 4 ? 128 : 48), 256);
-    layout.attention_rows = in_range("ATTENTION_ROWS", take("ATTENTION_ROWS", 6), 8);
+    const bool few_cores = units <= 4;
+    layout.matmul_rows = in_range("MATMUL_ROWS", take("MATMUL_ROWS", few_cores ? 256 : 48), 512);
+    const std::uint32_t tile_rows = (few_cores ? 96 : 48) * attention.kv_heads / attention.heads;
+    layout.attention_rows =
+        in_range("ATTENTION_ROWS", take("ATTENTION_ROWS", std::max(tile_rows, 1U)), 256);
     layout.fused = take("FUSE", 1) != 0 && device.is_cpu() && device.has_device_atomics();
-    layout.tuning["DOT_VNNI"] = take("DOT_VNNI", 1) != 0 && device.has_vnni() ? 1 : 0;
+    const HostFeatures host = device.host_features();
+    for (const auto& [name, present] : {std::pair("DOT_VNNI", host.vnni),
+                                        {"DOT_AMX", host.amx},
+                                        {"SYSTEM_CALLS", host.system_calls}})
+        layout.tuning[name] = take(name, 1) != 0 && present ? 1 : 0;
 }
 
 }  // namespace
@@ -137,17 +162,19 @@ Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors
     layout.tokens = static_cast<std::uint32_t>(model.tokenizer.size());
     if (options.context != 0) layout.context = std::min(layout.context, options.context);
     layout.weights = choose_weights(model, tensors, options.weights, presets);
-    layout.kv_f16 = chooses_second("--kv-type", options.kv_type, "f32", "f16",
-                                   layout.weights.usual->name != "f32");
+    layout.kv_type = choose_kv_type(options.kv_type, *layout.weights.usual);
     layout.depth = in_range("--depth", options.depth, 64);
     layout.max_tasks = in_range("--max-tasks", options.max_tasks, 1024);
-    layout.max_rows = in_range("--max-rows", options.max_rows, 8192);
+    layout.max_rows = layout.decoding_rows = options.max_rows;
+    if (options.max_rows == 0) std::tie(layout.max_rows, layout.decoding_rows) = default_rows;
+    in_range("--max-rows", layout.max_rows, 8192);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
     layout.kv_blocks = choose_kv_blocks(model.graph, layout, options.kv_memory_bytes, device);
     layout.team = choose_team(options, device);
+    layout.exact_division = device.has_exact_division();
     layout.tuning_key = tuning_key(device, model.graph, layout);
     layout.tuning = find_tuning(options, presets, layout);
-    choose_tiles(layout, device);
+    choose_tiles(layout, model.graph.all<model::op::Attend>().at(0), device);
     return layout;
 }
 

@@ -41,7 +41,12 @@ struct Norm {
     bool balanced = false;
 };
 
-struct Quantize {};
+struct Quantize {
+    bool superblocks = false;
+    std::uint32_t parts = 1;  ///< A row has one for each expert that reads its own.
+
+    bool operator==(const Quantize&) const = default;
+};
 
 /// (rows), or for a stack of experts (rows, sorted pairs).
 struct Product {
@@ -154,8 +159,9 @@ struct Instruction {
 struct RowBuffer {
     std::string name;
     std::uint32_t width = 0;
-    bool quantized = false;
+    std::optional<Quantize> quantized;
     std::uint32_t rows = kernels::domain_rows;  ///< The largest domain that it holds.
+    bool holds_logits = false;
 };
 
 /// Instructions point at each other, so code can be moved but not copied.

@@ -12,6 +12,8 @@ namespace {
 
 using namespace kernels;
 
+static_assert(sizeof(QuantBlocks) == sizeof(QuantSuperblock));
+
 std::uint32_t stride_of(std::size_t width) {
     return static_cast<std::uint32_t>(model::padded(width));
 }
@@ -39,12 +41,16 @@ public:
 private:
     void add_gather() {
         rows_ = out_.add_buffer({"rows", Role::scratch, layout_.max_rows * sizeof(Row)});
-        tiles_ = out_.add_buffer({"tiles", Role::scratch, layout_.max_rows * sizeof(Tile)});
+        const std::size_t pieces = layout_.attention_pieces;
+        tiles_ = scratch("tiles", (layout_.max_rows + pieces) * sizeof(Tile));
+        split_tiles_ = scratch("split_tiles", pieces * sizeof(Tile));
         first_final_rows_ =
             out_.add_buffer({"first_final_rows", Role::scratch, layout_.max_tasks * sizeof(int)});
-        Step& step = out_.add_step("gather", {kernel_gather}, {.group = 1, .columns = 1},
-                                   {reads(page::spans), reads(page::states), reads(page::tokens),
-                                    writes(rows_), writes(tiles_), writes(first_final_rows_)});
+        Step& step = out_.add_step(
+            "gather", {kernel_gather},
+            {.group = 1, .columns = 1, .pieces = layout_.attention_pieces},
+            {reads(page::spans), reads(page::states), reads(page::tokens), writes(rows_),
+             writes(tiles_), writes(split_tiles_), writes(first_final_rows_)});
         step.operands[0].access = Access::write;
     }
 
@@ -83,8 +89,12 @@ private:
         add({kernel_norm}, params, {input(0), reads(gain), reads(bias), result()});
     }
 
-    void emit(const Quantize& /*quantize*/) {
-        add({kernel_quantize}, by_rows(), {input(0), result()});
+    void emit(const Quantize& quantize) {
+        StepParams params = by_rows();
+        params.mode = quantize.superblocks ? quantize_superblocks : quantize_blocks;
+        params.inputs /= quantize.parts;
+        params.chosen = quantize.parts;
+        add({kernel_quantize}, params, {input(0), result()});
     }
 
     void emit(const Product& product) {
@@ -93,8 +103,10 @@ private:
                                                  balance_if(product.balanced, Balance::multiply));
         const BufferId bias = out_.add_biases(at_->name + ".bias", matrix);
         StepParams params = by_rows();
-        params.group = layout_.matmul_rows;
-        params.columns = stride_of(matrix.outputs()) / (on_cpu() ? panel_columns : 16);
+        // A group's inputs should stay in a CPU's second-level cache.
+        const std::size_t row_bytes = out_.plan.buffers[input(0).buffer].row_bytes;
+        params.group = std::min(layout_.matmul_rows, row_bytes <= 2560 ? 256U : 128U);
+        params.columns = stride_of(matrix.outputs()) / (on_cpu() ? panel_columns : 32);
         params.mode = product.epilogue.mode;
         params.scale = product.epilogue.scale;
         params.width = matrix.outputs();
@@ -160,13 +172,24 @@ private:
     }
 
     void emit(const Attention& attention) {
-        StepParams params = over_cache(attention.sizes);
+        const model::op::Attend& sizes = attention.sizes;
+        const std::size_t ranges = (layout_.context - 1) / range_positions + 1;
+        const std::size_t partial_floats = (sizes.head_width + 15) / 16 * 16 + 16;
+        const BufferId partials =
+            scratch("partials", split_rows * ranges * sizes.heads * partial_floats * sizeof(float));
+        StepParams params = over_cache(sizes);
         params.domain = at_->rows == domain_rows ? domain_tiles : domain_final_tiles;
-        params.columns = attention.sizes.heads;
-        params.scale = attention.sizes.scale;
-        add({kernel_attention, nullptr, attention.sizes.head_width}, params,
+        params.group = 1;
+        params.columns = on_cpu() ? sizes.kv_heads : sizes.heads;
+        params.scale = sizes.scale;
+        add({kernel_attention, nullptr, sizes.head_width}, params,
             {reads(rows_), reads(tiles_), reads(page::tables), input(0),
-             reads(caches_.at(at_->inputs[1].source)), result()});
+             reads(caches_.at(at_->inputs[1].source)), writes(partials), result()});
+
+        params.domain = domain_split_tiles;
+        params.columns = sizes.heads;
+        out_.add_step(at_->name + "_merge", {kernel_merge_ranges, nullptr, sizes.head_width},
+                      params, {reads(split_tiles_), reads(partials), result()});
     }
 
     void emit(const Route& route) {
@@ -293,16 +316,20 @@ private:
 
     BufferId add_rows(const RowBuffer& buffer) {
         const std::size_t stride = stride_of(buffer.width);
-        const std::size_t row_bytes =
-            buffer.quantized ? stride / block_inputs * sizeof(QuantBlock) : stride * sizeof(float);
+        if (const std::optional<Quantize>& quantized = buffer.quantized) {
+            const std::size_t segments = (stride / quantized->parts - 1) / segment_inputs + 1;
+            const std::size_t row_bytes = quantized->parts * segments * sizeof(QuantBlocks);
+            return out_.add_buffer(
+                {buffer.name, Role::activations, (layout_.max_rows + matrix_unit_rows) * row_bytes,
+                 quantized->superblocks ? content_quant_superblocks : content_quant_blocks,
+                 row_bytes});
+        }
         // Logits are large and are always written whole, so they are not zeroed at the start.
-        const bool logits = buffer.name == "logits" && buffer.rows == domain_logit_rows;
+        const bool logits = buffer.holds_logits && buffer.rows == domain_logit_rows;
         const std::size_t rows = logits ? layout_.max_logit_rows : layout_.max_rows;
         return out_.add_buffer({buffer.name, logits ? Role::scratch : Role::activations,
-                                rows * row_bytes,
-                                buffer.quantized ? std::uint32_t{content_quant_blocks}
-                                                 : model::format_named("f32").id(),
-                                row_bytes});
+                                rows * stride * sizeof(float), model::format_named("f32").id(),
+                                stride * sizeof(float)});
     }
 
     /// The scratch buffer of this name, which all layers share.
@@ -329,7 +356,7 @@ private:
     const Layout& layout_;
     PlanWriter out_;
     const Instruction* at_ = nullptr;
-    BufferId rows_ = 0, tiles_ = 0, first_final_rows_ = 0;
+    BufferId rows_ = 0, tiles_ = 0, split_tiles_ = 0, first_final_rows_ = 0;
     std::vector<BufferId> buffers_;  // For each of Code::buffers.
     std::map<std::string, BufferId> scratch_;
     std::map<const Instruction*, BufferId> caches_;

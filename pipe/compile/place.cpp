@@ -8,6 +8,12 @@
 namespace coild::pipe::code {
 namespace {
 
+bool is_logits(const Instruction& instruction) {
+    const auto* product = instruction.as<Product>();
+    return product != nullptr && product->is_output_head &&
+           product->epilogue.mode == kernels::output_store;
+}
+
 std::string content_name(const Instruction& instruction) {
     if (instruction.as<Embed>() != nullptr) return "residual";
     if (instruction.as<Angles>() != nullptr) return "turns";
@@ -18,7 +24,7 @@ std::string content_name(const Instruction& instruction) {
     const auto* product = instruction.as<Product>();
     if (product == nullptr) return "values";
     if (product->epilogue.mode != kernels::output_store) return "inner";
-    if (instruction.name == "logit") return "logits";
+    if (is_logits(instruction)) return "logits";
     return instruction.name.find(".qkv") != std::string::npos ? "qkv" : "products";
 }
 
@@ -29,15 +35,22 @@ struct Lease {
 
 std::size_t find_free_buffer(Code& code, std::vector<Lease>& leases, const Instruction& maker) {
     const std::string content = content_name(maker);
+    const auto* quantize = maker.as<Quantize>();
+    RowBuffer wanted{content, maker.width,
+                     quantize != nullptr ? std::optional(*quantize) : std::nullopt, maker.rows,
+                     is_logits(maker)};
     int namesakes = 0;
     for (std::size_t i = 0; i < leases.size(); i++) {
         if (leases[i].content != content) continue;
-        if (leases[i].reads_left == 0 && code.buffers[i].width == maker.width) return i;
+        const RowBuffer& buffer = code.buffers[i];
+        if (leases[i].reads_left == 0 && buffer.width == wanted.width &&
+            buffer.quantized == wanted.quantized)
+            return i;
         namesakes++;
     }
     leases.push_back({content});
-    code.buffers.push_back({namesakes == 0 ? content : content + std::to_string(namesakes + 1),
-                            maker.width, maker.as<Quantize>() != nullptr, maker.rows});
+    if (namesakes != 0) wanted.name += std::to_string(namesakes + 1);
+    code.buffers.push_back(std::move(wanted));
     return leases.size() - 1;
 }
 

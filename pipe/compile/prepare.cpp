@@ -40,12 +40,15 @@ void quantize_inputs(Code& code) {
     for (Instruction& user : code) {
         const auto* product = user.as<Product>();
         if (product == nullptr || !product->format->is_quantized()) continue;
+        const Quantize wanted{product->format->coding()->is_superblock(),
+                              static_cast<std::uint32_t>(model::padded(user.inputs[0].width) /
+                                                         model::padded(product->matrix.inputs()))};
         const std::vector<Instruction*>& siblings = user.inputs[0].source->users;
-        const auto made = std::ranges::find_if(siblings, [](const Instruction* sibling) {
-            return sibling->as<Quantize>() != nullptr;
+        const auto made = std::ranges::find_if(siblings, [&](const Instruction* sibling) {
+            return sibling->as<Quantize>() != nullptr && *sibling->as<Quantize>() == wanted;
         });
         if (made == siblings.end()) {
-            code.interpose(Quantize{}, user, 0);
+            code.interpose(wanted, user, 0);
             continue;
         }
         code.set_input(user, 0, (*made)->result());

@@ -16,22 +16,21 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
     std::vector<Defines> candidates;
     for (const auto& [rows, vectors] : {std::pair(3, 1), {6, 1}, {4, 2}, {8, 2}, {3, 4}, {5, 4}})
         candidates.push_back({{"TILE_ROWS", rows}, {"TILE_VECTORS", vectors}});
-    for (const auto& [name, value] : {std::pair("CHUNK_BLOCKS", 2),
-                                      {"CHUNK_BLOCKS", 24},
-                                      {"MATMUL_ROWS", 24},
-                                      {"MATMUL_ROWS", 64},
-                                      {"ATTENTION_ROWS", 4},
+    for (const auto& [name, value] : {std::pair("MATMUL_ROWS", 32),
+                                      {"MATMUL_ROWS", 128},
+                                      {"ATTENTION_ROWS", 12},
+                                      {"AMX_ROWS", 1000},
                                       {"FUSE", 0}})
         candidates.push_back({{name, value}});
     for (const auto& [streams, bytes] :
-         {std::pair(1, 0), {1, 1024}, {1, 2048}, {2, 0}, {2, 512}, {4, 512}})
+         {std::pair(1, 0), {1, 1024}, {1, 2048}, {1, 8192}, {2, 0}, {2, 512}, {4, 512}})
         candidates.push_back({{"STREAMS", streams}, {"PREFETCH_BYTES", bytes}});
     return candidates;
 }
 
 std::string tuning_key(const Device& device, const model::Graph& graph, const Layout& layout) {
     std::string text = fmt::format("{}\n{} {} {} {}\n", device.identity(), device.compute_units(),
-                                   layout.team, layout.context, layout.kv_f16);
+                                   layout.team, layout.context, kv_type_name(layout.kv_type));
     // Tensors' names are left out, since the same model has other names in another file.
     for (const model::Node& node : graph.nodes)
         text += fmt::format(" {}:{}", node.operation.index(), node.width);

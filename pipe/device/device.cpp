@@ -1,5 +1,8 @@
 #include "pipe/device/device.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <stdexcept>
 
 #include "pipe/device/quota.h"
@@ -54,13 +57,23 @@ bool Device::has_device_atomics() const {
            (has & acquire_release) != 0 && (has & device_scope) != 0;
 }
 
-bool Device::has_vnni() const {
+bool Device::has_exact_division() const {
+    return (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) !=
+           0;
+}
+
+HostFeatures Device::host_features() const {
 #ifdef __x86_64__
     const cl::Platform platform(device_.getInfo<CL_DEVICE_PLATFORM>());
-    return is_cpu() && platform.getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language" &&
-           __builtin_cpu_supports("avx512vnni") != 0;
+    if (!is_cpu() || platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language")
+        return {};
+    // Linux grants the tiles' state only if the CPU has it. Every such CPU has their byte products.
+    constexpr int request_permission = 0x1023, tile_data = 18;
+    return {.system_calls = true,
+            .vnni = __builtin_cpu_supports("avx512vnni") != 0,
+            .amx = syscall(SYS_arch_prctl, request_permission, tile_data) == 0};
 #else
-    return false;
+    return {};
 #endif
 }
 

@@ -25,6 +25,13 @@ std::optional<Storage> parse_storage(std::string_view name);
 /// Shared if the device uses the host's memory, and otherwise private.
 Storage default_storage(const cl::Device& device);
 
+/// What kernels can use by way of inline assembly.
+struct HostFeatures {
+    bool system_calls = false;  ///< Those of Linux on x86-64.
+    bool vnni = false;          ///< AVX-512's byte dot product.
+    bool amx = false;           ///< The matrix unit's, which Linux has allowed this process to use.
+};
+
 /// An open device, with the one in-order queue that all work goes through.
 class Device {
 public:
@@ -52,9 +59,11 @@ public:
     /// Whether kernels can synchronise across work-groups with acquire and release.
     bool has_device_atomics() const;
 
-    /// Whether kernels run on this CPU, through a compiler that takes inline assembly, and it has
-    /// AVX-512's byte dot product.
-    bool has_vnni() const;
+    /// Whether it offers correctly rounded division and square roots.
+    bool has_exact_division() const;
+
+    /// All false unless kernels run in this process, through a compiler that takes inline assembly.
+    HostFeatures host_features() const;
 
 private:
     friend class DeviceMemory;  // It keeps allocated_bytes_.

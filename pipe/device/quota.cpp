@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -65,12 +66,27 @@ std::uint64_t memory_quota(const std::filesystem::path& root) {
     return tightest;
 }
 
+std::uint32_t count_cores(const std::filesystem::path& root, std::span<const std::uint32_t> cpus) {
+    std::set<std::string> cores;
+    for (const std::uint32_t cpu : cpus) {
+        std::string siblings = std::to_string(cpu);
+        std::ifstream(root / ("sys/devices/system/cpu/cpu" + siblings) /
+                      "topology/thread_siblings_list") >>
+            siblings;
+        cores.insert(siblings);
+    }
+    return static_cast<std::uint32_t>(cores.size());
+}
+
 std::uint32_t usable_cpus() {
+    std::vector<std::uint32_t> cpus;
     cpu_set_t affinity;
-    const std::uint32_t cpus = sched_getaffinity(0, sizeof affinity, &affinity) == 0
-                                   ? static_cast<std::uint32_t>(CPU_COUNT(&affinity))
-                                   : std::max(std::thread::hardware_concurrency(), 1U);
-    return std::min(cpus, cpu_quota("/").value_or(cpus));
+    const bool known = sched_getaffinity(0, sizeof affinity, &affinity) == 0;
+    for (std::uint32_t cpu = 0; cpu < (known ? CPU_SETSIZE : std::thread::hardware_concurrency());
+         cpu++)
+        if (!known || CPU_ISSET(cpu, &affinity)) cpus.push_back(cpu);
+    const std::uint32_t cores = std::max(count_cores("/", cpus), 1U);
+    return std::min(cores, cpu_quota("/").value_or(cores));
 }
 
 }  // namespace coild::pipe

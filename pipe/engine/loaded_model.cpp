@@ -11,9 +11,10 @@ EngineInfo engine_info(const Machine& machine) {
     info.options.device = machine.device.name();
     info.options.threads = machine.device.compute_units();
     info.options.weights = machine.layout.weights.usual->name;
-    info.options.kv_type = machine.layout.kv_f16 ? "f16" : "f32";
+    info.options.kv_type = kv_type_name(machine.layout.kv_type);
     info.options.storage = storage_name(machine.device.storage());
     info.options.kernels = machine.layout.team == 1 ? "cpu" : "gpu";
+    info.options.max_rows = machine.layout.max_rows;
     info.options.kv_memory_bytes = machine.plan.bytes(Role::cache);
     info.context = machine.layout.context;
     info.weight_bytes = machine.plan.bytes(Role::weights);

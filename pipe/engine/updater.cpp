@@ -99,7 +99,7 @@ Weights Updater::prepare(const model::TensorSet& tensors, UpdateResult& result) 
 
         std::vector<std::byte> bytes(tensor.place.size());
         recipe.read(bytes);
-        if (!recipe.format->panels->all_finite(bytes)) {
+        if (!recipe.format->panels.all_finite(bytes)) {
             model::fail("The update would make {} NaN or infinite, as {}.",
                         machine_.plan.buffers[recipe.buffer].name, recipe.format->name);
         }

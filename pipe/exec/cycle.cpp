@@ -8,10 +8,19 @@
 namespace coild::pipe {
 namespace {
 
-DomainSizes domain_sizes(const Batch& batch, std::uint32_t tile_rows) {
-    const auto tiles = [&](std::uint32_t rows) { return (rows + tile_rows - 1) / tile_rows; };
+/// The most that `gather` can make of a batch.
+DomainSizes domain_sizes(const Batch& batch, const Layout& layout) {
+    // A tile also ends where a range of positions does.
+    const auto tiles = [&](std::uint32_t rows) {
+        const std::uint32_t borders =
+            (rows + kernels::range_positions - 1) / kernels::range_positions;
+        return std::min(rows, (rows + layout.attention_rows - 1) / layout.attention_rows + borders);
+    };
     DomainSizes sizes{};
     sizes[kernels::domain_once] = 1;
+    for (const auto domain :
+         {kernels::domain_tiles, kernels::domain_final_tiles, kernels::domain_split_tiles})
+        sizes[domain] = layout.attention_pieces - 1;
     for (const Grant& grant : batch) {
         sizes[kernels::domain_spans]++;
         const std::uint32_t rows = grant.rows + grant.draft_rows;
@@ -69,7 +78,7 @@ void Cycle::enqueue(Machine& machine) {
     Events& events = memory_.events;
     machine.pages.send(batch(), number_, events);
     first_launch_ = events.size();
-    const DomainSizes sizes = domain_sizes(batch(), layout_->attention_rows);
+    const DomainSizes sizes = domain_sizes(batch(), *layout_);
     binding_->launches.enqueue(sizes, events);
     launch_count_ = events.size() - first_launch_;
     if (binding_->auditor)

@@ -26,7 +26,7 @@ std::string identity_of(const Device& device, const ProgramSource& program, cons
     std::string text = device.identity() + program.text + program.model_options;
     for (const Step& step : plan.steps) {
         kernels::StepParams params = step.params;
-        params.group = params.columns = params.kv_blocks = 0;
+        params.group = params.columns = params.kv_blocks = params.pieces = 0;
         text.append(reinterpret_cast<const char*>(&params), sizeof params);
         for (const Operand& operand : step.operands)
             text += fmt::format(" {}+{}", operand.buffer, operand.offset_bytes);
@@ -44,10 +44,8 @@ Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& so
       layout(source.choose_layout(options, device)),
       plan(compile(source.model.graph, layout)),
       pages(device, layout, source.model.tokenizer),
-      arena(device, plan, pages.buffers(),
-            options.allocation_bytes.value_or(device.max_buffer_bytes())) {
-    const std::size_t allocation_bytes =
-        options.allocation_bytes.value_or(device.max_buffer_bytes());
+      allocation_bytes(options.allocation_bytes.value_or(device.max_buffer_bytes())),
+      arena(device, plan, pages.buffers(), allocation_bytes) {
     const std::vector<Recipe> recipes = source.recipes(plan);
     weights = std::make_shared<const Weights>(
         content == Content::blank

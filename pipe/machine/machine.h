@@ -51,6 +51,7 @@ struct Machine {
     Plan plan;
     std::string identity;  ///< The part of the fingerprint that no update changes.
     Pages pages;
+    std::size_t allocation_bytes;  ///< The largest allocation that several buffers share.
     Arena arena;
     std::shared_ptr<const Weights> weights;  ///< The version that it started with.
     cl::Program program;

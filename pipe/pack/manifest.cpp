@@ -21,16 +21,12 @@ const model::Format* read_type(model::JsonValue name) {
     return format != nullptr ? format : &model::format_named("other");
 }
 
-std::string_view packed_type_name(const model::Format& format) {
-    return format.widening_rounds ? "other" : format.on_device().name;
-}
-
 /// `value` is `prefix` and a format's name.
 const model::Format* read_panels_format(model::JsonValue value, std::string_view prefix = "") {
     const std::string& text = value.text();
     const model::Format* format =
         text.starts_with(prefix) ? model::find_format(text.substr(prefix.size())) : nullptr;
-    if (format == nullptr || format->panels == nullptr)
+    if (format == nullptr || !format->panels)
         value.refuse("that takes a later coild than this one");
     return format;
 }
@@ -58,9 +54,12 @@ PackedTensor read_packed_tensor(model::JsonValue entry, const Container& contain
     } else if (shape.size() != 2 && (tensor.panels != nullptr || shape.size() != 1)) {
         entry["shape"].refuse("a matrix has two lengths, and a plain tensor one or two");
     }
-    if (tensor.exact && tensor.info.format->has_scales() &&
-        (tensor.panels == nullptr || !tensor.panels->is_quantized()))
-        entry["type"].refuse("a tensor of that type has scales, and its layout has none");
+    if (tensor.panels != nullptr && !tensor.panels->panels.fits(tensor.inputs()))
+        entry["shape"].refuse("the inputs are not whole blocks of the layout");
+    const model::Coding* type = tensor.info.format->coding();
+    const model::Coding* layout = tensor.panels != nullptr ? tensor.panels->coding() : nullptr;
+    if (tensor.exact && type != nullptr && (layout == nullptr || !layout->holds(*type)))
+        entry["type"].refuse("its layout cannot hold the blocks of that type");
     if (tensor.end_bytes() > container.section(tensor.section).bytes)
         entry["section"].refuse("the tensor does not fit into it");
     return tensor;
@@ -112,7 +111,7 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
     for (const auto& [buffer, matrix, format, balance] : plan.matrices) {
         const bool balanced = balance != Balance::none, stack = matrix.parts.front().experts != 0;
         const bool exact = !balanced && (!format->is_quantized() ||
-                                         model::keeps_scales(checkpoint, matrix, *format));
+                                         model::keeps_quants(checkpoint, matrix, *format));
         for (const model::Matrix::Strand& strand : matrix.strands()) {
             add(strand.part->weights, {.section = section_of(buffer),
                                        .panels = format,
@@ -143,7 +142,7 @@ std::string manifest_json(const Manifest& manifest) {
     if (manifest.context != 0) root["defaults"]["context"] = manifest.context;
     for (const auto& [name, tensor] : manifest.tensors) {
         nlohmann::json& entry = root["tensors"][name];
-        entry["type"] = packed_type_name(*tensor.info.format);
+        entry["type"] = tensor.info.format->name;
         entry["shape"] = tensor.info.shape;
         entry["section"] = tensor.section;
         entry["layout"] = tensor.layout_tag();

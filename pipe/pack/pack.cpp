@@ -88,8 +88,9 @@ void Pack::read(const std::string& name, std::uint64_t first, std::span<float> o
     exact_reader(name).read(first, out);
 }
 
-void Pack::read_scales(const std::string& name, std::uint64_t first, std::span<float> out) const {
-    exact_reader(name).read_scales(first, out);
+model::QuantBlocks Pack::read_quants(const std::string& name, std::uint64_t first,
+                                     std::size_t count) const {
+    return exact_reader(name).read_quants(first, count);
 }
 
 TensorReader Pack::exact_reader(const std::string& name) const {

@@ -43,8 +43,8 @@ public:
     bool contains(const std::string& name) const override;
     model::TensorInfo info(const std::string& name) const override { return tensor(name).info; }
     void read(const std::string& name, std::uint64_t first, std::span<float> out) const override;
-    void read_scales(const std::string& name, std::uint64_t first,
-                     std::span<float> out) const override;
+    model::QuantBlocks read_quants(const std::string& name, std::uint64_t first,
+                                   std::size_t count) const override;
 
 private:
     TensorReader exact_reader(const std::string& name) const;

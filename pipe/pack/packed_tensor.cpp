@@ -12,7 +12,6 @@
 namespace coild::pipe {
 namespace {
 
-using model::block_inputs;
 using model::panel_columns;
 
 void check_within(std::uint64_t first, std::size_t count, std::uint64_t size) {
@@ -42,7 +41,7 @@ std::uint64_t PackedTensor::column_of(std::uint64_t output) const {
 
 std::uint64_t PackedTensor::end_bytes() const {
     if (panels == nullptr) return (first + (elements() - 1) * step + 1) * sizeof(float);
-    return (column_of(outputs() - 1) / panel_columns + 1) * panels->panels->panel_bytes(inputs());
+    return (column_of(outputs() - 1) / panel_columns + 1) * panels->panels.panel_bytes(inputs());
 }
 
 void TensorReader::read(std::uint64_t first, std::span<float> out) const {
@@ -53,51 +52,54 @@ void TensorReader::read(std::uint64_t first, std::span<float> out) const {
     const std::uint64_t length = tensor_->info.shape.back(), inputs = tensor_->inputs();
     const Range rows{first / length, (first + out.size() - 1) / length + 1}, whole_row{0, length};
     const bool by_input = tensor_->inputs_first;
-    const auto place = [&](const WeightRun& run) {
-        for (std::size_t k = 0; k < block_inputs && run.first_input + k < inputs; k++) {
-            const std::uint64_t input = run.first_input + k;
+    const model::PanelCodec& codec = tensor_->panels->panels;
+    std::vector<float> weights(codec.inputs());
+    const auto place = [&](std::uint64_t output, std::uint64_t number, const std::byte* block,
+                           std::size_t column) {
+        codec.decode(block, column, weights.data());
+        for (std::uint64_t k = 0, input = number * weights.size();
+             k < weights.size() && input < inputs; k++, input++) {
             const std::uint64_t index =
-                by_input ? input * length + run.output : run.output * length + input;
-            if (index >= first && index - first < out.size())
-                out[index - first] = run.values.weights[k];
+                by_input ? input * length + output : output * length + input;
+            if (index >= first && index - first < out.size()) out[index - first] = weights[k];
         }
     };
-    for_each_run(by_input ? whole_row : rows, by_input ? rows : whole_row, place);
+    for_each_block(by_input ? whole_row : rows, by_input ? rows : whole_row, place);
 }
 
-void TensorReader::read_scales(std::uint64_t first, std::span<float> out) const {
-    const std::uint64_t inputs = tensor_->inputs(), runs = inputs / block_inputs;
-    check_within(first, out.size(), tensor_->outputs() * runs);
-    if (out.empty()) return;
-    for_each_run({first / runs, (first + out.size() - 1) / runs + 1}, {0, inputs},
-                 [&](const WeightRun& run) {
-                     const std::uint64_t index = run.output * runs + run.first_input / block_inputs;
-                     if (index >= first && index - first < out.size())
-                         out[index - first] = run.values.scale;
-                 });
+model::QuantBlocks TensorReader::read_quants(std::uint64_t first, std::size_t count) const {
+    const model::PanelCodec& codec = tensor_->panels->panels;
+    const std::uint64_t inputs = tensor_->inputs(), row_blocks = (inputs - 1) / codec.inputs() + 1;
+    check_within(first, count, tensor_->outputs() * row_blocks);
+    std::vector<model::Quants> blocks(count);
+    const auto keep = [&](std::uint64_t output, std::uint64_t number, const std::byte* block,
+                          std::size_t column) {
+        const std::uint64_t index = output * row_blocks + number;
+        if (index >= first && index - first < count)
+            blocks[index - first] = codec.quants->get(block, column);
+    };
+    for_each_block({first / row_blocks, (first + count + row_blocks - 1) / row_blocks}, {0, inputs},
+                   keep);
+    return [blocks = std::move(blocks)](std::size_t i, model::Quants& out) { out = blocks[i]; };
 }
 
-void TensorReader::for_each_run(Range outputs, Range inputs,
-                                const std::function<void(const WeightRun&)>& visit) const {
-    const model::PanelCodec& codec = *tensor_->panels->panels;
+void TensorReader::for_each_block(Range outputs, Range inputs, const Visit& visit) const {
+    const model::PanelCodec& codec = tensor_->panels->panels;
     const std::uint64_t block_bytes = codec.block_bytes();
-    const std::uint64_t first_block = inputs.begin / block_inputs;
-    const std::uint64_t blocks = (inputs.end - 1) / block_inputs + 1 - first_block;
+    const std::uint64_t first_block = inputs.begin / codec.inputs();
+    const std::uint64_t blocks = (inputs.end - 1) / codec.inputs() + 1 - first_block;
     std::vector<std::byte> bytes(blocks * block_bytes);
     std::optional<std::uint64_t> panel;
-    for (WeightRun run{outputs.begin}; run.output < outputs.end; run.output++) {
-        const std::uint64_t column = tensor_->column_of(run.output);
+    for (std::uint64_t output = outputs.begin; output < outputs.end; output++) {
+        const std::uint64_t column = tensor_->column_of(output);
         if (panel != column / panel_columns) {
             panel = column / panel_columns;
             file_->read(
                 offset_ + *panel * codec.panel_bytes(tensor_->inputs()) + first_block * block_bytes,
                 bytes);
         }
-        for (std::uint64_t block = 0; block < blocks; block++) {
-            run.first_input = (first_block + block) * block_inputs;
-            run.values = codec.decode(&bytes[block * block_bytes], column % panel_columns);
-            visit(run);
-        }
+        for (std::uint64_t block = 0; block < blocks; block++)
+            visit(output, first_block + block, &bytes[block * block_bytes], column % panel_columns);
     }
 }
 

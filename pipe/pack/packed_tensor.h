@@ -48,33 +48,28 @@ struct PackedTensor {
     std::uint64_t end_bytes() const;
 };
 
-/// One output's weights for the inputs of one block.
-struct WeightRun {
-    std::uint64_t output = 0;
-    std::uint64_t first_input = 0;
-    model::BlockColumn values;
-};
-
 /// Decodes a tensor from its section, which starts at `offset` in the file.
 class TensorReader {
 public:
-    /// From `begin` up to `end`.
-    struct Range {
-        std::uint64_t begin = 0, end = 0;
-    };
-
     TensorReader(const PackedTensor& tensor, const model::File& file, std::uint64_t offset)
         : tensor_(&tensor), file_(&file), offset_(offset) {}
 
     // These two are as in model::TensorSource.
     void read(std::uint64_t first, std::span<float> out) const;
-    void read_scales(std::uint64_t first, std::span<float> out) const;
-
-    /// Visits each run of a matrix that has one of these outputs and one of these inputs.
-    void for_each_run(Range outputs, Range inputs,
-                      const std::function<void(const WeightRun&)>& visit) const;
+    model::QuantBlocks read_quants(std::uint64_t first, std::size_t count) const;
 
 private:
+    /// From `begin` up to `end`.
+    struct Range {
+        std::uint64_t begin = 0, end = 0;
+    };
+
+    /// Told an output, the number of a block of its inputs, and where that block and column are.
+    using Visit = std::function<void(std::uint64_t output, std::uint64_t index,
+                                     const std::byte* block, std::size_t column)>;
+
+    /// Visits each block of a matrix that has one of these outputs and one of these inputs.
+    void for_each_block(Range outputs, Range inputs, const Visit& visit) const;
     void read_plain(std::uint64_t first, std::span<float> out) const;
 
     const PackedTensor* tensor_;

@@ -21,35 +21,6 @@ bool has_same_quantization(const Pack& pack, const MatrixSource& source,
     });
 }
 
-/// Moves each run of integers, with its scale, from where the pack has it to where the plan wants
-/// it.
-void repack_quantized(const Pack& pack, const MatrixSource& source, std::span<std::byte> out) {
-    const model::Matrix& matrix = source.matrix;
-    const model::PanelCodec& codec = *source.format->panels;
-    const std::size_t blocks = model::padded(matrix.inputs()) / model::block_inputs;
-    for (std::size_t panel = 0; panel < matrix.panels(); panel++) {
-        std::vector<model::Block> weights(blocks);
-        std::vector<model::Columns> scales(blocks);
-        for (const model::Matrix::Strand& strand : matrix.strands_in(panel)) {
-            const auto place = [&](const WeightRun& run) {
-                const std::size_t block = run.first_input / model::block_inputs;
-                const std::size_t column =
-                    strand.first_column + (run.output - strand.first_output) * strand.step;
-                scales[block][column] = run.values.scale;
-                for (std::size_t k = 0; k < model::block_inputs; k++)
-                    weights[block][k][column] = run.values.weights[k];
-            };
-            pack.reader(pack.tensor(strand.part->weights))
-                .for_each_run({strand.first_output, strand.first_output + strand.outputs},
-                              {0, matrix.inputs()}, place);
-        }
-        for (std::size_t block = 0; block < blocks; block++) {
-            codec.encode(weights[block], &scales[block],
-                         &out[(panel * blocks + block) * codec.block_bytes()]);
-        }
-    }
-}
-
 /// Null unless the pack has a section that was made by the recipe with this digest.
 const PackedBuffer* find_packed_buffer(const Pack& pack, const std::string& digest,
                                        std::size_t bytes) {
@@ -83,7 +54,11 @@ void reuse_packed_buffers(const std::shared_ptr<const Pack>& pack, const Plan& p
             !has_same_quantization(*pack, *source, balance_factors))
             continue;
         recipe->read = [pack, matrix = *source](std::span<std::byte> out) {
-            repack_quantized(*pack, matrix, out);
+            const auto read = [&](const model::op::Linear& part, std::uint64_t first,
+                                  std::size_t count) {
+                return pack->reader(pack->tensor(part.weights)).read_quants(first, count);
+            };
+            model::repack_matrix(read, matrix.matrix, *matrix.format, out);
         };
     }
     if (ready == digests.size()) return;

@@ -14,6 +14,13 @@ namespace coild::pipe {
 /// Named integers that the kernels are compiled with.
 using Defines = std::map<std::string, int>;
 
+/// What the KV cache holds, as the bits of an element.
+enum class KvType { f32 = 32, f16 = 16, q8 = 8 };
+
+inline std::string kv_type_name(KvType type) {
+    return (type == KvType::q8 ? "q" : "f") + std::to_string(static_cast<int>(type));
+}
+
 /// The choices that the compiler, the kernels and the scheduler must agree on, for one model on one
 /// device.
 struct Layout {
@@ -22,17 +29,21 @@ struct Layout {
     std::uint32_t vocabulary = 0;
     std::uint32_t tokens = 0;  ///< How many of the vocabulary's rows the tokenizer has text for.
     model::WeightFormats weights;
-    bool kv_f16 = false;
+    KvType kv_type = KvType::f32;
     std::uint32_t kv_blocks = 0;
 
     std::uint32_t depth = 0;
     std::uint32_t max_tasks = 0;
     std::uint32_t max_rows = 0;
+    std::uint32_t decoding_rows = 0;  ///< The most while any task is decoding.
     std::uint32_t max_logit_rows = 0;
 
-    std::uint32_t team = 1;  ///< The lanes that do one work item: 1 in the CPU kernels.
+    std::uint32_t team = 1;       ///< The lanes that do one work item: 1 in the CPU kernels.
+    bool exact_division = false;  ///< Whether the device offers to round it and roots correctly.
     std::uint32_t matmul_rows = 0;
     std::uint32_t attention_rows = 0;
+    /// A few long decoding rows are split into this many tiles, to keep the whole device busy.
+    std::uint32_t attention_pieces = 1;
     bool fused = false;      ///< Whether many steps run in one launch.
     Defines tuning;          ///< Choices that change the speed, and never the bits.
     std::string tuning_key;  ///< What `coild tune` stores its result under.
@@ -44,7 +55,9 @@ struct Layout {
     /// The keys and values that one block holds for one attention.
     std::size_t kv_block_bytes(std::uint32_t kv_heads, std::uint32_t head_width) const {
         const std::size_t head_stride = (std::size_t{head_width} + 15) / 16 * 16;
-        return head_stride * kv_heads * 2 * kernels::kv_block_tokens * (kv_f16 ? 2 : 4);
+        const std::size_t scale_bytes = kv_type == KvType::q8 ? sizeof(float) : 0;
+        const std::size_t head_bytes = head_stride * static_cast<int>(kv_type) / 8 + scale_bytes;
+        return head_bytes * kv_heads * 2 * kernels::kv_block_tokens;
     }
 };
 

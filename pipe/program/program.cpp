@@ -1,9 +1,12 @@
 #include "pipe/program/program.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "kernels/program/source.h"
@@ -11,14 +14,35 @@
 namespace coild::pipe {
 namespace {
 
-/// The registry of formats, as kernels/formats/panels.cl takes it.
-std::string format_definitions() {
+/// The members of a Coding in kernels/formats/panels.cl.
+std::string coding_members(const model::Coding& coding) {
+    int zero = coding.level_offset(), largest = (1 << coding.bits) - 1;
+    std::array<std::uint8_t, 16> table{};
+    if (coding.table != nullptr) {
+        const auto [lowest, highest] = std::ranges::minmax(*coding.table);
+        // Levels that need a whole byte are raised by 128, as those of 8 bits are.
+        zero = highest - lowest < 64 ? -lowest : 128;
+        largest = highest + zero;
+        std::ranges::transform(*coding.table, table.begin(),
+                               [&](int level) { return level + zero; });
+    }
+    return fmt::format("{}, {:d}, {}, {}, {:d}, {}, {}, {:d}, {{{}}}", coding.bits,
+                       coding.has_minimum, coding.factor_bits, coding.group_inputs,
+                       coding.scale_is_exponent, zero, largest, coding.table != nullptr,
+                       fmt::join(std::bit_cast<std::array<std::uint32_t, 4>>(table), ", "));
+}
+
+/// The registry of formats, as kernels/formats/panels.cl takes it. Each quantised one makes the
+/// compiler slower, so those that the plan lacks are left out.
+std::string format_definitions(const Plan& plan) {
     std::string ids, floats, quantized;
     for (const model::Format& format : model::all_formats()) {
-        if (format.panels == nullptr) continue;
+        if (!format.panels) continue;
         ids += fmt::format(", format_{} = {}", format.name, format.id());
-        (format.is_quantized() ? quantized : floats) +=
-            fmt::format(" X({}, {})", format.name, format.panels->bits);
+        if (!format.is_quantized())
+            floats += fmt::format(" X({}, {})", format.name, format.panels.bits());
+        else if (std::ranges::count(plan.variants, &format, &Variant::format) != 0)
+            quantized += fmt::format(" X({}, {})", format.name, coding_members(*format.coding()));
     }
     return fmt::format(
         "enum {{ format_none = -1{} }};\n#define FLOAT_FORMATS(X){}\n#define "
@@ -53,14 +77,15 @@ std::string lack_of_room() {
 }  // namespace
 
 ProgramSource::ProgramSource(const Plan& plan, const Layout& layout)
-    : text(format_definitions() + variant_definitions(plan)),
-      model_options(fmt::format("-DCONTEXT={} -DVOCABULARY={} -DTOKENS={} -DKV_F16={:d} -DTEAM={}",
-                                layout.context, layout.vocabulary, layout.tokens, layout.kv_f16,
-                                layout.team)),
+    : text(format_definitions(plan) + variant_definitions(plan)),
+      model_options(fmt::format("-DCONTEXT={} -DVOCABULARY={} -DTOKENS={} -DKV_BITS={} -DTEAM={}",
+                                layout.context, layout.vocabulary, layout.tokens,
+                                static_cast<int>(layout.kv_type), layout.team)),
       options(fmt::format("{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}",
                           model_options, layout.matmul_rows, layout.attention_rows, layout.fused,
                           layout.fused ? "CL3.0" : "CL1.2")) {
     text += layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source();
+    if (layout.exact_division) options += " -cl-fp32-correctly-rounded-divide-sqrt";
     for (const auto& [name, value] : layout.tuning) options += fmt::format(" -D{}={}", name, value);
 }
 

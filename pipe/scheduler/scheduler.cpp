@@ -132,8 +132,10 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     if (!prompting_.empty()) clients_.at(prompting_.front()->task.client).prompt_turn = ++clock_;
 
     // Decoding goes first, to keep streams smooth, but a quarter of the rows is kept for prompts.
-    const std::uint32_t kept = prompting_.empty() ? 0 : limits_.max_rows / 4;
-    Budget budget{limits_.max_rows - kept, limits_.max_logit_rows};
+    const std::uint32_t rows =
+        decoding_.empty() ? limits_.max_rows : std::min(limits_.max_rows, limits_.decoding_rows);
+    const std::uint32_t kept = prompting_.empty() ? 0 : rows / 4;
+    Budget budget{rows - kept, limits_.max_logit_rows};
     const std::uint32_t draft_rows = draft_rows_each();
     for (Entry* entry : decoding_) grant(*entry, draft_rows, budget, batch);
     budget.rows += kept;

@@ -19,6 +19,7 @@ struct SchedulerLimits {
     std::uint32_t max_rows = 0;
     std::uint32_t max_logit_rows = 0;
     std::uint32_t speculation = 0;  ///< Draft tokens may fill a cycle up to this many rows.
+    std::uint32_t decoding_rows = UINT32_MAX;  ///< A lower cap on rows while any task is decoding.
 };
 
 /// Decides which tasks get slots and rows. It does no I/O and knows no device, and leaves the

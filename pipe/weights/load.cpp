@@ -17,7 +17,7 @@ std::vector<std::byte> produce(const Recipe& recipe, const std::string& name, Te
     const std::span<std::byte> bytes = own.empty() ? tensor.place.host() : std::span(own);
     tensor.read(bytes);
     tensor.checksum = checksum_of(bytes);
-    if (!recipe.format->panels->all_finite(bytes))
+    if (!recipe.format->panels.all_finite(bytes))
         spdlog::warn("{} has NaN or infinite values as {}; requests that meet them will fail.",
                      name, recipe.format->name);
     return own;

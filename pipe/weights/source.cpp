@@ -41,7 +41,7 @@ std::vector<Recipe> Source::recipes(const Plan& plan) const {
         recipe.read = [read = recipe.read, format = recipe.format,
                        name = plan.buffers[recipe.buffer].name](std::span<std::byte> out) {
             read(out);
-            if (!format->panels->all_finite(out))
+            if (!format->panels.all_finite(out))
                 model::fail("The updates would make {} NaN or infinite, as {}.", name,
                             format->name);
         };

@@ -26,14 +26,15 @@ std::size_t key_size_of(const model::op::Attend& sizes) {
 
 /// A row as attention sees it, with the keys and values rounded as the cache stores them.
 oracle::Vector as_cached(const Rig& rig, oracle::Vector qkv) {
-    for (std::size_t i = query_size_of(rig.attention()); i < qkv.size() && rig.layout().kv_f16; i++)
+    for (std::size_t i = query_size_of(rig.attention());
+         i < qkv.size() && rig.layout().kv_type == pipe::KvType::f16; i++)
         qkv[i] = oracle::round_to_f16(qkv[i]);
     return qkv;
 }
 
 oracle::Vector read_cache(const Rig& rig) {
     const pipe::BufferId cache = rig.buffer("layer0.cache");
-    if (!rig.layout().kv_f16) {
+    if (rig.layout().kv_type == pipe::KvType::f32) {
         const auto floats = rig.read<float>(cache);
         return {floats.begin(), floats.end()};
     }
@@ -123,6 +124,60 @@ TEST_CASE("attention mixes the values up to each row's position, through a whole
             require_close(out[r], oracle::attend(sizes, {cached.data(), first + r + 1}), tolerance);
         }
     }
+}
+
+TEST_CASE("A cache of bytes costs attention little, even with a few large dimensions in the keys",
+          "[instructions]") {
+    const std::string family = EACH_FAMILY;
+    CAPTURE(family);
+    Rig& rig = Rig::shared(family, "mixed");
+    const model::op::Attend sizes = rig.attention();
+    const std::size_t queries = query_size_of(sizes), keys = key_size_of(sizes);
+    const auto write_input = [&](const char* step, std::size_t operand, const oracle::Rows& rows,
+                                 std::size_t first, std::size_t size) {
+        oracle::Rows parts;
+        for (const oracle::Vector& row : rows) parts.emplace_back(&row[first], &row[first] + size);
+        rig.write_rows(rig.step(step).operands.at(operand).buffer, parts);
+    };
+    write_scattered_table(rig);
+
+    std::mt19937 random(6);
+    oracle::Rows cached;
+    double squares = 0, error_squares = 0;
+    for (std::uint32_t chunk = 0; cached.size() < rig.layout().context; chunk++) {
+        const auto first = static_cast<std::uint32_t>(cached.size());
+        const std::uint32_t count =
+            std::min(chunk % 2 == 0 ? 1 : 1 + chunk * 7 % 40, rig.layout().context - first);
+        oracle::Rows qkv;
+        for (std::size_t r = 0; r < count; r++) {
+            oracle::Vector& row = qkv.emplace_back(random_floats(random, queries + 2 * keys, 2));
+            for (std::size_t i = queries + 5; i < queries + keys; i += sizes.head_width)
+                row[i] += 30;
+            cached.push_back(row);
+        }
+        write_input("layer0.attention", 4, qkv, 0, queries);
+        write_input("layer0.store_kv", 3, qkv, queries, keys);
+        write_input("layer0.store_kv", 4, qkv, queries + keys, keys);
+        rig.gather(count, first);
+        rig.run("layer0.store_kv");
+        rig.run("layer0.attention");
+        const auto split =
+            rig.read<std::uint32_t>(rig.buffer("sizes"))[kernels::domain_split_tiles];
+        REQUIRE(split == (count == 1 && first >= 256 ? 1 : 0));
+
+        const oracle::Rows out = rig.read_rows(rig.buffer("attended"), count, queries);
+        for (std::size_t r = 0; r < count; r++) {
+            const oracle::Vector expected = oracle::attend(sizes, {cached.data(), first + r + 1});
+            require_close(out[r], expected, 0.1);
+            for (std::size_t i = 0; i < queries; i++) {
+                squares += std::pow(expected[i], 2);
+                error_squares += std::pow(out[r][i] - expected[i], 2);
+            }
+        }
+    }
+    // Rounding moves a score by its step / sqrt(12) times the query's size, 1.15. The step is
+    // 32 / 127 for a key as it is, which makes 8 %, and 7 / 127 once it is spread.
+    CHECK(std::sqrt(error_squares / squares) < 0.04);
 }
 
 }  // namespace coild::tests

@@ -1,4 +1,5 @@
 #include <bit>
+#include <cstring>
 
 #include "pipe/audit/probes.h"
 #include "pipe/machine/machine.h"
@@ -11,23 +12,43 @@ namespace {
 
 constexpr std::uint32_t audited_rows = 3;
 
+template <typename T>
+T number_in(const std::byte* bytes, std::size_t index) {
+    T number;
+    std::memcpy(&number, bytes + index * sizeof number, sizeof number);
+    return number;
+}
+
+/// Element i of a block, counted as in one of floats. kernels/lib/kv.cl describes the layouts.
+float cached_value(pipe::KvType type, const std::byte* block, std::size_t stride, std::size_t i) {
+    if (type == pipe::KvType::f32) return number_in<float>(block, i);
+    if (type == pipe::KvType::f16)
+        return static_cast<float>(oracle::f16_value(number_in<std::uint16_t>(block, i)));
+    const std::size_t half = 16 * stride;
+    const std::size_t position = i < half ? i % 16 : (i - half) / stride,
+                      d = i < half ? i / 16 : i % stride;
+    const std::size_t at = i < half ? d / 4 * 64 + position * 4 + d % 4
+                                    : half + (position / 4 * stride + d) * 4 + position % 4;
+    return static_cast<float>(number_in<std::uint8_t>(block, at) - 128) *
+           number_in<float>(block + 2 * half, (i < half ? 0 : 16) + position);
+}
+
 /// The checksum of positions `first` to `last`, which lie in block 0.
 pipe::Checksum cache_checksum(const Rig& rig, pipe::BufferId cache, std::uint32_t first,
                               std::uint32_t last) {
     const pipe::Layout& layout = rig.layout();
     const std::uint32_t stride = (rig.attention().head_width + 15) / 16 * 16, half = 16 * stride;
-    const std::vector<std::uint32_t> singles = rig.read<std::uint32_t>(cache);
-    const std::vector<std::uint16_t> halves = rig.read<std::uint16_t>(cache);
+    const auto bytes = rig.read<std::byte>(cache);
     std::uint32_t low = 0, high = 0;
     for (std::uint32_t index = 0; index < rig.attention().kv_heads * 2 * half; index++) {
         const std::uint32_t i = index % (2 * half);
         const std::uint32_t position = i < half ? i % 16 : (i - half) / stride;
         if (position < first || position > last) continue;
-        const std::size_t at = (index - i) * std::min(layout.kv_blocks, 32U) + i;
-        const std::uint32_t word =
-            layout.kv_f16
-                ? std::bit_cast<std::uint32_t>(static_cast<float>(oracle::f16_value(halves[at])))
-                : singles[at];
+        const std::size_t block_bytes = layout.kv_block_bytes(1, rig.attention().head_width);
+        const std::byte* block =
+            &bytes[index / (2 * half) * std::min(layout.kv_blocks, 32U) * block_bytes];
+        const auto word =
+            std::bit_cast<std::uint32_t>(cached_value(layout.kv_type, block, stride, i));
         COILD_ADD_WORD(std::uint32_t, low, high, word, index)
     }
     return pipe::number_of({low, high});

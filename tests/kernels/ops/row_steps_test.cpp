@@ -1,7 +1,7 @@
 // The steps that prepare rows: gather, embed, norm and quantize.
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "tests/catch.h"
@@ -87,7 +87,7 @@ TEST_CASE("embed adds a token's vector to its position's") {
         CAPTURE(r);
         const oracle::Vector expected = oracle::embed(rig.model(), tokens[r], first + r);
         const double step = head.is_quantized()
-                                ? largest_size(table[tokens[r]]) / (1 << (head.panels->bits - 1))
+                                ? largest_size(table[tokens[r]]) / (1 << (head.panels.bits() - 1))
                                 : 0;
         require_close(out[r], expected, 3 * step + float_rounding * largest_size(expected));
     }
@@ -119,39 +119,72 @@ TEST_CASE("norm centres and scales rows, whatever their mean and spread") {
     }
 }
 
-TEST_CASE("quantize rounds each block to the nearest of 255 levels, and keeps a NaN") {
+TEST_CASE("quantize rounds each block or superblock to 255 levels, and keeps a NaN") {
     const std::string family = EACH_FAMILY;
-    CAPTURE(family);
-    Rig& rig = Rig::shared(family, "q8");
-    const std::uint32_t size = rig.step("layer0.down_quantize").params.width;
+    const auto [format, length] =
+        GENERATE(table<std::string, std::size_t>({{"q8", 32}, {"mixed", 256}}));
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
+    const pipe::Step& step = rig.step("layer0.down_quantize");
     std::mt19937 random(2);
     oracle::Rows in;
     for (const double spread : {1.0, 1e-20, 1e20, 0.0, 1.0})
-        in.push_back(random_floats(random, size, spread));
+        in.push_back(random_floats(random, step.params.width, spread));
     in[4][40] = -500;
-    in[4][70] = NAN;
-    rig.write_rows(rig.buffer("inner"), in);
+    in[4][270] = NAN;
+    in.emplace_back(step.params.width, -1);
+    rig.write_rows(step.operands[1].buffer, in);
     rig.gather(in.size());
-    rig.run("layer0.down_quantize");
+    rig.run(step.name);
 
-    const auto blocks =
-        rig.read<kernels::QuantBlock>(rig.step("layer0.down_quantize").operands.back().buffer);
+    const auto segments = rig.read<kernels::QuantBlocks>(step.operands[2].buffer);
     std::size_t index = 0;
-    for (const oracle::Vector& row : rig.read_rows(rig.buffer("inner"), in.size(), size)) {
-        for (std::size_t first = 0; first < row.size(); first += kernels::block_inputs) {
-            CAPTURE(index);
-            const kernels::QuantBlock& block = blocks[index++];
-            const oracle::Vector values(&row[first], &row[first] + kernels::block_inputs);
+    for (const oracle::Vector& row :
+         rig.read_rows(step.operands[1].buffer, in.size(), step.params.width)) {
+        for (std::size_t first = 0; first < row.size(); first += length) {
+            CAPTURE(index, first);
+            const kernels::QuantBlocks& segment = segments[index + first / 256];
+            const auto all_quants = std::bit_cast<std::array<std::int8_t, 256>>(segment.quants);
+            const auto quants = std::span(all_quants).subspan(first % 256, length);
+            const float scale = segment.scales[first % 256 / 32];
+            const oracle::Vector values(&row[first], &row[first] + length);
             if (std::ranges::any_of(values, [](double x) { return std::isnan(x); })) {
-                REQUIRE(std::isnan(block.scale));
+                REQUIRE(std::isnan(scale));
                 continue;
             }
-            std::array<std::int8_t, kernels::block_inputs> quants{};
-            std::memcpy(quants.data(), block.quants, sizeof quants);
             oracle::Vector decoded(quants.begin(), quants.end());
-            for (double& x : decoded) x *= block.scale;
+            for (double& x : decoded) x *= scale;
             require_close(decoded, values, 0.5001 * largest_size(values) / 127);
-            REQUIRE(block.sum == std::accumulate(quants.begin(), quants.end(), 0));
+            const auto expected = quantized_segment(all_quants, segment.scales, length == 256);
+            // A superblock has sums where blocks have their last scales.
+            REQUIRE(std::bit_cast<std::array<int, 80>>(segment) ==
+                    std::bit_cast<std::array<int, 80>>(expected));
+        }
+        index += (row.size() + 255) / 256;
+    }
+}
+
+TEST_CASE("angles gives cosines and sines that are right for a million positions") {
+    Rig& rig = Rig::shared(EACH_FAMILY, "f16");
+    const std::vector<float> frequencies =
+        rig.model().graph.all<model::op::Rotate>()[0].frequencies;
+    std::mt19937 random(3);
+    std::vector<kernels::Row> rows(rig.layout().max_rows);
+    rig.gather(rows.size());
+    for (int bits = 1; bits <= 20; bits++) {
+        for (kernels::Row& row : rows) row.position = random() % (1 << bits);
+        rig.write(rig.buffer("rows"), rows);
+        rig.run("angles");
+        const oracle::Rows turns =
+            rig.read_rows(rig.buffer("turns"), rows.size(), 2 * frequencies.size());
+        for (std::size_t r = 0; r < rows.size(); r++) {
+            oracle::Vector expected(2 * frequencies.size());
+            for (std::size_t i = 0; i < frequencies.size(); i++) {
+                const double angle = static_cast<float>(rows[r].position) * frequencies[i];
+                expected[i] = std::cos(angle);
+                expected[frequencies.size() + i] = std::sin(angle);
+            }
+            require_close(turns[r], expected, 0x1p-22);
         }
     }
 }

@@ -13,11 +13,12 @@
 namespace coild::tests {
 namespace {
 
+/// "q4" has superblocks in one matrix, blocks in the others, and a KV cache of bytes.
 Setup simulated_setup(const std::string& kernels, const std::string& weights) {
     return {.model = {.layers = 1,
                       .width = 20,
                       .heads = 2,
-                      .inner = 70,
+                      .inner = weights == "q4" ? 250U : 70U,
                       .context = 20,
                       .vocabulary = 272,
                       .architecture = weights == "q4"    ? "qwen3"
@@ -25,7 +26,8 @@ Setup simulated_setup(const std::string& kernels, const std::string& weights) {
                                                          : "granitemoe",
                       .experts = 3},
             .options = {.device = "Oclgrind",
-                        .weights = weights == "experts" ? "f32" : weights,
+                        .weights = weights == "q4" ? "q4_k" : "f32",
+                        .kv_type = weights == "q4" ? "q8" : "",
                         .storage = kernels == "gpu" ? "private" : "shared",
                         .kernels = kernels,
                         .max_tasks = 2,

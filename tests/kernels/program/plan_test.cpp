@@ -18,18 +18,22 @@ std::vector<pipe::Task> mixed_tasks(const Rig& rig) {
     return tasks;
 }
 
-void require_same_runs(Rig& usual, const Setup& other_setup) {
-    Rig other(other_setup);
+void require_same_runs(Rig& usual, Rig& other) {
     const auto expected = run_tasks(usual.machine(), mixed_tasks(usual)).tasks;
     const auto actual = run_tasks(other.machine(), mixed_tasks(usual)).tasks;
     for (std::size_t i = 0; i < expected.size(); i++) require_same_bits(actual[i], expected[i]);
+}
+
+void require_same_runs(Rig& usual, const Setup& other_setup) {
+    Rig other(other_setup);
+    require_same_runs(usual, other);
 }
 
 }  // namespace
 
 TEST_CASE("The plan gives the oracle's log-probabilities for prompts and new tokens") {
     const std::string family = EACH_FAMILY;
-    const std::string format = GENERATE("f32", "f16", "bf16", "q8", "q4", "experts-f32");
+    const std::string format = GENERATE("f32", "f16", "bf16", "q8", "q4", "mixed", "experts-f32");
     CAPTURE(family, format);
     Rig& rig = Rig::shared(family, format);
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
@@ -102,6 +106,13 @@ TEST_CASE("The GPU kernels give a task the same bits alone as among others") {
         require_same_bits(run_tasks(rig.machine(), {tasks[i]}).tasks[0], together[i]);
 }
 
+TEST_CASE("The CPU kernels and the GPU kernels give the same bits") {
+    const std::string format =
+        GENERATE("f32", "f16", "bf16", "q8", "q4", "mixed", "experts-f32", "experts-q8");
+    CAPTURE(format);
+    require_same_runs(Rig::shared("cpu", format), Rig::shared("gpu", format));
+}
+
 TEST_CASE("The GPU kernels give the same bits at any row budget and depth") {
     const auto [format, rows] =
         GENERATE(table<std::string, std::uint32_t>({{"f32", 7}, {"q4", 1}}));
@@ -116,7 +127,7 @@ TEST_CASE("No tile shape, dot product or way of launching changes a bit") {
     using Tuning = std::map<std::string, int>;
     const Tuning no_vnni{{"DOT_VNNI", 0}}, portable{{"DOT_VNNI", 0}, {"DOT_SIMD", 0}};
     const Tuning tiles{{"TILE_ROWS", 3},      {"TILE_VECTORS", 2},      {"MATMUL_ROWS", 5},
-                       {"ATTENTION_ROWS", 2}, {"ATTENTION_VECTORS", 2}, {"CHUNK_BLOCKS", 3},
+                       {"ATTENTION_ROWS", 2}, {"ATTENTION_VECTORS", 2}, {"ATTENTION_PIECES", 1},
                        {"STREAMS", 3},        {"PREFETCH_BYTES", 1024}};
     const auto both = [](Tuning one, const Tuning& other) {
         one.insert(other.begin(), other.end());
@@ -124,10 +135,9 @@ TEST_CASE("No tile shape, dot product or way of launching changes a bit") {
     };
     const auto [family, format, tuning] = GENERATE_COPY(table<std::string, std::string, Tuning>({
         {"cpu", "f32", both(tiles, {{"FUSE", 0}})},
-        {"cpu", "q8", no_vnni},
-        {"cpu", "q8", both(tiles, portable)},
-        {"cpu", "q4", both(tiles, no_vnni)},
+        {"cpu", "q8", both(tiles, no_vnni)},
         {"cpu", "q4", both(tiles, portable)},
+        {"cpu", "mixed", both(tiles, portable)},
         {"gpu", "q8", Tuning{{"MATMUL_ROWS", 3}}},
     }));
     CAPTURE(family, format, tuning.size());

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "tests/catch.h"
 
@@ -10,10 +11,14 @@ namespace {
 
 /// A bound on the root mean square of the errors in log-probabilities. The logits vary by 2 or
 /// more, so a wrong buffer shows as an error of about that; the steps' own tests are sharper.
-double logprob_tolerance(const pipe::Layout& layout) {
+double logprob_tolerance(const Rig& rig) {
+    const pipe::Layout& layout = rig.layout();
     const model::Format& format = *layout.weights.usual;
-    if (format.is_quantized()) return 12.0 / (1 << format.panels->bits) + 0.05;
-    return layout.kv_f16 ? 2e-3 : 2e-5;
+    // Weights that come quantised lose nothing more, so only the activations' rounding is left.
+    if (rig.model().checkpoint.info(rig.model().graph.output().weights).format->is_quantized())
+        return 0.1;
+    if (format.is_quantized()) return 12.0 / (1 << format.panels.bits()) + 0.05;
+    return layout.kv_type == pipe::KvType::f32 ? 2e-5 : 2e-3;
 }
 
 std::vector<std::uint32_t> result_bits(const pipe::TokenResult& result) {
@@ -42,6 +47,25 @@ std::vector<model::Token> random_tokens(std::mt19937& random, std::size_t count,
     std::vector<model::Token> tokens(count);
     for (model::Token& token : tokens) token = static_cast<model::Token>(random() % limit);
     return tokens;
+}
+
+kernels::QuantBlocks quantized_segment(const std::array<std::int8_t, 256>& quants,
+                                       std::span<const float, 8> scales, bool superblock) {
+    kernels::QuantBlocks blocks{};
+    std::memcpy(blocks.quants, quants.data(), sizeof quants);
+    std::ranges::copy(scales, blocks.scales);
+    std::array<std::int16_t, 8> sums_of_32{};
+    std::array<std::int16_t, 16> sums_of_16{};
+    for (std::size_t i = 0; i < quants.size(); i++) {
+        blocks.sums[i / 32] += quants[i];
+        sums_of_32[i / 32] = static_cast<std::int16_t>(blocks.sums[i / 32]);
+        sums_of_16[i / 16] = static_cast<std::int16_t>(sums_of_16[i / 16] + quants[i]);
+    }
+    if (!superblock) return blocks;
+    auto whole = std::bit_cast<kernels::QuantSuperblock>(blocks);
+    std::memcpy(whole.sums_of_32, sums_of_32.data(), sizeof sums_of_32);
+    std::memcpy(whole.sums_of_16, sums_of_16.data(), sizeof sums_of_16);
+    return std::bit_cast<kernels::QuantBlocks>(whole);
 }
 
 void require_close(const oracle::Vector& actual, const oracle::Vector& expected,
@@ -90,7 +114,7 @@ void require_like_oracle(const Rig& rig, const pipe::Task& task, const pipe::Fin
         const double error = std::sqrt(squares / static_cast<double>(task.labels.size() + 1));
         CAPTURE(position, tokens.size());
         REQUIRE(result.token == tokens[position]);
-        REQUIRE(error <= logprob_tolerance(rig.layout()));
+        REQUIRE(error <= logprob_tolerance(rig));
     }
 }
 

@@ -1,6 +1,7 @@
 // Seeded inputs for the kernels, and the ways in which their results are judged.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <random>
@@ -19,6 +20,10 @@ inline constexpr double float_rounding = 0x1p-24;
 oracle::Vector random_floats(std::mt19937& random, std::size_t count, double size);
 std::vector<model::Token> random_tokens(std::mt19937& random, std::size_t count,
                                         std::uint32_t limit);
+
+/// A segment of activations with these quants and their sums. A superblock takes the first scale.
+kernels::QuantBlocks quantized_segment(const std::array<std::int8_t, 256>& quants,
+                                       std::span<const float, 8> scales, bool superblock);
 
 /// Requires each expected value within its tolerance, and zeros in what `actual` has beyond them.
 void require_close(const oracle::Vector& actual, const oracle::Vector& expected,

@@ -71,10 +71,12 @@ void Rig::gather(std::uint32_t rows, std::uint32_t position) {
 
 void Rig::run(const std::string& step_name) {
     const pipe::Machine& machine = machine_;
+    const pipe::Step& first = step(step_name);
+    const std::size_t count = first.params.kernel_id == kernels::kernel_attention ? 2 : 1;
     const pipe::Launches launches =
-        machine.bind({&step(step_name), 1}, machine.weights->places(machine.arena));
+        machine.bind({&first, count}, machine.weights->places(machine.arena));
     pipe::DomainSizes sizes{};
-    sizes.fill(layout().max_rows);
+    sizes.fill(layout().max_rows + layout().attention_pieces);
     sizes[kernels::domain_once] = 1;
     pipe::Events events;
     launches.enqueue(sizes, events);

@@ -57,7 +57,7 @@ public:
     /// Starts a cycle in which task 0 has `rows` rows from `position` on, all with logits.
     void gather(std::uint32_t rows, std::uint32_t position = 0);
 
-    /// Runs a step on the rows that were gathered last.
+    /// Runs a step on the rows that were gathered last. Attention's merge runs with it.
     void run(const std::string& step_name);
 
 private:

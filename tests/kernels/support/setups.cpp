@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "model/io/json.h"
+#include "tests/fixtures/prequantized.h"
 #include "tests/fixtures/temporary_folder.h"
 
 namespace coild::tests {
@@ -32,9 +33,38 @@ std::string made_up_text(std::uint32_t id) {
     return text;
 }
 
+std::string mixed_format(const std::string& tensor) {
+    constexpr std::pair<const char*, const char*> formats[]{
+        {"embed_tokens", "q4_k"},  {"0.self_attn.q", "q2_k"},  {"0.self_attn.k", "q4_1"},
+        {"0.self_attn.v", "q3_k"}, {"0.self_attn.o", "q5_0"},  {"0.mlp.down", "q5_k"},
+        {"0.mlp", "q4_k"},         {"1.self_attn.o", "mxfp4"}, {"1.self_attn.v", "q5_1"},
+        {"1.self_attn", "iq4_nl"}, {"1.mlp.down", "iq4_xs"}};
+    for (const auto& [part, format] : formats)
+        if (tensor.find(part) != std::string::npos) return format;
+    return "q6_k";
+}
+
+/// Its context is three ranges of attention, which a decoding row shares out.
+Setup mixed_setup(const std::string& kernels) {
+    Setup setup{{.width = 256, .heads = 4, .inner = 512, .context = 530, .tied = false}};
+    setup.model.architecture = "llama";
+    setup.model.kv_heads = 2;
+    setup.options = {.kv_type = "q8",
+                     .kernels = kernels,
+                     .max_tasks = 40,
+                     .max_rows = 40,
+                     .kv_memory_bytes = 3 << 20};
+    setup.options.tuning = {{"ATTENTION_PIECES", 4}};
+    setup.change = [](model::Model& opened) {
+        opened.checkpoint = prequantized(opened.checkpoint, mixed_format);
+    };
+    return setup;
+}
+
 }  // namespace
 
 Setup setup_for(const std::string& kernels, const std::string& weights) {
+    if (weights == "mixed") return mixed_setup(kernels);
     if (weights.starts_with("experts-")) {
         // The experts' matrices have three panels and two. Each row takes most of the experts, and
         // a group is small, so an expert gets several groups.
@@ -61,6 +91,7 @@ Setup setup_for(const std::string& kernels, const std::string& weights) {
         // More keys and more tokens than a work-group takes at once, and rows without a token.
         setup.model = {.width = 50, .heads = 5, .inner = 100, .context = 300, .vocabulary = 1130};
         setup.tokens = 1101;
+        setup.options.tuning = {{"ATTENTION_PIECES", 2}};
     } else if (weights == "f16") {
         setup.model = {.width = 72, .heads = 3, .inner = 70, .context = 277, .tied = false};
         setup.model.element = Dtype::f16;
@@ -72,8 +103,8 @@ Setup setup_for(const std::string& kernels, const std::string& weights) {
         setup.model.architecture = "llama";
         setup.model.kv_heads = 2;
     } else if (weights == "q8") {
-        // More blocks of inputs than a work-group has slices, or a chunk of a panel has blocks.
-        setup.model = {.width = 90, .heads = 2, .inner = 600, .edit = raise_some_gains};
+        // More segments of inputs than a work-group has slices, and a part of one.
+        setup.model = {.width = 90, .heads = 2, .inner = 2100, .edit = raise_some_gains};
     } else {
         setup.model = {.width = 128, .heads = 4, .inner = 530, .context = 80, .tied = false};
         setup.model.architecture = "qwen3";

@@ -57,11 +57,10 @@ TEST_CASE("Each GGUF type reads as llama.cpp reads it, from any element on") {
         CHECK(values_of(model, name, 512 - wanted.size(), wanted.size()) == wanted);
         CHECK(values_of(model, name, 1, wanted.size() - 2) ==
               std::vector(wanted.begin() + 1, wanted.end() - 1));
-        const std::string& type = line["name"].text();
-        CHECK(model.warnings.size() == (type.ends_with("_K") || type.ends_with("_1") ? 1 : 0));
+        CHECK(model.warnings.empty());
         CHECK_THROWS_AS(values_of(model, name, 512, 1), std::out_of_range);
     }
-    CHECK(types == 11);
+    CHECK(types == 16);
 }
 
 TEST_CASE("Each matrix of a GGUF file keeps its own format, unless --weights gives one") {
@@ -77,7 +76,7 @@ TEST_CASE("Each matrix of a GGUF file keeps its own format, unless --weights giv
         names.push_back(chosen.at("model.embed_tokens.weight")->name);
         return names;
     };
-    CHECK(formats_of("") == std::vector<std::string_view>{"q4", "q8", "f32", "f32"});
+    CHECK(formats_of("") == std::vector<std::string_view>{"q4", "q4_1", "f32", "f32"});
     CHECK(formats_of("q4") == std::vector<std::string_view>{"q4", "q4", "q4", "q6"});
 }
 
@@ -97,18 +96,20 @@ TEST_CASE("The converter's interleaving of queries and keys is undone, for Llama
     CHECK(first_column("qwen2", "q_proj") == in_order);
 }
 
-TEST_CASE("The scales of a quantised tensor follow its rows") {
+TEST_CASE("The blocks of a quantised tensor follow its rows") {
     GgufDraft draft = gguf_draft("llama", 32);
     GgufDraft::Tensor& tensor = draft.tensors["blk.0.attn_q.weight"] = {{32, 32}, 8};
-    for (std::uint16_t row = 0; row < 32; ++row) {  // As an f16, that is row * 2^-24.
+    for (std::uint16_t row = 0; row < 32; ++row) {
         tensor.data += bytes_of(row) + std::string(32, 1);
     }
     const model::Model model = open_gguf_bytes(draft.bytes());
     const std::string name = "model.layers.0.self_attn.q_proj.weight";
-    std::vector<float> scales(3);
-    model.checkpoint.read_scales(name, 6, scales);
+    const model::QuantBlocks blocks = model.checkpoint.read_quants(name, 6, 3);
+    std::vector<int> scales;
+    for (model::Quants quants; scales.size() < 3; scales.push_back(quants.scale))
+        blocks(scales.size(), quants);
     CHECK(model.checkpoint.info(name).format->name == "q8");
-    CHECK(scales == std::vector{12 * 0x1p-24F, 14 * 0x1p-24F, 0x1p-24F});
+    CHECK(scales == std::vector{12, 14, 1});
 }
 
 TEST_CASE("A GGUF file's metadata becomes the graph, the tokenizer and the template") {
@@ -164,8 +165,8 @@ TEST_CASE("A GGUF file that coild cannot serve is refused by name") {
         {[](GgufDraft& d) { d.values["x"] = bytes_of(9) + bytes_of(0) + bytes_of(1L << 60); },
          "the limit is"},
         {[](GgufDraft& d) { d.values["x"] = bytes_of(8) + bytes_of(-1L); }, "cut short or damaged"},
-        {[](GgufDraft& d) { d.tensors["output_norm.weight"].type = 11; },
-         "output_norm.weight has the type Q3_K"},
+        {[](GgufDraft& d) { d.tensors["output_norm.weight"].type = 21; },
+         "output_norm.weight has the type IQ3_S"},
         {[](GgufDraft& d) { d.tensors["output_norm.weight"].type = 8; },
          "not whole blocks of Q8_0"},
         {[](GgufDraft& d) { d.tensors["output_norm.weight"].shape = {0}; },

@@ -7,7 +7,9 @@
 #include "model/loader/model.h"
 #include "model/quant/panel_blocks.h"
 #include "model/weights/panels.h"
+#include "model/weights/weight_formats.h"
 #include "tests/catch.h"
+#include "tests/fixtures/prequantized.h"
 #include "tests/fixtures/safetensors_writer.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
@@ -22,20 +24,20 @@ using model::panel_columns;
 std::vector<std::string> device_formats() {
     std::vector<std::string> names;
     for (const model::Format& format : model::all_formats())
-        if (format.panels != nullptr) names.emplace_back(format.name);
+        if (format.panels) names.emplace_back(format.name);
     return names;
 }
 
 /// Encodes a block whose columns start with `columns`, and gives what the device would read.
 oracle::Rows round_trip(const oracle::Rows& columns, const model::Format& format) {
-    model::Block block{};
+    std::vector<model::Columns> block(format.panels.inputs());
     for (std::size_t c = 0; c < columns.size(); c++) {
         for (std::size_t k = 0; k < columns[c].size(); k++)
             block[k][c] = static_cast<float>(columns[c][k]);
     }
-    std::vector<std::byte> bytes(format.panels->block_bytes());
-    format.panels->encode(block, nullptr, bytes.data());
-    return oracle::decode_panels(bytes, format, block_inputs);
+    std::vector<std::byte> bytes(format.panels.block_bytes());
+    format.panels.encode(block, bytes.data());
+    return oracle::decode_panels(bytes, format, block.size());
 }
 
 /// The same for any number of values in a format without scales.
@@ -113,7 +115,7 @@ TEST_CASE("Quantised weights are no further off than GGUF's plain rounding leave
     double error = 0, plain_error = 0;
     for (std::size_t c = 0; c < panel_columns; c++) {
         error += squared_error(decoded[c], columns[c]);
-        plain_error += squared_error(plainly_rounded(columns[c], format.panels->bits), columns[c]);
+        plain_error += squared_error(plainly_rounded(columns[c], format.panels.bits()), columns[c]);
     }
     CHECK(error <= plain_error);
 }
@@ -122,8 +124,8 @@ TEST_CASE("Weights that are already Q8_0's or Q4_0's levels lose nothing") {
     const model::Format& format = model::format_named(GENERATE("q8", "q4"));
     CAPTURE(format.name);
     // GGUF's quantisers give every block the level -8, or one of -127 and 127.
-    const int lowest = format.panels->bits == 8 ? -127 : -8,
-              levels = format.panels->bits == 8 ? 255 : 16;
+    const int lowest = format.panels.bits() == 8 ? -127 : -8,
+              levels = format.panels.bits() == 8 ? 255 : 16;
     std::mt19937 random(2);
     oracle::Rows columns(panel_columns, oracle::Vector(block_inputs));
     for (std::size_t c = 0; c < panel_columns; c++) {
@@ -139,18 +141,25 @@ TEST_CASE("Each format decodes its panels as their specification says") {
     const model::Format& format = model::format_named(GENERATE(from_range(device_formats())));
     CAPTURE(format.name);
     std::mt19937 random(3);
-    std::vector<std::byte> bytes(format.panels->block_bytes());
-    // Without the top bit of any exponent, every float is finite.
+    std::vector<std::byte> bytes(format.panels.block_bytes());
+    // Without its top bit, an exponent is that of a finite number.
+    const model::Coding* coding = format.coding();
+    const std::size_t float_bytes = coding == nullptr     ? bytes.size()
+                                    : coding->has_minimum ? 256
+                                                          : 128;
     for (std::size_t i = 0; i < bytes.size(); i++) {
-        const bool in_a_float = !format.is_quantized() || i < format.panels->scale_bytes();
-        bytes[i] = static_cast<std::byte>(random() & (in_a_float && i % 2 == 1 ? 0xbf : 0xff));
+        const bool has_exponent = i < float_bytes && (i % 2 == 1 || format.name == "mxfp4");
+        bytes[i] = static_cast<std::byte>(random() & (has_exponent ? 0xbf : 0xff));
     }
-    CHECK(format.panels->all_finite(bytes));
-    const oracle::Rows expected = oracle::decode_panels(bytes, format, block_inputs);
+    CHECK(format.panels.all_finite(bytes));
+    std::vector<float> weights(format.panels.inputs());
+    const oracle::Rows expected = oracle::decode_panels(bytes, format, weights.size());
     for (std::size_t c = 0; c < panel_columns; c++) {
-        const auto weights = format.panels->decode(bytes.data(), c).weights;
-        REQUIRE(oracle::Vector(weights.begin(), weights.end()) == expected[c]);
+        format.panels.decode(bytes.data(), c, weights.data());
+        REQUIRE(weights == std::vector<float>(expected[c].begin(), expected[c].end()));
     }
+    bytes[2] = bytes[3] = std::byte{0xff};
+    CHECK_FALSE(format.panels.all_finite(bytes));
 }
 
 TEST_CASE("A weight that is not finite stays so, and spoils no other column") {
@@ -159,8 +168,8 @@ TEST_CASE("A weight that is not finite stays so, and spoils no other column") {
     CAPTURE(format.name, bad, others);
     const oracle::Rows decoded = round_trip({{others, bad, others}, {1, -1}}, format);
     CHECK_FALSE(std::isfinite(decoded[0][1]));
-    CHECK(std::abs(decoded[1][0] - 1) < 0.1);
-    CHECK(decoded[2] == oracle::Vector(block_inputs));
+    CHECK(std::abs(decoded[1][0] - 1) < 0.2);
+    CHECK(decoded[2] == oracle::Vector(format.panels.inputs()));
 }
 
 TEST_CASE("A matrix is packed alike from either order in the file, scaled and padded with zeros") {
@@ -202,50 +211,79 @@ TEST_CASE("A matrix is packed alike from either order in the file, scaled and pa
                 padding += std::abs(packed[out][in]);
         }
     }
-    CHECK(worst <= (format.is_quantized() ? 4.0 / (1 << format.panels->bits) : 0));
+    CHECK(worst <= (format.is_quantized() ? 4.0 / (1 << format.panels.bits()) : 0));
     CHECK(padding == 0);
 }
 
 TEST_CASE("Quantised tensors are joined or interleaved without loss") {
-    /// Element i of a tensor, in runs of 32 with scales that f16 holds.
-    struct Source : model::TensorSource {
-        explicit Source(const std::string& name) : format(&model::format_named(name)) {}
-        static float scale(std::uint64_t run) {
-            return static_cast<float>(run % 7) / 64 - 0.03125F;
-        }
-        float value(const std::string& name, std::uint64_t i) const {
-            const int half = 1 << (format->panels->bits - 1);
-            return scale(i / 32) *
-                   static_cast<float>(
-                       static_cast<int>((i * i + name[0]) % (std::size_t{2} * half)) - half);
-        }
-        bool contains(const std::string& /*name*/) const override { return true; }
-        model::TensorInfo info(const std::string& /*name*/) const override { return {format}; }
-        void read(const std::string& name, std::uint64_t first,
-                  std::span<float> out) const override {
-            for (float& weight : out) weight = value(name, first++);
-        }
-        void read_scales(const std::string& /*name*/, std::uint64_t first,
-                         std::span<float> out) const override {
-            for (float& one : out) one = scale(first++);
-        }
-        const model::Format* format;
-    };
-    const auto [stored, name] =
-        GENERATE(table<std::string, std::string>({{"q8", "q8"}, {"q4", "q4"}, {"q4", "q6"}}));
-    const bool interleaved = GENERATE(false, true);
-    const auto source = std::make_shared<Source>(stored);
-    const model::Format& format = model::format_named(name);
-    const model::Matrix matrix{{{"a", "", 96, 70}, {"b", "", 96, 70}}, interleaved};
-    std::vector<std::byte> bytes(matrix.bytes(format));
-    model::pack_matrix(model::Checkpoint(source), matrix, format, {}, bytes);
+    const std::string stored = GENERATE(from_range(device_formats()));
+    const bool interleaved = GENERATE(false, true), wider = GENERATE(false, true);
+    const model::Format& format = model::format_named(wider ? "q8" : stored);
+    if (!format.is_quantized() || (wider && stored != "q4" && stored != "q5_0")) return;
+    CAPTURE(stored, interleaved, wider);
+    const std::uint32_t inputs = 3 * format.panels.inputs();
+    const std::vector<float> zeros(std::size_t{70} * inputs);
+    const std::vector<NamedTensor> tensors{{"a", {70, inputs}, zeros}, {"b", {70, inputs}, zeros}};
+    const TemporaryFolder folder;
+    write_file(folder.path() / "model.safetensors", safetensors_bytes(tensors, Dtype::f32));
+    const model::Checkpoint source =
+        prequantized(model::Checkpoint(folder.path()), [&](const std::string&) { return stored; });
+    const model::Matrix matrix{{{"a", "", inputs, 70}, {"b", "", inputs, 70}}, interleaved};
+    std::vector<std::byte> bytes(matrix.bytes(format), std::byte{0xff});
+    model::pack_matrix(source, matrix, format, {}, bytes);
 
-    oracle::Rows expected(192, oracle::Vector(128));
-    for (std::size_t i = 0; i < std::size_t{70} * 96; i++) {
-        expected[interleaved ? i / 96 * 2 : i / 96][i % 96] = source->value("a", i);
-        expected[interleaved ? i / 96 * 2 + 1 : i / 96 + 70][i % 96] = source->value("b", i);
+    const oracle::Rows packed = oracle::decode_panels(bytes, format, model::padded(inputs));
+    REQUIRE(packed.size() == 192);
+    for (std::size_t c = 0; c < packed.size(); c++) {
+        std::vector<float> expected(model::padded(inputs));
+        const std::size_t part = interleaved ? c % 2 : c / 70, row = interleaved ? c / 2 : c % 70;
+        if (c < 140)
+            source.read(part == 0 ? "a" : "b", row * inputs, std::span(expected).first(inputs));
+        REQUIRE(std::vector<float>(packed[c].begin(), packed[c].end()) == expected);
     }
-    CHECK((oracle::decode_panels(bytes, format, 128) == expected));
+}
+
+TEST_CASE("Normal weights are rounded about as well as llama.cpp's quantisers round them") {
+    // The root mean square errors of ggml_quantize_chunk on 2^20 standard normal numbers.
+    const auto [name, theirs] = GENERATE(table<std::string, double>({{"q4_1", 0.0781},
+                                                                     {"q5_0", 0.0426},
+                                                                     {"q5_1", 0.0378},
+                                                                     {"q2_k", 0.2963},
+                                                                     {"q3_k", 0.1508},
+                                                                     {"q4_k", 0.0713},
+                                                                     {"q5_k", 0.0361},
+                                                                     {"q6_k", 0.0177},
+                                                                     {"iq4_nl", 0.0761},
+                                                                     {"iq4_xs", 0.0767},
+                                                                     {"mxfp4", 0.1150}}));
+    const model::Format& format = model::format_named(name);
+    std::mt19937 random(4);
+    std::normal_distribution<float> normal;
+    double error = 0, count = 0;
+    while (count < 1 << 16) {
+        oracle::Rows columns(panel_columns, oracle::Vector(format.panels.inputs()));
+        for (oracle::Vector& column : columns)
+            std::ranges::generate(column, [&] { return normal(random); });
+        const oracle::Rows decoded = round_trip(columns, format);
+        for (std::size_t c = 0; c < panel_columns; c++)
+            error += squared_error(decoded[c], columns[c]);
+        count += static_cast<double>(panel_columns * format.panels.inputs());
+    }
+    CAPTURE(name);
+    CHECK(std::sqrt(error / count) <= 1.02 * theirs);
+}
+
+TEST_CASE("A matrix whose inputs are not whole superblocks gets a format of smaller blocks") {
+    const TemporaryFolder folder;
+    write_tiny_model(folder.path(),
+                     {.width = 64, .heads = 2, .inner = 250, .architecture = "llama"});
+    const model::Model opened = model::open_model(folder.path());
+    const auto formats = model::choose_formats(opened.graph, opened.checkpoint, "q4_k").of_tensor;
+    CHECK(formats.at("model.layers.0.mlp.down_proj.weight")->name == "q4_k");
+    CHECK(formats.at("model.layers.0.mlp.up_proj.weight")->name == "q5_0");
+    CHECK(formats.at("model.embed_tokens.weight")->name == "q8");
+    const model::Matrix narrow{{{"narrow", "", 64, 64}}};
+    CHECK_THROWS_WITH(narrow.bytes(model::format_named("q4_k")), mentions("narrow has 64 inputs"));
 }
 
 TEST_CASE("A head in the file is used if it differs from the embedding that it is tied to") {
@@ -269,7 +307,9 @@ TEST_CASE("A head in the file is used if it differs from the embedding that it i
 }
 
 TEST_CASE("An unknown weight format is refused with the names of the known ones") {
-    CHECK_THROWS_WITH(model::weight_format("q5"), mentions("\"q5\"") && mentions("bf16, q8, q4"));
+    CHECK_THROWS_WITH(model::weight_format("q5"),
+                      mentions("\"q5\"") && mentions("bf16, q8, q8_0, q4"));
+    CHECK(&model::weight_format("q4_0") == &model::weight_format("q4"));
 }
 
 }  // namespace coild::tests

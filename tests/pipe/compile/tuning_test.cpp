@@ -57,10 +57,10 @@ TEST_CASE_METHOD(Tunable, "Tuning stores its winner where the next start finds i
 }
 
 TEST_CASE_METHOD(Tunable, "A stored tuning is used, for its own format alone") {
-    write_file(file, "\xEF\xBB\xBF{\"MATMUL_ROWS\": 24,\r\n\"CHUNK_BLOCKS\": 2}");
-    CHECK_THAT(compiler_options(), mentions("-DMATMUL_ROWS=24") && mentions("-DCHUNK_BLOCKS=2"));
+    write_file(file, "\xEF\xBB\xBF{\"MATMUL_ROWS\": 24,\r\n\"STREAMS\": 2}");
+    CHECK_THAT(compiler_options(), mentions("-DMATMUL_ROWS=24") && mentions("-DSTREAMS=2"));
     options.weights = "q8";
-    CHECK_THAT(compiler_options(), !mentions("-DMATMUL_ROWS=24") && !mentions("CHUNK_BLOCKS"));
+    CHECK_THAT(compiler_options(), !mentions("-DMATMUL_ROWS=24") && !mentions("STREAMS"));
     CHECK(log.str().empty());
 }
 

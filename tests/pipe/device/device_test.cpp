@@ -68,6 +68,19 @@ TEST_CASE("Missing or garbled control groups mean no quota") {
         CHECK(quota_of("0::/\n", {{"cpu.max", text}}) == 0);
 }
 
+TEST_CASE("CPUs that share a core count once") {
+    const TemporaryFolder root;
+    for (const auto& [cpu, siblings] :
+         {std::pair("cpu0", "0,2\n"), {"cpu1", "1\n"}, {"cpu2", "0,2\n"}}) {
+        const auto folder = root.path() / "sys/devices/system/cpu" / cpu / "topology";
+        std::filesystem::create_directories(folder);
+        write_file(folder / "thread_siblings_list", siblings);
+    }
+    CHECK(count_cores(root.path(), std::vector{0U, 1U, 2U}) == 2);
+    CHECK(count_cores(root.path(), std::vector{1U, 2U}) == 2);
+    CHECK(count_cores(root.path(), std::vector{0U, 2U, 7U, 8U}) == 3);
+}
+
 TEST_CASE("The usable CPUs follow the affinity") {
     cpu_set_t before, one;
     REQUIRE(sched_getaffinity(0, sizeof before, &before) == 0);

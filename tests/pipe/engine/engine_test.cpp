@@ -19,7 +19,7 @@ TEST_CASE("A bad engine option is refused, with its name, its value and the way 
     const std::vector<std::pair<EngineOptions, std::vector<std::string>>> cases{
         {{.device = "abacus"}, {"--device", "abacus", "There are"}},
         {{.weights = "q3"}, {"q3", "q8"}},
-        {{.kv_type = "q8"}, {"--kv-type", "q8", "f16"}},
+        {{.kv_type = "q4"}, {"--kv-type", "q4", "f16"}},
         {{.storage = "cloud"}, {"--storage", "cloud", "managed"}},
         {{.kernels = "tpu"}, {"--kernels", "tpu", "gpu"}},
         {{.depth = 0}, {"--depth is 0", "1 to"}},

@@ -11,6 +11,7 @@
 #include "pipe/pack/write.h"
 #include "pipe/weights/load.h"
 #include "tests/catch.h"
+#include "tests/fixtures/prequantized.h"
 #include "tests/fixtures/safetensors_writer.h"
 #include "tests/fixtures/temporary_folder.h"
 #include "tests/fixtures/tiny_model.h"
@@ -143,40 +144,15 @@ TEST_CASE("An unquantised pack converts to another format as its source does") {
                        {packed.source, {.weights = "q8"}});
 }
 
-/// Stands for a GGUF file: a checkpoint whose matrices come as small integers with scales.
-class Prequantized final : public model::TensorSource {
-public:
-    explicit Prequantized(model::Checkpoint plain) : plain_(std::move(plain)) {}
-
-    bool contains(const std::string& name) const override { return plain_.contains(name); }
-    model::TensorInfo info(const std::string& name) const override {
-        const std::vector<std::uint64_t> shape = plain_.info(name).shape;
-        return {&model::format_named(shape.size() == 2 ? "q4" : "f32"), shape};
-    }
-    void read(const std::string& name, std::uint64_t first, std::span<float> out) const override {
-        if (info(name).shape.size() == 1) return plain_.read(name, first, out);
-        for (float& value : out) {
-            value = scale(first / 32) * (static_cast<float>(first * 7 % 13) - 8);
-            first++;
-        }
-    }
-    void read_scales(const std::string& /*name*/, std::uint64_t first,
-                     std::span<float> out) const override {
-        for (float& value : out) value = scale(first++);
-    }
-
-private:
-    static float scale(std::uint64_t run) { return static_cast<float>(1 + run % 5) / 64; }
-
-    model::Checkpoint plain_;
-};
-
 TEST_CASE("A model that came quantised keeps its values in a pack, and so can be widened") {
-    TinyModel tiny{.width = 64, .heads = 4, .inner = 96};
+    const std::string format = GENERATE("q4", "q4_k", "mxfp4");
+    TinyModel tiny{.layers = 1, .width = 64, .heads = 4, .inner = format == "q4" ? 96U : 256U};
     tiny.architecture = "llama";
     Packed packed(tiny, {});
     model::Model quantized = packed.source.model;
-    quantized.checkpoint = model::Checkpoint(std::make_shared<Prequantized>(quantized.checkpoint));
+    quantized.checkpoint = prequantized(quantized.checkpoint, [&](const std::string& name) {
+        return name.ends_with("down_proj.weight") ? format : "q4";
+    });
     packed.source = quantized;
     write_pack(test_runtime().device({}), test_workers(), packed.source, {},
                {.output = packed.path, .no_kernels = true}, {});
@@ -236,8 +212,8 @@ TEST_CASE("The options that a pack was made with hold until others are given") {
     const Packed packed({}, {.kv_type = "f16", .context = 32});
     const Source opened = open_pack(packed.path, {}, test_workers());
     const Loaded as_packed(opened, {}), overridden(opened, {.kv_type = "f32", .context = 64});
-    CHECK((as_packed.layout.kv_f16 && as_packed.layout.context == 32));
-    CHECK((!overridden.layout.kv_f16 && overridden.layout.context == 64));
+    CHECK((as_packed.layout.kv_type == KvType::f16 && as_packed.layout.context == 32));
+    CHECK((overridden.layout.kv_type == KvType::f32 && overridden.layout.context == 64));
 }
 
 }  // namespace

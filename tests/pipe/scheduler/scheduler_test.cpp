@@ -183,6 +183,19 @@ TEST_CASE("A decoding task has a row in every cycle while long prompts go throug
     CHECK(simulation.run_until_end_of(simulation.submit(run_of(1, 1, 10))) == 10);
 }
 
+TEST_CASE("A prompt gets more rows in a cycle while no task is decoding") {
+    StatePool state({.slots = 2, .kv_blocks = 64});
+    Scheduler scheduler({.max_tasks = 2, .max_rows = 40, .max_logit_rows = 8, .decoding_rows = 16},
+                        state);
+    Batch alone, shared;
+    scheduler.submit(run_of(1, 200));
+    REQUIRE(scheduler.next_batch(alone));
+    CHECK(alone.at(0).rows == 40);
+    scheduler.submit(run_of(500, 1));
+    REQUIRE(scheduler.next_batch(shared));
+    CHECK(std::vector{shared.at(0).rows, shared.at(1).rows} == std::vector{1U, 15U});
+}
+
 TEST_CASE("Tasks that outgrow the cache are preempted, and all end") {
     Simulation simulation({4, 32, 16, 8}, GENERATE(1, 2, 8));
     for (Token token = 0; token < 4; token++) simulation.submit(run_of(token, 5, 75));
