@@ -151,7 +151,7 @@ struct Tile {
     int partials;  ///< The place of the partial results of range 0, or -1 if it is not split.
 };
 
-/// There is room for the partial results of this many rows at the end of the context.
+/// There is room for the partial results of this many rows that each see a whole context.
 enum { split_rows = 8 };
 
 /// A pair is a row and one of its experts, and has the number row * chosen + rank. A group is a run

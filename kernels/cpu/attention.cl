@@ -74,7 +74,7 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
         }
         for (uint q = 0; q < listed; q++)
             seen[q] = min(positions[q] + 1 - start, (uint)range_positions);
-        // A few queries fetch as they read. Many have time to fetch the next range between passes.
+        // With many queries there are several passes, and the next range is fetched between them.
         const bool many = batch.count >= MAX_TILE_QUERIES;
         if (many && number == tile.first_range)
             fetch_blocks(work, &range, 0, RANGE_BLOCKS, last - start);

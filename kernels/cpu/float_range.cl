@@ -1,9 +1,11 @@
 // Attention over one range of a cache of floats, for up to six queries.
 #if KV_BITS != 8
 
-// A few queries wait for memory. While they read keys they fetch the values, and while they read
-// values, the next range's keys.
-#define FETCHES (queries < MAX_TILE_QUERIES)
+// A pass with few queries is bound by memory. While it reads keys it fetches the values, and while
+// it reads values, the next range's keys.
+INLINE bool fetches(uint queries) {
+    return queries < MAX_TILE_QUERIES;
+}
 
 INLINE void score_range(Work work, uint queries, uint vectors, const Query* query, uint blocks,
                         const Range* range, Scores* scores) {
@@ -15,7 +17,7 @@ INLINE void score_range(Work work, uint queries, uint vectors, const Query* quer
             FOR_PART(v) {
                 global const KvElement* line = range->blocks[first + v] + d * kv_block_tokens;
                 keys[v] = read_kvs(line);
-                if (FETCHES) PREFETCH(line + kv_values(work));
+                if (fetches(queries)) PREFETCH(line + kv_values(work));
             }
             FOR_QUERIES(q)
             FOR_PART(v) tile[q][v] = fma((float16)(query[q].at[d]), keys[v], tile[q][v]);
@@ -34,7 +36,7 @@ INLINE void mix_position(Work work, uint queries, uint vectors, uint first, uint
     float16 values[4];
     FOR_HEAD_PART(v) {
         values[v] = read_kvs(range->blocks[block] + kv_values(work) + offset + v * 16);
-        if (FETCHES && (KV_BITS == 32 || v % 2 == 0))
+        if (fetches(queries) && (KV_BITS == 32 || v % 2 == 0))
             PREFETCH(range->blocks[RANGE_BLOCKS + block] + offset + v * 16);
     }
     FOR_QUERIES(q) FOR_HEAD_PART(v) {

@@ -155,7 +155,7 @@ INLINE void write_panel_row(uint mode, uint panel, const float16* values, global
 
 INLINE void multiply(int format, Work work, RowMap map, global const char* in,
                      global const char* matrix, global const float* bias, global float* out) {
-    // One for each row or for each column: there is never more than one of both.
+    // One for each row or for each panel: there is never more than one of both.
     float16 sums[PAD(MATMUL_ROWS, matrix_unit_rows)][PANEL_VECTORS];
     const uint count = work.count * work.columns;
     for (uint i = 0; i < count; i++)

@@ -16,7 +16,7 @@
 #define TILE_VECTORS (WIDE_REGISTERS ? 4 : 1)
 #endif
 
-// From this many rows on, a product or attention takes AMX's tiles, where there are any.
+// From this many rows or queries on, integer dot products go to the matrix unit, if there is one.
 #ifndef AMX_ROWS
 #define AMX_ROWS 16
 #endif

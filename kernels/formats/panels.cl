@@ -4,7 +4,7 @@
 
 #define PLANE_BYTES (panel_columns * 4)
 
-// As in model/quant/coding.h. A level's `table` holds it plus `zero`, as bytes.
+// As in model/quant/coding.h. `table` has 16 bytes, each a level plus `zero`.
 typedef struct {
     uint bits, has_minimum, factor_bits, group_inputs, scale_is_exponent;
     uint zero, largest;  // The byte that read_quad() gives for the level 0, and its largest.
@@ -13,8 +13,8 @@ typedef struct {
 
 // All zeros for a format of floats.
 INLINE Coding coding_of(int format) {
-#define RETURN_CODING(name, ...) \
-    if (format == format_##name) return (Coding){__VA_ARGS__};
+#define RETURN_CODING(name, coding) \
+    if (format == format_##name) return coding;
     QUANTIZED_FORMATS(RETURN_CODING)
     return (Coding){0};
 }

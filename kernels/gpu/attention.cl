@@ -107,7 +107,7 @@ INLINE void attention_item(Work work, global const struct Row* rows,
     local float* weights = work.shared + 2 * TEAM;  // What lies before is for the team's folds.
     local Query* query = (local Query*)(weights + range_positions);
     if (LANE == 0) {
-        Query own;
+        Query own = {0};
         load_query(work, queries + tile.first * work.params.inputs + head, &own);
         *query = own;
     }

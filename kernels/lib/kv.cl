@@ -53,7 +53,8 @@ INLINE global float* value_scales(Work work, global const KvElement* block) {
     return key_scales(work, block) + kv_block_tokens;
 }
 
-// The size of the Hadamard matrices that spread() uses: the largest power of two in the stride.
+// The size of the Hadamard matrices that spread() uses: the largest power of two that divides the
+// stride.
 INLINE uint spread_size(Work work) {
     return head_stride(work) & -head_stride(work);
 }

@@ -2,19 +2,14 @@
 // but its own values, so a row's bits do not depend on its batch. A row is `chosen` parts of
 // `inputs` floats, each of which starts a segment.
 
-INLINE void quantize_blocks_of(global const float16* in, uint blocks,
-                               global struct QuantBlocks* out) {
-    for (uint b = 0; b < blocks; b++) {
-        const float16 low = in[2 * b], high = in[2 * b + 1];
-        const Rounding rounding =
-            rounding_for(larger_magnitudes(larger_magnitudes(0, low), high), 127);
-        const int16 low_quants = round_with(rounding, low),
-                    high_quants = round_with(rounding, high);
-        vstore4(as_quads(low_quants), 2 * b, out->quants);
-        vstore4(as_quads(high_quants), 2 * b + 1, out->quants);
-        out->scales[b] = rounding.scale;
-        out->sums[b] = fold_int_sum16(low_quants + high_quants);
-    }
+INLINE void quantize_block(global const float16* in, uint b, global struct QuantBlocks* out) {
+    const float16 low = in[2 * b], high = in[2 * b + 1];
+    const Rounding rounding = rounding_for(larger_magnitudes(larger_magnitudes(0, low), high), 127);
+    const int16 low_quants = round_with(rounding, low), high_quants = round_with(rounding, high);
+    vstore4(as_quads(low_quants), 2 * b, out->quants);
+    vstore4(as_quads(high_quants), 2 * b + 1, out->quants);
+    out->scales[b] = rounding.scale;
+    out->sums[b] = fold_int_sum16(low_quants + high_quants);
 }
 
 INLINE void quantize_superblock(global const float16* in, global struct QuantSuperblock* out) {
@@ -38,16 +33,19 @@ INLINE void quantize_superblock(global const float16* in, global struct QuantSup
 
 INLINE void quantize_item(Work work, global const float* in, global struct QuantBlocks* out) {
     const uint inputs = work.params.inputs, segments = PAD(inputs, segment_inputs) / segment_inputs;
-    const uint row_segments = segments * work.params.chosen;
-    for (uint s = work.first * row_segments + LANE; s < (work.first + work.count) * row_segments;
-         s += TEAM) {
-        const uint first = s % segments * segment_inputs;
-        global const float16* values =
-            (global const float16*)(in + (size_t)(s / segments) * inputs + first);
-        if (work.params.mode == quantize_superblocks)
-            quantize_superblock(values, (global void*)(out + s));
-        else
-            quantize_blocks_of(values, min(inputs - first, (uint)segment_inputs) / block_inputs,
-                               out + s);
+    const uint end = (work.first + work.count) * work.params.chosen;
+    for (size_t part = work.first * work.params.chosen; part < end; part++) {
+        global const float16* values = (global const float16*)(in + part * inputs);
+        global struct QuantBlocks* rounded = out + part * segments;
+        if (work.params.mode == quantize_superblocks) {
+            for (uint s = LANE; s < segments; s += TEAM)
+                quantize_superblock(values + s * (segment_inputs / 16),
+                                    (global void*)(rounded + s));
+            continue;
+        }
+        for (uint b = LANE; b < inputs / block_inputs; b += TEAM) {
+            const uint s = b / segment_blocks;
+            quantize_block(values + s * (segment_inputs / 16), b % segment_blocks, rounded + s);
+        }
     }
 }

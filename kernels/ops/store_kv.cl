@@ -20,27 +20,6 @@ INLINE void store_position(Work work, Head* key, const Head* value, global KvEle
     for (uint d = 0; d < head_stride(work); d++) values[4 * d] = rounded.quants.at[d] + 128;
 }
 
-#else
-
-INLINE void store_position(Work work, Head* key, const Head* value, global KvElement* block,
-                           uint place) {
-    FOR_HEAD_VECTORS(v) {
-        union {
-            float16 aligned;
-            KvElement at[16];
-        } keys, values;
-        encode_kvs(key->vectors[v], keys.at);
-        encode_kvs(value->vectors[v], values.at);
-        UNROLL for (uint i = 0; i < 16; i++) block[(v * 16 + i) * kv_block_tokens + place] =
-            keys.at[i];
-        UNROLL for (uint i = 0; i < 16; i++) {
-            block[kv_values(work) + place * head_stride(work) + v * 16 + i] = values.at[i];
-        }
-    }
-}
-
-#endif
-
 INLINE void store_kv_item(Work work, global const struct Row* rows, global const uint* tables,
                           global const float* all_keys, global const float* all_values,
                           global KvElement* cache) {
@@ -55,3 +34,45 @@ INLINE void store_kv_item(Work work, global const struct Row* rows, global const
                        row.position % kv_block_tokens);
     }
 }
+
+#else
+
+typedef union {
+    float16 aligned;
+    KvElement at[16];
+} KvElements;
+
+// Dimensions d to d + 15 of a head as the cache stores them, with zeros past the head's width.
+INLINE KvElements encode_head(Work work, global const float* head, uint d) {
+    float values[16];
+    UNROLL for (uint i = 0; i < 16; i++) {
+        values[i] = work.head_width % 16 == 0 || d + i < work.head_width ? head[d + i] : 0.0f;
+    }
+    KvElements encoded;
+    encode_kvs(vload16(0, values), encoded.at);
+    return encoded;
+}
+
+INLINE void store_kv_item(Work work, global const struct Row* rows, global const uint* tables,
+                          global const float* all_keys, global const float* all_values,
+                          global KvElement* cache) {
+    const uint parts = head_stride(work) / 16;
+    for (uint part = LANE; part < work.count * parts; part += TEAM) {
+        const uint r = work.first + part / parts, d = part % parts * 16;
+        const struct Row row = rows[r];
+        const uint head = work.column * work.head_width;
+        const KvElements keys = encode_head(work, all_keys + r * work.params.inputs + head, d);
+        const KvElements values =
+            encode_head(work, all_values + r * work.params.second_inputs + head, d);
+
+        global KvElement* block =
+            cache + kv_offset(work, tables, row.slot, work.column, row.position);
+        const uint place = row.position % kv_block_tokens;
+        UNROLL for (uint i = 0; i < 16; i++) block[(d + i) * kv_block_tokens + place] = keys.at[i];
+        UNROLL for (uint i = 0; i < 16; i++) {
+            block[kv_values(work) + place * head_stride(work) + d + i] = values.at[i];
+        }
+    }
+}
+
+#endif

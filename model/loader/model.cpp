@@ -74,6 +74,16 @@ void warn_of_unused_settings(JsonValue generation, std::vector<std::string>& war
         fmt::format("generation_config.json sets {}, which coild does not follow.", names));
 }
 
+void warn_of_mixed_experts(Model& model) {
+    for (const op::Linear& matrix : model.graph.matrices()) {
+        if (matrix.experts == 0 || model.checkpoint.info(matrix.weights).format->panels) continue;
+        model.warnings.push_back(fmt::format(
+            "{} comes as two halves of different types, so it is rounded again: to q8, unless "
+            "--weights says otherwise.",
+            matrix.weights));
+    }
+}
+
 JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
     if (!files.contains("config.json")) {
         fail("{} has no config.json. A model's folder holds that, the weights and the tokenizer.",
@@ -117,6 +127,7 @@ Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpo
     const JsonFile generation = parse_model_file(origin, model.files, "generation_config.json");
     model.generation = read_generation(config.root(), generation.root(), architecture, model);
     warn_of_unused_settings(generation.root(), model.warnings);
+    warn_of_mixed_experts(model);
     return model;
 }
 

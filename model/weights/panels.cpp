@@ -80,6 +80,13 @@ void pack_by_output(const Checkpoint& checkpoint, const Matrix& matrix, PanelWri
     }
 }
 
+bool holds_blocks_of(const Checkpoint& checkpoint, const op::Linear& part, const Format& format) {
+    const Coding *coding = format.coding(),
+                 *stored = checkpoint.info(part.weights).format->coding();
+    return coding != nullptr && stored != nullptr && coding->holds(*stored) && !part.inputs_first &&
+           part.inputs % coding->inputs() == 0;
+}
+
 }  // namespace
 
 std::vector<Matrix::Strand> Matrix::strands() const {
@@ -134,12 +141,9 @@ std::size_t Matrix::bytes(const Format& format) const {
 }
 
 bool keeps_quants(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format) {
-    const Coding* coding = format.coding();
-    return coding != nullptr && matrix.inputs() % coding->inputs() == 0 &&
-           std::ranges::all_of(matrix.parts, [&](const op::Linear& part) {
-               const Coding* stored = checkpoint.info(part.weights).format->coding();
-               return !part.inputs_first && stored != nullptr && coding->holds(*stored);
-           });
+    return std::ranges::all_of(matrix.parts, [&](const op::Linear& part) {
+        return holds_blocks_of(checkpoint, part, format);
+    });
 }
 
 void repack_matrix(const ReadQuants& read, const Matrix& matrix, const Format& format,
@@ -163,7 +167,7 @@ void repack_matrix(const ReadQuants& read, const Matrix& matrix, const Format& f
             for (std::size_t c = index < row_blocks ? columns : 0; c < panel_columns; c++)
                 panels.put(zeros, c, block);
             for (std::size_t s = 0; s < strands.size() && index < row_blocks; s++) {
-                for (std::size_t r = 0; r < strands[s].outputs; r++) {
+                for (std::size_t r = 0; sources[s] && r < strands[s].outputs; r++) {
                     sources[s](r * row_blocks + index, quants);
                     panels.put(quants, strands[s].first_column + r * strands[s].step, block);
                 }
@@ -174,18 +178,22 @@ void repack_matrix(const ReadQuants& read, const Matrix& matrix, const Format& f
 
 void pack_matrix(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format,
                  std::span<const float> input_scales, std::span<std::byte> out) {
-    if (input_scales.empty() && keeps_quants(checkpoint, matrix, format)) {
-        const auto read = [&](const op::Linear& part, std::uint64_t first, std::size_t count) {
-            return checkpoint.read_quants(part.weights, first, count);
-        };
-        return repack_matrix(read, matrix, format, out);
+    const auto is_kept = [&](const op::Linear& part) {
+        return input_scales.empty() && holds_blocks_of(checkpoint, part, format);
+    };
+    if (!std::ranges::all_of(matrix.parts, is_kept)) {
+        PanelWriter writer{format.panels, input_scales, out, matrix.panels(),
+                           padded(matrix.inputs()) / format.panels.inputs()};
+        if (matrix.parts.front().inputs_first)
+            pack_by_input(checkpoint, matrix.parts.front(), writer);
+        else
+            pack_by_output(checkpoint, matrix, writer);
     }
-    PanelWriter writer{format.panels, input_scales, out, matrix.panels(),
-                       padded(matrix.inputs()) / format.panels.inputs()};
-    if (matrix.parts.front().inputs_first)
-        pack_by_input(checkpoint, matrix.parts.front(), writer);
-    else
-        pack_by_output(checkpoint, matrix, writer);
+    if (std::ranges::none_of(matrix.parts, is_kept)) return;
+    const auto read = [&](const op::Linear& part, std::uint64_t first, std::size_t count) {
+        return is_kept(part) ? checkpoint.read_quants(part.weights, first, count) : nullptr;
+    };
+    repack_matrix(read, matrix, format, out);
 }
 
 }  // namespace coild::model

@@ -44,6 +44,7 @@ struct Matrix {
 bool keeps_quants(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format);
 
 /// Gives `count` of a part's blocks from number `first` on, which count along its outputs' rows.
+/// Null leaves the part's columns as they are.
 using ReadQuants =
     std::function<QuantBlocks(const op::Linear& part, std::uint64_t first, std::size_t count)>;
 
@@ -52,8 +53,8 @@ void repack_matrix(const ReadQuants& read, const Matrix& matrix, const Format& f
                    std::span<std::byte> out);
 
 /// Reads a matrix into `out`, holding only a strip of it as floats at a time. Unless `input_scales`
-/// is empty, each weight is first multiplied by its input's entry. Otherwise a matrix that
-/// keeps_quants() is not rounded again.
+/// is empty, each weight is first multiplied by its input's entry. Otherwise a part whose blocks
+/// `format` holds is not rounded again.
 void pack_matrix(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format,
                  std::span<const float> input_scales, std::span<std::byte> out);
 

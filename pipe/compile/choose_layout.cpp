@@ -18,8 +18,8 @@ constexpr std::uint64_t default_kv_cap_bytes = std::uint64_t{2} << 30;
 /// How many rows of logits a cycle has room for, beyond one for each task.
 constexpr std::uint32_t scored_rows = 64;
 
-/// A cycle's rows while no task is decoding, and while one waits for its next token. Beyond the
-/// first, a product's rows no longer fit a CPU's cache.
+/// A cycle's rows while no task is decoding, and while one waits for its next token. More than 256
+/// gain nothing, as a product's inputs then no longer fit a CPU's cache.
 constexpr std::pair<std::uint32_t, std::uint32_t> default_rows{256, 128};
 
 std::uint32_t in_range(std::string_view name, std::int64_t value, std::uint32_t highest) {
@@ -120,7 +120,7 @@ void choose_tiles(Layout& layout, const model::op::Attend& attention, const Devi
     }
     // With many cores, smaller groups of rows leave enough work items for all of them.
     const bool few_cores = units <= 4;
-    layout.matmul_rows = in_range("MATMUL_ROWS", take("MATMUL_ROWS", few_cores ? 256 : 48), 512);
+    layout.matmul_rows = in_range("MATMUL_ROWS", take("MATMUL_ROWS", few_cores ? 256 : 48), 256);
     const std::uint32_t tile_rows = (few_cores ? 96 : 48) * attention.kv_heads / attention.heads;
     layout.attention_rows =
         in_range("ATTENTION_ROWS", take("ATTENTION_ROWS", std::max(tile_rows, 1U)), 256);

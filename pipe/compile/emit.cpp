@@ -173,7 +173,8 @@ private:
 
     void emit(const Attention& attention) {
         const model::op::Attend& sizes = attention.sizes;
-        const std::size_t ranges = (layout_.context - 1) / range_positions + 1;
+        const bool splits = layout_.attention_pieces > 1;
+        const std::size_t ranges = splits ? (layout_.context - 1) / range_positions + 1 : 1;
         const std::size_t partial_floats = (sizes.head_width + 15) / 16 * 16 + 16;
         const BufferId partials =
             scratch("partials", split_rows * ranges * sizes.heads * partial_floats * sizeof(float));

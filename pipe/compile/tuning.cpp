@@ -16,12 +16,11 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
     std::vector<Defines> candidates;
     for (const auto& [rows, vectors] : {std::pair(3, 1), {6, 1}, {4, 2}, {8, 2}, {3, 4}, {5, 4}})
         candidates.push_back({{"TILE_ROWS", rows}, {"TILE_VECTORS", vectors}});
-    for (const auto& [name, value] : {std::pair("MATMUL_ROWS", 32),
-                                      {"MATMUL_ROWS", 128},
-                                      {"ATTENTION_ROWS", 12},
-                                      {"AMX_ROWS", 1000},
-                                      {"FUSE", 0}})
+    for (const auto& [name, value] :
+         {std::pair("MATMUL_ROWS", 32), {"MATMUL_ROWS", 128}, {"ATTENTION_ROWS", 12}, {"FUSE", 0}})
         candidates.push_back({{name, value}});
+    if (layout.tuning.contains("DOT_AMX") && layout.tuning.at("DOT_AMX") != 0)
+        candidates.push_back({{"AMX_ROWS", 1000}});
     for (const auto& [streams, bytes] :
          {std::pair(1, 0), {1, 1024}, {1, 2048}, {1, 8192}, {2, 0}, {2, 512}, {4, 512}})
         candidates.push_back({{"STREAMS", streams}, {"PREFETCH_BYTES", bytes}});

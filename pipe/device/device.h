@@ -29,7 +29,7 @@ Storage default_storage(const cl::Device& device);
 struct HostFeatures {
     bool system_calls = false;  ///< Those of Linux on x86-64.
     bool vnni = false;          ///< AVX-512's byte dot product.
-    bool amx = false;           ///< The matrix unit's, which Linux has allowed this process to use.
+    bool amx = false;           ///< Intel's matrix unit, if Linux lets this process use it.
 };
 
 /// An open device, with the one in-order queue that all work goes through.

@@ -39,7 +39,7 @@ struct Layout {
     std::uint32_t max_logit_rows = 0;
 
     std::uint32_t team = 1;       ///< The lanes that do one work item: 1 in the CPU kernels.
-    bool exact_division = false;  ///< Whether the device offers to round it and roots correctly.
+    bool exact_division = false;  ///< Whether the device can round quotients and roots correctly.
     std::uint32_t matmul_rows = 0;
     std::uint32_t attention_rows = 0;
     /// A few long decoding rows are split into this many tiles, to keep the whole device busy.

@@ -42,7 +42,8 @@ std::string format_definitions(const Plan& plan) {
         if (!format.is_quantized())
             floats += fmt::format(" X({}, {})", format.name, format.panels.bits());
         else if (std::ranges::count(plan.variants, &format, &Variant::format) != 0)
-            quantized += fmt::format(" X({}, {})", format.name, coding_members(*format.coding()));
+            quantized += fmt::format(" X({}, ((Coding){{{}}}))", format.name,
+                                     coding_members(*format.coding()));
     }
     return fmt::format(
         "enum {{ format_none = -1{} }};\n#define FLOAT_FORMATS(X){}\n#define "

@@ -147,7 +147,8 @@ void Scheduler::fill(VersionId version, Batch& batch) {
 std::uint32_t Scheduler::draft_rows_each() const {
     if (decoding_.empty() || !prompting_.empty() || !state_.has_room_for_drafts(running_.size()))
         return 0;
-    const std::uint32_t rows = std::min(limits_.speculation, limits_.max_logit_rows);
+    const std::uint32_t rows =
+        std::min({limits_.speculation, limits_.max_logit_rows, limits_.decoding_rows});
     const auto each = static_cast<std::uint32_t>(rows / decoding_.size());
     return std::clamp<std::uint32_t>(each, 1, 1 + kernels::max_drafts) - 1;
 }

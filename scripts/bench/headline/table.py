@@ -95,7 +95,7 @@ def main() -> None:
             for rows, note in GROUPS[group](run):
                 results.Results(group, machine, options.avx2, rows, note).save(file)
                 files.append(file)
-        except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
+        except (RuntimeError, SystemExit, OSError, subprocess.CalledProcessError) as error:
             # One group's failure should not cost a long run the groups after it.
             print(f"The group {group} failed: {error}", file=sys.stderr)
             failed.append(group)

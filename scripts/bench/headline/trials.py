@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from scripts.bench import cpu, work
-from scripts.bench.engine import OPENVINO, Conditions, Spec
+from scripts.bench.engine import Conditions, Spec
 from scripts.bench.headline.jobs import Job
 from scripts.bench.headline.peers import Candidates
 from scripts.bench.turns import Engines, Turn, shown
@@ -31,9 +31,9 @@ def figures(turn: Turn, conditions: Conditions) -> dict[str, float]:
     if key not in kept:
         try:
             with Engines(conditions) as engines:
-                if turn.spec.engine == OPENVINO:
-                    engines.take(turn)  # It compiles kernels for each new length of prompt.
-                kept[key] = engines.take(turn)
+                # The better of two counts. In its first, OpenVINO also compiles kernels.
+                first, second = engines.take(turn), engines.take(turn)
+                kept[key] = {part: max(first[part], second[part]) for part in first}
         except RuntimeError as error:
             print(f"This trial failed: {turn}\n{error}", file=sys.stderr)
             return {}

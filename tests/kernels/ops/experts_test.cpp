@@ -102,7 +102,8 @@ TEST_CASE("sort_pairs puts each pair in one group of its expert, and makes no em
 }
 
 TEST_CASE("The experts add to each row the weighted sum of what its own experts make of it") {
-    const std::string family = EACH_FAMILY, format = GENERATE("experts-f32", "experts-q8");
+    const std::string family = EACH_FAMILY,
+                      format = GENERATE("experts-f32", "experts-q8", "experts-q4_k");
     const std::size_t rows = GENERATE(1, 2, 13);
     CAPTURE(family, format, rows);
     Rig& rig = Rig::shared(family, format);
@@ -122,9 +123,11 @@ TEST_CASE("The experts add to each row the weighted sum of what its own experts 
             for (std::size_t i = 0; i < made.size(); i++)
                 expected[i] += residual_multiplier * routes[r][chosen + j] * made[i];
         }
-        // An element is about 0.3, and four roundings to 8 bits move it by about a hundredth of
-        // that. The bound is some six times as much, and far below what a wrong expert would do.
-        require_close(out[r], expected, format == "experts-q8" ? 0.02 : 1e-5);
+        // Up to four roundings to 8 bits move an element by about a hundredth of the usual size.
+        // The bound is some six times as much, and far below what a wrong expert would do.
+        const double size = std::sqrt(oracle::multiply({expected}, expected)[0] /
+                                      static_cast<double>(expected.size()));
+        require_close(out[r], expected, format == "experts-f32" ? 1e-5 : 0.07 * size);
     }
 }
 

@@ -107,8 +107,8 @@ TEST_CASE("The GPU kernels give a task the same bits alone as among others") {
 }
 
 TEST_CASE("The CPU kernels and the GPU kernels give the same bits") {
-    const std::string format =
-        GENERATE("f32", "f16", "bf16", "q8", "q4", "mixed", "experts-f32", "experts-q8");
+    const std::string format = GENERATE("f32", "f16", "bf16", "q8", "q4", "mixed", "experts-f32",
+                                        "experts-q8", "experts-q4_k");
     CAPTURE(format);
     require_same_runs(Rig::shared("cpu", format), Rig::shared("gpu", format));
 }

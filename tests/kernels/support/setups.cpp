@@ -75,6 +75,22 @@ Setup setup_for(const std::string& kernels, const std::string& weights) {
                        .architecture = "granitemoe",
                        .experts = 13,
                        .chosen = 9};
+        if (weights == "experts-q4_k") {
+            setup.model = {.layers = 1,
+                           .width = 256,
+                           .heads = 4,
+                           .inner = 256,
+                           .context = 40,
+                           .architecture = "granitemoe",
+                           .experts = 5,
+                           .chosen = 3};
+            setup.change = [](model::Model& opened) {
+                opened.checkpoint = prequantized(opened.checkpoint, [](const std::string& name) {
+                    return name.ends_with("_linear.weight") ? "q4_k" : "f32";
+                });
+            };
+            setup.options.weights = "";
+        }
         setup.tokens = tiny_tokenizer_size;
         setup.options.tuning = {{"MATMUL_ROWS", 7}};
         return setup;

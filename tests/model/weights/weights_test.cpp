@@ -243,6 +243,28 @@ TEST_CASE("Quantised tensors are joined or interleaved without loss") {
     }
 }
 
+TEST_CASE("A quantised tensor loses nothing when one that it is joined to must be rounded") {
+    const TemporaryFolder folder;
+    const std::vector<float> ones(std::size_t{8} * 256, 1);
+    const std::vector<NamedTensor> tensors{{"a", {8, 256}, ones}, {"b", {8, 256}, ones}};
+    write_file(folder.path() / "model.safetensors", safetensors_bytes(tensors, Dtype::f32));
+    const model::Checkpoint source =
+        prequantized(model::Checkpoint(folder.path()),
+                     [](const std::string& name) { return name == "a" ? "f32" : "q4_k"; });
+    const model::Format& format = model::format_named("q4_k");
+    const model::Matrix matrix{{{"a", "", 256, 8}, {"b", "", 256, 8}}, true};
+    std::vector<std::byte> bytes(matrix.bytes(format));
+    model::pack_matrix(source, matrix, format, {}, bytes);
+
+    const oracle::Rows packed = oracle::decode_panels(bytes, format, 256);
+    std::vector<float> kept(256);
+    for (std::size_t row = 0; row < 8; row++) {
+        source.read("b", row * 256, kept);
+        CHECK(std::abs(packed[2 * row][row] - 1) < 0.01);
+        CHECK(std::vector<float>(packed[2 * row + 1].begin(), packed[2 * row + 1].end()) == kept);
+    }
+}
+
 TEST_CASE("Normal weights are rounded about as well as llama.cpp's quantisers round them") {
     // The root mean square errors of ggml_quantize_chunk on 2^20 standard normal numbers.
     const auto [name, theirs] = GENERATE(table<std::string, double>({{"q4_1", 0.0781},
