@@ -115,7 +115,7 @@ INLINE void attend_tile(Work work, uint queries, uint vectors, const Query* quer
 #if USE_AMX
 
 INLINE bool takes_matrix_unit(Work work, uint queries) {
-    return head_stride(work) % 64 == 0 && queries >= LARGER(AMX_ROWS, matrix_unit_rows);
+    return head_stride(work) % 64 == 0 && queries >= matrix_unit_rows;
 }
 
 INLINE void begin_range(Work work, Range* range, uint queries) {

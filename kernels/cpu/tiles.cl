@@ -16,9 +16,9 @@
 #define TILE_VECTORS (WIDE_REGISTERS ? 4 : 1)
 #endif
 
-// From this many rows or queries on, integer dot products go to the matrix unit, if there is one.
+// From this many rows on, a quantised product takes the matrix unit, if there is one.
 #ifndef AMX_ROWS
-#define AMX_ROWS 16
+#define AMX_ROWS 24
 #endif
 
 // A single row is bound by memory. It reads this many panels side by side, and fetches this far
