@@ -27,11 +27,13 @@ void Coding::dequantize(const Quants& quants, float* out) const {
     for (std::size_t group = 0; group < groups(); group++) {
         float scale = scale_value(quants.scale);
         float minimum = has_minimum ? widen_f16(quants.minimum) : 0;
-        if (is_superblock()) scale *= quants.factors[group];
-        if (is_superblock() && has_minimum) minimum *= quants.factors[groups() + group];
+        if (is_superblock()) scale *= static_cast<float>(quants.factors[group]);
+        if (is_superblock() && has_minimum)
+            minimum *= static_cast<float>(quants.factors[groups() + group]);
         for (std::size_t k = group * group_inputs; k < (group + 1) * group_inputs; k++) {
             const std::int8_t level = quants.levels[k];
-            out[k] = scale * (table != nullptr ? (*table)[level] : level) - minimum;
+            out[k] =
+                scale * static_cast<float>(table != nullptr ? (*table)[level] : level) - minimum;
         }
     }
 }

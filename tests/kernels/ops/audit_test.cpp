@@ -46,7 +46,7 @@ pipe::Checksum cache_checksum(const Rig& rig, pipe::BufferId cache, std::uint32_
         if (position < first || position > last) continue;
         const std::size_t block_bytes = layout.kv_block_bytes(1, rig.attention().head_width);
         const std::byte* block =
-            &bytes[index / (2 * half) * std::min(layout.kv_blocks, 32U) * block_bytes];
+            &bytes[block_bytes * (index / (2 * half)) * std::min(layout.kv_blocks, 32U)];
         const auto word =
             std::bit_cast<std::uint32_t>(cached_value(layout.kv_type, block, stride, i));
         COILD_ADD_WORD(std::uint32_t, low, high, word, index)

@@ -226,8 +226,8 @@ TEST_CASE("Quantised tensors are joined or interleaved without loss") {
     const std::vector<NamedTensor> tensors{{"a", {70, inputs}, zeros}, {"b", {70, inputs}, zeros}};
     const TemporaryFolder folder;
     write_file(folder.path() / "model.safetensors", safetensors_bytes(tensors, Dtype::f32));
-    const model::Checkpoint source =
-        prequantized(model::Checkpoint(folder.path()), [&](const std::string&) { return stored; });
+    const model::Checkpoint source = prequantized(
+        model::Checkpoint(folder.path()), [&](const std::string&) { return std::string(stored); });
     const model::Matrix matrix{{{"a", "", inputs, 70}, {"b", "", inputs, 70}}, interleaved};
     std::vector<std::byte> bytes(matrix.bytes(format), std::byte{0xff});
     model::pack_matrix(source, matrix, format, {}, bytes);
