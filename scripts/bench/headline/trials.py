@@ -2,15 +2,17 @@
 
 import json
 import sys
+import time
 from dataclasses import dataclass
 
 from scripts.bench import cpu, work
-from scripts.bench.engine import Conditions, Spec
+from scripts.bench.engine import OPENVINO, Conditions, Spec
 from scripts.bench.headline.jobs import Job
 from scripts.bench.headline.peers import Candidates
 from scripts.bench.turns import Engines, Turn, shown
 
 FILE = work.ROOT / "trials.json"
+NOISY_S = 10  # A shorter trial is taken twice, and the better figure counts.
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,11 @@ def figures(turn: Turn, conditions: Conditions) -> dict[str, float]:
     if key not in kept:
         try:
             with Engines(conditions) as engines:
-                # The better of two counts. In its first, OpenVINO also compiles kernels.
-                first, second = engines.take(turn), engines.take(turn)
+                began = time.perf_counter()
+                first = second = engines.take(turn)
+                # OpenVINO spends part of its first turn on compiling kernels.
+                if time.perf_counter() - began < NOISY_S or turn.spec.engine == OPENVINO:
+                    second = engines.take(turn)
                 kept[key] = {part: max(first[part], second[part]) for part in first}
         except RuntimeError as error:
             print(f"This trial failed: {turn}\n{error}", file=sys.stderr)
