@@ -17,7 +17,7 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
     for (const auto& [rows, vectors] : {std::pair(3, 1), {6, 1}, {4, 2}, {8, 2}, {3, 4}, {5, 4}})
         candidates.push_back({{"TILE_ROWS", rows}, {"TILE_VECTORS", vectors}});
     for (const auto& [name, value] :
-         {std::pair("MATMUL_ROWS", 32), {"MATMUL_ROWS", 128}, {"ATTENTION_ROWS", 12}, {"FUSE", 0}})
+         {std::pair("MATMUL_ROWS", 24), {"MATMUL_ROWS", 128}, {"ATTENTION_ROWS", 12}, {"FUSE", 0}})
         candidates.push_back({{name, value}});
     if (layout.tuning.contains("DOT_AMX") && layout.tuning.at("DOT_AMX") != 0)
         candidates.push_back({{"AMX_ROWS", 1000}});
