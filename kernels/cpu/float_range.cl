@@ -19,8 +19,9 @@ INLINE void score_range(Work work, uint queries, uint vectors, const Query* quer
                 keys[v] = read_kvs(line);
                 if (fetches(queries)) PREFETCH(line + kv_values(work));
             }
-            FOR_QUERIES(q)
-            FOR_PART(v) tile[q][v] = fma((float16)(query[q].at[d]), keys[v], tile[q][v]);
+            FOR_QUERIES(q) {
+                FOR_PART(v) tile[q][v] = fma((float16)(query[q].at[d]), keys[v], tile[q][v]);
+            }
         }
         FOR_QUERIES(q) FOR_PART(v) scores[q].vectors[first + v] = tile[q][v];
     }

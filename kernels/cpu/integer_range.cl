@@ -22,7 +22,8 @@ INLINE void score_range(Work work, uint queries, uint vectors, const Query* quer
             PREFETCH(key_scales(work, range->blocks[RANGE_BLOCKS + first + v]) +
                      i * kv_block_tokens);
         }
-        for (uint quad = 0; quad < head_stride(work) / 4; quad += 2) FOR_PART(v) {
+        for (uint quad = 0; quad < head_stride(work) / 4; quad += 2) {
+            FOR_PART(v) {
                 global const uint16* line = (global const uint16*)range->blocks[first + v] + quad;
                 const uint16 keys[2] = {line[0], line[1]};
                 UNROLL for (uint i = 0; i < 2; i++)
@@ -32,6 +33,7 @@ INLINE void score_range(Work work, uint queries, uint vectors, const Query* quer
                     tile[q][v] = dot_add(KV_DOT, tile[q][v], keys, quants, dot_factor(KV_DOT, 1));
                 }
             }
+        }
         FOR_QUERIES(q) FOR_PART(v) scores[q].dots[first + v] = tile[q][v];
     }
 }
@@ -80,7 +82,8 @@ INLINE void mix_range(Work work, uint queries, uint vectors, const Weights* weig
         FOR_QUERIES(q) FOR_PART(v) tile[q][v] = 0;
         _Pragma("nounroll") for (uint digit = 0; digit < 2; digit++) {
             FOR_QUERIES(q) FOR_PART(v) tile[q][v] <<= 7;
-            for (uint quad = 0; quad < blocks * 4; quad += 2) FOR_HEAD_PART(v) {
+            for (uint quad = 0; quad < blocks * 4; quad += 2) {
+                FOR_HEAD_PART(v) {
                     const uint at = quad % 4 * line + first + v;
                     global const uint16* start =
                         (global const uint16*)(range->blocks[quad / 4] + kv_values(work));
@@ -93,10 +96,11 @@ INLINE void mix_range(Work work, uint queries, uint vectors, const Weights* weig
                             dot_add(KV_DOT, tile[q][v], values, quants, dot_factor(KV_DOT, 1));
                     }
                 }
+            }
         }
-        FOR_QUERIES(q)
-        FOR_HEAD_PART(v)
-        mixes[q].sums.vectors[first + v] = weighted_values(tile[q][v], weights + q);
+        FOR_QUERIES(q) FOR_HEAD_PART(v) {
+            mixes[q].sums.vectors[first + v] = weighted_values(tile[q][v], weights + q);
+        }
     }
 }
 

@@ -31,8 +31,9 @@ INLINE uint head_stride(Work work) {
 
 // Reads a head times `scale`, with zeros past its width.
 INLINE void load_head(Work work, global const float* source, float scale, Head* head) {
-    FOR_HEAD_VECTORS(v)
-    head->vectors[v] = v < work.head_width / 16 ? vload16(v, source) * scale : 0.0f;
+    FOR_HEAD_VECTORS(v) {
+        head->vectors[v] = v < work.head_width / 16 ? vload16(v, source) * scale : 0.0f;
+    }
     for (uint d = work.head_width / 16 * 16; d < work.head_width; d++)
         head->at[d] = source[d] * scale;
 }

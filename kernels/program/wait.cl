@@ -10,12 +10,8 @@
 // The host sets SYSTEM_CALLS where a work-group is an ordinary thread of an x86-64 Linux process.
 #if SYSTEM_CALLS
 
-#ifndef SPINS
 #define SPINS 64
-#endif
-#ifndef YIELDS
 #define YIELDS 400
-#endif
 
 INLINE void call_system(long number, ulong argument) {
     __asm__ volatile("syscall" : "+a"(number) : "D"(argument), "S"(0L) : "rcx", "r11", "memory");
