@@ -25,6 +25,13 @@ INLINE global const char* tile_input(Chunk chunk, uint r) {
     return chunk.in + (size_t)chunk.first_row * chunk.in_bytes + r * chunk.in_bytes;
 }
 
+// Adds a segment's sum to that of the segments before it, in row r of the tile.
+INLINE float16 add_segment(int format, Chunk chunk, uint r, float16 segment, float16 sum) {
+    if (!has_superblocks(format)) return sum + segment;
+    global const struct QuantSuperblock* in = (global const void*)tile_input(chunk, r);
+    return fma(segment, (float16)(in->scale), sum);
+}
+
 // Weights are prefetched, so that memory works while the registers do. A single row fetches what
 // lies PREFETCH_BYTES ahead of it. More rows pass over a segment several times, and fetch the next
 // one in equal portions as they go.

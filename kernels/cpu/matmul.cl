@@ -16,12 +16,6 @@ INLINE void add_tile(int format, uint rows, uint vectors, uint first, Chunk chun
         add_float_tile(format, rows, vectors, first, chunk, fetch, tile);
 }
 
-INLINE float16 add_segment(int format, Chunk chunk, uint r, float16 segment, float16 sum) {
-    if (!has_superblocks(format)) return sum + segment;
-    global const struct QuantSuperblock* in = (global const void*)tile_input(chunk, r);
-    return fma(segment, (float16)(in->scale), sum);
-}
-
 // The segment of a panel that starts at input `first`.
 INLINE Chunk segment_at(int format, Work work, RowMap map, global const char* in,
                         global const char* matrix, uint panel, uint first) {
@@ -60,8 +54,11 @@ INLINE void multiply_one_row(int format, Work work, RowMap map, global const cha
                 FOR_PANEL_VECTORS(v) parts[c][v] = tile[0][v];
             }
         }
-        for (uint c = 0; c < columns; c++) FOR_PANEL_VECTORS(v)
-        sums[c][v] = add_segment(format, segment, 0, parts[c][v], sums[c][v]);
+        for (uint c = 0; c < columns; c++) {
+            FOR_PANEL_VECTORS(v) {
+                sums[c][v] = add_segment(format, segment, 0, parts[c][v], sums[c][v]);
+            }
+        }
     }
 }
 
@@ -124,8 +121,15 @@ INLINE void multiply_rows(int format, Work work, RowMap map, global const char* 
     }
 #endif
     for (uint k = 0; k < work.params.inputs; k += segment_inputs) {
-        const Chunk chunk = segment_at(format, work, map, in, matrix, work.column, k);
-        add_segment_by_vectors(format, chunk, work.count, sums);
+        Chunk chunk = segment_at(format, work, map, in, matrix, work.column, k);
+        uint done = 0;
+#if REGISTER_BYTES == 32
+        if (suits_winograd(format) && work.count >= WINOGRAD_ROWS)
+            done = add_segment_by_winograd(format, chunk, work.count, sums);
+#endif
+        chunk.first_row += done;
+        if (done < work.count)
+            add_segment_by_vectors(format, chunk, work.count - done, sums + done);
     }
 }
 

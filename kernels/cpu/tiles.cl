@@ -21,6 +21,11 @@
 #define AMX_ROWS 24
 #endif
 
+// From this many rows on, AVX2 takes Winograd's inner product for superblocks of 8-bit levels.
+#ifndef WINOGRAD_ROWS
+#define WINOGRAD_ROWS 32
+#endif
+
 // A single row is bound by memory. It reads this many panels side by side, and fetches this far
 // ahead of itself, or leaves that to the CPU for 0. It may fetch a second time, from the
 // second-level cache to the first. The defaults won on a Xeon with AMX, whose memory is far away,

@@ -8,17 +8,19 @@
 namespace coild::tests {
 namespace {
 
-/// More than the matrix unit takes at once.
-constexpr std::uint32_t most_rows = 19;
+/// Enough for each form of the product that kernels/cpu/tiles.cl keeps for many rows, and a rest.
+std::uint32_t rows_to_check(const Rig& rig) {
+    return std::min(rig.layout().max_rows, 35U);
+}
 
 /// Writes random quantised rows. The first two are at the ends of the range, where a dot product
 /// with narrow sums would overflow.
 std::vector<oracle::ScaledRow> write_quantized_rows(Rig& rig, pipe::BufferId buffer,
                                                     std::size_t inputs, bool superblocks,
                                                     std::mt19937& random) {
-    std::vector<oracle::ScaledRow> rows(most_rows);
+    std::vector<oracle::ScaledRow> rows(rows_to_check(rig));
     std::vector<kernels::QuantBlocks> segments;
-    for (std::size_t r = 0; r < most_rows; r++) {
+    for (std::size_t r = 0; r < rows.size(); r++) {
         for (std::size_t first = 0; first < inputs; first += 256) {
             std::array<float, 8> scales{};
             for (float& scale : scales) scale = static_cast<float>(1 + random() % 1000) * 3e-5F;
@@ -39,7 +41,7 @@ std::vector<oracle::ScaledRow> write_float_rows(Rig& rig, pipe::BufferId buffer,
                                                 std::mt19937& random) {
     oracle::Rows values;
     std::vector<oracle::ScaledRow> rows;
-    for (std::size_t r = 0; r < most_rows; r++) {
+    for (std::size_t r = 0; r < rows_to_check(rig); r++) {
         values.push_back(random_floats(random, inputs, r == 1 ? 100 : 3));
         rows.push_back({values.back(), oracle::Vector(inputs, 1)});
     }
@@ -90,6 +92,7 @@ void check_product(Rig& rig, const pipe::Step& step) {
             errors.push_back(exact ? 0 : 16 * float_rounding * (1 + std::abs(value)));
     }
 
+    const std::uint32_t most_rows = rows_to_check(rig);
     for (std::uint32_t rows = 1; rows <= most_rows; rows++) {
         rig.write_rows(out, before);
         rig.gather(rows);
