@@ -123,11 +123,14 @@ TEST_CASE("The experts add to each row the weighted sum of what its own experts 
             for (std::size_t i = 0; i < made.size(); i++)
                 expected[i] += residual_multiplier * routes[r][chosen + j] * made[i];
         }
-        // Up to four roundings to 8 bits move an element by about a hundredth of the usual size.
-        // The bound is some six times as much, and far below what a wrong expert would do.
+        // Up to four roundings to 8 bits move an element by about a hundredth of the usual size. A
+        // superblock's one scale doubles that, as the largest of 256 gated values is some nine
+        // times the usual. The bound is about six times as much, and far below what a wrong expert
+        // does.
+        const double share = format == "experts-q4_k" ? 0.13 : 0.07;
         const double size = std::sqrt(oracle::multiply({expected}, expected)[0] /
                                       static_cast<double>(expected.size()));
-        require_close(out[r], expected, format == "experts-f32" ? 1e-5 : 0.07 * size);
+        require_close(out[r], expected, format == "experts-f32" ? 1e-5 : share * size);
     }
 }
 
