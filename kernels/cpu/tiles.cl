@@ -1,5 +1,5 @@
-// The tile sizes that `coild tune` may override. None of them changes the bits of a result. Some
-// defaults depend on the matrix, and so can be used only where `format` is its format.
+// Tile sizes; `coild tune` may override those under #ifndef. None changes the bits of a result.
+// Some defaults depend on the matrix, and so can be used only where `format` is its format.
 // AVX-512 has room for 32 vectors of 16 floats in its registers, and AVX2 and NEON for 8.
 
 #ifdef __AVX512F__
@@ -22,9 +22,7 @@
 #endif
 
 // From this many rows on, AVX2 takes Winograd's inner product for superblocks of 8-bit levels.
-#ifndef WINOGRAD_ROWS
 #define WINOGRAD_ROWS 32
-#endif
 
 // A single row is bound by memory. It reads this many panels side by side, and fetches this far
 // ahead of itself, or leaves that to the CPU for 0. It may fetch a second time, from the
@@ -36,14 +34,10 @@
 #ifndef PREFETCH_BYTES
 #define PREFETCH_BYTES (DOT_AMX ? 8192 : WIDE_REGISTERS ? 2048 : is_quantized(format) ? 512 : 0)
 #endif
-#ifndef NEAR_BYTES
 #define NEAR_BYTES (DOT_AMX ? 1024 : 0)
-#endif
 
 // How much of its next matrix a worker fetches while it waits for the others.
-#ifndef WAITING_BYTES
 #define WAITING_BYTES 65536
-#endif
 
 #ifndef ATTENTION_VECTORS
 #define ATTENTION_VECTORS (WIDE_REGISTERS ? 4 : 1)

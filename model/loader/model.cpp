@@ -97,8 +97,7 @@ JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
 Model open_model(const std::filesystem::path& path) {
     if (is_regular_file(path)) {
         GgufModel gguf = open_gguf(path);
-        Model model = open_model(path.string(), std::move(gguf.files), std::move(gguf.checkpoint));
-        return model;
+        return open_model(path.string(), std::move(gguf.files), std::move(gguf.checkpoint));
     }
     ModelFiles files = read_model_files(path);
     // A model of another family is refused as that, and not for the format of its weights.

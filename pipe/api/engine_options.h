@@ -20,8 +20,8 @@ struct EngineOptions {
     std::uint32_t context = 0;  ///< A cap on the model's context length.
     std::uint32_t depth = 2;
     std::uint32_t max_tasks = 64;
-    std::uint32_t max_rows =
-        0;  ///< The row budget of a cycle. The engine's is lower while tasks decode.
+    /// The row budget of a cycle. The engine's own choice is lower while tasks decode.
+    std::uint32_t max_rows = 0;
     std::uint32_t speculation = 8;  ///< Draft tokens may fill a cycle up to this many rows.
     std::uint64_t kv_memory_bytes = 0;
     std::chrono::milliseconds cycle_timeout{120'000};
