@@ -22,7 +22,7 @@ using ulong = std::uint64_t;
     X(rotate, 4)         \
     X(store_kv, 5)       \
     X(attention, 7)      \
-    X(merge_ranges, 3)   \
+    X(merge_ranges, 4)   \
     X(route, 2)          \
     X(sort_pairs, 4)     \
     X(experts, 6)        \
@@ -72,8 +72,8 @@ enum {
 };
 
 /// The modes of a matrix product: what it does with its sums. A gated one has a gate in each even
-/// column, and stores the SiLU of that times the next column.
-enum { output_store, output_gelu, output_add, output_gated };
+/// column, and stores the SiLU or the GELU of that times the next column.
+enum { output_store, output_gelu, output_add, output_gated, output_gelu_gated };
 
 /// The modes of `elementwise`.
 enum { each_add, each_multiply, each_scale, each_silu, each_gelu };
@@ -103,7 +103,8 @@ struct StepParams {
     uint group;
     uint columns;
     uint mode;
-    float scale;  ///< A norm's epsilon, or the factor of a product or of attention's scores.
+    float scale;        ///< A norm's epsilon, or the factor of a product or of attention's scores.
+    float gain_offset;  ///< What a norm adds to its gains.
 
     uint width;          ///< The length of a row without its padding.
     uint inputs;         ///< From one row that it reads to the next, in floats.
@@ -113,6 +114,8 @@ struct StepParams {
 
     uint heads;
     uint kv_heads;
+    uint turned;     ///< How many of a head's elements are rotated.
+    uint window;     ///< How many positions a row sees, or 0 for all up to its own.
     uint kv_blocks;  ///< How many blocks the cache has.
     uint pieces;     ///< How many tiles `gather` may cut long rows into, to keep the device busy.
 

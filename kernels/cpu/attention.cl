@@ -82,7 +82,8 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
     // A pass that is not full is filled up with copies of the last query.
     const uint listed = batch.count == 1 ? 1 : batch.count + 2;
     Query queries[BATCH_QUERIES + 2];
-    uint positions[BATCH_QUERIES + 2], seen[BATCH_QUERIES + 2];
+    uint positions[BATCH_QUERIES + 2];
+    Seen seen[BATCH_QUERIES + 2];
     Mix all[BATCH_QUERIES];
     for (uint q = 0; q < batch.count; q++) {
         load_query(work, all_queries + query_offset(work, batch, q, work.params.inputs),
@@ -96,13 +97,13 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
 
     // With many queries there are several passes, and the next range is fetched between them.
     const bool many = batch.count >= MAX_TILE_QUERIES;
-    for (uint number = tile.first_range; number < tile.end_range; number++) {
+    const uint first_range = max(tile.first_range, first_seen_range(work, positions[0]));
+    for (uint number = first_range; number < tile.end_range; number++) {
         const uint start = number * range_positions;
         Range range;
         find_blocks(work, batch, tables, cache, start, last, &range);
-        for (uint q = 0; q < listed; q++)
-            seen[q] = min(positions[q] + 1 - start, (uint)range_positions);
-        if (many && number == tile.first_range)
+        for (uint q = 0; q < listed; q++) seen[q] = seen_of_range(work, positions[q], start);
+        if (many && number == first_range)
             fetch_blocks(work, &range, 0, RANGE_BLOCKS, last - start);
         begin_range(work, &range, batch.count);
         for (uint q = 0, done; q < batch.count; q += done) {
@@ -112,8 +113,10 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
                 fetch_blocks(work, &range, RANGE_BLOCKS + q * RANGE_BLOCKS / batch.count,
                              RANGE_BLOCKS + (q + done) * RANGE_BLOCKS / batch.count, last - start);
             }
-            for (uint i = 0; i < done; i++)
+            for (uint i = 0; i < done; i++) {
+                if (number < first_seen_range(work, positions[q + i])) continue;
                 keep_result(work, batch, q + i, number, mixes + i, all + q + i, partials);
+            }
         }
         end_range(work, batch.count);
     }

@@ -38,11 +38,11 @@ INLINE void score_range(Work work, uint queries, uint vectors, const Query* quer
     }
 }
 
-// Turns a query's dot products into weights, with zeros from `seen` up to `blocks` blocks.
-INLINE Softmax weigh_dots(Work work, const Query* query, uint seen, uint blocks, const Range* range,
+// Turns a query's dot products into weights, with zeros for all else in `blocks` blocks.
+INLINE Softmax weigh_dots(Work work, const Query* query, Seen seen, uint blocks, const Range* range,
                           Scores* scores, Weights* weights) {
-    const uint own = blocks_for(seen);
-    for (uint b = 0; b < own; b++) {
+    const uint first = seen.first / kv_block_tokens, own = blocks_for(seen.end);
+    for (uint b = first; b < own; b++) {
         const float16 scales = *(global const float16*)key_scales(work, range->blocks[b]);
         scores->vectors[b] =
             convert_float16(scores->dots[b] - KV_DOT.zero * query->sum) * (scales * query->scale);
@@ -50,19 +50,20 @@ INLINE Softmax weigh_dots(Work work, const Query* query, uint seen, uint blocks,
     const Softmax softmax = weigh(scores, seen);
 
     int16 magnitudes = 0, sum = 0;
-    for (uint b = 0; b < own; b++) {
+    for (uint b = first; b < own; b++) {
         const float16 scales = *(global const float16*)value_scales(work, range->blocks[b]);
-        scores->vectors[b] =
-            VECTOR_INDICES < (int)(seen - b * 16) ? scores->vectors[b] * scales : (float16)(0.0f);
+        scores->vectors[b] = seen_in_block(seen, b) ? scores->vectors[b] * scales : (float16)(0.0f);
         magnitudes = larger_magnitudes(magnitudes, scores->vectors[b]);
     }
     const Rounding rounding = rounding_for(magnitudes, LARGEST_WEIGHT);
-    for (uint b = 0; b < own; b++) {
+    for (uint b = first; b < own; b++) {
         const int16 rounded = round_with(rounding, scores->vectors[b]);
         weights->digits[0].vectors[b] = as_quads(rounded >> 7);
         weights->digits[1].vectors[b] = as_quads(rounded & 127);
         sum += rounded;
     }
+    for (uint b = 0; b < first; b++)
+        weights->digits[0].vectors[b] = weights->digits[1].vectors[b] = 0;
     for (uint b = own; b < blocks; b++)
         weights->digits[0].vectors[b] = weights->digits[1].vectors[b] = 0;
     weights->scale = rounding.scale;
@@ -104,9 +105,9 @@ INLINE void mix_range(Work work, uint queries, uint vectors, const Weights* weig
     }
 }
 
-INLINE void attend_tile(Work work, uint queries, uint vectors, const Query* query, const uint* seen,
+INLINE void attend_tile(Work work, uint queries, uint vectors, const Query* query, const Seen* seen,
                         const Range* range, Mix* mixes) {
-    const uint blocks = blocks_for(seen[queries - 1]);
+    const uint blocks = blocks_for(seen[queries - 1].end);
     Scores scores[MAX_TILE_QUERIES];
     Weights weights[MAX_TILE_QUERIES];
     score_range(work, queries, vectors, query, blocks, range, scores);
@@ -148,9 +149,9 @@ INLINE void end_range(Work work, uint queries) {
         if (d >= 128) TILE_ADD_UNSIGNED(t, 4, columns);                                \
     }
 
-INLINE void attend_by_tiles(Work work, const Query* query, const uint* seen, const Range* range,
+INLINE void attend_by_tiles(Work work, const Query* query, const Seen* seen, const Range* range,
                             Mix* mixes) {
-    const uint blocks = PAD(blocks_for(seen[matrix_unit_rows - 1]), 4);
+    const uint blocks = PAD(blocks_for(seen[matrix_unit_rows - 1].end), 4);
     // The spare vector keeps the rows from sharing a few sets of the cache.
     struct {
         Scores scores;
@@ -185,10 +186,12 @@ INLINE void attend_by_tiles(Work work, const Query* query, const uint* seen, con
         TILE_STORE(0, dots[v][0], 64);
         TILE_STORE(1, dots[v][1], 64);
     }
-    for (uint q = 0; q < matrix_unit_rows; q++) FOR_HEAD_VECTORS(v) {
+    for (uint q = 0; q < matrix_unit_rows; q++) {
+        FOR_HEAD_VECTORS(v) {
             mixes[q].sums.vectors[v] =
                 weighted_values((dots[v][0][q] << 7) + dots[v][1][q], weights + q);
         }
+    }
 }
 
 #else
@@ -197,7 +200,7 @@ INLINE void end_range(Work work, uint queries) {}
 #endif
 
 // As in float_range.cl.
-INLINE uint attend_range(Work work, uint left, const Query* query, const uint* seen,
+INLINE uint attend_range(Work work, uint left, const Query* query, const Seen* seen,
                          const Range* range, Mix* mixes) {
 #if USE_AMX
     if (takes_matrix_unit(work, left)) {

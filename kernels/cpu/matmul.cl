@@ -134,7 +134,7 @@ INLINE void multiply_rows(int format, Work work, RowMap map, global const char* 
 }
 
 INLINE void write_panel_row(uint mode, uint panel, const float16* values, global float16* row) {
-    if (mode == output_gated) {
+    if (mode == output_gated || mode == output_gelu_gated) {
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v += 2) {
             // Not `.even` and `.odd`, on which Oclgrind's check of unwritten values crashes.
             Floats pair[2] = {{values[v]}, {values[v + 1]}}, gates, gated;
@@ -142,7 +142,9 @@ INLINE void write_panel_row(uint mode, uint panel, const float16* values, global
                 gates.at[i] = pair[i / 8].at[i % 8 * 2];
                 gated.at[i] = pair[i / 8].at[i % 8 * 2 + 1];
             }
-            row[(panel * PANEL_VECTORS + v) / 2] = silu_vector(gates.vector) * gated.vector;
+            const float16 opened =
+                mode == output_gated ? silu_vector(gates.vector) : gelu_vector(gates.vector);
+            row[(panel * PANEL_VECTORS + v) / 2] = opened * gated.vector;
         }
         return;
     }

@@ -36,15 +36,23 @@ INLINE uint blocks_for(uint positions) {
     return (positions + kv_block_tokens - 1) / kv_block_tokens;
 }
 
-// Turns the first `seen` scores into weights, and the rest of their last block into zeros.
-INLINE Softmax weigh(Scores* scores, uint seen) {
-    const uint last = blocks_for(seen) - 1;
+// -1 for each position of block b that is seen, and 0 for the others.
+INLINE int16 seen_in_block(Seen seen, uint b) {
+    const int16 positions = VECTOR_INDICES + (int)(b * kv_block_tokens);
+    return (positions >= (int)seen.first) & (positions < (int)seen.end);
+}
+
+// Turns the scores that are seen into weights, and the rest of their blocks into zeros.
+INLINE Softmax weigh(Scores* scores, Seen seen) {
+    const uint first = seen.first / kv_block_tokens, last = blocks_for(seen.end) - 1;
+    const float16 hidden = -INFINITY;
+    scores->vectors[first] = seen_in_block(seen, first) ? scores->vectors[first] : hidden;
     float16 top = scores->vectors[last] =
-        VECTOR_INDICES < (int)(seen - last * 16) ? scores->vectors[last] : (float16)(-INFINITY);
-    for (uint b = 0; b < last; b++) top = LARGER(scores->vectors[b], top);
+        seen_in_block(seen, last) ? scores->vectors[last] : hidden;
+    for (uint b = first; b < last; b++) top = LARGER(scores->vectors[b], top);
     const float highest = fold_max(top);
     float16 total = 0.0f;
-    for (uint b = 0; b <= last; b++)
+    for (uint b = first; b <= last; b++)
         total += scores->vectors[b] = exp_vector(scores->vectors[b] - highest);
     return (Softmax){highest, fold_sum(total)};
 }

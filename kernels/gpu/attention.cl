@@ -11,8 +11,17 @@
 typedef struct {
     global const KvElement* cache;
     global const uint* tables;
-    uint slot, kv_head, start, seen;
+    uint slot, kv_head, start;
+    Seen seen;
 } Range;
+
+// The first position of each block that has any of them, and then their places in that block.
+#define FOR_SEEN_BLOCKS(block)                                                            \
+    for (uint block = range.seen.first & ~(kv_block_tokens - 1u); block < range.seen.end; \
+         block += kv_block_tokens)
+#define FOR_SEEN_PLACES(i, block)                       \
+    for (uint i = max(range.seen.first, block) - block; \
+         i < min(range.seen.end - block, (uint)kv_block_tokens); i++)
 
 INLINE global const KvElement* block_of(Work work, Range range, uint i) {
     return range.cache + kv_offset(work, range.tables, range.slot, range.kv_head, range.start + i);
@@ -33,7 +42,8 @@ INLINE float score_of(Work work, local const Query* query, global const KvElemen
 // Multiplies the weights by their values' scales, and finds how to round them.
 INLINE Rounding prepare_weights(Work work, Range range, local float* weights) {
     uint largest = 0;
-    for (uint i = LANE; i < range.seen; i += TEAM) {
+    for (uint i = LANE; i < range.seen.end; i += TEAM) {
+        if (i < range.seen.first) continue;
         weights[i] *= value_scales(work, block_of(work, range, i))[i % kv_block_tokens];
         largest = max(largest, as_uint(weights[i]) & INT_MAX);
     }
@@ -43,9 +53,9 @@ INLINE Rounding prepare_weights(Work work, Range range, local float* weights) {
 INLINE float weighted_value(Work work, Range range, local const float* weights, Rounding rounding,
                             uint d) {
     int dot = 0;
-    for (uint first = 0; first < range.seen; first += kv_block_tokens) {
+    FOR_SEEN_BLOCKS(first) {
         global const KvElement* values = block_of(work, range, first) + kv_values(work) + 4 * d;
-        for (uint i = 0; i < min(range.seen - first, (uint)kv_block_tokens); i++) {
+        FOR_SEEN_PLACES(i, first) {
             const int weight = round_with(rounding, (float16)(weights[first + i])).s0;
             dot += weight * (values[i / 4 * head_stride(work) * 4 + i % 4] - 128);
         }
@@ -70,10 +80,11 @@ INLINE Rounding prepare_weights(Work work, Range range, local float* weights) {
 INLINE float weighted_value(Work work, Range range, local const float* weights, Rounding rounding,
                             uint d) {
     float sum = 0.0f;
-    for (uint first = 0; first < range.seen; first += kv_block_tokens) {
+    FOR_SEEN_BLOCKS(first) {
         global const KvElement* values = block_of(work, range, first) + kv_values(work) + d;
-        for (uint i = 0; i < min(range.seen - first, (uint)kv_block_tokens); i++)
+        FOR_SEEN_PLACES(i, first) {
             sum = fma(weights[first + i], read_kv(values + i * head_stride(work)), sum);
+        }
     }
     return sum;
 }
@@ -83,13 +94,15 @@ INLINE float weighted_value(Work work, Range range, local const float* weights, 
 // Sets a range's weights, with zeros for the positions that are not seen.
 INLINE Softmax weigh(Work work, Range range, local const Query* query, local float* weights) {
     float highest = -INFINITY;
-    for (uint i = LANE; i < range.seen; i += TEAM) {
+    for (uint i = LANE; i < range.seen.end; i += TEAM) {
+        if (i < range.seen.first) continue;
         weights[i] = score_of(work, query, block_of(work, range, i), i % kv_block_tokens);
         highest = LARGER(weights[i], highest);
     }
     highest = team_max(work, highest);
     for (uint i = LANE; i < range_positions; i += TEAM)
-        weights[i] = i < range.seen ? exp_scalar(weights[i] - highest) : 0.0f;
+        weights[i] =
+            i >= range.seen.first && i < range.seen.end ? exp_scalar(weights[i] - highest) : 0.0f;
     barrier(CLK_LOCAL_MEM_FENCE);
     float16 total = 0.0f;
     for (uint b = 0; b < RANGE_BLOCKS; b++) total += vload16(b, weights);
@@ -115,11 +128,12 @@ INLINE void attention_item(Work work, global const struct Row* rows,
 
     Softmax all = NO_RANGES;
     float sums[HEAD_PARTS] = {0.0f};
-    for (uint number = tile.first_range; number < tile.end_range; number++) {
+    const uint first_range = max(tile.first_range, first_seen_range(work, row.position));
+    for (uint number = first_range; number < tile.end_range; number++) {
         const uint start = number * range_positions;
         const Range range = {cache,    tables,
                              row.slot, work.column / (work.params.heads / work.params.kv_heads),
-                             start,    min(row.position + 1 - start, (uint)range_positions)};
+                             start,    seen_of_range(work, row.position, start)};
         const Softmax softmax = weigh(work, range, query, weights);
         const Rounding rounding = prepare_weights(work, range, weights);
         const float2 decays = merge_softmax(&all, softmax);

@@ -138,7 +138,8 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
             row[column] += value;
         else if (column % 2 == 0)
             row[column / 2] =
-                silu_scalar(value) * ((total[1] + bias[column + 1]) * work.params.scale);
+                (work.params.mode == output_gated ? silu_scalar(value) : gelu_scalar(value)) *
+                ((total[1] + bias[column + 1]) * work.params.scale);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }

@@ -4,9 +4,31 @@
 // - each dimension of the weighted values is a chain of fma over the positions. With a cache of
 //   bytes, the weights times the values' scales are rounded to 14 bits, and the sum is exact.
 // The ranges are merged in order. So the bits are the same whoever computes which range.
+// Positions before a row's window have no part in any of this, and nor has a range of only such.
 
 #define RANGE_BLOCKS (range_positions / kv_block_tokens)
 #define LARGEST_WEIGHT 16383
+
+// The first position that the row at `position` sees.
+INLINE uint window_start(Work work, uint position) {
+    const uint window = work.params.window;
+    return window != 0 && position >= window ? position + 1 - window : 0;
+}
+
+INLINE uint first_seen_range(Work work, uint position) {
+    return window_start(work, position) / range_positions;
+}
+
+// The positions of a range that a row sees, counted from the range's start.
+typedef struct {
+    uint first, end;
+} Seen;
+
+// For a range that lies before the row's window, it gives the last position.
+INLINE Seen seen_of_range(Work work, uint position, uint start) {
+    return (Seen){min(max(window_start(work, position), start) - start, range_positions - 1u),
+                  min(position + 1 - start, (uint)range_positions)};
+}
 
 // The softmax of some ranges, without the weighted values.
 typedef struct {

@@ -1,13 +1,15 @@
 // Finishes attention for head `column` of a tile that was split, from its ranges' partial results.
-INLINE void merge_ranges_item(Work work, global const struct Tile* split_tiles,
-                              global const float* partials, global float* out) {
+INLINE void merge_ranges_item(Work work, global const struct Row* rows,
+                              global const struct Tile* split_tiles, global const float* partials,
+                              global float* out) {
     const struct Tile tile = split_tiles[work.first];
     const uint parts = head_stride(work) / VECTOR;
     for (uint i = LANE; i < tile.rows * parts; i += TEAM) {
         const uint row = i / parts, first = i % parts * VECTOR;
         Softmax softmax = NO_RANGES;
         Floats sums = {(floatv)(0.0f)};
-        for (uint range = 0; range < tile.end_range; range++) {
+        const uint position = rows[tile.first + row].position;
+        for (uint range = first_seen_range(work, position); range < tile.end_range; range++) {
             global const float* partial = partial_at(work, partials, tile, range, row, work.column);
             const float2 decays = merge_softmax(&softmax, *softmax_of(work, partial));
             sums.vector =

@@ -12,7 +12,8 @@ INLINE float sum_of_squares(Work work, global const floatv* row, uint width, flo
 }
 
 // out[row] = (in[row] - mean) / deviation * gain + bias. The padding of `gain` and `bias` is zero,
-// which keeps the padding of `out` zero. An RMS norm takes the mean to be 0.
+// which keeps the padding of `out` zero. An RMS norm takes the mean to be 0; only that may have an
+// offset to its gain.
 INLINE void norm_item(Work work, global const floatv* in, global const floatv* gain,
                       global const floatv* bias, global floatv* out) {
     const uint width = work.params.width, stride = work.params.inputs / VECTOR;
@@ -33,7 +34,8 @@ INLINE void norm_item(Work work, global const floatv* in, global const floatv* g
         const float scale = 1.0f / sqrt(variance + work.params.scale);
 
         FOR_VECTORS(i, work.params.inputs) {
-            out[r * stride + i] = fma((row[i] - mean) * scale, gain[i], bias[i]);
+            out[r * stride + i] =
+                fma((row[i] - mean) * scale, gain[i] + work.params.gain_offset, bias[i]);
         }
     }
 }

@@ -1,16 +1,17 @@
-// Rotary positions. Elements i and i + head_width / 2 of a head are a point in a plane, which is
+// Rotary positions. Elements i and i + turned / 2 of a head are a point in a plane, which is
 // turned by the row's position times frequency i.
 
-// turns[row] = the cosines of the row's angles, then their sines. Every layer uses the same.
+// turns[row] = the cosines of the row's angles, then their sines, all times `scale`.
 INLINE void angles_item(Work work, global const struct Row* rows, global const float* frequencies,
                         global float* turns) {
-    const uint half_head = work.params.width / 2;
+    const uint pairs = work.params.width / 2;
     for (uint r = work.first; r < work.first + work.count; r++) {
         global float* turn = turns + r * work.params.outputs;
-        for (uint i = LANE; i < half_head; i += TEAM) {
-            const float2 point = cos_and_sin((float)rows[r].position * frequencies[i]);
+        for (uint i = LANE; i < pairs; i += TEAM) {
+            const float2 point =
+                cos_and_sin((float)rows[r].position * frequencies[i]) * work.params.scale;
             turn[i] = point.x;
-            turn[half_head + i] = point.y;
+            turn[pairs + i] = point.y;
         }
     }
 }
@@ -19,7 +20,8 @@ INLINE void angles_item(Work work, global const struct Row* rows, global const f
 // gains are ones. The first `heads` heads, the queries, have the first gain; the rest are keys.
 INLINE void rotate_item(Work work, global const float* turns, global const float* query_gain,
                         global const float* key_gain, global float* rows) {
-    const uint half_head = work.head_width / 2;
+    const uint pairs = work.params.turned / 2;
+    const float offset = work.params.gain_offset;
     global const float* restrict gain = work.column < work.params.heads ? query_gain : key_gain;
     for (uint r = work.first; r < work.first + work.count; r++) {
         global const float* restrict turn = turns + r * work.params.inputs;
@@ -36,11 +38,13 @@ INLINE void rotate_item(Work work, global const float* turns, global const float
             const float total = fold_sum16(squares);
             scale = 1.0f / sqrt(total / work.head_width + work.params.scale);
         }
-        for (uint i = LANE; i < half_head; i += TEAM) {
-            const float x = head[i] * scale * gain[i];
-            const float y = head[half_head + i] * scale * gain[half_head + i];
-            head[i] = fma(x, turn[i], -y * turn[half_head + i]);
-            head[half_head + i] = fma(y, turn[i], x * turn[half_head + i]);
+        for (uint i = LANE; i < pairs; i += TEAM) {
+            const float x = head[i] * scale * (gain[i] + offset);
+            const float y = head[pairs + i] * scale * (gain[pairs + i] + offset);
+            head[i] = fma(x, turn[i], -y * turn[pairs + i]);
+            head[pairs + i] = fma(y, turn[i], x * turn[pairs + i]);
         }
+        for (uint i = work.params.turned + LANE; i < work.head_width; i += TEAM)
+            head[i] = head[i] * scale * (gain[i] + offset);
     }
 }

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "model/checkpoint/checkpoint.h"
 #include "model/graph/graph.h"
 #include "model/io/json_file.h"
@@ -22,9 +24,14 @@ struct GgufName {
 /// How llama.cpp's converter writes a family of models. The keys and tensors that Llama has are
 /// known in every family, so only the others are listed.
 struct GgufForm {
-    std::string_view architecture;  ///< The value of `general.architecture`.
+    /// The value of `general.architecture`. Empty if the converter writes it as another family.
+    std::string_view architecture;
     /// Metadata keys that hold numbers, less the architecture's prefix. A file must have them.
     std::span<const GgufName> keys;
+    /// Those that a file may leave out, or turn off with 0. They may also hold lists.
+    std::span<const GgufName> optional_keys;
+    /// Adds to the config what the converter takes for granted.
+    void (*complete_config)(nlohmann::json& config) = nullptr;
     /// Module names, where "*" stands for the layer's number. Two that have one name in
     /// `transformers` are the halves of each expert's matrix there, in this order.
     std::span<const GgufName> tensors;
@@ -34,6 +41,10 @@ struct GgufForm {
     bool pairs_rotary_rows = false;
     /// Whether the layers' matrices are the transposes of those in `transformers`.
     bool transposes = false;
+    /// Whether `rope.dimension_count` may be less than a head's width.
+    bool turns_part_of_a_head = false;
+    /// What the converter adds to the gain of each norm.
+    float gain_offset = 0;
 };
 
 /// A family of models. docs/extending.md shows how to add one.
@@ -52,6 +63,10 @@ struct Architecture {
 
     /// The id that `transformers` writes for both unless told otherwise, whatever the vocabulary.
     std::optional<Token> default_boundary_id;
+
+    /// An added token that stands for a part of an image. It is left out, as the embedding of a
+    /// text model may have no row for it.
+    std::string_view image_token;
 };
 
 std::span<const Architecture* const> all_architectures();

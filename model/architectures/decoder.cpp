@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "model/architectures/rotary.h"
 #include "model/io/error.h"
 
 namespace coild::model {
@@ -17,20 +16,32 @@ void refuse_sliding_windows(JsonValue config) {
     }
 }
 
+/// The start of the tensors' names, which depends on the class that saved them.
+Scope find_root(const Checkpoint& checkpoint) {
+    for (const char* name : {"", "language_model.model", "model.language_model"})
+        if (checkpoint.contains((Scope{name} / "norm").weight())) return {name};
+    return {"model"};
+}
+
 }  // namespace
 
 DecoderConfig::DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
                              const DecoderDefaults& defaults)
-    : root{checkpoint.contains("norm.weight") ? "" : "model"} {
-    require_one_of(config["hidden_act"], {"silu", "swish"});
-    refuse_sliding_windows(config);
+    : root(find_root(checkpoint)),
+      output_head{root.name == "language_model.model" ? "language_model.lm_head" : "lm_head"},
+      gelu(defaults.gelu) {
+    if (gelu)
+        require_one_of(config["hidden_activation"], {"gelu_pytorch_tanh", "gelu_new"});
+    else
+        require_one_of(config["hidden_act"], {"silu", "swish"});
+    if (!defaults.mixes_windows) refuse_sliding_windows(config);
     const JsonValue layer_count = config["num_hidden_layers"], head_dim = config["head_dim"];
     const JsonValue head_count = config["num_attention_heads"];
     const JsonValue kv_head_count = config["num_key_value_heads"];
 
-    layers = (root / "layers").layers(read_length(layer_count, 32, most::layers));
-    width = read_length(config["hidden_size"], 4096, most::width);
-    heads = read_length(head_count, 32, most::heads);
+    layers = (root / "layers").layers(read_length(layer_count, defaults.layers, most::layers));
+    width = read_length(config["hidden_size"], defaults.width, most::width);
+    heads = read_length(head_count, defaults.heads, most::heads);
     kv_heads = read_length(kv_head_count, defaults.kv_heads, most::heads);
     if (kv_heads == 0) kv_heads = heads;
     head_width = read_length(head_dim, defaults.head_width, most::head_width);
@@ -38,8 +49,8 @@ DecoderConfig::DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
     inner = read_length(config["intermediate_size"], defaults.inner, most::inner);
     context = read_length(config["max_position_embeddings"], defaults.context, most::context);
     vocabulary = read_length(config["vocab_size"], defaults.vocabulary, most::vocabulary);
-    epsilon = read_epsilon(config["rms_norm_eps"], 1e-6F);
-    tied = config["tie_word_embeddings"].flag(false);
+    epsilon = read_epsilon(config["rms_norm_eps"], defaults.epsilon);
+    tied = config["tie_word_embeddings"].flag(defaults.tied);
 
     if (heads % kv_heads != 0)
         kv_head_count.refuse(fmt::format("it must divide the number of heads, {}", heads));
@@ -53,31 +64,70 @@ DecoderConfig::DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
         layer_count.refuse(fmt::format("the weights have more than {} layers", layers.size()));
 
     attention_scale = static_cast<float>(1 / std::sqrt(head_width));
-    rotary = read_rotary(config, checkpoint, head_width, context);
+    positions.assign(layers.size(),
+                     {read_rotary(config, defaults.rotary, checkpoint, head_width, context)});
 }
 
-Value self_attention(GraphBuilder& g, Value x, const Scope& scope, const DecoderConfig& model) {
+std::uint32_t read_window(JsonValue config, std::uint32_t if_left_out) {
+    const JsonValue window = config["sliding_window"];
+    return window.is_null() ? 0 : read_length(window, if_left_out, UINT32_MAX);
+}
+
+JsonValue text_config(JsonValue config, std::string_view model_class, std::string_view text_type) {
+    require_plain_decoder(config, {model_class});
+    const JsonValue text = config["text_config"];
+    if (!text) text.refuse("it must describe the text model");
+    require_one_of(text["model_type"], {text_type});
+    return text;
+}
+
+Value self_attention(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model) {
     const auto project = [&](const char* name, std::uint32_t heads) {
-        return g.linear(x, scope / name, heads * model.head_width, {.bias = model.qkv_bias});
+        return g.linear(x, layer / "self_attn" / name, heads * model.head_width,
+                        {.bias = model.qkv_bias});
     };
-    Value q = project("q_proj", model.heads);
-    Value k = project("k_proj", model.kv_heads);
+    const Value q = project("q_proj", model.heads);
+    const Value k = project("k_proj", model.kv_heads);
     const Value v = project("v_proj", model.kv_heads);
-    if (model.head_norms) {
-        q = g.rms_norm(q, scope / "q_norm", model.epsilon, model.head_width);
-        k = g.rms_norm(k, scope / "k_norm", model.epsilon, model.head_width);
-    }
-    q = g.rotate(q, model.rotary);
-    k = g.rotate(k, model.rotary);
-    const Value attended = g.attend(q, k, v, model.head_width, model.attention_scale);
-    return g.linear(attended, scope / "o_proj", x.width, {.bias = model.attention_out_bias});
+    return attend_and_project(g, q, k, v, layer, model);
 }
 
-Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& scope, const DecoderConfig& model) {
+Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
+                         const DecoderConfig& model) {
+    const Scope scope = layer / "self_attn";
+    const auto& [rotary, window] = model.positions.at(layer.layer.value_or(0));
+    if (model.head_norms) {
+        q = g.rms_norm(q, scope / "q_norm", model.epsilon, model.head_width, model.gain_offset);
+        k = g.rms_norm(k, scope / "k_norm", model.epsilon, model.head_width, model.gain_offset);
+    }
+    if (rotary) {
+        q = g.rotate(q, *rotary);
+        k = g.rotate(k, *rotary);
+    }
+    const Value attended = g.attend(q, k, v, model.head_width, model.attention_scale, window);
+    return g.linear(attended, scope / "o_proj", model.width, {.bias = model.attention_out_bias});
+}
+
+Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model) {
     const LinearOptions options{.bias = model.feed_forward_bias};
-    const Value gate = g.silu(g.linear(x, scope / "gate_proj", model.inner, options));
-    const Value up = g.linear(x, scope / "up_proj", model.inner, options);
-    return g.linear(gate * up, scope / "down_proj", x.width, options);
+    Value gate = g.linear(x, layer / "mlp.gate_proj", model.inner, options);
+    gate = model.gelu ? g.gelu_tanh(gate) : g.silu(gate);
+    const Value up = g.linear(x, layer / "mlp.up_proj", model.inner, options);
+    return g.linear(gate * up, layer / "mlp.down_proj", x.width, options);
+}
+
+Graph write_decoder(const DecoderConfig& model, const Checkpoint& checkpoint,
+                    const Block& attention, const Block& feed_forward) {
+    GraphBuilder g(checkpoint, model.context);
+    Value x = g.embed(model.root / "embed_tokens", model.vocabulary, model.width);
+    for (const Scope& layer : model.layers) {
+        Value h = g.rms_norm(x, layer / "input_layernorm", model.epsilon);
+        x = x + attention(g, h, layer, model);
+        h = g.rms_norm(x, layer / "post_attention_layernorm", model.epsilon);
+        x = x + feed_forward(g, h, layer, model);
+    }
+    x = g.rms_norm(x, model.root / "norm", model.epsilon);
+    return g.finish(g.output_head(x, model.tied, model.output_head));
 }
 
 }  // namespace coild::model

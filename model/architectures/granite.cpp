@@ -1,15 +1,11 @@
 // IBM's Granite 3: Llama with a multiplier on the embedding, the attention scores, the residual
 // branches and the logits. In Granite MoE, a mixture of experts is the feed-forward half.
-#include <functional>
-
 #include "model/architectures/decoder.h"
 
 namespace coild::model {
 namespace {
 
-using FeedForward = std::function<Value(GraphBuilder&, Value, const Scope&, const DecoderConfig&)>;
-
-Graph write_granite_with(const FeedForward& feed_forward, JsonValue config,
+Graph write_granite_with(const Block& feed_forward, JsonValue config,
                          const Checkpoint& checkpoint) {
     DecoderConfig model(config, checkpoint);
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
@@ -26,7 +22,7 @@ Graph write_granite_with(const FeedForward& feed_forward, JsonValue config,
     Value x = g.embed(model.root / "embed_tokens", model.vocabulary, model.width) * embedding;
     for (const Scope& layer : model.layers) {
         Value h = g.rms_norm(x, layer / "input_layernorm", model.epsilon);
-        x = x + self_attention(g, h, layer / "self_attn", model) * residual;
+        x = x + self_attention(g, h, layer, model) * residual;
         h = g.rms_norm(x, layer / "post_attention_layernorm", model.epsilon);
         x = x + feed_forward(g, h, layer, model) * residual;
     }
@@ -36,11 +32,7 @@ Graph write_granite_with(const FeedForward& feed_forward, JsonValue config,
 
 Graph write_granite(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"GraniteForCausalLM", "GraniteModel"});
-    const auto dense = [](GraphBuilder& g, Value h, const Scope& layer,
-                          const DecoderConfig& model) {
-        return gated_feed_forward(g, h, layer / "mlp", model);
-    };
-    return write_granite_with(dense, config, checkpoint);
+    return write_granite_with(gated_feed_forward, config, checkpoint);
 }
 
 Graph write_granite_moe(JsonValue config, const Checkpoint& checkpoint) {

@@ -4,25 +4,12 @@
 namespace coild::model {
 namespace {
 
-Graph write_plain_decoder(const DecoderConfig& model, const Checkpoint& checkpoint) {
-    GraphBuilder g(checkpoint, model.context);
-    Value x = g.embed(model.root / "embed_tokens", model.vocabulary, model.width);
-    for (const Scope& layer : model.layers) {
-        Value h = g.rms_norm(x, layer / "input_layernorm", model.epsilon);
-        x = x + self_attention(g, h, layer / "self_attn", model);
-        h = g.rms_norm(x, layer / "post_attention_layernorm", model.epsilon);
-        x = x + gated_feed_forward(g, h, layer / "mlp", model);
-    }
-    x = g.rms_norm(x, model.root / "norm", model.epsilon);
-    return g.finish(g.output_head(x, model.tied));
-}
-
 Graph write_llama(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"});
     DecoderConfig model(config, checkpoint);
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.feed_forward_bias = config["mlp_bias"].flag(false);
-    return write_plain_decoder(model, checkpoint);
+    return write_decoder(model, checkpoint);
 }
 
 constexpr DecoderDefaults qwen_defaults(std::uint32_t head_width) {
@@ -37,7 +24,7 @@ Graph write_qwen2(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"Qwen2ForCausalLM", "Qwen2Model"});
     DecoderConfig model(config, checkpoint, qwen_defaults(0));
     model.qkv_bias = true;
-    return write_plain_decoder(model, checkpoint);
+    return write_decoder(model, checkpoint);
 }
 
 Graph write_qwen3(JsonValue config, const Checkpoint& checkpoint) {
@@ -45,7 +32,7 @@ Graph write_qwen3(JsonValue config, const Checkpoint& checkpoint) {
     DecoderConfig model(config, checkpoint, qwen_defaults(128));
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.head_norms = true;
-    return write_plain_decoder(model, checkpoint);
+    return write_decoder(model, checkpoint);
 }
 
 }  // namespace

@@ -41,16 +41,27 @@ inline float read_epsilon(JsonValue value, float if_left_out) {
     return value ? static_cast<float>(value.number(0, 1)) : if_left_out;
 }
 
+/// Refuses an `auto_map` unless it names `known_class`, code that `transformers` has taken in.
+inline void require_no_custom_code(JsonValue map, std::string_view known_class) {
+    if (!map || map.members().empty()) return;
+    const JsonValue name = map["AutoModelForCausalLM"];
+    if (!name || known_class.empty()) map.refuse(not_implemented);
+    // A fine-tuned model may put the original's repository and "--" in front.
+    if (!("--" + name.text()).ends_with("--" + std::string(known_class)))
+        map.refuse(not_implemented);
+}
+
 /// Refuses all that makes a model something other than a plain decoder of one of these classes.
-inline void require_plain_decoder(JsonValue config,
-                                  std::initializer_list<std::string_view> classes) {
+inline void require_plain_decoder(JsonValue config, std::initializer_list<std::string_view> classes,
+                                  std::string_view mapped_class = "") {
     if (const JsonValue names = config["architectures"]) {
         for (const JsonValue& name : names.items()) require_one_of(name, classes);
     }
     for (const char* key : {"add_cross_attention", "is_encoder_decoder"}) {
         if (config[key].flag(false)) config[key].refuse(not_implemented);
     }
-    for (const char* key : {"auto_map", "pruned_heads", "quantization_config"}) {
+    require_no_custom_code(config["auto_map"], mapped_class);
+    for (const char* key : {"pruned_heads", "quantization_config"}) {
         if (config[key] && !config[key].members().empty()) config[key].refuse(not_implemented);
     }
     if (!config["is_causal"].flag(true)) config["is_causal"].refuse(not_implemented);

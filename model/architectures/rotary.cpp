@@ -26,6 +26,67 @@ void scale_like_llama3(JsonValue rope, std::uint32_t context, std::vector<float>
     }
 }
 
+/// YaRN blends in the same way, but evenly over the frequencies' places. It also lengthens queries
+/// and keys, which sharpens attention again.
+void scale_like_yarn(JsonValue rope, double base, double trained, double factor,
+                     op::Rotate& rotary) {
+    const auto setting = [&](const char* key, double otherwise) {
+        return rope[key] && !rope[key].equals(0) ? rope[key].number(1e-6, 1e6) : otherwise;
+    };
+    if (base == 1) rope.refuse("YaRN needs a rope_theta above 1");
+    const double size = rotary.turned();
+    const auto place_with = [&](double turns) {
+        return size * std::log(trained / (turns * 2 * std::numbers::pi)) / (2 * std::log(base));
+    };
+    double first = place_with(setting("beta_fast", 32)), last = place_with(setting("beta_slow", 1));
+    if (rope["truncate"].flag(true)) {
+        first = std::floor(first);
+        last = std::ceil(last);
+    }
+    first = std::max(first, 0.0);
+    last = std::min(last, size - 1);
+    const double length = first == last ? 0.001 : last - first;
+    for (std::size_t i = 0; i < rotary.frequencies.size(); i++) {
+        const double slowed = std::clamp((static_cast<double>(i) - first) / length, 0.0, 1.0);
+        rotary.frequencies[i] *= static_cast<float>(1 - slowed + slowed / factor);
+    }
+
+    const auto gain = [&](double weight) {
+        return 1 + 0.1 * weight * std::log(std::max(factor, 1.0));
+    };
+    const double above = setting("mscale", 0), below = setting("mscale_all_dim", 0);
+    rotary.magnitude =
+        static_cast<float>(above != 0 && below != 0 ? gain(above) / gain(below) : gain(1));
+}
+
+std::vector<float> divided(std::vector<float> frequencies, JsonValue list) {
+    const std::vector<JsonValue> divisors = list.items();
+    if (divisors.size() != frequencies.size())
+        list.refuse(fmt::format("it must have {} numbers", frequencies.size()));
+    for (std::size_t i = 0; i < divisors.size(); i++)
+        frequencies[i] /= static_cast<float>(divisors[i].number(1e-6, 1e6));
+    return frequencies;
+}
+
+/// LongRoPE has a divisor for each frequency, in one list for short contexts and one for long.
+void scale_like_longrope(JsonValue rope, std::uint32_t trained, double factor, op::Rotate& rotary) {
+    rotary.short_context = trained;
+    rotary.short_frequencies = divided(rotary.frequencies, rope["short_factor"]);
+    rotary.frequencies = divided(rotary.frequencies, rope["long_factor"]);
+    if (factor > 1 && trained > 1)
+        rotary.magnitude = static_cast<float>(std::sqrt(1 + std::log(factor) / std::log(trained)));
+}
+
+std::uint32_t read_turned(JsonValue share, bool is_followed, std::uint32_t head_width) {
+    if (!share || share.number(0, 1) == 1) return head_width;
+    if (!is_followed) share.refuse(not_implemented);
+    const auto turned = static_cast<std::uint32_t>(head_width * share.number(0, 1) + 1e-9);
+    if (turned == 0 || turned % 2 != 0)
+        share.refuse(
+            fmt::format("that turns {} elements of a head, which are not whole pairs", turned));
+    return turned;
+}
+
 void apply_stored_divisors(const Checkpoint& checkpoint, std::vector<float>& frequencies) {
     const std::string name = rotary_divisors;
     if (!checkpoint.contains(name)) return;
@@ -39,37 +100,56 @@ void apply_stored_divisors(const Checkpoint& checkpoint, std::vector<float>& fre
 
 }  // namespace
 
-op::Rotate read_rotary(JsonValue config, const Checkpoint& checkpoint, std::uint32_t head_width,
-                       std::uint32_t context) {
+op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoint& checkpoint,
+                       std::uint32_t head_width, std::uint32_t context) {
     // Version 5 of `transformers` gathers the settings in one object; older files spread them out.
-    const bool older = config["rope_scaling"] && !config["rope_scaling"].members().empty();
-    const JsonValue rope = config[older ? "rope_scaling" : "rope_parameters"];
-    const auto setting = [&](const char* key) { return rope[key] ? rope[key] : config[key]; };
-    const JsonValue kind = rope["rope_type"] ? rope["rope_type"] : rope["type"];
-    require_one_of(kind, {"default", "linear", "llama3"});
+    const bool older = keys.scaled && !config["rope_scaling"].is_off();
+    JsonValue rope = config[older ? "rope_scaling" : "rope_parameters"];
+    if (!older && keys.layer_type != nullptr) rope = rope[keys.layer_type];
+    const auto setting = [&](const char* key, const char* older_key) {
+        return rope[key] ? rope[key] : config[older_key];
+    };
+    const JsonValue type = rope["rope_type"] ? rope["rope_type"] : rope["type"];
+    require_one_of(type, {"default", "linear", "llama3", "yarn", "longrope", "su"});
     for (const char* key : {"full_attention", "sliding_attention", "mrope_section"}) {
         if (rope[key]) rope[key].refuse(not_implemented);
     }
     if (config["rope_interleaved"].flag(false)) config["rope_interleaved"].refuse(not_implemented);
-    if (const JsonValue part = setting("partial_rotary_factor"); part && part.number(0, 1) != 1) {
-        part.refuse(not_implemented);
-    }
+    const std::uint32_t turned = read_turned(
+        setting("partial_rotary_factor", "partial_rotary_factor"), keys.partial, head_width);
 
     // Single precision, as in training: far into a context, a frequency's last bit shows.
-    const JsonValue theta = setting("rope_theta");
-    const auto base = static_cast<float>(theta ? theta.number(1, 1e30) : 10000);
-    std::vector<float> frequencies(head_width / 2);
-    for (std::size_t i = 0; i < frequencies.size(); i++) {
-        const float exponent = static_cast<float>(2 * i) / static_cast<float>(head_width);
-        frequencies[i] = 1 / static_cast<float>(std::pow(double{base}, double{exponent}));
+    const JsonValue theta = setting("rope_theta", keys.theta);
+    const auto base = static_cast<float>(theta ? theta.number(1, 1e30) : keys.default_theta);
+    op::Rotate rotary{.unturned = head_width - turned};
+    for (std::uint32_t i = 0; i < turned; i += 2) {
+        const float exponent = static_cast<float>(i) / static_cast<float>(turned);
+        rotary.frequencies.push_back(1 /
+                                     static_cast<float>(std::pow(double{base}, double{exponent})));
     }
-    if (kind && kind.text() == "llama3") scale_like_llama3(rope, context, frequencies);
-    if (kind && kind.text() == "linear") {
+
+    const std::string kind = type ? type.text() : "default";
+    if (kind == "linear") {
         const auto factor = static_cast<float>(rope["factor"].number(1, 1e6));
-        for (float& frequency : frequencies) frequency /= factor;
+        for (float& frequency : rotary.frequencies) frequency /= factor;
+    } else if (kind == "llama3") {
+        scale_like_llama3(rope, context, rotary.frequencies);
+    } else if (kind != "default") {
+        const char* key = "original_max_position_embeddings";
+        const std::uint32_t trained =
+            read_length(config[key] ? config[key] : rope[key], context, most::context);
+        const double factor =
+            rope["factor"] ? rope["factor"].number(1, 1e6) : static_cast<double>(context) / trained;
+        // Phi-3's first configs call LongRoPE "su" or "yarn".
+        if (kind == "yarn" && !rope["long_factor"])
+            scale_like_yarn(rope, base, trained, factor, rotary);
+        else
+            scale_like_longrope(rope, trained, factor, rotary);
+        if (const JsonValue given = rope["attention_factor"])
+            rotary.magnitude = static_cast<float>(given.number(1e-6, 1e6));
     }
-    apply_stored_divisors(checkpoint, frequencies);
-    return {frequencies};
+    apply_stored_divisors(checkpoint, rotary.frequencies);
+    return rotary;
 }
 
 }  // namespace coild::model

@@ -12,8 +12,18 @@ namespace coild::model {
 /// values go into the graph itself, so Graph::tensor_shapes() leaves it out.
 inline constexpr const char* rotary_divisors = "rope_freqs.weight";
 
-/// Other kinds of scaling than linear and Llama 3's are refused by name.
-op::Rotate read_rotary(JsonValue config, const Checkpoint& checkpoint, std::uint32_t head_width,
-                       std::uint32_t context);
+/// Where a family's config.json keeps the settings.
+struct RotaryKeys {
+    /// The member of `rope_parameters`, in a family whose kinds of layer each have their own.
+    const char* layer_type = nullptr;
+    const char* theta = "rope_theta";
+    double default_theta = 10000;
+    bool scaled = true;    ///< Whether `rope_scaling` applies.
+    bool partial = false;  ///< Whether the family follows `partial_rotary_factor`.
+};
+
+/// Other kinds of scaling than linear, Llama 3's, YaRN and LongRoPE are refused by name.
+op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoint& checkpoint,
+                       std::uint32_t head_width, std::uint32_t context);
 
 }  // namespace coild::model

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "model/checkpoint/checkpoint.h"
+#include "model/checkpoint/expert_stacks.h"
 #include "model/checkpoint/read_blocks.h"
 #include "model/checkpoint/safetensors.h"
 #include "model/io/error.h"
@@ -102,13 +103,13 @@ void SafetensorsFiles::read(const std::string& name, std::uint64_t first,
 }  // namespace
 
 Checkpoint::Checkpoint(const std::filesystem::path& folder)
-    : source_(std::make_shared<SafetensorsFiles>(folder)) {}
+    : Checkpoint(open_safetensors(folder).checkpoint) {}
 
 NamedTensors open_safetensors(const std::filesystem::path& path) {
     const auto files = std::make_shared<SafetensorsFiles>(path);
     NamedTensors result{Checkpoint(files)};
     for (const auto& [name, tensor] : files->tensors) result.names.insert(name);
-    return result;
+    return with_expert_stacks(std::move(result));
 }
 
 }  // namespace coild::model

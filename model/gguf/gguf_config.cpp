@@ -6,11 +6,18 @@
 #include <set>
 
 #include "model/architectures/options.h"
+#include "model/checkpoint/read_blocks.h"
 #include "model/gguf/translate.h"
 #include "model/io/error.h"
 
 namespace coild::model {
 namespace {
+
+nlohmann::json as_json(double number) {
+    if (number == std::trunc(number) && std::abs(number) < 0x1p53)
+        return static_cast<std::int64_t>(number);
+    return number;
+}
 
 /// Copies an architecture's keys into a config, and remembers which of them it has seen.
 class ConfigTranslation {
@@ -29,11 +36,18 @@ public:
         return length;
     }
 
-    void copy_number(std::string_view key, std::string_view name) {
-        const double number = metadata_.number(use(key));
-        config[name] = number;
-        if (number == std::trunc(number) && std::abs(number) < 0x1p53)
-            config[name] = static_cast<std::int64_t>(number);
+    nlohmann::json number(std::string_view key) { return as_json(metadata_.number(use(key))); }
+    void copy_number(std::string_view key, std::string_view name) { config[name] = number(key); }
+
+    void copy_if_on(std::string_view key, std::string_view name) {
+        if (!has(key)) return;
+        const std::vector<double>& numbers = metadata_.values.at(use(key)).numbers;
+        if (numbers.size() > most::layers) metadata_.refuse(use(key), "the list is too long");
+        if (numbers.size() > 1) {
+            for (const double each : numbers) config[name].push_back(as_json(each));
+        } else if (number(key) != 0) {
+            copy_number(key, name);
+        }
     }
 
     /// Refuses any value of `key` but the one that coild implements.
@@ -61,8 +75,7 @@ private:
     std::set<std::string> used_;
 };
 
-void translate_llama_keys(const GgufMetadata& metadata, std::int64_t head_width,
-                          ConfigTranslation& keys) {
+void translate_llama_keys(const GgufForm& form, std::int64_t head_width, ConfigTranslation& keys) {
     keys.copy_number("attention.layer_norm_rms_epsilon", "rms_norm_eps");
     keys.copy_length(
         keys.has("attention.head_count_kv") ? "attention.head_count_kv" : "attention.head_count",
@@ -72,16 +85,56 @@ void translate_llama_keys(const GgufMetadata& metadata, std::int64_t head_width,
         head_width = keys.copy_length("attention.key_length", "head_dim", most::head_width);
     keys.require("attention.value_length", head_width);
 
-    keys.require("rope.dimension_count", head_width);
-    if (keys.has("rope.freq_base")) keys.copy_number("rope.freq_base", "rope_theta");
-    const std::string kind_key = keys.use("rope.scaling.type");
-    const std::string kind = metadata.has(kind_key) ? metadata.text(kind_key) : "linear";
-    if (kind != "linear" && kind != "none") metadata.refuse(kind_key, not_implemented);
-    if (keys.has("rope.scaling.factor") && kind == "linear") {
-        const double factor = metadata.number(keys.use("rope.scaling.factor"));
-        keys.config["rope_scaling"] = {{"rope_type", "linear"},
-                                       {"factor", factor == 0 ? 1 : factor}};
+    if (form.turns_part_of_a_head && keys.has("rope.dimension_count")) {
+        keys.config["partial_rotary_factor"] =
+            keys.number("rope.dimension_count").get<double>() / static_cast<double>(head_width);
+    } else {
+        keys.require("rope.dimension_count", head_width);
     }
+    if (keys.has("rope.freq_base")) keys.copy_number("rope.freq_base", "rope_theta");
+}
+
+std::vector<float> read_rotary_list(const File& file, const GgufHeader& header,
+                                    const std::string& name) {
+    const auto found = header.tensors.find(name);
+    if (found == header.tensors.end() || found->second.elements > most::head_width)
+        fail("{}: LongRoPE needs {}, with a number for each frequency.", header.metadata.origin,
+             name);
+    std::vector<float> values(found->second.elements);
+    read_elements(file, found->second.begin, *found->second.format->file, 0, values);
+    return values;
+}
+
+/// The config's `rope_scaling`, which is null if there is none.
+nlohmann::json translate_rotary_scaling(const File& file, const GgufHeader& header,
+                                        ConfigTranslation& keys) {
+    const std::string kind_key = keys.use("rope.scaling.type");
+    std::string kind = header.metadata.has(kind_key) ? header.metadata.text(kind_key) : "linear";
+    if (header.tensors.contains(std::string(longrope_tensors[0].gguf))) kind = "longrope";
+    nlohmann::json scaling{{"rope_type", kind}};
+    const auto copy = [&](const std::string& key, const char* name) {
+        if (keys.has("rope.scaling." + key)) scaling[name] = keys.number("rope.scaling." + key);
+    };
+    copy("factor", "factor");
+    if (kind == "none" || (kind == "linear" && scaling.value("factor", 0.0) == 0)) return nullptr;
+    if (kind == "linear") return scaling;
+
+    copy("original_context_length", "original_max_position_embeddings");
+    if (kind == "yarn") {
+        // The converter fills this from either of two keys that mean different things, and
+        // llama.cpp passes over it.
+        keys.use("rope.scaling.yarn_attn_factor");
+        copy("yarn_beta_fast", "beta_fast");
+        copy("yarn_beta_slow", "beta_slow");
+        scaling["truncate"] = header.metadata.flag(keys.use("rope.scaling.yarn_truncate"), true);
+    } else if (kind == "longrope") {
+        copy("attn_factor", "attention_factor");
+        for (const auto& [tensor, name] : longrope_tensors)
+            scaling[name] = read_rotary_list(file, header, std::string(tensor));
+    } else {
+        header.metadata.refuse(kind_key, not_implemented);
+    }
+    return scaling;
 }
 
 }  // namespace
@@ -89,6 +142,7 @@ void translate_llama_keys(const GgufMetadata& metadata, std::int64_t head_width,
 const Architecture& find_gguf_architecture(const GgufMetadata& metadata) {
     std::vector<std::string_view> known;
     for (const Architecture* architecture : all_architectures()) {
+        if (architecture->gguf.architecture.empty()) continue;
         if (architecture->gguf.architecture == metadata.text("general.architecture"))
             return *architecture;
         known.push_back(architecture->gguf.architecture);
@@ -96,7 +150,7 @@ const Architecture& find_gguf_architecture(const GgufMetadata& metadata) {
     metadata.refuse("general.architecture", fmt::format("coild reads {}", fmt::join(known, ", ")));
 }
 
-void add_gguf_config(const GgufHeader& header, ModelFiles& files) {
+void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& files) {
     const GgufMetadata& metadata = header.metadata;
     const Architecture& architecture = find_gguf_architecture(metadata);
     if (metadata.has("split.count") && metadata.number("split.count") > 1) {
@@ -118,11 +172,17 @@ void add_gguf_config(const GgufHeader& header, ModelFiles& files) {
     keys.copy_length("feed_forward_length", "intermediate_size", most::inner);
     const auto width = keys.copy_length("embedding_length", "hidden_size", most::width);
     const auto heads = keys.copy_length("attention.head_count", "num_attention_heads", most::heads);
-    if (architecture.gguf.has_llama_keys)
-        translate_llama_keys(metadata, width / heads, keys);
-    else
+    const GgufForm& form = architecture.gguf;
+    if (form.has_llama_keys) {
+        translate_llama_keys(form, width / heads, keys);
+        nlohmann::json scaling = translate_rotary_scaling(file, header, keys);
+        if (!scaling.is_null()) keys.config["rope_scaling"] = std::move(scaling);
+    } else {
         keys.require("attention.head_count_kv", heads);
-    for (const auto& [key, name] : architecture.gguf.keys) keys.copy_number(key, name);
+    }
+    for (const auto& [key, name] : form.keys) keys.copy_number(key, name);
+    for (const auto& [key, name] : form.optional_keys) keys.copy_if_on(key, name);
+    if (form.complete_config != nullptr) form.complete_config(keys.config);
 
     keys.require("attention.causal", 1);
     for (const char* harmless : {"vocab_size", "pooling_type", "rope.scaling.finetuned",

@@ -19,9 +19,10 @@ bool is_gguf(const std::filesystem::path& path) {
 
 GgufModel open_gguf(const std::filesystem::path& path) {
     File file(path);
-    const GgufHeader header = read_gguf_header(file);
+    GgufHeader header = read_gguf_header(file);
     ModelFiles files;
-    add_gguf_config(header, files);
+    add_gguf_config(file, header, files);
+    for (const GgufName& list : longrope_tensors) header.tensors.erase(std::string(list.gguf));
     add_gguf_tokenizer(header.metadata, files);
 
     const JsonFile config = parse_model_file(path, files, "config.json");

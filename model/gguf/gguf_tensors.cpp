@@ -65,6 +65,7 @@ GgufTensors::GgufTensors(File file, const GgufHeader& header, const GgufForm& fo
         };
         Entry entry{name.stored, {tensor.format, tensor.shape}, {tensor}};
         entry.info.transposed = form.transposes && has("blk.") && tensor.shape.size() == 2;
+        if (name.stored.ends_with("norm.weight")) entry.offset = form.gain_offset;
         // A shape that is not whole heads is refused before anything is read.
         if (form.pairs_rotary_rows && (has(".attn_q.") || has(".attn_k.")) &&
             tensor.shape[0] % head_width == 0) {
@@ -100,6 +101,8 @@ void GgufTensors::read(const std::string& name, std::uint64_t first, std::span<f
         const Run run = stored_run(entry, 1, first, out.size());
         read_elements(file_, run.tensor.begin, *run.tensor.format->file, run.first,
                       out.first(run.count));
+        if (entry.offset != 0)
+            for (float& value : out.first(run.count)) value -= entry.offset;
         out = out.subspan(run.count);
         first += run.count;
     }

@@ -47,42 +47,78 @@ Json json_literal(std::string_view text) {
     return parse_json(text, "A part of the GGUF file's tokenizer");
 }
 
-/// The pre-tokenizer of Llama 3 and Qwen2, which differ only in their pattern for digits.
-std::string split_then_bytes(std::string_view digits) {
-    const std::string words = fmt::format(
-        R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|)"
-        R"(\s*[\r\n]+|\s+(?!\S)|\s+)",
-        digits);
-    return fmt::format(R"({{"type": "Split", "behavior": "Isolated", "pattern": {{"Regex": {}}}}},
-        {{"type": "ByteLevel", "add_prefix_space": false, "use_regex": false}})",
-                       json_string(words));
+/// How a byte-level tokenizer cuts words, under the name that a GGUF file has for that.
+struct WordCuts {
+    std::string_view name;
+    std::string pattern;       ///< If it is empty, GPT-2's is used.
+    bool cuts_digits = false;  ///< Whether each digit is cut off first.
+    bool composes = false;     ///< Whether the text is put in NFC.
+    bool whole_words = false;  ///< Whether a word that is a token skips the merges.
+    bool starts = false;       ///< Whether a start token is added by default.
+};
+
+std::vector<WordCuts> known_word_cuts() {
+    const std::string endings = "(?i:'s|'t|'re|'ve|'m|'ll|'d)", lead = R"([^\r\n\p{L}\p{N}]?)";
+    const auto pattern = [](const std::string& words, const char* digits, const char* slash) {
+        return words + '|' + digits + R"(| ?[^\s\p{L}\p{N}]+[\r\n)" + slash +
+               R"(]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+    };
+    const auto words_by_case = [&](const std::string& ending) {
+        return fmt::format("{0}{1}*{2}+{3}|{0}{1}+{2}*{3}", lead,
+                           R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])", R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])",
+                           ending);
+    };
+    const std::string words = endings + '|' + lead + R"(\p{L}+)";
+    const std::string llama3 = pattern(words, R"(\p{N}{1,3})", "");
+    const std::string qwen2 = pattern(words, R"(\p{N})", "");
+    const std::string tekken = pattern(words_by_case(""), R"(\p{N})", "/");
+    return {
+        {"gpt-2"},
+        {.name = "smollm", .cuts_digits = true},
+        {.name = "refact", .cuts_digits = true},
+        {.name = "starcoder", .cuts_digits = true},
+        {.name = "llama-bpe", .pattern = llama3, .whole_words = true, .starts = true},
+        {.name = "llama3", .pattern = llama3, .whole_words = true, .starts = true},
+        {.name = "llama-v3", .pattern = llama3, .whole_words = true, .starts = true},
+        {.name = "smaug-bpe", .pattern = llama3, .whole_words = true},
+        {.name = "dbrx", .pattern = llama3},
+        {.name = "qwen2", .pattern = qwen2, .composes = true},
+        {.name = "deepseek-r1-qwen", .pattern = qwen2, .composes = true},
+        {.name = "tekken", .pattern = tekken, .whole_words = true, .starts = true},
+        {.name = "pixtral", .pattern = tekken, .whole_words = true, .starts = true},
+        {.name = "gpt-4o", .pattern = pattern(words_by_case(endings + '?'), R"(\p{N}{1,3})", "/")}};
+}
+
+WordCuts find_word_cuts(const GgufMetadata& metadata) {
+    const char* key = "tokenizer.ggml.pre";
+    const bool is_old_gpt2 = !metadata.has(key) && metadata.text("general.architecture") == "gpt2";
+    const std::string name = is_old_gpt2 ? "gpt-2" : metadata.text(key);
+    std::string names;
+    for (const WordCuts& cuts : known_word_cuts()) {
+        if (cuts.name == name) return cuts;
+        names.append(names.empty() ? "" : ", ").append(cuts.name);
+    }
+    metadata.refuse(key, "coild implements " + names);
 }
 
 /// A GGUF file only names its pre-tokenizer, so the steps are filled in here. Returns whether this
 /// kind of tokenizer adds a start token by default.
 bool describe_byte_level(const GgufMetadata& metadata, Json& tokenizer, Json& bpe) {
-    const char* key = "tokenizer.ggml.pre";
-    const bool is_old_gpt2 = !metadata.has(key) && metadata.text("general.architecture") == "gpt2";
-    const std::string name = is_old_gpt2 ? "gpt-2" : metadata.text(key);
-    const bool is_llama3 = name == "llama-bpe" || name == "llama3" || name == "llama-v3";
+    const WordCuts cuts = find_word_cuts(metadata);
     std::string steps = R"({"type": "ByteLevel", "add_prefix_space": false})";
-    if (is_llama3) {
-        steps = split_then_bytes(R"(\p{N}{1,3})");
-    } else if (name == "qwen2" || name == "deepseek-r1-qwen") {
-        steps = split_then_bytes(R"(\p{N})");
-        tokenizer["normalizer"]["type"] = "NFC";
-    } else if (name == "smollm" || name == "refact" || name == "starcoder") {
-        steps.insert(0, R"({"type": "Digits", "individual_digits": true}, )");
-    } else if (name != "gpt-2") {
-        metadata.refuse(key,
-                        "coild implements gpt-2, llama-bpe, qwen2, deepseek-r1-qwen, smollm, "
-                        "refact and starcoder");
+    if (!cuts.pattern.empty()) {
+        steps =
+            fmt::format(R"({{"type": "Split", "behavior": "Isolated", "pattern": {{"Regex": {}}}}},
+            {{"type": "ByteLevel", "add_prefix_space": false, "use_regex": false}})",
+                        json_string(cuts.pattern));
     }
+    if (cuts.cuts_digits) steps.insert(0, R"({"type": "Digits", "individual_digits": true}, )");
+    if (cuts.composes) tokenizer["normalizer"]["type"] = "NFC";
     tokenizer["pre_tokenizer"] =
         json_literal(R"({"type": "Sequence", "pretokenizers": [)" + steps + "]}");
     tokenizer["decoder"]["type"] = "ByteLevel";
-    bpe["ignore_merges"] = is_llama3;
-    return is_llama3;
+    bpe["ignore_merges"] = cuts.whole_words;
+    return cuts.starts;
 }
 
 // SentencePiece has no list of merges. It joins the two neighbours that form the token with the
@@ -183,6 +219,10 @@ Json tokenizer_json_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
         is_sentencepiece || describe_byte_level(metadata, tokenizer, bpe);
     tokenizer["post_processor"] = post_processor_of(metadata, tokens, starts_by_default);
 
+    // Most of Phi-3's added tokens swallow the white space after them, which no file records.
+    const bool is_phi3 = is_sentencepiece && metadata.text("general.architecture") == "phi3";
+    const std::set<std::string_view> keep_spaces{"<unk>", "<s>", "<|endoftext|>"};
+
     // Appending to the vocabulary directly avoids a linear search for each new key.
     auto& vocabulary = bpe["vocab"].get_ref<Json::object_t&>();
     vocabulary.reserve(tokens.size());
@@ -195,6 +235,7 @@ Json tokenizer_json_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
             added["content"] = tokens.texts[id];
             added["special"] = special;
             added["normalized"] = false;
+            if (is_phi3 && !keep_spaces.contains(tokens.texts[id])) added["rstrip"] = true;
         }
     }
     bpe["merges"] = is_sentencepiece ? merges_from_scores(metadata, tokens)
@@ -223,8 +264,9 @@ Json tokenizer_config_of(const GgufMetadata& metadata, const GgufTokens& tokens)
 // The converter records only one of a model's end tokens. Like llama.cpp, coild recognises the
 // others by their text.
 Json generation_config_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
-    const std::set<std::string_view> end_texts{"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>",
-                                               "<|im_end|>", "<|end|>",    "<|endoftext|>"};
+    const std::set<std::string_view> end_texts{"<|eot_id|>",   "<|eom_id|>", "<|end_of_text|>",
+                                               "<|im_end|>",   "<|end|>",    "<|endoftext|>",
+                                               "<end_of_turn>"};
     std::set<std::int64_t> ends;
     for (const char* role : {"eos", "eot", "eom"}) {
         if (const auto id = tokens.named(metadata, role)) ends.insert(*id);

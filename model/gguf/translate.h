@@ -7,11 +7,15 @@
 
 namespace coild::model {
 
+/// LongRoPE's lists, which a file has as tensors and a config as these keys.
+inline constexpr GgufName longrope_tensors[]{{"rope_factors_long.weight", "long_factor"},
+                                             {"rope_factors_short.weight", "short_factor"}};
+
 /// Throws if the file is of a family that coild does not serve.
 const Architecture& find_gguf_architecture(const GgufMetadata& metadata);
 
 /// Adds config.json.
-void add_gguf_config(const GgufHeader& header, ModelFiles& files);
+void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& files);
 
 /// Adds tokenizer.json, tokenizer_config.json and generation_config.json.
 void add_gguf_tokenizer(const GgufMetadata& metadata, ModelFiles& files);

@@ -72,11 +72,12 @@ Value GraphBuilder::layer_norm(Value x, const Scope& scope, float epsilon) {
     return add(op::Norm{scope.weight(), scope.bias(), x.width, epsilon, true}, {x.node}, x.width);
 }
 
-Value GraphBuilder::rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size) {
+Value GraphBuilder::rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size,
+                             float gain_offset) {
     if (size == 0) size = x.width;
     require_rule(x.width % size == 0, "a norm's size divides its row");
     enter(scope);
-    return add(op::Norm{scope.weight(), "", size, epsilon}, {x.node}, x.width);
+    return add(op::Norm{scope.weight(), "", size, epsilon, false, gain_offset}, {x.node}, x.width);
 }
 
 Value GraphBuilder::linear(Value x, const Scope& scope, std::uint32_t outputs,
@@ -104,11 +105,12 @@ Value GraphBuilder::rotate(Value x, const op::Rotate& rotary) {
 }
 
 Value GraphBuilder::attend(Value queries, Value keys, Value values, std::uint32_t head_width,
-                           float scale) {
+                           float scale, std::uint32_t window) {
     require_rule(keys.width == values.width && keys.width % head_width == 0,
                  "keys and values are the same number of whole heads");
     require_rule(queries.width % keys.width == 0, "each key serves as many queries as any other");
-    return add(op::Attend{queries.width / head_width, keys.width / head_width, head_width, scale},
+    return add(op::Attend{queries.width / head_width, keys.width / head_width, head_width, scale,
+                          window < graph_.context ? window : 0},
                {queries.node, keys.node, values.node}, queries.width);
 }
 
@@ -133,11 +135,11 @@ Value GraphBuilder::experts(Value x, Value routes, const Scope& gate_up, const S
                {x.node, routes.node}, x.width);
 }
 
-Value GraphBuilder::output_head(Value hidden, bool tied) {
+Value GraphBuilder::output_head(Value hidden, bool tied, const Scope& scope) {
     op::Linear& table = std::get<op::Embed>(graph_.nodes.front().operation).table;
     require_rule(hidden.width == table.inputs, "the output head is as wide as the embedding");
     op::Linear head = table;
-    head.weights = "lm_head.weight";
+    head.weights = scope.weight();
     if (tied && checkpoint_.contains(head.weights) && !checkpoint_.contains(table.weights)) {
         // A file keeps tied tensors once, and some writers choose the head's name for them.
         table = head;

@@ -59,14 +59,16 @@ public:
 
     Value layer_norm(Value x, const Scope& scope, float epsilon);
     /// It takes each run of `size` elements by itself; 0 stands for the whole row.
-    Value rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size = 0);
+    Value rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size = 0,
+                   float gain_offset = 0);
 
     Value linear(Value x, const Scope& scope, std::uint32_t outputs, LinearOptions options = {});
     Value silu(Value x);
     Value gelu_tanh(Value x);
 
     Value rotate(Value x, const op::Rotate& rotary);
-    Value attend(Value queries, Value keys, Value values, std::uint32_t head_width, float scale);
+    Value attend(Value queries, Value keys, Value values, std::uint32_t head_width, float scale,
+                 std::uint32_t window = 0);
 
     Value route(Value scores, std::uint32_t chosen);
     /// `inner` is the length of a row inside an expert.
@@ -75,7 +77,7 @@ public:
 
     /// Marks `hidden` as the final hidden state, and multiplies it by the output head. As in
     /// `transformers`, a head that differs from the embedding is used even if the two are `tied`.
-    Value output_head(Value hidden, bool tied);
+    Value output_head(Value hidden, bool tied, const Scope& scope = {"lm_head"});
 
     Graph finish(Value logits);
 

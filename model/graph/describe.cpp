@@ -20,7 +20,8 @@ struct Describer {
     }
     Description operator()(const op::Norm& norm) const {
         return {norm.centred ? "layer_norm" : "rms_norm",
-                {set("size", norm.size), set("epsilon", norm.epsilon)},
+                {set("size", norm.size), set("epsilon", norm.epsilon),
+                 set("gain_offset", norm.gain_offset)},
                 {norm.gain, norm.bias}};
     }
     Description operator()(const op::Linear& linear) const {
@@ -40,12 +41,15 @@ struct Describer {
     Description operator()(const op::Rotate& rotate) const {
         return {"rotate",
                 {set("head_width", rotate.head_width()),
-                 set("frequencies", fmt::join(rotate.frequencies, ","))}};
+                 set("frequencies", fmt::join(rotate.frequencies, ",")),
+                 set("magnitude", rotate.magnitude),
+                 set("short_frequencies", fmt::join(rotate.short_frequencies, ",")),
+                 set("short_context", rotate.short_context)}};
     }
     Description operator()(const op::Attend& attend) const {
         return {"attend",
                 {set("heads", attend.heads), set("kv_heads", attend.kv_heads),
-                 set("scale", attend.scale)}};
+                 set("scale", attend.scale), set("window", attend.window)}};
     }
     Description operator()(const op::Route& route) const {
         return {"route", {set("chosen", route.chosen)}};
@@ -56,6 +60,11 @@ struct Describer {
                 {experts.gate_up.weights, experts.down.weights}};
     }
 };
+
+bool is_off(std::string_view name, std::string_view value) {
+    if (name == "magnitude") return value == "1";
+    return value.empty() || value == "false" || (value == "0" && name != "first");
+}
 
 /// A long list keeps its first two members and its last.
 std::string abridged(const std::string& list) {
@@ -80,7 +89,7 @@ std::string graph_text(const Graph& graph) {
         text += fmt::format("%{}[{}] = {}({}{})", id, node.width, description.operation,
                             node.inputs.empty() ? "" : "%", fmt::join(node.inputs, ", %"));
         for (const auto& [name, value] : description.settings)
-            if (value != "false") text += fmt::format(" {}={}", name, abridged(value));
+            if (!is_off(name, value)) text += fmt::format(" {}={}", name, abridged(value));
         for (const std::string& tensor : description.tensors) text += " " + tensor;
         text += '\n';
     }

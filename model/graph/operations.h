@@ -34,7 +34,8 @@ struct Norm {
     std::string bias;
     std::uint32_t size = 0;
     float epsilon = 0;
-    bool centred = false;  ///< Whether the mean is taken away first. In an RMS norm it is not.
+    bool centred = false;   ///< Whether the mean is taken away first. In an RMS norm it is not.
+    float gain_offset = 0;  ///< It is added to each stored gain. Gemma keeps them less 1.
 };
 
 struct Activation {
@@ -58,8 +59,20 @@ struct Slice {
 /// which is turned by frequencies[i] radians for each position.
 struct Rotate {
     std::vector<float> frequencies;
+    std::uint32_t unturned = 0;  ///< So many elements at the end of a head stay as they are.
+    float magnitude = 1;         ///< The turned ones are also multiplied by this.
 
-    std::uint32_t head_width() const { return static_cast<std::uint32_t>(2 * frequencies.size()); }
+    /// LongRoPE has other frequencies for a model that is served with at most `short_context`.
+    std::vector<float> short_frequencies;
+    std::uint32_t short_context = 0;
+
+    std::uint32_t turned() const { return static_cast<std::uint32_t>(2 * frequencies.size()); }
+    std::uint32_t head_width() const { return turned() + unturned; }
+    const std::vector<float>& frequencies_for(std::uint32_t context) const {
+        return context <= short_context ? short_frequencies : frequencies;
+    }
+
+    bool operator==(const Rotate&) const = default;
 };
 
 /// Causal attention of queries to keys and values. It declares a task's state: the keys and values
@@ -69,6 +82,8 @@ struct Attend {
     std::uint32_t kv_heads = 0;
     std::uint32_t head_width = 0;
     float scale = 1;  ///< The factor of the scores.
+    /// Unless 0, a row sees only this many positions, its own included.
+    std::uint32_t window = 0;
 };
 
 /// Takes a score for each expert, and chooses those with the highest; the lower number wins a tie.

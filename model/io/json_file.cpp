@@ -38,6 +38,10 @@ JsonValue JsonValue::operator[](const char* key) const {
     return {file_, &found->second};
 }
 
+bool JsonValue::is_null() const {
+    return missing_key_ == nullptr && value_->is_null();
+}
+
 bool JsonValue::is_text() const {
     return *this && value_->is_string();
 }

@@ -27,6 +27,8 @@ public:
     /// Every member of a missing object is missing too. `key` must outlive the result.
     JsonValue operator[](const char* key) const;
 
+    /// Whether the file has a null here, rather than leaving the member out.
+    bool is_null() const;
     bool is_text() const;
     bool is_list() const;
 

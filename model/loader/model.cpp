@@ -84,6 +84,15 @@ void warn_of_mixed_experts(Model& model) {
     }
 }
 
+void warn_of_longrope(Model& model) {
+    const std::vector<op::Rotate> rotations = model.graph.all<op::Rotate>();
+    if (rotations.empty() || rotations[0].short_context == 0) return;
+    model.warnings.push_back(
+        fmt::format("The model has LongRoPE. All requests get its factors for long texts, unless "
+                    "--context is at most {}.",
+                    rotations[0].short_context));
+}
+
 JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
     if (!files.contains("config.json")) {
         fail("{} has no config.json. A model's folder holds that, the weights and the tokenizer.",
@@ -111,7 +120,7 @@ Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpo
     Graph graph = architecture.write_graph(config.root(), checkpoint);
     check_tensors(graph, checkpoint, origin);
 
-    Tokenizer tokenizer(origin, files);
+    Tokenizer tokenizer(origin, files, architecture.image_token);
     Model model{.architecture = std::string(architecture.model_type),
                 .graph = std::move(graph),
                 .checkpoint = std::move(checkpoint),
@@ -127,6 +136,10 @@ Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpo
     model.generation = read_generation(config.root(), generation.root(), architecture, model);
     warn_of_unused_settings(generation.root(), model.warnings);
     warn_of_mixed_experts(model);
+    warn_of_longrope(model);
+    if (config["vision_config"])
+        model.warnings.emplace_back(
+            "The model also has a vision tower. Only its text model is served.");
     return model;
 }
 

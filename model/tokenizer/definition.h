@@ -10,6 +10,7 @@
 #include "model/checkpoint/model_files.h"
 #include "model/io/json_file.h"
 #include "model/tokenizer/normalizer.h"
+#include "model/tokenizer/pattern.h"
 #include "model/tokenizer/token.h"
 #include "model/tokenizer/vocabulary.h"
 
@@ -31,7 +32,8 @@ struct PreTokenizer {
 
     std::string space = " ";        ///< What each space is turned into.
     Prefix prefix = Prefix::never;  ///< Which pieces are made to start with `space`.
-    std::string pattern;            ///< The piece is cut around each match. It may be empty.
+    std::string pattern;            ///< The piece is cut at each match. It may be empty.
+    Pattern::Cut cut = Pattern::Cut::around;
 };
 
 /// How a token's text becomes its bytes, in a tokenizer that is not byte-level.

@@ -24,12 +24,17 @@ std::string pcre2_reason(int error) {
 // Rewrites character classes to what they mean in `tokenizers`. PCRE2's own \s includes U+180E, its
 // \w lacks combining marks, and its version of Unicode may be older.
 std::string with_reference_classes(std::string_view source) {
-    const std::array<std::pair<std::string_view, std::string>, 5> classes{{
+    const std::array<std::pair<std::string_view, std::string>, 10> classes{{
         {R"(\s)", R"(\p{White_Space})"},
         {R"(\S)", R"(\P{White_Space})"},
         {R"(\w)", R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})" + std::string(added_word)},
         {R"(\p{L})", R"(\p{L})" + std::string(added_letters)},
         {R"(\p{N})", R"(\p{N})" + std::string(added_numbers)},
+        {R"(\p{Lu})", R"(\p{Lu})" + std::string(added_capitals)},
+        {R"(\p{Ll})", R"(\p{Ll})" + std::string(added_small_letters)},
+        {R"(\p{Lm})", R"(\p{Lm})" + std::string(added_modifiers)},
+        {R"(\p{Lo})", R"(\p{Lo})" + std::string(added_caseless)},
+        {R"(\p{M})", R"(\p{M})" + std::string(added_marks)},
     }};
     std::string result;
     bool in_brackets = false;
@@ -104,15 +109,16 @@ Pattern::Pattern(std::string_view source) : code_(nullptr, pcre2_code_free) {
     pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 
-void Pattern::split(std::string_view text,
+void Pattern::split(std::string_view text, Cut cut,
                     const std::function<void(std::string_view)>& visit) const {
     std::size_t done = 0;
     find_all(text, [&](std::size_t begin, std::size_t end) {
-        if (begin > done) visit(text.substr(done, begin - done));
+        if (cut == Cut::after) begin = done;
+        if (cut == Cut::around && begin > done) visit(text.substr(done, begin - done));
         visit(text.substr(begin, end - begin));
         done = end;
     });
-    if (done < text.size()) visit(text.substr(done));
+    if (cut != Cut::matches_only && done < text.size()) visit(text.substr(done));
 }
 
 void Pattern::find_all(std::string_view text,

@@ -12,14 +12,19 @@ namespace coild::model {
 /// A regular expression over text that is known to be valid UTF-8. Safe to use from several
 /// threads.
 ///
-/// \s, \S, \w, \p{L} and \p{N} mean what they mean to Hugging Face `tokenizers`, which is not quite
-/// what they mean to PCRE2.
+/// \s, \S, \w, and the classes of letters, marks and numbers mean what they mean to Hugging Face
+/// `tokenizers`, which is not quite what they mean to PCRE2.
 class Pattern {
 public:
     explicit Pattern(std::string_view source);
 
-    /// Cuts `text` before and after each match, and visits the pieces in order.
-    void split(std::string_view text, const std::function<void(std::string_view)>& visit) const;
+    /// Where to cut: before and after each match, the same with what lies between them dropped, or
+    /// only after each.
+    enum class Cut { around, matches_only, after };
+
+    /// Cuts `text`, and visits the pieces in order.
+    void split(std::string_view text, Cut cut,
+               const std::function<void(std::string_view)>& visit) const;
 
     /// Visits the offsets at which each match begins and ends.
     void find_all(std::string_view text,

@@ -168,7 +168,7 @@ struct Tokenizer::Parts {
         if (prefixed && !piece.starts_with(step.space))
             piece = changed = step.space + std::string(piece);
         if (step.pattern.empty()) return split_and_encode(piece, index + 1, opens_text, job);
-        patterns[index].split(piece, [&](std::string_view part) {
+        patterns[index].split(piece, step.cut, [&](std::string_view part) {
             split_and_encode(part, index + 1, std::exchange(opens_text, false), job);
         });
     }
@@ -184,8 +184,12 @@ struct Tokenizer::Parts {
     std::vector<Range> ranges;  ///< Each token's place in `bytes`.
 };
 
-Tokenizer::Tokenizer(const std::string& origin, const ModelFiles& files)
-    : parts_(std::make_shared<Parts>(read_definition(origin, files))) {}
+Tokenizer::Tokenizer(const std::string& origin, const ModelFiles& files, std::string_view omitted) {
+    TokenizerDefinition definition = read_definition(origin, files);
+    std::vector<AddedToken>& added = definition.added_tokens;
+    if (!added.empty() && added.back().text == omitted) added.pop_back();
+    parts_ = std::make_shared<Parts>(std::move(definition));
+}
 
 Tokenizer::Tokenizer(const std::filesystem::path& folder)
     : Tokenizer(folder.string(), read_model_files(folder)) {}

@@ -17,8 +17,9 @@ namespace coild::model {
 /// const members are safe to call from several threads.
 class Tokenizer {
 public:
-    /// Reads tokenizer.json, or else vocab.json and merges.txt.
-    Tokenizer(const std::string& origin, const ModelFiles& files);
+    /// Reads tokenizer.json, or else vocab.json and merges.txt. A last added token whose text is
+    /// `omitted` is left out.
+    Tokenizer(const std::string& origin, const ModelFiles& files, std::string_view omitted = "");
     explicit Tokenizer(const std::filesystem::path& folder);
 
     /// One more than the highest token id.

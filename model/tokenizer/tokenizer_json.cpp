@@ -61,6 +61,15 @@ PreTokenizer read_metaspace(JsonValue step) {
     return result;
 }
 
+Pattern::Cut read_cut(JsonValue split) {
+    const std::string& behavior = split["behavior"].text();
+    const bool inverted = split["invert"].flag(false);
+    if (behavior == "Isolated") return Pattern::Cut::around;
+    if (behavior == "Removed" && inverted) return Pattern::Cut::matches_only;
+    if (behavior == "MergedWithPrevious" && !inverted) return Pattern::Cut::after;
+    split["behavior"].refuse(unknown_part);
+}
+
 void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
     if (definition.byte_level) step["type"].refuse("coild implements nothing after ByteLevel");
     const std::string& type = step["type"].text();
@@ -80,9 +89,8 @@ void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
         const bool single = step["individual_digits"].flag(false);
         definition.pre_tokenizers.push_back({.pattern = single ? digit : digit + '+'});
     } else if (type == "Split") {
-        // With this behaviour, "invert" changes nothing.
-        if (step["behavior"].text() != "Isolated") step["behavior"].refuse(unknown_part);
-        definition.pre_tokenizers.push_back({.pattern = read_pattern(step["pattern"])});
+        const Pattern::Cut cut = read_cut(step);
+        definition.pre_tokenizers.push_back({.pattern = read_pattern(step["pattern"]), .cut = cut});
     } else {
         step["type"].refuse(unknown_part);
     }

@@ -9,7 +9,7 @@ namespace coild::model {
 namespace {
 
 std::string parameter_key(std::string_view name) {
-    for (const std::string_view prefix : {"transformer.", "model."}) {
+    for (const std::string_view prefix : {"transformer.", "model.", "language_model.", "model."}) {
         if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
     }
     return std::string(name);

@@ -26,15 +26,16 @@ WeightFormats choose_formats(const Graph& graph, const Checkpoint& checkpoint,
                         return counted.second;
                     })->first;
 
-    // Balancing changes the final norm's result, so nothing else may read that. And an output head
-    // that comes quantised would only be rounded again.
+    // Balancing divides the final norm's gain, so that may have no offset, and nothing else may
+    // read the result. And an output head that comes quantised would only be rounded again.
     const auto readers = std::ranges::count_if(graph.nodes, [&](const Node& node) {
         return std::ranges::count(node.inputs, graph.hidden) != 0;
     });
     const std::string& head = graph.output().weights;
+    const auto* norm = std::get_if<op::Norm>(&graph.nodes[graph.hidden].operation);
     formats.balanced = readers == 1 && formats.of_tensor.at(head)->is_quantized() &&
-                       !checkpoint.info(head).format->is_quantized() &&
-                       std::holds_alternative<op::Norm>(graph.nodes[graph.hidden].operation);
+                       !checkpoint.info(head).format->is_quantized() && norm != nullptr &&
+                       norm->gain_offset == 0;
     return formats;
 }
 

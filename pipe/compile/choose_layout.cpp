@@ -170,6 +170,8 @@ Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors
     in_range("--max-rows", layout.max_rows, 8192);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
     layout.kv_blocks = choose_kv_blocks(model.graph, layout, options.kv_memory_bytes, device);
+    for (const model::op::Attend& attend : model.graph.all<model::op::Attend>())
+        layout.has_windows = layout.has_windows || attend.window != 0;
     layout.team = choose_team(options, device);
     layout.exact_division = device.has_exact_division();
     layout.tuning_key = tuning_key(device, model.graph, layout);

@@ -33,7 +33,7 @@ struct Embed {
 
 /// The cosines and sines of each row's rotary angles.
 struct Angles {
-    std::vector<float> frequencies;
+    model::op::Rotate rotary;
 };
 
 struct Norm {

@@ -69,9 +69,12 @@ private:
     }
 
     void emit(const Angles& angles) {
-        const BufferId frequencies = out_.add_vector(
-            at_->name + ".frequencies", angles.frequencies.size(), {.values = angles.frequencies});
-        add({kernel_angles}, by_rows(), {reads(rows_), reads(frequencies), result()});
+        const std::vector<float>& values = angles.rotary.frequencies_for(layout_.context);
+        const BufferId frequencies =
+            out_.add_vector(at_->name + ".frequencies", values.size(), {.values = values});
+        StepParams params = by_rows();
+        params.scale = angles.rotary.magnitude;
+        add({kernel_angles}, params, {reads(rows_), reads(frequencies), result()});
     }
 
     void emit(const Norm& norm) {
@@ -86,6 +89,7 @@ private:
         StepParams params = by_rows();
         params.mode = tensors.centred ? norm_centred : norm_rms;
         params.scale = tensors.epsilon;
+        params.gain_offset = tensors.gain_offset;
         add({kernel_norm}, params, {input(0), reads(gain), reads(bias), result()});
     }
 
@@ -149,7 +153,11 @@ private:
         params.group = on_cpu() ? 64 : 1;
         params.columns = at_->width / rotate.head_width;
         params.mode = rotate.norms.empty() ? rotate_only : rotate_after_norm;
-        params.scale = rotate.norms.empty() ? 0 : rotate.norms.front().epsilon;
+        if (!rotate.norms.empty()) {
+            params.scale = rotate.norms.front().epsilon;
+            params.gain_offset = rotate.norms.front().gain_offset;
+        }
+        params.turned = at_->inputs[1].width;
         params.inputs = stride(1);
         params.heads = rotate.query_heads;
         add({kernel_rotate, nullptr, rotate.head_width}, params,
@@ -190,7 +198,7 @@ private:
         params.domain = domain_split_tiles;
         params.columns = sizes.heads;
         out_.add_step(at_->name + "_merge", {kernel_merge_ranges, nullptr, sizes.head_width},
-                      params, {reads(split_tiles_), reads(partials), result()});
+                      params, {reads(rows_), reads(split_tiles_), reads(partials), result()});
     }
 
     void emit(const Route& route) {
@@ -283,6 +291,7 @@ private:
         StepParams params = by_rows();
         params.heads = sizes.heads;
         params.kv_heads = sizes.kv_heads;
+        params.window = sizes.window;
         params.kv_blocks = layout_.kv_blocks;
         return params;
     }

@@ -68,25 +68,48 @@ bool fold_sum(Code& code, Instruction& sum, std::size_t term) {
     return true;
 }
 
+bool are_alike(const model::op::Norm& a, const model::op::Norm& b) {
+    return a.epsilon == b.epsilon && a.gain_offset == b.gain_offset;
+}
+
+/// Whether the views are the two halves of a product that nobody else reads.
+bool are_halves(View gate, View up) {
+    const Instruction* both = gate.source;
+    if (!is_joinable(both) || both->users.size() != 2) return false;
+    return both->as<Product>()->matrix.parts.front().bias.empty() && gate.first == 0 &&
+           2 * gate.width == both->width && up == View{gate.source, gate.width, gate.width};
+}
+
+/// Makes one product of the gate and what it gates, and returns that, or else null.
+Instruction* interleave(Code& code, View gate, View up) {
+    if (are_halves(gate, up)) {
+        gate.source->width = gate.width;
+    } else if (can_join(exclusive_source(gate), exclusive_source(up))) {
+        gate.source->as<Product>()->matrix.parts.push_back(
+            up.source->as<Product>()->matrix.parts.front());
+        code.drop(*up.source);
+    } else {
+        return nullptr;
+    }
+    gate.source->as<Product>()->matrix.interleaved = true;
+    return gate.source;
+}
+
 }  // namespace
 
 void fuse_gates(Code& code) {
     for (Instruction& gating : code) {
         for (const std::size_t side : {0, 1}) {
             if (!is_elementwise(&gating, kernels::each_multiply)) break;
-            Instruction* silu = exclusive_source(gating.inputs[side]);
-            if (!is_elementwise(silu, kernels::each_silu)) continue;
-            Instruction* gate = exclusive_source(silu->inputs[0]);
-            Instruction* up = exclusive_source(gating.inputs[1 - side]);
-            if (!can_join(gate, up)) continue;
+            Instruction* activation = exclusive_source(gating.inputs[side]);
+            const bool gelu = is_elementwise(activation, kernels::each_gelu);
+            if (!gelu && !is_elementwise(activation, kernels::each_silu)) continue;
+            Instruction* both = interleave(code, activation->inputs[0], gating.inputs[1 - side]);
+            if (both == nullptr) continue;
 
-            Product& product = *gate->as<Product>();
-            product.matrix.parts.push_back(up->as<Product>()->matrix.parts.front());
-            product.matrix.interleaved = true;
-            product.epilogue.mode = kernels::output_gated;
-            code.replace(gating, gate->result());
-            code.drop(*silu);
-            code.drop(*up);
+            both->epilogue()->mode = gelu ? kernels::output_gelu_gated : kernels::output_gated;
+            code.replace(gating, both->result());
+            code.drop(*activation);
         }
     }
     code.sweep();
@@ -145,8 +168,7 @@ void join_rotations(Code& code) {
             return second != nullptr && keys->order > queries.order && second->query_heads == 0 &&
                    keys->inputs[0].first == rows.first + rows.width &&
                    keys->inputs[1] == queries.inputs[1] &&
-                   std::ranges::equal(first->norms, second->norms, {}, &model::op::Norm::epsilon,
-                                      &model::op::Norm::epsilon);
+                   std::ranges::equal(first->norms, second->norms, are_alike);
         };
         const auto found = std::ranges::find_if(rows.source->users, follows);
         if (found == rows.source->users.end()) continue;

@@ -1,4 +1,4 @@
-#include <map>
+#include <algorithm>
 
 #include "pipe/compile/passes.h"
 
@@ -15,6 +15,10 @@ std::vector<bool> needed_nodes(const model::Graph& graph) {
         for (const model::NodeId input : graph.nodes[id].inputs) needed[input] = true;
     }
     return needed;
+}
+
+const op::Rotate& rotary_of(const View& angles) {
+    return std::get<Angles>(angles.source->kind).rotary;
 }
 
 class Lowering {
@@ -41,11 +45,10 @@ private:
                                     .format = format_of(embed.table),
                                     .context = graph_.context,
                                     .balanced = formats_.balanced && graph_.is_tied()});
-        // Layers that turn by the same frequencies share their angles.
+        // Layers that turn in the same way share their angles.
         for (const op::Rotate& rotate : graph_.all<op::Rotate>()) {
-            if (!angles_.contains(rotate.frequencies))
-                angles_[rotate.frequencies] =
-                    add(Angles{rotate.frequencies}, {}, rotate.head_width());
+            if (std::ranges::count(angles_, rotate, rotary_of) == 0)
+                angles_.push_back(add(Angles{rotate}, {}, rotate.turned()));
         }
         return rows;
     }
@@ -79,8 +82,8 @@ private:
     }
 
     View lower(const op::Rotate& rotate) {
-        return add(Rotate{rotate.head_width()}, {input(0), angles_.at(rotate.frequencies)},
-                   node().width);
+        return add(Rotate{rotate.head_width()},
+                   {input(0), *std::ranges::find(angles_, rotate, rotary_of)}, node().width);
     }
 
     View lower(const op::Attend& attend) {
@@ -127,7 +130,7 @@ private:
     Code code_;
     model::NodeId id_ = 0;
     std::vector<View> results_;
-    std::map<std::vector<float>, View> angles_;
+    std::vector<View> angles_;
 };
 
 }  // namespace

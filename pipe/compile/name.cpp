@@ -38,6 +38,10 @@ std::string role_of(const Instruction& instruction) {
     if (instruction.as<Product>() != nullptr) return product_role(instruction);
     if (instruction.as<Quantize>() != nullptr) return role_of(*instruction.users[0]) + "_quantize";
     if (instruction.as<Norm>() != nullptr && instruction.layer) {
+        const Instruction& input = *instruction.inputs.front().source;
+        const bool is_whole_row = instruction.as<Norm>()->tensors.size == instruction.width;
+        if (is_whole_row && input.as<Product>() != nullptr && !input.overwritten())
+            return product_role(input) + "_norm";
         const auto attends = [](const Instruction* user) {
             return role_of(*user).starts_with("qkv");
         };

@@ -17,7 +17,8 @@ Code lower(const model::Graph& graph, const model::WeightFormats& formats);
 
 // fuse.cpp: fewer and larger steps.
 
-/// Makes silu(x * gate) * (x * up) one product, whose columns alternate between the two.
+/// Makes silu(x * gate) * (x * up) one product, whose columns alternate between the two. It does
+/// the same for GELU, and where the two are the halves of one matrix.
 void fuse_gates(Code& code);
 
 /// Folds a scaling, a GELU or a residual sum into the instruction that makes its input.

@@ -13,7 +13,9 @@ namespace coild::pipe {
 
 Pipeline::Pipeline(Machine& machine, const Executor& executor)
     : machine_(machine),
-      state_({.slots = machine.layout.max_tasks, .kv_blocks = machine.layout.kv_blocks}),
+      state_({.slots = machine.layout.max_tasks,
+              .kv_blocks = machine.layout.kv_blocks,
+              .has_windows = machine.layout.has_windows}),
       scheduler_({.max_tasks = machine.layout.max_tasks,
                   .max_rows = machine.layout.max_rows,
                   .max_logit_rows = machine.layout.max_logit_rows,

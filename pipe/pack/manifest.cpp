@@ -49,11 +49,14 @@ PackedTensor read_packed_tensor(model::JsonValue entry, const Container& contain
         shape.push_back(
             length.integer(1, stack && shape.empty() ? max_experts : max_tensor_length));
     if (stack) {
-        if (shape.size() != 3 || tensor.inputs_first || (tensor.halves && shape[1] % 2 != 0))
-            entry["shape"].refuse("a stack is [experts, outputs, inputs], and halves are equal");
+        if (shape.size() != 3 || tensor.inputs_first)
+            entry["shape"].refuse("a stack is [experts, outputs, inputs]");
     } else if (shape.size() != 2 && (tensor.panels != nullptr || shape.size() != 1)) {
         entry["shape"].refuse("a matrix has two lengths, and a plain tensor one or two");
     }
+    if (tensor.halves &&
+        (tensor.panels == nullptr || tensor.inputs_first || shape[shape.size() - 2] % 2 != 0))
+        entry["shape"].refuse("halves are equal parts of the outputs of [outputs, inputs]");
     if (tensor.panels != nullptr && !tensor.panels->panels.fits(tensor.inputs()))
         entry["shape"].refuse("the inputs are not whole blocks of the layout");
     const model::Coding* type = tensor.info.format->coding();
@@ -109,18 +112,19 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
     };
 
     for (const auto& [buffer, matrix, format, balance] : plan.matrices) {
-        const bool balanced = balance != Balance::none, stack = matrix.parts.front().experts != 0;
+        const bool balanced = balance != Balance::none;
+        const bool halves = matrix.interleaved && matrix.parts.size() == 1;
         const bool exact = !balanced && (!format->is_quantized() ||
                                          model::keeps_quants(checkpoint, matrix, *format));
         for (const model::Matrix::Strand& strand : matrix.strands()) {
             add(strand.part->weights, {.section = section_of(buffer),
                                        .panels = format,
                                        .first = strand.first_column,
-                                       .step = stack ? 1 : strand.step,
+                                       .step = halves ? 1 : strand.step,
                                        .inputs_first = strand.part->inputs_first,
                                        .balanced = balanced,
                                        .exact = exact,
-                                       .halves = stack && matrix.interleaved});
+                                       .halves = halves});
         }
     }
     for (const VectorSource& source : plan.vectors) {

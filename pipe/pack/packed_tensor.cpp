@@ -34,8 +34,8 @@ std::uint64_t PackedTensor::elements() const {
 }
 
 std::uint64_t PackedTensor::column_of(std::uint64_t output) const {
-    if (!is_stack()) return first + output * step;
-    const std::uint64_t each = info.shape[1], own = output % each, half = each / 2;
+    if (!is_stack() && !halves) return first + output * step;
+    const std::uint64_t each = info.shape[is_stack() ? 1 : 0], own = output % each, half = each / 2;
     return output / each * model::padded(each) + (halves ? own % half * 2 + own / half : own);
 }
 

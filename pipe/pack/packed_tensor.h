@@ -34,7 +34,7 @@ struct PackedTensor {
     bool balanced =
         false;            ///< Each weight was multiplied by the output head's factor for its input.
     bool exact = true;    ///< The values are those of `info`, not a quantisation of them.
-    bool halves = false;  ///< The two halves of each expert's outputs alternate.
+    bool halves = false;  ///< The two halves of its outputs, or of each expert's, alternate.
 
     bool is_stack() const { return info.shape.size() == 3; }
     std::string layout_tag() const;

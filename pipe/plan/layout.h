@@ -31,6 +31,7 @@ struct Layout {
     model::WeightFormats weights;
     KvType kv_type = KvType::f32;
     std::uint32_t kv_blocks = 0;
+    bool has_windows = false;  ///< Whether any layer has a sliding window.
 
     std::uint32_t depth = 0;
     std::uint32_t max_tasks = 0;

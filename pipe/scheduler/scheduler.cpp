@@ -210,6 +210,7 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
                 advance(entry, page, cycle.results.subspan(batch[i].result, page.result_count));
             if (entry.task.pooling && output.finish != Finish::none)
                 attach_embedding(cycle, entry.slot, output);
+            if (output.finish == Finish::non_finite) state_.distrust(entry.slot);
             entry.ended = output.finish != Finish::none;
             if (entry.ended || !output.results.empty()) outputs.push_back(output);
         }

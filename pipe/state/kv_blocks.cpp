@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
 namespace coild::pipe {
 
@@ -45,6 +46,11 @@ PrefixId KvBlocks::publish(BlockId id, BlockKey key) {
     const auto [entry, added] = published_.try_emplace(std::move(key), Hit{id, ++last_prefix_});
     if (added) blocks_.at(id).entry = entry;
     return entry->second.prefix;
+}
+
+void KvBlocks::withdraw(BlockId id) {
+    if (const auto entry = std::exchange(blocks_.at(id).entry, std::nullopt))
+        published_.erase(*entry);
 }
 
 void KvBlocks::clear_cache() {

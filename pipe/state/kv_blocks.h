@@ -56,6 +56,9 @@ public:
     /// Offers a full block to later tasks, and returns the prefix that ends with it.
     PrefixId publish(BlockId block, BlockKey key);
 
+    /// Takes a block that is held out of the prefix cache, if it is there.
+    void withdraw(BlockId block);
+
     /// Empties the prefix cache. Blocks that are held stay with their holders.
     void clear_cache();
 

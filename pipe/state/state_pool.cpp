@@ -22,7 +22,8 @@ BlockKey StatePool::Slot::next_key(std::span<const Token> tokens) const {
     return key;
 }
 
-StatePool::StatePool(const StateLimits& limits) : blocks_(limits.kv_blocks), slots_(limits.slots) {}
+StatePool::StatePool(const StateLimits& limits)
+    : blocks_(limits.kv_blocks), slots_(limits.slots), has_windows_(limits.has_windows) {}
 
 bool StatePool::can_hold(std::uint64_t positions) const {
     return blocks_for(positions) <= blocks_.count();
@@ -70,6 +71,11 @@ void StatePool::publish(std::uint32_t slot, std::span<const Token> tokens) {
     Slot& held = slots_.at(slot);
     for (; held.published_blocks < tokens.size() / block_tokens; held.published_blocks++)
         held.prefix = blocks_.publish(held.blocks.at(held.published_blocks), held.next_key(tokens));
+}
+
+void StatePool::distrust(std::uint32_t slot) {
+    if (!has_windows_) return;
+    for (const BlockId block : slots_.at(slot).blocks) blocks_.withdraw(block);
 }
 
 std::uint32_t StatePool::published(std::uint32_t slot) const {

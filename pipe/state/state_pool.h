@@ -15,6 +15,7 @@ namespace coild::pipe {
 struct StateLimits {
     std::uint32_t slots = 0;
     std::uint32_t kv_blocks = 0;
+    bool has_windows = false;
 };
 
 /// State is shared only between tasks whose scopes are equal.
@@ -67,9 +68,13 @@ public:
     StateChanges take_changes(std::uint32_t slot);
 
     /// Offers the state of `tokens`, which start at position 0, to later tasks. Call it only once
-    /// the last of them has given finite logits. A NaN in any key or value reaches every later
-    /// logit, so that result shows all of the state to be sound.
+    /// the last of them has given finite logits. A NaN in a key or value reaches every later
+    /// logit, unless a sliding window has left it behind.
     void publish(std::uint32_t slot, std::span<const Token> tokens);
+
+    /// Call it when the slot's task has met a NaN. If that may have come from the prefix cache, the
+    /// slot's prefix leaves the cache, so that no other task fails for it.
+    void distrust(std::uint32_t slot);
 
     /// How many of the slot's positions came from the prefix cache or have been offered to it.
     std::uint32_t published(std::uint32_t slot) const;
@@ -97,6 +102,7 @@ private:
 
     KvBlocks blocks_;
     std::vector<Slot> slots_;
+    bool has_windows_;
 };
 
 }  // namespace coild::pipe

@@ -2,8 +2,8 @@
 
 Each model is converted, then quantised to each type. coild serves the file at f32, and must give
 the tokens of the original tokenizer and, within 1e-3, the log-probabilities that transformers gets
-from the same file. A model is a Hugging Face folder, or else one of the families: random weights
-with the family's real vocabulary. It needs llama.cpp from scripts.bench.setup.
+from the same file, or for F32 from the original. A model is a Hugging Face folder, or else one of
+the families: random weights with a real vocabulary. It needs llama.cpp from scripts.bench.setup.
 
 Example: python3 -m scripts.reference.check_gguf llama llama3 qwen2 qwen3 --types Q8_0 Q4_K_M
 """
@@ -30,7 +30,12 @@ from scripts.reference.make_values import PROMPTS, scored
 from scripts.reference.tokenizer_cases import mixtures, multilingual
 from tests.reference.tiny_families import write_family
 
-VOCABULARIES = {"llama": "Llama 2", "llama3": "Llama 3", "qwen2": "Qwen2", "qwen3": "Qwen2"}
+VOCABULARIES = {
+    **dict.fromkeys(["llama", "phi3", "phi4-mini"], "Llama 2"),
+    **dict.fromkeys(["llama3", "smollm3"], "Llama 3"),
+    **dict.fromkeys(["qwen2", "qwen3", "qwen3-yarn", "qwen3-moe"], "Qwen2"),
+    "gemma3": "Llama 2 in Gemma's pipeline",
+}
 # The K types need rows of 256.
 SHAPE = {"hidden_size": 256, "head_dim": 64, "intermediate_size": 512}
 TOLERANCE = 1e-3
@@ -50,17 +55,22 @@ def sentencepiece_model() -> bytes:
 
 def random_model(family: str, folder: Path) -> Path:
     files = families.whole_tokenizer(VOCABULARIES[family])
-    tokenizer = Tokenizer.from_str(files["tokenizer.json"])
+    content = json.loads(files["tokenizer.json"])
+    for token in content["added_tokens"]:
+        token["rstrip"] = family.startswith("phi") and token["content"] == "</s>"
+    tokenizer = Tokenizer.from_str(json.dumps(content))
     folder.mkdir()
     tokenizer.save(str(folder / "tokenizer.json"))
-    if family == "llama":
+    if VOCABULARIES[family].startswith("Llama 2"):
         (folder / "tokenizer.model").write_bytes(sentencepiece_model())
     config = {"tokenizer_class": "PreTrainedTokenizerFast"}
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     start = next(iter(tokenizer.encode("").ids), None)
     size = tokenizer.get_vocab_size()
+    # These two have settings that go with their heads' width.
+    shape = {} if family in ("phi4-mini", "gemma3") else SHAPE
     return write_family(
-        family, folder, vocab_size=size, bos_token_id=start, eos_token_id=2, **SHAPE
+        family, folder, "", vocab_size=size, bos_token_id=start, eos_token_id=2, **shape
     )
 
 
@@ -72,6 +82,8 @@ def run(*command: object) -> None:
 
 def reference_model(folder: Path, file: Path) -> Any:
     """The original's config, with the weights that the loader in transformers finds in the file."""
+    if file.stem == "F32":
+        return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
     config = transformers.AutoConfig.from_pretrained(folder)
     return transformers.AutoModelForCausalLM.from_pretrained(
         file.parent, gguf_file=file.name, config=config, dtype=torch.float32
@@ -82,7 +94,7 @@ def check(name: str, folder: Path, file: Path) -> bool:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     rng = random.Random(1)
     texts = [*PROMPTS, *mixtures(rng, 200, families.FRAGMENTS), *multilingual(rng, 100)]
-    tokens = tokenizer.encode(" ".join(PROMPTS)).ids[:128]
+    tokens = tokenizer.encode(" ".join(PROMPTS)).ids[:160]
     wanted = scored(reference_model(folder, file), tokens)["logprobs"]
     with Daemon(file, ["--weights", "f32"]) as daemon:
         wrong = [

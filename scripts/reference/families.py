@@ -17,6 +17,7 @@ Files = dict[str, str]
 Json = dict[str, Any]
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 GRANITE = "ibm-granite/granite-3.1-1b-a400m-instruct"
 SPECIAL = ["<unk>", "<s>", "</s>"]
 FRAGMENTS = [*SPECIAL, "<s", "▁", "12345", "'LL", "'ſ", "e\u0301", " \n ", "\r", "<0x41>", " the"]
@@ -90,6 +91,14 @@ def llama2(model: Json) -> Json:
     }
 
 
+def gemma(model: Json) -> Json:
+    content = llama2(model)
+    content["decoder"]["decoders"].pop()
+    cut = {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious"}
+    mark = content["normalizer"]["normalizers"][1]
+    return content | {"normalizer": mark, "pre_tokenizer": cut | {"invert": False}}
+
+
 def metaspace(content: Json, scheme: str, split: bool) -> Json:
     """The form in which later releases of `transformers` save Llama 2's tokenizer."""
     cut = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": split}
@@ -113,6 +122,13 @@ def small_tokenizers() -> Iterator[tuple[str, Files]]:
     yield "SmolLM2's pipeline", as_files(with_special(smollm2, SPECIAL))
     yield "Qwen's pipeline", as_files(with_special(qwen2(bpe), SPECIAL))
     yield "Llama 3's pipeline", as_files(with_special(llama3(bpe, "<s>"), SPECIAL))
+    for behavior, invert in [("Removed", True), ("MergedWithPrevious", False)]:
+        steps = split_then_bytes(r"\p{Lu}?\p{Ll}+|\s")
+        steps["pretokenizers"][0] |= {"behavior": behavior, "invert": invert}
+        yield (
+            f"Split, {behavior}",
+            as_files(with_special(smollm2 | {"pre_tokenizer": steps}, SPECIAL)),
+        )
 
     # Without the bytes from F0 on, an emoji is an unknown token.
     fallback = [f"<0x{byte:02X}>" for byte in range(0xF0)]
@@ -153,6 +169,7 @@ def whole_tokenizer(name: str) -> Files:
         return {"tokenizer.json": published.read_text(encoding="utf-8")}
     file, pipeline = {
         "Llama 2": ("llama-spm", llama2),
+        "Llama 2 in Gemma's pipeline": ("llama-spm", gemma),
         "Llama 3": ("llama-bpe", lambda model: llama3(model, "<|begin_of_text|>")),
         "Qwen2": ("qwen2", qwen2),
     }[name]

@@ -1,5 +1,5 @@
 """Writes what transformers computes at f32 to tests/reference: families.json for the tiny models,
-and smollm2.json and granite.json for the published ones.
+and a file for each published one.
 
 It needs the packages in requirements.txt: python3 -m scripts.reference.make_family_values
 """
@@ -16,7 +16,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer
 
-from scripts.reference.families import GRANITE, SMOLLM2
+from scripts.reference.families import GRANITE, SMOLLM2, SMOLLM3
 from scripts.reference.make_values import OUTPUT, PROMPTS, greedy, one_case_a_line, scored
 from tests.harness.tiny_model import END, TinyModel
 from tests.reference.tiny_families import FAMILIES, write_family
@@ -36,6 +36,8 @@ CHATS = [
 ]
 # Without a system message, Granite's template writes one with today's date.
 GRANITE_CHATS = [[{"role": "system", "content": "You are a helpful assistant."}, *CHATS[0]]]
+# SmolLM3's template writes the date too, unless the system message overrides that.
+SMOLLM3_CHATS = [[{"role": "system", "content": "/system_override Be brief. /no_think"}, *CHATS[0]]]
 
 
 def load(model: str | Path) -> Any:
@@ -56,6 +58,9 @@ def tiny_families() -> None:
             folder = TinyModel().write(Path(name))
             model = load(folder if family == "gpt2" else write_family(family, folder))
             cases.append({"family": family, "logprobs": scored(model, tokens)["logprobs"]})
+            if family == "phi4-mini":
+                short = scored(model, tokens[:100])["logprobs"]
+                cases.append({"family": f"{family}, short", "logprobs": short})
     write("families.json", tokens=json.dumps(tokens), scores=one_case_a_line(cases))
 
 
@@ -77,6 +82,9 @@ def main() -> None:
     makers: dict[str, Callable[[], None]] = {
         "families": tiny_families,
         "smollm2": lambda: published(SMOLLM2, "smollm2.json", CHATS, "\n\n".join(PROMPTS)),
+        "smollm3": lambda: published(
+            SMOLLM3, "smollm3.json", SMOLLM3_CHATS, "\n\n".join(PROMPTS[:12])
+        ),
         "granite": lambda: published(
             GRANITE, "granite.json", GRANITE_CHATS, "\n\n".join(PROMPTS[:12])
         ),

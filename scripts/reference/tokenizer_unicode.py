@@ -65,6 +65,11 @@ def main() -> None:
     for name, belongs in [
         ("added_letters", in_class(r"\p{L}")),
         ("added_numbers", in_class(r"\p{N}")),
+        ("added_capitals", in_class(r"\p{Lu}")),
+        ("added_small_letters", in_class(r"\p{Ll}")),
+        ("added_modifiers", in_class(r"\p{Lm}")),
+        ("added_caseless", in_class(r"\p{Lo}")),
+        ("added_marks", in_class(r"\p{M}")),
         ("added_word", in_word()),
     ]:
         print(constant(name, [c for c in unassigned if belongs(chr(c))]))

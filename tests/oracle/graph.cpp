@@ -98,11 +98,12 @@ struct Interpreter {
         const std::size_t half = rotate.frequencies.size();
         return each_row([&](std::size_t r) {
             Vector out = in(0, r);
-            for (std::size_t head = 0; head < out.size(); head += 2 * half) {
+            for (std::size_t head = 0; head < out.size(); head += rotate.head_width()) {
                 for (std::size_t i = 0; i < half; i++) {
                     const std::complex<double> turned =
                         std::complex(out[head + i], out[head + half + i]) *
-                        std::polar(1.0, rotate.frequencies[i] * static_cast<double>(r));
+                        std::polar(double{rotate.magnitude},
+                                   rotate.frequencies[i] * static_cast<double>(r));
                     out[head + i] = turned.real();
                     out[head + half + i] = turned.imag();
                 }
@@ -180,7 +181,8 @@ Vector norm(const model::Model& model, const op::Norm& weights, Vector in) {
     const double deviation = std::sqrt(variance + weights.epsilon);
 
     const Vector gain = read_row(model.checkpoint, weights.gain, 0, in.size());
-    for (std::size_t i = 0; i < in.size(); i++) in[i] = (in[i] - mean) / deviation * gain[i];
+    for (std::size_t i = 0; i < in.size(); i++)
+        in[i] = (in[i] - mean) / deviation * (gain[i] + weights.gain_offset);
     return add(in, read_row(model.checkpoint, weights.bias, 0, in.size()));
 }
 
@@ -203,6 +205,7 @@ Vector gate(Vector gates, const Vector& in) {
 }
 
 Vector attend(const op::Attend& sizes, std::span<const Vector> qkv) {
+    if (sizes.window != 0 && sizes.window < qkv.size()) qkv = qkv.last(sizes.window);
     const std::size_t width = sizes.head_width;
     Vector out(sizes.heads * width);
     for (std::size_t head = 0; head < sizes.heads; head++) {

@@ -6,19 +6,25 @@ from pathlib import Path
 
 import pytest
 from harness import Daemon
-from tiny_families import FAMILIES, write_family
+from tiny_families import FAMILIES, config_of, write_family
 from tiny_gguf import write_gguf
 
 TINY = json.loads((Path(__file__).parent / "families.json").read_bytes())
 LARGE = pytest.mark.skipif(
     not os.environ.get("COILD_TEST_LARGE"),
-    reason="It downloads 2.7 GB and needs 6 GB of memory. Set COILD_TEST_LARGE=1 to run it.",
+    reason="They download 9 GB and need 14 GB of memory. Set COILD_TEST_LARGE=1 to run them.",
 )
+
+
+GGUF_FAMILIES = [
+    *(name for name in FAMILIES if name.startswith(("granite", "phi"))),
+    *("qwen3-yarn", "qwen3-moe", "smollm3", "gemma3"),
+]
 
 
 def check_scores(client, family):
     (wanted,) = [case["logprobs"] for case in TINY["scores"] if case["family"] == family]
-    got = client.ask("score", prompt=TINY["tokens"])["logprobs"]
+    got = client.ask("score", prompt=TINY["tokens"][: len(wanted) + 1])["logprobs"]
     assert got[1:] == pytest.approx(wanted, rel=0, abs=1e-3)
 
 
@@ -32,13 +38,31 @@ def test_a_tiny_model_is_within_a_thousandth_of_transformers(family, reference, 
     check_scores(serve("--model", folder).connect(), family)
 
 
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name.startswith("granite")])
+@pytest.mark.parametrize("family", GGUF_FAMILIES)
 def test_a_tiny_gguf_file_is_within_a_thousandth_of_transformers(family, serve, tmp_path):
     file = write_gguf(family, tmp_path / "tiny.gguf")
     check_scores(serve("--model", file).connect(), family)
 
 
-@pytest.fixture(scope="module", params=["smollm2", pytest.param("granite", marks=LARGE)])
+def test_longrope_takes_its_short_factors_in_a_short_context(reference, serve, tmp_path):
+    folder = write_family("phi4-mini", reference.write(tmp_path))
+    check_scores(serve("--model", folder, "--context", "128").connect(), "phi4-mini, short")
+
+
+@pytest.mark.parametrize(("family", "wrapper"), [("gemma3", "gemma3"), ("mistral", "mistral3")])
+def test_a_model_with_a_vision_tower_serves_its_text_model(
+    family, wrapper, reference, serve, tmp_path
+):
+    folder = write_family(family, reference.write(tmp_path), prefix="language_model.")
+    config = {"model_type": wrapper, "text_config": config_of(family), "vision_config": {}}
+    (folder / "config.json").write_text(json.dumps(config))
+    check_scores(serve("--model", folder).connect(), family)
+
+
+@pytest.fixture(
+    scope="module",
+    params=["smollm2", *(pytest.param(name, marks=LARGE) for name in ("granite", "smollm3"))],
+)
 def values(request):
     return json.loads((Path(__file__).parent / f"{request.param}.json").read_bytes())
 

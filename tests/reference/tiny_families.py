@@ -48,6 +48,37 @@ GRANITE_MOE = GRANITE | {
     "num_local_experts": 5,
     "num_experts_per_tok": 2,
 }
+# The windows are no multiples of a block, and the scored tokens go well past them.
+PHI3 = {
+    "model_type": "phi3",
+    "head_dim": None,
+    "hidden_size": 64,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 1e4,
+    "pad_token_id": 0,
+    "original_max_position_embeddings": 128,
+}
+LONGROPE = {
+    "type": "longrope",
+    "short_factor": [1.0, 1.1, 1.2, 1.4, 1.7, 2.0],
+    "long_factor": [1.0, 1.5, 2.5, 4.0, 6.0, 8.0],
+}
+GEMMA3 = {
+    "model_type": "gemma3_text",
+    "num_hidden_layers": 6,
+    "sliding_window": 41,
+    "query_pre_attn_scalar": 16,
+    "rope_theta": 1e6,
+    "rope_local_base_freq": 500.0,
+    "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+    "tie_word_embeddings": True,
+}
+CLASSES = {
+    "granitemoe": "GraniteMoe",
+    "qwen3_moe": "Qwen3Moe",
+    "smollm3": "SmolLM3",
+    "gemma3_text": "Gemma3",
+}
 FAMILIES: dict[str, dict[str, Any]] = {
     "llama": {"model_type": "llama", "rms_norm_eps": 1e-5},
     "llama3": {
@@ -58,6 +89,47 @@ FAMILIES: dict[str, dict[str, Any]] = {
     },
     "qwen2": {"model_type": "qwen2", "rope_theta": 1e6, "tie_word_embeddings": True},
     "qwen3": {"model_type": "qwen3", "rope_theta": 1e6},
+    "qwen3-yarn": {
+        "model_type": "qwen3",
+        "rope_theta": 1e4,
+        "rope_scaling": {
+            "rope_type": "yarn",
+            "factor": 4.0,
+            "original_max_position_embeddings": 256,
+        },
+    },
+    "qwen3-moe": {
+        "model_type": "qwen3_moe",
+        "rope_theta": 1e6,
+        "num_experts": 5,
+        "num_experts_per_tok": 2,
+        "moe_intermediate_size": 44,
+        "norm_topk_prob": True,
+    },
+    "mistral": {"model_type": "mistral", "rope_theta": 1e4, "sliding_window": 37},
+    "smollm3": {
+        "model_type": "smollm3",
+        "num_hidden_layers": 4,
+        "no_rope_layers": [1, 1, 1, 0],
+        "rope_theta": 5e6,
+        "pad_token_id": 0,
+        "tie_word_embeddings": True,
+    },
+    "phi3": PHI3 | {"sliding_window": 29},
+    "phi4-mini": PHI3
+    | {"partial_rotary_factor": 0.75, "rope_scaling": LONGROPE, "tie_word_embeddings": True},
+    "gemma3": GEMMA3,
+    "gemma3-newer-keys": {
+        "model_type": "gemma3_text",
+        "sliding_window": 270,
+        "query_pre_attn_scalar": 11,
+        "layer_types": ["full_attention", "sliding_attention"],
+        "rope_parameters": {
+            "full_attention": {"rope_type": "linear", "factor": 2.0, "rope_theta": 3e5},
+            "sliding_attention": {"rope_type": "default", "rope_theta": 700.0},
+        },
+        "tie_word_embeddings": True,
+    },
     "granite": GRANITE,
     "granite-tied": GRANITE | {"tie_word_embeddings": True},
     "granitemoe": GRANITE_MOE,
@@ -67,7 +139,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
 
 def config_of(family: str, **changes: object) -> dict[str, Any]:
     config: dict[str, Any] = SHAPE | FAMILIES[family] | changes
-    name = config["model_type"].capitalize().replace("moe", "Moe")
+    name = CLASSES.get(config["model_type"], config["model_type"].capitalize())
     if config["head_dim"] is None:
         del config["head_dim"]
     return config | {"architectures": [name + "ForCausalLM"]}
@@ -75,6 +147,14 @@ def config_of(family: str, **changes: object) -> dict[str, Any]:
 
 def head_width(config: dict[str, Any]) -> int:
     return int(config.get("head_dim", config["hidden_size"] // config["num_attention_heads"]))
+
+
+def gated_shapes(scope: str, width: int, inner: int) -> dict[str, tuple[int, ...]]:
+    return {
+        f"{scope}.gate_proj.weight": (inner, width),
+        f"{scope}.up_proj.weight": (inner, width),
+        f"{scope}.down_proj.weight": (width, inner),
+    }
 
 
 def feed_forward_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
@@ -85,11 +165,17 @@ def feed_forward_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
             "block_sparse_moe.output_linear.weight": (experts, width, inner),
             "block_sparse_moe.router.layer.weight": (experts, width),
         }
-    return {
-        "mlp.gate_proj.weight": (inner, width),
-        "mlp.up_proj.weight": (inner, width),
-        "mlp.down_proj.weight": (width, inner),
-    }
+    if experts := config.get("num_experts"):
+        shapes: dict[str, tuple[int, ...]] = {"mlp.gate.weight": (experts, width)}
+        for expert in range(experts):
+            shapes |= gated_shapes(f"mlp.experts.{expert}", width, config["moe_intermediate_size"])
+        return shapes
+    if config["model_type"] == "phi3":
+        return {
+            "mlp.gate_up_proj.weight": (2 * inner, width),
+            "mlp.down_proj.weight": (width, inner),
+        }
+    return gated_shapes("mlp", width, inner)
 
 
 def tensor_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
@@ -101,11 +187,14 @@ def tensor_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
         "post_attention_layernorm.weight": (width,),
         **feed_forward_shapes(config),
     }
-    for part, outputs in [("q", queries), ("k", keys), ("v", keys)]:
+    if config["model_type"] == "gemma3_text":
+        layer |= {f"{when}_feedforward_layernorm.weight": (width,) for when in ("pre", "post")}
+    parts = [("q", queries), ("k", keys), ("v", keys)]
+    for part, outputs in [("qkv", queries + 2 * keys)] if config["model_type"] == "phi3" else parts:
         layer[f"self_attn.{part}_proj.weight"] = (outputs, width)
         if config["model_type"] == "qwen2":
             layer[f"self_attn.{part}_proj.bias"] = (outputs,)
-        if config["model_type"] == "qwen3" and part != "v":
+        if config["model_type"] in ("qwen3", "qwen3_moe", "gemma3_text") and part != "v":
             layer[f"self_attn.{part}_norm.weight"] = (head,)
     shapes = {
         f"model.layers.{index}.{name}": shape
@@ -123,13 +212,14 @@ def random_tensors(config: dict[str, Any]) -> dict[str, NDArray[np.float32]]:
     # NumPy promises that this generator, unlike its newer ones, never changes its numbers.
     random = np.random.RandomState(1)
     tensors = {}
+    usual_gain = 0 if config["model_type"] == "gemma3_text" else 1
     for name, shape in tensor_shapes(config).items():
-        mean, deviation = (1, 0.2) if "norm" in name else (0, 1.5 / shape[-1] ** 0.5)
+        mean, deviation = (usual_gain, 0.2) if "norm" in name else (0, 1.5 / shape[-1] ** 0.5)
         tensors[name] = random.normal(mean, deviation, shape).astype("<f4")
     return tensors
 
 
-def write_family(family: str, folder: Path, **changes: object) -> Path:
+def write_family(family: str, folder: Path, prefix: str = "", **changes: object) -> Path:
     """Writes the config and the weights over those in `folder`, which has the tokenizer."""
     config = config_of(family, **changes)
     (folder / "config.json").write_text(json.dumps(config))
@@ -137,7 +227,11 @@ def write_family(family: str, folder: Path, **changes: object) -> Path:
     for name, values in random_tensors(config).items():
         parts.append(values.tobytes())
         start, end = end, end + values.nbytes
-        header[name] = {"dtype": "F32", "shape": values.shape, "data_offsets": [start, end]}
+        header[prefix + name] = {
+            "dtype": "F32",
+            "shape": values.shape,
+            "data_offsets": [start, end],
+        }
     text = json.dumps(header).encode()
     content = b"".join([struct.pack("<Q", len(text)), text, *parts])
     (folder / "model.safetensors").write_bytes(content)

@@ -1,5 +1,6 @@
-"""Writes a tiny Granite model as an F32 GGUF file, in the layout of llama.cpp's converter."""
+"""Writes a tiny model as an F32 GGUF file, in the layout of llama.cpp's converter."""
 
+import re
 import struct
 from pathlib import Path
 
@@ -21,6 +22,15 @@ KEYS = {
     "rms_norm_eps": "attention.layer_norm_rms_epsilon",
     "num_local_experts": "expert_count",
     "num_experts_per_tok": "expert_used_count",
+    "num_experts": "expert_count",
+    "moe_intermediate_size": "expert_feed_forward_length",
+    "head_dim": "attention.key_length",
+    "sliding_window": "attention.sliding_window",
+    "no_rope_layers": "attention.rope_pattern",
+    "rope_local_base_freq": "rope.freq_base_swa",
+    "original_max_position_embeddings": "rope.scaling.original_context_length",
+    "rope_type": "rope.scaling.type",
+    "factor": "rope.scaling.factor",
     "vocab_size": "vocab_size",
     "attention_multiplier": "attention.scale",
     "embedding_multiplier": "embedding_scale",
@@ -36,6 +46,9 @@ TENSOR_NAMES = {
     "self_attn.q_proj": "attn_q",
     "self_attn.k_proj": "attn_k",
     "self_attn.v_proj": "attn_v",
+    "self_attn.qkv_proj": "attn_qkv",
+    "self_attn.q_norm": "attn_q_norm",
+    "self_attn.k_norm": "attn_k_norm",
     "self_attn.o_proj": "attn_output",
     "post_attention_layernorm": "ffn_norm",
     "mlp.gate_proj": "ffn_gate",
@@ -44,17 +57,28 @@ TENSOR_NAMES = {
     "block_sparse_moe.input_linear": "ffn_gate_exps",
     "block_sparse_moe.output_linear": "ffn_down_exps",
     "block_sparse_moe.router.layer": "ffn_gate_inp",
+    "mlp.gate_up_proj": "ffn_up",
+    "mlp.gate.": "ffn_gate_inp.",
+    **{f"mlp.experts.{part}_proj": f"ffn_{part}_exps" for part in ("gate", "up", "down")},
 }
+GEMMA_NAMES = {
+    "post_attention_layernorm": "post_attention_norm",
+    "pre_feedforward_layernorm": "ffn_norm",
+    "post_feedforward_layernorm": "post_ffw_norm",
+}
+ARCHITECTURES = {"gemma3_text": "gemma3", "qwen3_moe": "qwen3moe"}
 
 
 def metadata_of(config):
-    architecture = config["model_type"]
+    architecture = ARCHITECTURES.get(config["model_type"], config["model_type"])
+    config = {"rms_norm_eps": 1e-6} | config | config.get("rope_scaling", {})
+    turned = int(head_width(config) * config.get("partial_rotary_factor", 1))
     tokens = [*map(spell, PIECES), "<|end_of_text|>"]
     padding = [f"[PAD{token}]" for token in range(len(tokens), config["vocab_size"])]
     return {
         "general.architecture": architecture,
         **{f"{architecture}.{key}": config[name] for name, key in KEYS.items() if name in config},
-        f"{architecture}.rope.dimension_count": head_width(config),
+        f"{architecture}.rope.dimension_count": turned,
         "tokenizer.ggml.model": "gpt2",
         "tokenizer.ggml.pre": "refact",
         "tokenizer.ggml.tokens": tokens + padding,
@@ -65,16 +89,31 @@ def metadata_of(config):
     }
 
 
+def with_stacked_experts(tensors):
+    stacks = {}
+    for name in [name for name in tensors if ".experts." in name]:
+        stacks.setdefault(re.sub(r"experts\.\d+", "experts", name), []).append(tensors.pop(name))
+    return tensors | {name: np.stack(parts) for name, parts in stacks.items()}
+
+
 def tensors_of(config):
-    tensors = {}
-    for name, values in random_tensors(config).items():
-        for published, converted in TENSOR_NAMES.items():
+    kind, scaling = config["model_type"], config.get("rope_scaling", {})
+    tensors = {
+        f"rope_factors_{length}.weight": np.array(scaling[f"{length}_factor"], "<f4")
+        for length in ("long", "short")
+        if f"{length}_factor" in scaling
+    }
+    names = TENSOR_NAMES | (GEMMA_NAMES if kind == "gemma3_text" else {})
+    for name, values in with_stacked_experts(random_tensors(config)).items():
+        for published, converted in names.items():
             name = name.replace(published, converted)
-        if "attn_q" in name or "attn_k" in name:
+        if kind == "gemma3_text" and "norm" in name:
+            tensors[name] = values + 1
+        elif kind.startswith(("granite", "smollm3")) and ("attn_q" in name or "attn_k" in name):
             # llama.cpp rotates neighbouring rows of a head, where transformers pairs its halves.
             halves = values.reshape(-1, 2, head_width(config) // 2, values.shape[1])
             tensors[name] = halves.swapaxes(1, 2).reshape(values.shape)
-        elif "ffn_gate_exps" in name:
+        elif kind == "granitemoe" and "ffn_gate_exps" in name:
             tensors[name], tensors[name.replace("gate", "up")] = np.split(values, 2, axis=1)
         else:
             tensors[name] = values

@@ -90,7 +90,8 @@ TEST_CASE("store_kv writes its rows' keys and values to their blocks, and nothin
 }
 
 TEST_CASE("attention mixes the values up to each row's position, through a whole context") {
-    const std::string family = EACH_FAMILY, format = EACH_FORMAT;
+    const std::string family = EACH_FAMILY;
+    const std::string format = GENERATE("f32", "f16", "bf16", "q8", "q4", "windows-f32");
     CAPTURE(family, format);
     Rig& rig = Rig::shared(family, format);
     const model::op::Attend sizes = rig.attention();
@@ -122,6 +123,34 @@ TEST_CASE("attention mixes the values up to each row's position, through a whole
         for (std::size_t r = 0; r < count; r++) {
             CAPTURE(first, count, r);
             require_close(out[r], oracle::attend(sizes, {cached.data(), first + r + 1}), tolerance);
+        }
+    }
+}
+
+TEST_CASE("A NaN reaches the rows that have it in their window, and no others") {
+    const std::string family = EACH_FAMILY, format = GENERATE("windows-f32", "windows-mixed");
+    CAPTURE(family, format);
+    Rig& rig = Rig::shared(family, format);
+    const model::op::Attend sizes = rig.attention();
+    const std::uint32_t rows = 20, poisoned = 243;
+    write_scattered_table(rig);
+    for (std::uint32_t first = 0; first < 300; first += rows) {
+        for (const auto& [step, operand] :
+             {std::pair("layer0.attention", 4), {"layer0.store_kv", 3}, {"layer0.store_kv", 4}}) {
+            const pipe::BufferId buffer = rig.step(step).operands.at(operand).buffer;
+            const std::size_t size = rig.machine().plan.buffers[buffer].row_bytes / sizeof(float);
+            oracle::Rows values(rows, oracle::Vector(size, 0.5));
+            if (first == poisoned / rows * rows) values[poisoned % rows].assign(size, NAN);
+            rig.write_rows(buffer, values);
+        }
+        rig.gather(rows, first);
+        rig.run("layer0.store_kv");
+        rig.run("layer0.attention");
+        const oracle::Rows out = rig.read_rows(rig.buffer("attended"), rows, query_size_of(sizes));
+        for (std::uint32_t position = first; position < first + rows; position++) {
+            CAPTURE(position);
+            CHECK(std::isnan(out[position - first][0]) ==
+                  (position >= poisoned && position < poisoned + sizes.window));
         }
     }
 }

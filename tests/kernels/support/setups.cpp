@@ -61,10 +61,24 @@ Setup mixed_setup(const std::string& kernels) {
     return setup;
 }
 
+/// The first layer's window leaves whole ranges of attention behind, and the second's spans two.
+Setup with_windows(Setup setup) {
+    setup.change = [change = setup.change](model::Model& opened) {
+        change(opened);
+        for (model::Node& node : opened.graph.nodes) {
+            if (auto* attend = std::get_if<model::op::Attend>(&node.operation))
+                attend->window = node.layer == 0 ? 37 : 270;
+        }
+    };
+    return setup;
+}
+
 }  // namespace
 
 Setup setup_for(const std::string& kernels, const std::string& weights) {
     if (weights == "mixed") return mixed_setup(kernels);
+    if (weights.starts_with("windows-"))
+        return with_windows(setup_for(kernels, weights.substr(weights.find('-') + 1)));
     if (weights.starts_with("experts-")) {
         // The experts' matrices have three panels and two. Each row takes most of the experts, and
         // a group is small, so an expert gets several groups.

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "model/architectures/architecture.h"
 #include "tests/catch.h"
 #include "tests/fixtures/tiny_model.h"
 #include "tests/model/edits.h"
@@ -115,6 +116,44 @@ TEST_CASE("A config that coild cannot serve is refused by name") {
         {R"({"eos_token_id": 300})", "eos_token_id is 300; the model has only 300 tokens"},
     }));
     CHECK_THROWS_WITH(open_with_config(TemporaryFolder(), patch), mentions(message));
+}
+
+TEST_CASE("An option of a family that coild does not implement is refused by name") {
+    const auto [family, patch, message] = GENERATE(table<std::string, std::string, std::string>({
+        {"llama", R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor is 0.5"},
+        {"llama", R"({"rope_scaling": {"type": "dynamic"}})", R"(type is "dynamic")"},
+        {"qwen2", R"({"use_sliding_window": true})", "use_sliding_window is true"},
+        {"qwen3_moe", R"({"norm_topk_prob": false})", "norm_topk_prob is false"},
+        {"qwen3_moe", R"({"num_local_experts": 4})", "but config.json makes it [4, "},
+        {"phi3", R"({"partial_rotary_factor": 0.2})", "that turns 3 elements"},
+        {"phi3", R"({"rope_scaling": {"type": "su", "short_factor": [1]}})", "must have 4 numbers"},
+        {"phi3", R"({"auto_map": {"AutoModelForCausalLM": "own.Model"}})", "auto_map is"},
+        {"gemma3_text", R"({"final_logit_softcapping": 30})", "final_logit_softcapping is 30"},
+        {"gemma3_text", R"({"use_bidirectional_attention": true})", "attention is true"},
+        {"gemma3_text", R"({"layer_types": ["full_attention"]})", "a type for each layer"},
+        {"gemma3_text", R"({"model_type": "gemma3"})", "text_config is missing"},
+    }));
+    const TemporaryFolder folder;
+    write_tiny_model(folder.path(), {.architecture = family});
+    patch_json(folder.path() / "config.json", patch);
+    CHECK_THROWS_WITH(model::open_model(folder.path()), mentions(message));
+}
+
+TEST_CASE("Mistral has a window of 4,096 unless its config gives another or null") {
+    const auto [key, window] = GENERATE(table<std::string, std::uint32_t>(
+        {{"", 4096}, {R"("sliding_window": 7,)", 7}, {R"("sliding_window": null,)", 0}}));
+    const model::JsonFile config("{" + key + R"("model_type": "mistral"})", "config.json");
+    const model::Graph graph = model::read_graph(config.root(), model::Checkpoint::empty());
+    CHECK(graph.all<model::op::Attend>().back().window == window);
+}
+
+TEST_CASE("Gemma's token for images needs no row in the embedding") {
+    const TemporaryFolder folder;
+    write_tiny_model(folder.path(),
+                     {.vocabulary = tiny_tokenizer_size, .architecture = "gemma3_text"});
+    patch_json(folder.path() / "tokenizer.json",
+               R"({"added_tokens": [{"content": "<image_soft_token>"}]})");
+    CHECK(model::open_model(folder.path()).tokenizer.size() == tiny_tokenizer_size);
 }
 
 TEST_CASE("A folder with a part missing or too small says which") {

@@ -94,6 +94,17 @@ TEST_CASE_METHOD(Sketch, "A gate and what it gates become one product, if they h
     CHECK((matrix.interleaved && matrix.parts.at(0).weights == "layer.gate.weight"));
 }
 
+TEST_CASE_METHOD(Sketch, "The halves of one product gate each other, unless more is made of them") {
+    const bool shared = GENERATE(false, true);
+    const model::Value both = linear(h, "both", 128);
+    const model::Value gated = g.gelu_tanh(both.slice(0, 64)) * both.slice(64, 64);
+    run(shared ? gated + both.slice(0, 64) : gated, {code::fuse_gates});
+    code::Instruction& product = named("layer0.up");
+    CHECK(product.width == (shared ? 128 : 64));
+    CHECK(product.epilogue()->mode ==
+          (shared ? kernels::output_store : kernels::output_gelu_gated));
+}
+
 TEST_CASE_METHOD(Sketch, "Scalings, a GELU and a residual sum are folded into products") {
     const model::Value inner = g.gelu_tanh(linear(h, "up"));
     CHECK(run(x + linear(inner, "down") * 0.5F, {code::fold_epilogues}) ==

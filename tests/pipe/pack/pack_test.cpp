@@ -126,7 +126,7 @@ TEST_CASE("A pack gives back the values that it holds exactly, and refuses the o
             std::reduce(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
         std::vector<float> actual(size - 5), expected(size - 5);
         if (weights.empty() || shape.size() == 1 || name.find("router") != std::string::npos ||
-            name == opened.model.graph.embedding().positions) {
+            name.ends_with("mlp.gate.weight") || name == opened.model.graph.embedding().positions) {
             opened.model.checkpoint.read(name, 3, actual);
             packed.source.model.checkpoint.read(name, 3, expected);
             CHECK((actual == expected));

@@ -119,6 +119,18 @@ TEST_CASE("The device is told of each block once, and of all of them when a slot
     CHECK(new_blocks() == 2);
 }
 
+TEST_CASE("A prefix that met a NaN leaves the cache, if a window could have hidden one in it") {
+    const bool has_windows = GENERATE(false, true);
+    StatePool state({.slots = 2, .kv_blocks = 4, .has_windows = has_windows});
+    const std::vector<Token> tokens = counting_tokens(48);
+    cache_prefix(state, tokens);
+    REQUIRE(state.share(0, {}, std::span(tokens).first(32)).length == 32);
+    state.distrust(0);
+    state.release(0);
+    CHECK(state.share(1, {}, tokens).length == (has_windows ? 0 : 48));
+    CHECK(state.reserve(1, 64));
+}
+
 TEST_CASE("Memory is taken from the end of a cached prefix, and clearing the cache takes all") {
     StatePool state({.slots = 2, .kv_blocks = 3});
     const std::vector<Token> tokens = counting_tokens(48);

@@ -75,10 +75,11 @@ private:
 }  // namespace coild::tests
 
 /// Runs the rest of a test for each pair of an architecture and a weight format.
-#define EACH_MODEL                                              \
-    GENERATE(table<std::string, std::string>({{"gpt2", "f32"},  \
-                                              {"gpt2", "q8"},   \
-                                              {"llama", "q8"},  \
-                                              {"qwen2", "f32"}, \
-                                              {"qwen3", "f32"}, \
+#define EACH_MODEL                                                   \
+    GENERATE(table<std::string, std::string>({{"gpt2", "f32"},       \
+                                              {"gpt2", "q8"},        \
+                                              {"llama", "q8"},       \
+                                              {"gemma3_text", "q8"}, \
+                                              {"qwen2", "f32"},      \
+                                              {"qwen3", "f32"},      \
                                               {"granitemoe", "q8"}}))
