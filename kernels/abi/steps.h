@@ -21,8 +21,8 @@ using ulong = std::uint64_t;
     X(elementwise, 3)    \
     X(rotate, 4)         \
     X(store_kv, 5)       \
-    X(attention, 7)      \
-    X(merge_ranges, 4)   \
+    X(attention, 8)      \
+    X(merge_ranges, 5)   \
     X(route, 2)          \
     X(sort_pairs, 4)     \
     X(experts, 6)        \
@@ -72,8 +72,18 @@ enum {
 };
 
 /// The modes of a matrix product: what it does with its sums. A gated one has a gate in each even
-/// column, and stores the SiLU or the GELU of that times the next column.
-enum { output_store, output_gelu, output_add, output_gated, output_gelu_gated };
+/// column, and stores the SiLU or the GELU of that times the next column, or gpt-oss's form of it.
+enum {
+    output_store,
+    output_gelu,
+    output_add,
+    output_gated,
+    output_gelu_gated,
+    output_clamped_gated
+};
+
+/// The modes of `attention` and `merge_ranges`.
+enum { attention_plain, attention_with_sinks };
 
 /// The modes of `elementwise`.
 enum { each_add, each_multiply, each_scale, each_silu, each_gelu };
@@ -105,6 +115,7 @@ struct StepParams {
     uint mode;
     float scale;        ///< A norm's epsilon, or the factor of a product or of attention's scores.
     float gain_offset;  ///< What a norm adds to its gains.
+    float limit;        ///< Where `output_clamped_gated` clamps.
 
     uint width;          ///< The length of a row without its padding.
     uint inputs;         ///< From one row that it reads to the next, in floats.
@@ -112,6 +123,7 @@ struct StepParams {
     uint outputs;        ///< The same for the rows that it writes.
     uint format;         ///< Of its matrix, or of the buffer that it audits.
 
+    uint context;  ///< How many positions a slot has room for.
     uint heads;
     uint kv_heads;
     uint turned;     ///< How many of a head's elements are rotated.

@@ -68,7 +68,7 @@ INLINE void keep_result(Work work, Batch batch, uint q, uint range, const Mix* m
 
 INLINE void attend(Work work, Batch batch, global const uint* tables,
                    global const float* all_queries, global const KvElement* cache,
-                   global float* partials, global float* out) {
+                   global const float* sinks, global float* partials, global float* out) {
     const struct Tile tile = batch.tile;
     const uint last = batch.first_row.position + tile.rows - 1;
     // The rows lie far apart, where the CPU does not foresee them.
@@ -89,7 +89,7 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
         load_query(work, all_queries + query_offset(work, batch, q, work.params.inputs),
                    queries + q);
         FOR_HEAD_VECTORS(v) all[q].sums.vectors[v] = 0.0f;
-        all[q].softmax = NO_RANGES;
+        all[q].softmax = before_ranges(work, sinks, query_head(work, batch, q));
     }
     for (uint q = batch.count; q < listed; q++) queries[q] = queries[q - 1];
     for (uint q = 0; q < listed; q++)
@@ -131,12 +131,12 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
 INLINE void attention_item(Work work, global const struct Row* rows,
                            global const struct Tile* tiles, global const uint* tables,
                            global const float* queries, global const KvElement* cache,
-                           global float* partials, global float* out) {
+                           global const float* sinks, global float* partials, global float* out) {
     const struct Tile tile = tiles[work.first];
     const uint count = tile.rows * group_of(work);
     for (uint first = 0; first < count; first += BATCH_QUERIES) {
         const Batch batch = {tile, rows[tile.first], first,
                              min(count - first, (uint)BATCH_QUERIES)};
-        attend(work, batch, tables, queries, cache, partials, out);
+        attend(work, batch, tables, queries, cache, sinks, partials, out);
     }
 }

@@ -133,8 +133,9 @@ INLINE void multiply_rows(int format, Work work, RowMap map, global const char* 
     }
 }
 
-INLINE void write_panel_row(uint mode, uint panel, const float16* values, global float16* row) {
-    if (mode == output_gated || mode == output_gelu_gated) {
+INLINE void write_panel_row(uint mode, float limit, uint panel, const float16* values,
+                            global float16* row) {
+    if (mode >= output_gated) {
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v += 2) {
             // Not `.even` and `.odd`, on which Oclgrind's check of unwritten values crashes.
             Floats pair[2] = {{values[v]}, {values[v + 1]}}, gates, gated;
@@ -142,9 +143,8 @@ INLINE void write_panel_row(uint mode, uint panel, const float16* values, global
                 gates.at[i] = pair[i / 8].at[i % 8 * 2];
                 gated.at[i] = pair[i / 8].at[i % 8 * 2 + 1];
             }
-            const float16 opened =
-                mode == output_gated ? silu_vector(gates.vector) : gelu_vector(gates.vector);
-            row[(panel * PANEL_VECTORS + v) / 2] = opened * gated.vector;
+            row[(panel * PANEL_VECTORS + v) / 2] =
+                gate_vector(mode, limit, gates.vector, gated.vector);
         }
         return;
     }
@@ -178,7 +178,7 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
         float16 values[PANEL_VECTORS];
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) values[v] =
             (sums[i][v] + biases[v]) * work.params.scale;
-        write_panel_row(work.params.mode, panel, values,
+        write_panel_row(work.params.mode, work.params.limit, panel, values,
                         (global float16*)(out + (size_t)row * work.params.outputs));
     }
 }

@@ -113,7 +113,7 @@ INLINE Softmax weigh(Work work, Range range, local const Query* query, local flo
 INLINE void attention_item(Work work, global const struct Row* rows,
                            global const struct Tile* tiles, global const uint* tables,
                            global const float* queries, global const KvElement* cache,
-                           global float* partials, global float* out) {
+                           global const float* sinks, global float* partials, global float* out) {
     const struct Tile tile = tiles[work.first];
     const struct Row row = rows[tile.first];
     const uint head = work.column * work.head_width;
@@ -126,7 +126,7 @@ INLINE void attention_item(Work work, global const struct Row* rows,
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    Softmax all = NO_RANGES;
+    Softmax all = before_ranges(work, sinks, work.column);
     float sums[HEAD_PARTS] = {0.0f};
     const uint first_range = max(tile.first_range, first_seen_range(work, row.position));
     for (uint number = first_range; number < tile.end_range; number++) {

@@ -137,9 +137,8 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
         else if (work.params.mode == output_add)
             row[column] += value;
         else if (column % 2 == 0)
-            row[column / 2] =
-                (work.params.mode == output_gated ? silu_scalar(value) : gelu_scalar(value)) *
-                ((total[1] + bias[column + 1]) * work.params.scale);
+            row[column / 2] = gate_scalar(work.params.mode, work.params.limit, value,
+                                          (total[1] + bias[column + 1]) * work.params.scale);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }

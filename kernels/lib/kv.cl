@@ -13,7 +13,6 @@
 #define SHELF_BLOCKS 32u
 #define MAX_HEAD_STRIDE PAD(MAX_HEAD_WIDTH, 16)
 #define MAX_HEAD_VECTORS (MAX_HEAD_STRIDE / 16)
-#define TABLE_BLOCKS (PAD(CONTEXT, kv_block_tokens) / kv_block_tokens)
 
 // The first bound is a constant even before inlining, so the loop unrolls.
 #define FOR_HEAD_VECTORS(v) \
@@ -166,7 +165,8 @@ INLINE float16 read_block_vector(Work work, global const KvElement* block, uint 
 
 // Where the block that holds a task's `position` starts, in elements.
 INLINE size_t kv_offset(Work work, global const uint* tables, uint slot, uint head, uint position) {
-    const uint block = tables[slot * TABLE_BLOCKS + position / kv_block_tokens];
+    const uint table_blocks = PAD(work.params.context, kv_block_tokens) / kv_block_tokens;
+    const uint block = tables[slot * table_blocks + position / kv_block_tokens];
     const uint shelf_start = block / SHELF_BLOCKS * SHELF_BLOCKS;
     const uint shelf_blocks = min(work.params.kv_blocks - shelf_start, SHELF_BLOCKS);
     return ((size_t)shelf_start * work.params.kv_heads + head * shelf_blocks +

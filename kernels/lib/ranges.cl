@@ -35,7 +35,11 @@ typedef struct {
     float highest, total;
 } Softmax;
 
-#define NO_RANGES ((Softmax){-INFINITY, 0.0f})
+// What a head starts from. A sink counts as a range of one position whose value is 0.
+INLINE Softmax before_ranges(Work work, global const float* sinks, uint head) {
+    if (work.params.mode == attention_with_sinks) return (Softmax){sinks[head], 1.0f};
+    return (Softmax){-INFINITY, 0.0f};
+}
 
 // Adds a range, and returns what to pass to MERGED() with the weighted values.
 INLINE float2 merge_softmax(Softmax* all, Softmax range) {

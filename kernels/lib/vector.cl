@@ -93,7 +93,8 @@ DEFINE_FOLD(fold_word_sum, uint, PLUS)
 DEFINE_EXP(exp_vector, floatv, as_floatv, as_intv)
 DEFINE_EXP(exp_scalar, float, as_float, as_uint)
 
-// Defines SiLU, x / (1 + e^-x), and GELU in its tanh form, rewritten in the same way.
+// Defines SiLU, x / (1 + e^-x), and GELU in its tanh form, rewritten in the same way, and what
+// the gated modes of a product store. The comparisons let a NaN through.
 #define DEFINE_ACTIVATIONS(suffix, type)                                                       \
     INLINE type damp_##suffix(type x, type u) {                                                \
         return x / (1.0f + exp_##suffix(u > 60.0f ? (type)(60.0f) : u));                       \
@@ -103,6 +104,13 @@ DEFINE_EXP(exp_scalar, float, as_float, as_uint)
     }                                                                                          \
     INLINE type gelu_##suffix(type x) {                                                        \
         return damp_##suffix(x, x * fma(x * x, (type)(-0.0713548163f), (type)(-1.59576912f))); \
+    }                                                                                          \
+    INLINE type gate_##suffix(uint mode, float limit, type gate, type up) {                    \
+        if (mode == output_gated) return silu_##suffix(gate) * up;                             \
+        if (mode == output_gelu_gated) return gelu_##suffix(gate) * up;                        \
+        gate = gate > limit ? (type)(limit) : gate;                                            \
+        up = up > limit ? (type)(limit) : up < -limit ? (type)(-limit) : up;                   \
+        return damp_##suffix(gate, gate * -1.702f) * (up + 1.0f);                              \
     }
 DEFINE_ACTIVATIONS(vector, floatv)
 DEFINE_ACTIVATIONS(scalar, float)

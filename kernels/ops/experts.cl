@@ -1,8 +1,9 @@
 // The experts' own work. Only the list of pairs is sorted by expert. Activations stay in the order
 // of the rows, with a row's pairs side by side, so they can be audited like any others.
 
-// out[pair] = in[pair / pairs_per_input] * matrices[expert], for the pairs of one group and a share
-// of the matrix's `width` columns. An expert that no row chose has no group, and is never read.
+// out[pair] = in[pair / pairs_per_input] * matrices[expert] + bias[expert], for the pairs of one
+// group and a share of the matrix's `width` columns. An expert that no row chose has no group, and
+// is never read.
 INLINE void experts_item(Work work, global const uint* pairs,
                          global const struct ExpertGroup* groups, global const char* in,
                          global const char* matrices, global const float* bias, global float* out) {
@@ -15,6 +16,7 @@ INLINE void experts_item(Work work, global const uint* pairs,
     const uint panels = PAD(work.params.width, panel_columns) / panel_columns;
     global const char* matrix =
         panel_at(work.format, matrices, work.params.inputs, group.expert * panels);
+    bias += group.expert * work.params.second_inputs;
 
     const uint share = panels * (panel_columns / ITEM_COLUMNS) / work.params.columns;
     const uint end = (work.column + 1) * share;

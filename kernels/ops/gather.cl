@@ -6,17 +6,15 @@ INLINE uint drafts_in(struct Span span, global const struct TaskProgress* state)
 typedef struct {
     global struct Tile *all, *split;
     uint count, split_count;
-    uint spare_tiles, partials;
+    uint spare_tiles, partials, partial_places;
 } Tiling;
-
-#define PARTIAL_PLACES (split_rows * (PAD(CONTEXT, range_positions) / range_positions))
 
 // Cuts `count` rows from `position` on into tiles, and splits each into up to `pieces`.
 INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uint pieces) {
     for (uint rows; count != 0; first += rows, position += rows, count -= rows) {
         rows = min(min(count, (uint)ATTENTION_ROWS), range_positions - position % range_positions);
         const uint ranges = position / range_positions + 1;
-        const bool has_room = tiling->partials + ranges * rows <= PARTIAL_PLACES;
+        const bool has_room = tiling->partials + ranges * rows <= tiling->partial_places;
         const uint parts = has_room ? clamp(min(pieces, ranges), 1u, tiling->spare_tiles + 1) : 1;
         const int partials = parts == 1 ? -1 : (int)tiling->partials;
         for (uint i = 0; i < parts; i++) {
@@ -39,7 +37,9 @@ INLINE void gather_item(Work work, global const struct Span* spans,
                         global struct Tile* split_tiles, global int* first_final_rows) {
     if (LANE != 0) return;
     uint span_count = 0, row_count = 0;
-    Tiling tiling = {tiles, split_tiles, .spare_tiles = work.params.pieces - 1};
+    Tiling tiling = {tiles, split_tiles, .spare_tiles = work.params.pieces - 1,
+                     .partial_places = split_rows * (PAD(work.params.context, range_positions) /
+                                                     range_positions)};
     while (spans[span_count].rows != 0) span_count++;
 
     // Rows go in the order of how far they are needed, so later steps can take just a prefix.
@@ -53,7 +53,7 @@ INLINE void gather_item(Work work, global const struct Span* spans,
                 first_final_rows[s] = live ? (int)row_count : -1;
             if (!live) continue;
 
-            global const int* history = tokens + (size_t)span.slot * CONTEXT;
+            global const int* history = tokens + (size_t)span.slot * work.params.context;
             const uint plain_rows = span.rows - span.logit_rows - span.pooled_rows;
             const uint start = state->position + (pass == to_cache ? 0 : plain_rows);
             const uint count = pass == to_logits ? span.logit_rows + drafts_in(span, state)

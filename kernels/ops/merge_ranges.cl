@@ -1,12 +1,12 @@
 // Finishes attention for head `column` of a tile that was split, from its ranges' partial results.
 INLINE void merge_ranges_item(Work work, global const struct Row* rows,
-                              global const struct Tile* split_tiles, global const float* partials,
-                              global float* out) {
+                              global const struct Tile* split_tiles, global const float* sinks,
+                              global const float* partials, global float* out) {
     const struct Tile tile = split_tiles[work.first];
     const uint parts = head_stride(work) / VECTOR;
     for (uint i = LANE; i < tile.rows * parts; i += TEAM) {
         const uint row = i / parts, first = i % parts * VECTOR;
-        Softmax softmax = NO_RANGES;
+        Softmax softmax = before_ranges(work, sinks, work.column);
         Floats sums = {(floatv)(0.0f)};
         const uint position = rows[tile.first + row].position;
         for (uint range = first_seen_range(work, position); range < tile.end_range; range++) {

@@ -25,7 +25,7 @@ INLINE void draft_item(Work work, global const struct Span* spans,
                        global struct TaskProgress* states, global int* all_tokens) {
     const struct Span span = spans[work.first];
     global struct TaskProgress* state = states + span.slot;
-    global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;
+    global int* tokens = all_tokens + (size_t)span.slot * work.params.context;
     const uint length = state->length;
     const bool wanted = span.draft_rows != 0 && !state->finish;
 

@@ -56,7 +56,7 @@ INLINE void mask_item(Work work, global const struct Row* rows,
     if (!options->constrained || row.next_token >= 0) return;
 
     const Automaton automaton = automaton_of(automata, row.slot);
-    const History history = {all_tokens + (size_t)row.slot * CONTEXT, row.position + 1,
+    const History history = {all_tokens + (size_t)row.slot * work.params.context, row.position + 1,
                              options->prompt_length};
     struct Cursor cursor = states[row.slot].cursor;
     // `select` never accepts a draft token that is not allowed, so the row after one needs no mask.

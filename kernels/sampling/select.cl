@@ -54,7 +54,7 @@ INLINE void select_item(Work work, global const struct Span* spans,
     const bool live = first_row >= 0;
     const uint drafts = live ? drafts_in(span, states + span.slot) : 0;
     global const struct OptionsPage* options = all_options + span.slot;
-    global int* tokens = all_tokens + (size_t)span.slot * CONTEXT;
+    global int* tokens = all_tokens + (size_t)span.slot * work.params.context;
     const size_t scratch = (size_t)work.first * LOGIT_STRIDE;
     struct TaskProgress state = states[span.slot];  // Every lane keeps its copy up to date.
 

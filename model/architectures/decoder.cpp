@@ -73,6 +73,28 @@ std::uint32_t read_window(JsonValue config, std::uint32_t if_left_out) {
     return window.is_null() ? 0 : read_length(window, if_left_out, UINT32_MAX);
 }
 
+void place_windows(JsonValue config, std::uint32_t period, const Positions& sliding,
+                   DecoderConfig& model) {
+    const JsonValue list = config["layer_types"];
+    const std::vector<JsonValue> types = list ? list.items() : std::vector<JsonValue>();
+    if (list && types.size() != model.layers.size()) list.refuse("it needs a type for each layer");
+    for (const JsonValue& type : types)
+        require_one_of(type, {"full_attention", "sliding_attention"});
+    for (std::size_t i = 0; i < model.layers.size(); i++) {
+        if (list ? types[i].text() == "sliding_attention" : (i + 1) % period != 0)
+            model.positions[i] = sliding;
+    }
+}
+
+op::Route read_experts(JsonValue config, const op::Route& if_left_out) {
+    const JsonValue count = config[config["num_experts"] ? "num_experts" : "num_local_experts"];
+    const JsonValue chosen = config["num_experts_per_tok"];
+    const op::Route sizes{read_length(count, if_left_out.experts, most::experts),
+                          read_length(chosen, if_left_out.chosen, most::experts)};
+    if (sizes.chosen > sizes.experts) chosen.refuse("there are not that many experts");
+    return sizes;
+}
+
 JsonValue text_config(JsonValue config, std::string_view model_class, std::string_view text_type) {
     require_plain_decoder(config, {model_class});
     const JsonValue text = config["text_config"];
@@ -104,7 +126,8 @@ Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope
         q = g.rotate(q, *rotary);
         k = g.rotate(k, *rotary);
     }
-    const Value attended = g.attend(q, k, v, model.head_width, model.attention_scale, window);
+    const Value attended = g.attend(q, k, v, model.head_width, model.attention_scale, window,
+                                    model.sinks ? std::optional(scope / "sinks") : std::nullopt);
     return g.linear(attended, scope / "o_proj", model.width, {.bias = model.attention_out_bias});
 }
 

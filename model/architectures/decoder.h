@@ -55,10 +55,18 @@ struct DecoderConfig {
     bool tied = false;
     bool qkv_bias = false, attention_out_bias = false, feed_forward_bias = false;
     bool head_norms = false;  ///< Whether each head of the queries and keys has an RMS norm.
+    bool sinks = false;       ///< As in op::Attend.
 };
 
 /// `sliding_window`, or 0 if that is null.
 std::uint32_t read_window(JsonValue config, std::uint32_t if_left_out);
+
+/// Gives `sliding` to the layers that `layer_types` names, or else to all but every `period`th.
+void place_windows(JsonValue config, std::uint32_t period, const Positions& sliding,
+                   DecoderConfig& model);
+
+/// How many experts a layer has, and how many of them each row takes.
+op::Route read_experts(JsonValue config, const op::Route& if_left_out);
 
 /// The config of the text model in a model of this class, which also has a vision tower.
 JsonValue text_config(JsonValue config, std::string_view model_class, std::string_view text_type);

@@ -29,16 +29,8 @@ void read_gemma3_windows(JsonValue config, DecoderConfig& model) {
     const Positions local{
         read_rotary(config, keys, Checkpoint::empty(), model.head_width, model.context),
         read_window(config, 4096)};
-    const JsonValue list = config["layer_types"];
-    const std::vector<JsonValue> types = list ? list.items() : std::vector<JsonValue>();
-    if (list && types.size() != model.layers.size()) list.refuse("it needs a type for each layer");
-    for (const JsonValue& type : types)
-        require_one_of(type, {"full_attention", "sliding_attention"});
     const auto period = read_length(config["sliding_window_pattern"], 6, most::layers);
-    for (std::size_t i = 0; i < model.layers.size(); i++) {
-        if (list ? types[i].text() == "sliding_attention" : (i + 1) % period != 0)
-            model.positions[i] = local;
-    }
+    place_windows(config, period, local, model);
 }
 
 Graph write_gemma3_text(JsonValue config, const Checkpoint& checkpoint) {

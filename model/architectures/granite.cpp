@@ -37,15 +37,13 @@ Graph write_granite(JsonValue config, const Checkpoint& checkpoint) {
 
 Graph write_granite_moe(JsonValue config, const Checkpoint& checkpoint) {
     require_plain_decoder(config, {"GraniteMoeForCausalLM", "GraniteMoeModel"});
-    const auto experts = read_length(config["num_local_experts"], 8, most::experts);
-    const auto chosen = read_length(config["num_experts_per_tok"], 2, most::experts);
-    if (chosen > experts) config["num_experts_per_tok"].refuse("there are not that many experts");
+    const op::Route route = read_experts(config, {8, 2});
     const auto mixture = [&](GraphBuilder& g, Value h, const Scope& layer,
                              const DecoderConfig& model) {
         const Scope moe = layer / "block_sparse_moe";
-        const Value scores = g.linear(h, moe / "router.layer", experts, {.precise = true});
-        return g.experts(h, g.route(scores, chosen), moe / "input_linear", moe / "output_linear",
-                         model.inner);
+        const Value scores = g.linear(h, moe / "router.layer", route.experts, {.precise = true});
+        return g.experts(h, g.route(scores, route.chosen), moe / "input_linear",
+                         moe / "output_linear", model.inner);
     };
     return write_granite_with(mixture, config, checkpoint);
 }

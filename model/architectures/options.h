@@ -51,18 +51,27 @@ inline void require_no_custom_code(JsonValue map, std::string_view known_class) 
         map.refuse(not_implemented);
 }
 
+/// What one family's published configs have, and no other's may.
+struct OwnOptions {
+    std::string_view mapped_class;  ///< In `auto_map`.
+    std::string_view quant_method;  ///< In `quantization_config`.
+};
+
 /// Refuses all that makes a model something other than a plain decoder of one of these classes.
 inline void require_plain_decoder(JsonValue config, std::initializer_list<std::string_view> classes,
-                                  std::string_view mapped_class = "") {
+                                  const OwnOptions& own = {}) {
     if (const JsonValue names = config["architectures"]) {
         for (const JsonValue& name : names.items()) require_one_of(name, classes);
     }
     for (const char* key : {"add_cross_attention", "is_encoder_decoder"}) {
         if (config[key].flag(false)) config[key].refuse(not_implemented);
     }
-    require_no_custom_code(config["auto_map"], mapped_class);
-    for (const char* key : {"pruned_heads", "quantization_config"}) {
-        if (config[key] && !config[key].members().empty()) config[key].refuse(not_implemented);
+    require_no_custom_code(config["auto_map"], own.mapped_class);
+    if (!config["pruned_heads"].is_off()) config["pruned_heads"].refuse(not_implemented);
+    if (const JsonValue quantization = config["quantization_config"]; !quantization.is_off()) {
+        const JsonValue method = quantization["quant_method"];
+        if (own.quant_method.empty() || !method || method.text() != own.quant_method)
+            quantization.refuse(not_implemented);
     }
     if (!config["is_causal"].flag(true)) config["is_causal"].refuse(not_implemented);
 }

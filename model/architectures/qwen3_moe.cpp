@@ -20,10 +20,7 @@ Graph write_qwen3_moe(JsonValue config, const Checkpoint& checkpoint) {
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.head_norms = true;
 
-    const JsonValue count = config[config["num_experts"] ? "num_experts" : "num_local_experts"];
-    const auto experts = read_length(count, 128, most::experts);
-    const auto chosen = read_length(config["num_experts_per_tok"], 8, most::experts);
-    if (chosen > experts) config["num_experts_per_tok"].refuse("there are not that many experts");
+    const op::Route route = read_experts(config, {128, 8});
     if (!config["norm_topk_prob"].flag(false))
         config["norm_topk_prob"].refuse("coild implements only true");
     const auto inner = read_length(config["moe_intermediate_size"], 768, most::inner);
@@ -38,8 +35,8 @@ Graph write_qwen3_moe(JsonValue config, const Checkpoint& checkpoint) {
         const std::uint32_t number = layer.layer.value_or(0);
         if (dense.contains(number) || (number + 1) % step != 0)
             return gated_feed_forward(g, h, layer, sizes);
-        const Value scores = g.linear(h, layer / "mlp.gate", experts, {.precise = true});
-        return g.experts(h, g.route(scores, chosen), layer / "mlp.experts.gate_up_proj",
+        const Value scores = g.linear(h, layer / "mlp.gate", route.experts, {.precise = true});
+        return g.experts(h, g.route(scores, route.chosen), layer / "mlp.experts.gate_up_proj",
                          layer / "mlp.experts.down_proj", inner);
     };
     return write_decoder(model, checkpoint, self_attention, feed_forward);

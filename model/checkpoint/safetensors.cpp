@@ -63,14 +63,14 @@ StoredTensor read_header_entry(std::string_view name, JsonValue entry, std::uint
     tensor.end = data_begin + offsets[1].integer(0, largest);
     if (tensor.end < tensor.begin) entry["data_offsets"].refuse("it ends before it starts");
 
-    std::uint64_t bytes = tensor.format != nullptr ? tensor.format->file->bytes : 4;
+    std::uint64_t bytes = tensor.format != nullptr ? tensor.format->file->bytes : 1;
     for (const JsonValue& length : entry["shape"].items()) {
         tensor.shape.push_back(length.integer(0, largest));
         if (__builtin_mul_overflow(bytes, tensor.shape.back(), &bytes)) {
             entry["shape"].refuse("no file can hold that many elements");
         }
     }
-    if (tensor.format != nullptr && bytes != tensor.end - tensor.begin) {
+    if ((tensor.format != nullptr || tensor.dtype == "U8") && bytes != tensor.end - tensor.begin) {
         entry["shape"].refuse(fmt::format("in {} that takes {} bytes, but data_offsets spans {}",
                                           tensor.dtype, with_commas(bytes),
                                           with_commas(tensor.end - tensor.begin)));

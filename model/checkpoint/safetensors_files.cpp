@@ -5,6 +5,7 @@
 
 #include "model/checkpoint/checkpoint.h"
 #include "model/checkpoint/expert_stacks.h"
+#include "model/checkpoint/gpt_oss_tensors.h"
 #include "model/checkpoint/read_blocks.h"
 #include "model/checkpoint/safetensors.h"
 #include "model/io/error.h"
@@ -39,19 +40,23 @@ struct SafetensorsFiles final : TensorSource {
         }
     }
 
-    Entry find(const std::string& name) const {
+    Entry find_any(const std::string& name) const {
         const auto found = tensors.find(name);
         if (found == tensors.end()) {
             fail(
                 "The weights in {} have no tensor {}. Check that they belong with its config.json.",
                 folder.string(), name);
         }
-        const auto& [file, tensor] = found->second;
-        if (tensor.format == nullptr) {
+        return {found->second.first, found->second.second};
+    }
+
+    Entry find(const std::string& name) const {
+        const Entry entry = find_any(name);
+        if (entry.tensor.format == nullptr) {
             fail("{}: {} has the type {}; coild reads F32, F16 and BF16.",
-                 files[file].path().string(), name, printable(tensor.dtype));
+                 files[entry.file].path().string(), name, printable(entry.tensor.dtype));
         }
-        return {file, tensor};
+        return entry;
     }
 };
 
@@ -100,6 +105,18 @@ void SafetensorsFiles::read(const std::string& name, std::uint64_t first,
     file.require_unchanged();
 }
 
+ByteTensor find_bytes(const std::shared_ptr<const SafetensorsFiles>& files,
+                      const std::string& name) {
+    const SafetensorsFiles::Entry entry = files->find_any(name);
+    if (entry.tensor.dtype != "U8")
+        fail("{} has the type {}, and not U8.", printable(name), printable(entry.tensor.dtype));
+    return {entry.tensor.shape, [files, entry](std::uint64_t first, std::span<std::uint8_t> out) {
+                const File& file = files->files[entry.file];
+                file.read(entry.tensor.begin + first, std::as_writable_bytes(out));
+                file.require_unchanged();
+            }};
+}
+
 }  // namespace
 
 Checkpoint::Checkpoint(const std::filesystem::path& folder)
@@ -109,7 +126,9 @@ NamedTensors open_safetensors(const std::filesystem::path& path) {
     const auto files = std::make_shared<SafetensorsFiles>(path);
     NamedTensors result{Checkpoint(files)};
     for (const auto& [name, tensor] : files->tensors) result.names.insert(name);
-    return with_expert_stacks(std::move(result));
+    // Only the outer source gives quantised blocks.
+    return with_gpt_oss_stacks(with_expert_stacks(std::move(result)),
+                               std::bind_front(find_bytes, files));
 }
 
 }  // namespace coild::model

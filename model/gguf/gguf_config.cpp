@@ -126,7 +126,9 @@ nlohmann::json translate_rotary_scaling(const File& file, const GgufHeader& head
         keys.use("rope.scaling.yarn_attn_factor");
         copy("yarn_beta_fast", "beta_fast");
         copy("yarn_beta_slow", "beta_slow");
-        scaling["truncate"] = header.metadata.flag(keys.use("rope.scaling.yarn_truncate"), true);
+        if (const std::string key = keys.use("rope.scaling.yarn_truncate");
+            header.metadata.has(key))
+            scaling["truncate"] = header.metadata.flag(key, true);
     } else if (kind == "longrope") {
         copy("attn_factor", "attention_factor");
         for (const auto& [tensor, name] : longrope_tensors)

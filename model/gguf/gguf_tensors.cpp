@@ -78,8 +78,9 @@ GgufTensors::GgufTensors(File file, const GgufHeader& header, const GgufForm& fo
 
 void GgufTensors::add_second_half(Entry& entry, const std::string& name,
                                   const GgufTensor& tensor) const {
-    if (entry.parts.size() != 1 || tensor.shape.size() != 3 || tensor.shape != entry.info.shape ||
-        entry.paired_rows != 0) {
+    const std::size_t lengths = name.ends_with(".bias") ? 2 : 3;
+    if (entry.parts.size() != 1 || tensor.shape.size() != lengths ||
+        tensor.shape != entry.info.shape || entry.paired_rows != 0) {
         fail("{}: {} does not go with {}; they must be the equal halves of a stack of experts.",
              file_.path().string(), printable(name), printable(entry.stored_name));
     }

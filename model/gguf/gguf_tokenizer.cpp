@@ -264,9 +264,11 @@ Json tokenizer_config_of(const GgufMetadata& metadata, const GgufTokens& tokens)
 // The converter records only one of a model's end tokens. Like llama.cpp, coild recognises the
 // others by their text.
 Json generation_config_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
-    const std::set<std::string_view> end_texts{"<|eot_id|>",   "<|eom_id|>", "<|end_of_text|>",
-                                               "<|im_end|>",   "<|end|>",    "<|endoftext|>",
-                                               "<end_of_turn>"};
+    std::set<std::string_view> end_texts{"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>",
+                                         "<|im_end|>",    "<|end|>",    "<|endoftext|>",
+                                         "<end_of_turn>", "<|return|>", "<|call|>"};
+    // In gpt-oss's format, this ends only one message of a reply.
+    if (metadata.text("general.architecture") == "gpt-oss") end_texts.erase("<|end|>");
     std::set<std::int64_t> ends;
     for (const char* role : {"eos", "eot", "eom"}) {
         if (const auto id = tokens.named(metadata, role)) ends.insert(*id);

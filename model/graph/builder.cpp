@@ -105,12 +105,12 @@ Value GraphBuilder::rotate(Value x, const op::Rotate& rotary) {
 }
 
 Value GraphBuilder::attend(Value queries, Value keys, Value values, std::uint32_t head_width,
-                           float scale, std::uint32_t window) {
+                           float scale, std::uint32_t window, const std::optional<Scope>& sinks) {
     require_rule(keys.width == values.width && keys.width % head_width == 0,
                  "keys and values are the same number of whole heads");
     require_rule(queries.width % keys.width == 0, "each key serves as many queries as any other");
     return add(op::Attend{queries.width / head_width, keys.width / head_width, head_width, scale,
-                          window < graph_.context ? window : 0},
+                          window < graph_.context ? window : 0, sinks ? sinks->weight() : ""},
                {queries.node, keys.node, values.node}, queries.width);
 }
 
@@ -121,17 +121,18 @@ Value GraphBuilder::route(Value scores, std::uint32_t chosen) {
 }
 
 Value GraphBuilder::experts(Value x, Value routes, const Scope& gate_up, const Scope& down,
-                            std::uint32_t inner) {
+                            std::uint32_t inner, bool bias, float limit) {
     const auto* route = std::get_if<op::Route>(&graph_.nodes[routes.node].operation);
     require_rule(route != nullptr, "experts are chosen by a route");
     enter(gate_up);
     const auto stack = [&](const Scope& scope, std::uint32_t inputs, std::uint32_t outputs) {
         return op::Linear{.weights = scope.weight(),
+                          .bias = bias ? scope.bias() : "",
                           .inputs = inputs,
                           .outputs = outputs,
                           .experts = route->experts};
     };
-    return add(op::Experts{stack(gate_up, x.width, 2 * inner), stack(down, inner, x.width)},
+    return add(op::Experts{stack(gate_up, x.width, 2 * inner), stack(down, inner, x.width), limit},
                {x.node, routes.node}, x.width);
 }
 

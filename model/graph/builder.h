@@ -68,12 +68,12 @@ public:
 
     Value rotate(Value x, const op::Rotate& rotary);
     Value attend(Value queries, Value keys, Value values, std::uint32_t head_width, float scale,
-                 std::uint32_t window = 0);
+                 std::uint32_t window = 0, const std::optional<Scope>& sinks = {});
 
     Value route(Value scores, std::uint32_t chosen);
-    /// `inner` is the length of a row inside an expert.
+    /// `inner` is the length of a row inside an expert, and `limit` is as in op::Experts.
     Value experts(Value x, Value routes, const Scope& gate_up, const Scope& down,
-                  std::uint32_t inner);
+                  std::uint32_t inner, bool bias = false, float limit = 0);
 
     /// Marks `hidden` as the final hidden state, and multiplies it by the output head. As in
     /// `transformers`, a head that differs from the embedding is used even if the two are `tied`.

@@ -49,15 +49,19 @@ struct Describer {
     Description operator()(const op::Attend& attend) const {
         return {"attend",
                 {set("heads", attend.heads), set("kv_heads", attend.kv_heads),
-                 set("scale", attend.scale), set("window", attend.window)}};
+                 set("scale", attend.scale), set("window", attend.window),
+                 set("sinks", !attend.sinks.empty())},
+                {attend.sinks}};
     }
     Description operator()(const op::Route& route) const {
         return {"route", {set("chosen", route.chosen)}};
     }
     Description operator()(const op::Experts& experts) const {
         return {"experts",
-                {set("inner", experts.down.inputs)},
-                {experts.gate_up.weights, experts.down.weights}};
+                {set("inner", experts.down.inputs), set("bias", !experts.down.bias.empty()),
+                 set("limit", experts.limit)},
+                {experts.gate_up.weights, experts.gate_up.bias, experts.down.weights,
+                 experts.down.bias}};
     }
 };
 

@@ -25,9 +25,12 @@ std::map<std::string, std::vector<std::uint64_t>> Graph::tensor_shapes() const {
         std::vector<std::uint64_t>& shape =
             shapes[matrix.weights] = {matrix.outputs, matrix.inputs};
         if (matrix.inputs_first) std::ranges::reverse(shape);
-        if (matrix.experts != 0) shape.insert(shape.begin(), matrix.experts);
         shapes[matrix.bias] = {matrix.outputs};
+        if (matrix.experts == 0) continue;
+        shape.insert(shape.begin(), matrix.experts);
+        shapes[matrix.bias] = {matrix.experts, matrix.outputs};
     }
+    for (const op::Attend& attend : all<op::Attend>()) shapes[attend.sinks] = {attend.heads};
     for (const op::Norm& norm : all<op::Norm>())
         shapes[norm.gain] = shapes[norm.bias] = {norm.size};
     shapes[embedding().positions] = {context, embedding().table.inputs};

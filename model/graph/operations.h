@@ -84,6 +84,8 @@ struct Attend {
     float scale = 1;  ///< The factor of the scores.
     /// Unless 0, a row sees only this many positions, its own included.
     std::uint32_t window = 0;
+    /// A score for each head that takes its share of the softmax, and has no value.
+    std::string sinks;
 };
 
 /// Takes a score for each expert, and chooses those with the highest; the lower number wins a tie.
@@ -98,6 +100,9 @@ struct Route {
 struct Experts {
     Linear gate_up;  ///< The first half of its outputs is the gate.
     Linear down;
+    /// Unless 0, the gating is gpt-oss's: with g = min(gate, limit) and u = up clamped to within
+    /// `limit` of 0, it is g * sigmoid(1.702 g) * (u + 1).
+    float limit = 0;
 };
 
 using Operation = std::variant<Embed, Norm, Linear, Activation, Add, Multiply, Scale, Slice, Rotate,

@@ -30,6 +30,7 @@ Step audit_row_step(const Plan& plan, const Layout& layout, const Step& step, Op
     StepParams params{.domain = rows, .row_domain = rows, .group = 1, .columns = 1};
     if (buffer.role == Role::cache) {
         params.mode = operand.access == Access::read ? cover_all : cover_own;
+        params.context = step.params.context;
         params.kv_heads = step.params.kv_heads;
         params.kv_blocks = step.params.kv_blocks;
         const Variant variant{kernel_audit_cache, nullptr,

@@ -19,6 +19,7 @@ namespace coild::pipe::code {
 struct Epilogue {
     float scale = 1;
     std::uint32_t mode = kernels::output_store;
+    float limit = 0;  ///< For `output_clamped_gated`.
 };
 
 // The kinds of instruction. A comment that starts with a list gives the inputs.

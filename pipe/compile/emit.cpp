@@ -48,7 +48,10 @@ private:
             out_.add_buffer({"first_final_rows", Role::scratch, layout_.max_tasks * sizeof(int)});
         Step& step = out_.add_step(
             "gather", {kernel_gather},
-            {.group = 1, .columns = 1, .pieces = layout_.attention_pieces},
+            {.group = 1,
+             .columns = 1,
+             .context = layout_.context,
+             .pieces = layout_.attention_pieces},
             {reads(page::spans), reads(page::states), reads(page::tokens), writes(rows_),
              writes(tiles_), writes(split_tiles_), writes(first_final_rows_)});
         step.operands[0].access = Access::write;
@@ -113,6 +116,7 @@ private:
         params.columns = stride_of(matrix.outputs()) / (on_cpu() ? panel_columns : 32);
         params.mode = product.epilogue.mode;
         params.scale = product.epilogue.scale;
+        params.limit = product.epilogue.limit;
         params.width = matrix.outputs();
         params.inputs = stride_of(matrix.inputs());
         if (matrix.parts.front().experts == 0) {
@@ -128,6 +132,7 @@ private:
         params.outputs /= sorted.sizes.chosen;
         params.experts = sorted.sizes.experts;
         params.chosen = sorted.sizes.chosen;
+        params.second_inputs = matrix.parts.front().bias.empty() ? 0 : stride_of(matrix.outputs());
         params.pairs_per_input = params.chosen * params.inputs / stride(0);
         add({kernel_experts, product.format}, params,
             {reads(sorted.pairs), reads(sorted.groups), input(0), reads(weights), reads(bias),
@@ -186,19 +191,22 @@ private:
         const std::size_t partial_floats = (sizes.head_width + 15) / 16 * 16 + 16;
         const BufferId partials =
             scratch("partials", split_rows * ranges * sizes.heads * partial_floats * sizeof(float));
+        const BufferId sinks = out_.add_tensor(sizes.sinks, sizes.heads, at_->name + ".sinks");
         StepParams params = over_cache(sizes);
+        params.mode = sizes.sinks.empty() ? attention_plain : attention_with_sinks;
         params.domain = at_->rows == domain_rows ? domain_tiles : domain_final_tiles;
         params.group = 1;
         params.columns = on_cpu() ? sizes.kv_heads : sizes.heads;
         params.scale = sizes.scale;
         add({kernel_attention, nullptr, sizes.head_width}, params,
             {reads(rows_), reads(tiles_), reads(page::tables), input(0),
-             reads(caches_.at(at_->inputs[1].source)), writes(partials), result()});
+             reads(caches_.at(at_->inputs[1].source)), reads(sinks), writes(partials), result()});
 
         params.domain = domain_split_tiles;
         params.columns = sizes.heads;
         out_.add_step(at_->name + "_merge", {kernel_merge_ranges, nullptr, sizes.head_width},
-                      params, {reads(rows_), reads(split_tiles_), reads(partials), result()});
+                      params,
+                      {reads(rows_), reads(split_tiles_), reads(sinks), reads(partials), result()});
     }
 
     void emit(const Route& route) {
@@ -278,7 +286,8 @@ private:
                 .columns = 1,
                 .width = at_->width,
                 .inputs = at_->inputs.empty() ? 0 : stride(0),
-                .outputs = at_->width == 0 ? 0 : stride_of(code_.buffers[at_->buffer].width)};
+                .outputs = at_->width == 0 ? 0 : stride_of(code_.buffers[at_->buffer].width),
+                .context = layout_.context};
     }
 
     StepParams by_rows() const {

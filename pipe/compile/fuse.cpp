@@ -76,8 +76,8 @@ bool are_alike(const model::op::Norm& a, const model::op::Norm& b) {
 bool are_halves(View gate, View up) {
     const Instruction* both = gate.source;
     if (!is_joinable(both) || both->users.size() != 2) return false;
-    return both->as<Product>()->matrix.parts.front().bias.empty() && gate.first == 0 &&
-           2 * gate.width == both->width && up == View{gate.source, gate.width, gate.width};
+    return gate.first == 0 && 2 * gate.width == both->width &&
+           up == View{gate.source, gate.width, gate.width};
 }
 
 /// Makes one product of the gate and what it gates, and returns that, or else null.

@@ -98,14 +98,17 @@ private:
         const View routes = input(1);
         const op::Route sizes = routes.source->as<Route>()->sizes;
         const View pairs = add(SortPairs{sizes}, {routes}, 0);
-        const auto multiply = [&](View rows, const op::Linear& stack, bool gated) {
-            const Epilogue epilogue{.mode = gated ? kernels::output_gated : kernels::output_store};
+        const auto multiply = [&](View rows, const op::Linear& stack, const Epilogue& epilogue) {
+            const bool gated = epilogue.mode != kernels::output_store;
             const std::size_t stride = model::padded(gated ? stack.outputs / 2 : stack.outputs);
             return add(Product{{{stack}, gated}, format_of(stack), epilogue}, {rows, pairs},
                        static_cast<std::uint32_t>(sizes.chosen * stride));
         };
-        const View inner = multiply(input(0), experts.gate_up, true);
-        return add(Combine{sizes}, {multiply(inner, experts.down, false), routes}, node().width);
+        const auto mode =
+            experts.limit == 0 ? kernels::output_gated : kernels::output_clamped_gated;
+        const View inner =
+            multiply(input(0), experts.gate_up, {.mode = mode, .limit = experts.limit});
+        return add(Combine{sizes}, {multiply(inner, experts.down, {}), routes}, node().width);
     }
 
     const model::Node& node() const { return graph_.nodes[id_]; }

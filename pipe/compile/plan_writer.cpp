@@ -50,12 +50,16 @@ BufferId PlanWriter::add_tensor(const std::string& tensor, std::size_t size, std
 
 BufferId PlanWriter::add_biases(std::string name, const model::Matrix& matrix) {
     VectorSource biases;
-    for (const model::Matrix::Strand& strand : matrix.strands()) {
-        if (strand.part->bias.empty()) continue;
-        biases.parts.push_back(
-            {strand.part->bias, strand.outputs, strand.first_column, strand.step});
+    const std::size_t stride = model::padded(matrix.outputs());
+    const std::size_t copies = matrix.parts.front().bias.empty() ? 1 : matrix.copies();
+    for (std::size_t expert = 0; expert < copies; expert++) {
+        for (const auto& [part, first_output, outputs, first_column, step] : matrix.strands()) {
+            if (part->bias.empty()) continue;
+            biases.parts.push_back({part->bias, outputs, expert * stride + first_column, step,
+                                    expert * part->outputs + first_output});
+        }
     }
-    return add_vector(std::move(name), matrix.outputs(), std::move(biases));
+    return add_vector(std::move(name), copies * stride, std::move(biases));
 }
 
 void PlanWriter::add_variant(const Variant& variant) {

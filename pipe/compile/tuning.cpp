@@ -28,8 +28,8 @@ std::vector<Defines> tuning_candidates(const Layout& layout) {
 }
 
 std::string tuning_key(const Device& device, const model::Graph& graph, const Layout& layout) {
-    std::string text = fmt::format("{}\n{} {} {} {}\n", device.identity(), device.compute_units(),
-                                   layout.team, layout.context, kv_type_name(layout.kv_type));
+    std::string text = fmt::format("{}\n{} {} {}\n", device.identity(), device.compute_units(),
+                                   layout.team, kv_type_name(layout.kv_type));
     // Tensors' names are left out, since the same model has other names in another file.
     for (const model::Node& node : graph.nodes)
         text += fmt::format(" {}:{}", node.operation.index(), node.width);

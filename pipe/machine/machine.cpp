@@ -1,5 +1,7 @@
 #include "pipe/machine/machine.h"
 
+#include <spdlog/spdlog.h>
+
 #include "pipe/compile/compile.h"
 #include "pipe/plan/digest.h"
 #include "pipe/program/kernel_cache.h"
@@ -21,12 +23,13 @@ std::optional<cl::Program> stored_program(const Machine& machine, const Source& 
     return program;
 }
 
-/// Covers every parameter of every step, except those that only say how work is shared out.
+/// Covers every parameter of every step, except those that only say how work is shared out or
+/// how much room there is.
 std::string identity_of(const Device& device, const ProgramSource& program, const Plan& plan) {
     std::string text = device.identity() + program.text + program.model_options;
     for (const Step& step : plan.steps) {
         kernels::StepParams params = step.params;
-        params.group = params.columns = params.kv_blocks = params.pieces = 0;
+        params.group = params.columns = params.context = params.kv_blocks = params.pieces = 0;
         text.append(reinterpret_cast<const char*>(&params), sizeof params);
         for (const Operand& operand : step.operands)
             text += fmt::format(" {}+{}", operand.buffer, operand.offset_bytes);
@@ -46,6 +49,10 @@ Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& so
       pages(device, layout, source.model.tokenizer),
       allocation_bytes(options.allocation_bytes.value_or(device.max_buffer_bytes())),
       arena(device, plan, pages.buffers(), allocation_bytes) {
+    if (layout.context_is_cut) {
+        spdlog::warn("The context is {} tokens, as the model's own {} do not fit the memory.",
+                     layout.context, source.model.graph.context);
+    }
     const std::vector<Recipe> recipes = source.recipes(plan);
     weights = std::make_shared<const Weights>(
         content == Content::blank

@@ -128,7 +128,10 @@ Manifest make_manifest(const model::Model& model, const EngineOptions& options,
         }
     }
     for (const VectorSource& source : plan.vectors) {
-        if (source.balance != Balance::none) continue;
+        // A tensor that a buffer has in pieces, or balanced, gets a section of its own below.
+        const auto is_piece = [](const VectorPart& part) { return part.skipped != 0; };
+        if (source.balance != Balance::none || std::ranges::any_of(source.parts, is_piece))
+            continue;
         for (const VectorPart& part : source.parts)
             add(part.tensor, {{}, section_of(source.buffer), {}, part.first, part.step});
     }

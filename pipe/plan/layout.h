@@ -24,8 +24,9 @@ inline std::string kv_type_name(KvType type) {
 /// The choices that the compiler, the kernels and the scheduler must agree on, for one model on one
 /// device.
 struct Layout {
-    std::uint32_t context = 0;  ///< It may be shorter than the model's.
-    std::uint32_t width = 0;    ///< Of the final hidden state.
+    std::uint32_t context = 0;    ///< It may be shorter than the model's.
+    bool context_is_cut = false;  ///< Whether it is shorter for want of memory.
+    std::uint32_t width = 0;      ///< Of the final hidden state.
     std::uint32_t vocabulary = 0;
     std::uint32_t tokens = 0;  ///< How many of the vocabulary's rows the tokenizer has text for.
     model::WeightFormats weights;

@@ -86,10 +86,11 @@ struct MatrixSource {
     Balance balance = Balance::none;
 };
 
-/// A tensor whose element i goes to element `first + i * step` of a vector.
+/// `size` of a tensor's elements, after `skipped`. The ith goes to element `first + i * step` of a
+/// vector.
 struct VectorPart {
     std::string tensor;
-    std::size_t size = 0, first = 0, step = 1;
+    std::size_t size = 0, first = 0, step = 1, skipped = 0;
 };
 
 struct VectorSource {

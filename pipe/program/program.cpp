@@ -79,9 +79,9 @@ std::string lack_of_room() {
 
 ProgramSource::ProgramSource(const Plan& plan, const Layout& layout)
     : text(format_definitions(plan) + variant_definitions(plan)),
-      model_options(fmt::format("-DCONTEXT={} -DVOCABULARY={} -DTOKENS={} -DKV_BITS={} -DTEAM={}",
-                                layout.context, layout.vocabulary, layout.tokens,
-                                static_cast<int>(layout.kv_type), layout.team)),
+      model_options(fmt::format("-DVOCABULARY={} -DTOKENS={} -DKV_BITS={} -DTEAM={}",
+                                layout.vocabulary, layout.tokens, static_cast<int>(layout.kv_type),
+                                layout.team)),
       options(fmt::format("{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}",
                           model_options, layout.matmul_rows, layout.attention_rows, layout.fused,
                           layout.fused ? "CL3.0" : "CL1.2")) {

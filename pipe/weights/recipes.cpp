@@ -14,7 +14,7 @@ void read_vector(const model::Checkpoint& checkpoint, const VectorSource& source
     values.resize(out.size() / sizeof(float));
     for (const VectorPart& part : source.parts) {
         elements.resize(part.size);
-        checkpoint.read(part.tensor, 0, elements);
+        checkpoint.read(part.tensor, part.skipped, elements);
         for (std::size_t i = 0; i < part.size; i++)
             values[part.first + i * part.step] = elements[i];
     }
@@ -42,7 +42,8 @@ std::vector<Recipe> make_recipes(const model::Checkpoint& checkpoint, const Plan
     };
     for (const VectorSource& source : plan.vectors) {
         const auto factors = add(source.buffer, &model::format_named("f32"), source.balance);
-        for (const VectorPart& part : source.parts) recipes.back().sources.push_back(part.tensor);
+        for (const VectorPart& part : source.parts)
+            if (part.skipped == 0) recipes.back().sources.push_back(part.tensor);
         recipes.back().read = [=](std::span<std::byte> out) {
             read_vector(checkpoint, source, factors, out);
         };

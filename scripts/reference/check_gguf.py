@@ -33,7 +33,9 @@ from tests.reference.tiny_families import write_family
 VOCABULARIES = {
     **dict.fromkeys(["llama", "phi3", "phi4-mini"], "Llama 2"),
     **dict.fromkeys(["llama3", "smollm3"], "Llama 3"),
-    **dict.fromkeys(["qwen2", "qwen3", "qwen3-yarn", "qwen3-moe"], "Qwen2"),
+    **dict.fromkeys(
+        ["qwen2", "qwen3", "qwen3-yarn", "qwen3-moe", "gpt-oss", "gpt-oss-mxfp4"], "Qwen2"
+    ),
     "gemma3": "Llama 2 in Gemma's pipeline",
 }
 # The K types need rows of 256.

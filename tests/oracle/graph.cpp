@@ -114,11 +114,12 @@ struct Interpreter {
 
     Rows operator()(const op::Attend& sizes) const {
         Rows qkv;
+        const Vector sinks = read_row(model.checkpoint, sizes.sinks, 0, sizes.heads);
         return each_row([&](std::size_t r) {
             Vector& row = qkv.emplace_back();
             for (std::size_t i = 0; i < 3; i++)
                 row.insert(row.end(), in(i, r).begin(), in(i, r).end());
-            return attend(sizes, qkv);
+            return attend(sizes, qkv, sinks);
         });
     }
 
@@ -204,7 +205,7 @@ Vector gate(Vector gates, const Vector& in) {
     return gates;
 }
 
-Vector attend(const op::Attend& sizes, std::span<const Vector> qkv) {
+Vector attend(const op::Attend& sizes, std::span<const Vector> qkv, const Vector& sinks) {
     if (sizes.window != 0 && sizes.window < qkv.size()) qkv = qkv.last(sizes.window);
     const std::size_t width = sizes.head_width;
     Vector out(sizes.heads * width);
@@ -216,6 +217,7 @@ Vector attend(const op::Attend& sizes, std::span<const Vector> qkv) {
         Vector scores(qkv.size());
         for (std::size_t i = 0; i < qkv.size(); i++)
             scores[i] = sizes.scale * std::inner_product(query, query + width, &qkv[i][key], 0.0);
+        if (!sizes.sinks.empty()) scores.push_back(sinks.at(head));
         scores = log_softmax(scores);
         for (std::size_t i = 0; i < qkv.size(); i++) {
             const double weight = std::exp(scores[i]);
@@ -242,9 +244,18 @@ Vector route(const Vector& scores, std::size_t chosen) {
 Vector expert(const model::Checkpoint& checkpoint, const op::Experts& stacks, std::size_t number,
               const Vector& in) {
     const std::size_t inner = stacks.down.inputs;
-    const Vector both = multiply(read_matrix(checkpoint, stacks.gate_up, number), in);
-    return multiply(read_matrix(checkpoint, stacks.down, number),
-                    gate(slice(both, 0, inner), slice(both, inner, inner)));
+    const auto apply = [&](const op::Linear& stack, const Vector& row) {
+        return add(multiply(read_matrix(checkpoint, stack, number), row),
+                   read_row(checkpoint, stack.bias, number, stack.outputs));
+    };
+    const Vector both = apply(stacks.gate_up, in);
+    Vector gated = gate(slice(both, 0, inner), slice(both, inner, inner));
+    for (std::size_t i = 0; i < inner && stacks.limit != 0; i++) {
+        const double limit = stacks.limit, g = std::min(both[i], limit);
+        gated[i] =
+            g / (1 + std::exp(-1.702 * g)) * (std::clamp(both[inner + i], -limit, limit) + 1);
+    }
+    return apply(stacks.down, gated);
 }
 
 Vector log_softmax(Vector logits) {

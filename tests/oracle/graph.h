@@ -27,7 +27,8 @@ Vector gate(Vector gates, const Vector& in);
 
 /// What the last of a sequence's rows makes of itself and those before it. Each row is all its
 /// queries, then its keys, then its values.
-Vector attend(const model::op::Attend& sizes, std::span<const Vector> qkv);
+Vector attend(const model::op::Attend& sizes, std::span<const Vector> qkv,
+              const Vector& sinks = {});
 
 /// The chosen experts' numbers, and then their weights.
 Vector route(const Vector& scores, std::size_t chosen);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ LARGE = pytest.mark.skipif(
 
 GGUF_FAMILIES = [
     *(name for name in FAMILIES if name.startswith(("granite", "phi"))),
-    *("qwen3-yarn", "qwen3-moe", "smollm3", "gemma3"),
+    *("qwen3-yarn", "qwen3-moe", "smollm3", "gemma3", "gpt-oss"),
 ]
 
 
@@ -35,7 +36,17 @@ def test_a_tiny_gpt2_is_within_a_thousandth_of_transformers(client):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_tiny_model_is_within_a_thousandth_of_transformers(family, reference, serve, tmp_path):
     folder = write_family(family, reference.write(tmp_path))
-    check_scores(serve("--model", folder).connect(), family)
+    check_scores(serve("--model", folder, "--weights", "f32").connect(), family)
+
+
+def test_mxfp4_experts_from_safetensors_are_served_as_they_are(reference, serve, tmp_path):
+    folder = write_family("gpt-oss-mxfp4", reference.write(tmp_path))
+    (wanted,) = [case["logprobs"] for case in TINY["scores"] if case["family"] == "gpt-oss-mxfp4"]
+    client = serve("--model", folder).connect()
+    assert client.ask("status")["weights"] == "mxfp4"
+    got = client.ask("score", prompt=TINY["tokens"])["logprobs"][1:]
+    # The activations are rounded to 8 bits, which now and then sends a row to another expert.
+    assert statistics.median(abs(a - b) for a, b in zip(got, wanted, strict=True)) < 0.02
 
 
 @pytest.mark.parametrize("family", GGUF_FAMILIES)

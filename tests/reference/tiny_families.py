@@ -73,7 +73,25 @@ GEMMA3 = {
     "rope_scaling": {"rope_type": "linear", "factor": 8.0},
     "tie_word_embeddings": True,
 }
+# MXFP4 takes rows of whole blocks of 32.
+GPT_OSS = {
+    "model_type": "gpt_oss",
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "rms_norm_eps": 1e-5,
+    "num_local_experts": 5,
+    "num_experts_per_tok": 2,
+    "sliding_window": 23,
+    "rope_theta": 1.5e5,
+    "rope_scaling": {
+        "rope_type": "yarn",
+        "factor": 4.0,
+        "original_max_position_embeddings": 256,
+        "truncate": False,
+    },
+}
 CLASSES = {
+    "gpt_oss": "GptOss",
     "granitemoe": "GraniteMoe",
     "qwen3_moe": "Qwen3Moe",
     "smollm3": "SmolLM3",
@@ -130,6 +148,9 @@ FAMILIES: dict[str, dict[str, Any]] = {
         },
         "tie_word_embeddings": True,
     },
+    "gpt-oss": GPT_OSS,
+    "gpt-oss-clamped": GPT_OSS | {"swiglu_limit": 1.25},
+    "gpt-oss-mxfp4": GPT_OSS | {"quantization_config": {"quant_method": "mxfp4"}},
     "granite": GRANITE,
     "granite-tied": GRANITE | {"tie_word_embeddings": True},
     "granitemoe": GRANITE_MOE,
@@ -157,8 +178,31 @@ def gated_shapes(scope: str, width: int, inner: int) -> dict[str, tuple[int, ...
     }
 
 
+def gpt_oss_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    width, inner, experts = (
+        config["hidden_size"],
+        config["intermediate_size"],
+        config["num_local_experts"],
+    )
+    shapes: dict[str, tuple[int, ...]] = {
+        "mlp.router.weight": (experts, width),
+        "mlp.router.bias": (experts,),
+    }
+    for name, inputs, outputs in [("gate_up", width, 2 * inner), ("down", inner, width)]:
+        stem = f"mlp.experts.{name}_proj"
+        shapes[f"{stem}_bias"] = (experts, outputs)
+        if "quantization_config" in config:
+            shapes[f"{stem}_blocks"] = (experts, outputs, inputs // 32, 16)
+            shapes[f"{stem}_scales"] = (experts, outputs, inputs // 32)
+        else:
+            shapes[stem] = (experts, inputs, outputs)
+    return shapes
+
+
 def feed_forward_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
     width, inner = config["hidden_size"], config["intermediate_size"]
+    if config["model_type"] == "gpt_oss":
+        return gpt_oss_shapes(config)
     if experts := config.get("num_local_experts"):
         return {
             "block_sparse_moe.input_linear.weight": (experts, 2 * inner, width),
@@ -189,10 +233,15 @@ def tensor_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
     }
     if config["model_type"] == "gemma3_text":
         layer |= {f"{when}_feedforward_layernorm.weight": (width,) for when in ("pre", "post")}
+    if config["model_type"] == "gpt_oss":
+        layer |= {
+            "self_attn.sinks": (config["num_attention_heads"],),
+            "self_attn.o_proj.bias": (width,),
+        }
     parts = [("q", queries), ("k", keys), ("v", keys)]
     for part, outputs in [("qkv", queries + 2 * keys)] if config["model_type"] == "phi3" else parts:
         layer[f"self_attn.{part}_proj.weight"] = (outputs, width)
-        if config["model_type"] == "qwen2":
+        if config["model_type"] in ("qwen2", "gpt_oss"):
             layer[f"self_attn.{part}_proj.bias"] = (outputs,)
         if config["model_type"] in ("qwen3", "qwen3_moe", "gemma3_text") and part != "v":
             layer[f"self_attn.{part}_norm.weight"] = (head,)
@@ -208,12 +257,16 @@ def tensor_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
-def random_tensors(config: dict[str, Any]) -> dict[str, NDArray[np.float32]]:
+def random_tensors(config: dict[str, Any]) -> dict[str, NDArray[Any]]:
     # NumPy promises that this generator, unlike its newer ones, never changes its numbers.
     random = np.random.RandomState(1)
-    tensors = {}
+    tensors: dict[str, NDArray[Any]] = {}
     usual_gain = 0 if config["model_type"] == "gemma3_text" else 1
     for name, shape in tensor_shapes(config).items():
+        if name.endswith(("_blocks", "_scales")):
+            low, high = (0, 256) if name.endswith("_blocks") else (121, 124)
+            tensors[name] = random.randint(low, high, shape).astype("u1")
+            continue
         mean, deviation = (usual_gain, 0.2) if "norm" in name else (0, 1.5 / shape[-1] ** 0.5)
         tensors[name] = random.normal(mean, deviation, shape).astype("<f4")
     return tensors
@@ -228,7 +281,7 @@ def write_family(family: str, folder: Path, prefix: str = "", **changes: object)
         parts.append(values.tobytes())
         start, end = end, end + values.nbytes
         header[prefix + name] = {
-            "dtype": "F32",
+            "dtype": "U8" if values.itemsize == 1 else "F32",
             "shape": values.shape,
             "data_offsets": [start, end],
         }

@@ -58,6 +58,8 @@ TENSOR_NAMES = {
     "block_sparse_moe.output_linear": "ffn_down_exps",
     "block_sparse_moe.router.layer": "ffn_gate_inp",
     "mlp.gate_up_proj": "ffn_up",
+    "mlp.router": "ffn_gate_inp",
+    "self_attn.sinks": "attn_sinks.weight",
     "mlp.gate.": "ffn_gate_inp.",
     **{f"mlp.experts.{part}_proj": f"ffn_{part}_exps" for part in ("gate", "up", "down")},
 }
@@ -66,12 +68,14 @@ GEMMA_NAMES = {
     "pre_feedforward_layernorm": "ffn_norm",
     "post_feedforward_layernorm": "post_ffw_norm",
 }
-ARCHITECTURES = {"gemma3_text": "gemma3", "qwen3_moe": "qwen3moe"}
+ARCHITECTURES = {"gemma3_text": "gemma3", "qwen3_moe": "qwen3moe", "gpt_oss": "gpt-oss"}
 
 
 def metadata_of(config):
     architecture = ARCHITECTURES.get(config["model_type"], config["model_type"])
     config = {"rms_norm_eps": 1e-6} | config | config.get("rope_scaling", {})
+    if architecture == "gpt-oss":
+        config["moe_intermediate_size"] = config["intermediate_size"]
     turned = int(head_width(config) * config.get("partial_rotary_factor", 1))
     tokens = [*map(spell, PIECES), "<|end_of_text|>"]
     padding = [f"[PAD{token}]" for token in range(len(tokens), config["vocab_size"])]
@@ -90,8 +94,16 @@ def metadata_of(config):
 
 
 def with_stacked_experts(tensors):
+    for name in [name for name in tensors if re.search(r"experts\.(gate_up|down)_proj", name)]:
+        stem, values = name.removesuffix("_bias"), tensors.pop(name)
+        suffix, rows = (".weight", values.swapaxes(1, 2)) if name == stem else (".bias", values)
+        if stem.endswith("down_proj"):
+            tensors[stem + suffix] = rows
+        else:
+            tensors[stem.replace("gate_up", "gate") + suffix] = rows[:, ::2]
+            tensors[stem.replace("gate_up", "up") + suffix] = rows[:, 1::2]
     stacks = {}
-    for name in [name for name in tensors if ".experts." in name]:
+    for name in [name for name in tensors if re.search(r"experts\.\d", name)]:
         stacks.setdefault(re.sub(r"experts\.\d+", "experts", name), []).append(tensors.pop(name))
     return tensors | {name: np.stack(parts) for name, parts in stacks.items()}
 
@@ -103,7 +115,7 @@ def tensors_of(config):
         for length in ("long", "short")
         if f"{length}_factor" in scaling
     }
-    names = TENSOR_NAMES | (GEMMA_NAMES if kind == "gemma3_text" else {})
+    names = TENSOR_NAMES | (GEMMA_NAMES if kind in ("gemma3_text", "gpt_oss") else {})
     for name, values in with_stacked_experts(random_tensors(config)).items():
         for published, converted in names.items():
             name = name.replace(published, converted)

@@ -77,6 +77,11 @@ Setup with_windows(Setup setup) {
 
 Setup setup_for(const std::string& kernels, const std::string& weights) {
     if (weights == "mixed") return mixed_setup(kernels);
+    if (weights == "sinks") {
+        Setup setup = setup_for(kernels, "experts-f32");
+        setup.model.architecture = "gpt_oss";
+        return setup;
+    }
     if (weights.starts_with("windows-"))
         return with_windows(setup_for(kernels, weights.substr(weights.find('-') + 1)));
     if (weights.starts_with("experts-")) {

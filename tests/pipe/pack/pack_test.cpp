@@ -124,9 +124,11 @@ TEST_CASE("A pack gives back the values that it holds exactly, and refuses the o
         // From the middle of one row to the middle of another.
         const std::size_t size =
             std::reduce(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+        if (size < 6) continue;
         std::vector<float> actual(size - 5), expected(size - 5);
-        if (weights.empty() || shape.size() == 1 || name.find("router") != std::string::npos ||
-            name.ends_with("mlp.gate.weight") || name == opened.model.graph.embedding().positions) {
+        if (weights.empty() || shape.size() == 1 || name.ends_with(".bias") ||
+            name.find("router") != std::string::npos || name.ends_with("mlp.gate.weight") ||
+            name == opened.model.graph.embedding().positions) {
             opened.model.checkpoint.read(name, 3, actual);
             packed.source.model.checkpoint.read(name, 3, expected);
             CHECK((actual == expected));

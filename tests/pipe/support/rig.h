@@ -80,6 +80,7 @@ private:
                                               {"gpt2", "q8"},        \
                                               {"llama", "q8"},       \
                                               {"gemma3_text", "q8"}, \
+                                              {"gpt_oss", "q8"},     \
                                               {"qwen2", "f32"},      \
                                               {"qwen3", "f32"},      \
                                               {"granitemoe", "q8"}}))
