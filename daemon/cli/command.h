@@ -43,6 +43,7 @@ Command serve_command();
 Command generate_command();
 Command chat_command();
 Command perplexity_command();
+Command embed_command();
 Command status_command();
 Command update_command();
 Command audit_command();

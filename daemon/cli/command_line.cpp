@@ -194,10 +194,10 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> commands() {
-    return {serve_command(),   generate_command(), chat_command(),  perplexity_command(),
-            status_command(),  update_command(),   audit_command(), devices_command(),
-            bench_command(),   tune_command(),     pack_command(),  inspect_command(),
-            describe_command()};
+    return {serve_command(),   generate_command(), chat_command(),   perplexity_command(),
+            embed_command(),   status_command(),   update_command(), audit_command(),
+            devices_command(), bench_command(),    tune_command(),   pack_command(),
+            inspect_command(), describe_command()};
 }
 
 Fields settings_of(Command::Source source, Config& config) {

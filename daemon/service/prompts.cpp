@@ -21,14 +21,17 @@ std::vector<Token> encode_conversation(const model::Conversation& conversation, 
     return tokens;
 }
 
-std::vector<Token> encode_prompt(const TextOrTokens& prompt, const ServedModel& model,
-                                 const JobLanes& jobs, RequestHandle& handle,
-                                 const pipe::Yield& yield) {
+std::vector<Token> encode_prompt(const PromptRequest& request, const TextOrTokens& prompt,
+                                 const ServedModel& model, const JobLanes& jobs,
+                                 RequestHandle& handle, const pipe::Yield& yield) {
     const auto* text = std::get_if<std::string>(&prompt);
     if (!text) return std::get<std::vector<Token>>(prompt);
-    model.task_builder().check_length(*text);
+    if (!request.truncate) model.task_builder().check_length(*text);
     std::vector<Token> tokens;
-    const auto encode = [&] { tokens = model.tokenizer().encode_prompt(*text); };
+    const auto encode = [&] {
+        tokens = request.adds_special_tokens ? model.tokenizer().encode_prompt(*text)
+                                             : model.tokenizer().encode(*text);
+    };
     jobs.run(text->size(), encode, yield, &handle);
     return tokens;
 }
@@ -46,7 +49,7 @@ std::vector<pipe::Task> tasks_for_prompts(const PromptRequest& request, const Se
             if (!tasks.empty()) boost::asio::post(yield.get_executor(), yield);
             std::vector<Token> tokens =
                 request.conversation.messages.empty()
-                    ? encode_prompt(prompt, model, jobs, handle, yield)
+                    ? encode_prompt(request, prompt, model, jobs, handle, yield)
                     : encode_conversation(request.conversation, model.chat(), jobs, handle, yield);
             handle.check();
             tasks.push_back(make_task(std::move(tokens)));

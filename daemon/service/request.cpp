@@ -119,6 +119,26 @@ Type<std::map<Token, float>> bias_map() {
                         types::number(-100, 100).schema)};
 }
 
+Type<std::vector<TextOrTokens>> document_list() {
+    return {R"(a list of strings, or of objects with a "text")", Notation::json,
+            [](const Json& value) {
+                if (!value.is_array() || value.empty()) reject(value);
+                std::vector<TextOrTokens> documents;
+                for (const Json& item : value) {
+                    const Json& text = item.contains("text") ? item.at("text") : item;
+                    if (!text.is_string()) reject(item);
+                    documents.emplace_back(text.get<std::string>());
+                }
+                return documents;
+            },
+            R"({"type":"array","minItems":1,"items":{"type":["string","object"]}})"};
+}
+
+Field truncate_field(PromptRequest& request) {
+    return field("truncate", request.truncate, types::boolean(),
+                 "Cut a text that is too long, instead of refusing it");
+}
+
 Fields prompt_fields(PromptRequest& request, std::vector<std::string_view> other_prompt_fields) {
     using namespace types;
     TokenDetail& detail = request.detail;
@@ -204,11 +224,25 @@ Fields fields_of(EmbedRequest& request) {
     using namespace types;
     return omit(prompt_fields(request, {"prompts"}),
                 {"logprobs", "top_logprobs", "entropy", "labels"}) +
-           Fields{field("pooling", request.pooling, one_of({"last", "mean"}),
-                        "Take the last token's hidden state, or the mean of all"),
+           Fields{field("pooling", request.pooling, one_of({"last", "mean", "cls"}),
+                        "Take the last token's state, the mean of all, or the first token's"),
+                  field("dimensions", request.dimensions, integer(1),
+                        "Keep only this many of the first elements"),
+                  truncate_field(request),
                   field("normalize", request.normalize, boolean(), "Scale the vector to length 1"),
                   field("encoding_format", request.encoding_format, one_of({"float", "base64"}),
                         "A list of numbers, or little-endian f32 in base64")};
+}
+
+Fields fields_of(RerankRequest& request) {
+    using namespace types;
+    return {
+        required(field("query", request.query, text(), "What the documents are ranked for")),
+        required(field("documents", request.prompts, document_list(), "The texts to rank")),
+        field("top_n", request.top_n, integer(1), "Report only this many of the best"),
+        field("return_documents", request.return_documents, boolean(), "Report their texts too"),
+        truncate_field(request),
+        pick(prompt_fields(request, {}), "timeout_ms")};
 }
 
 Fields fields_of(TokenizeRequest& request) {

@@ -47,6 +47,8 @@ struct PromptRequest : ModelRequest {
     TokenDetail detail;
     std::string cache_salt;
     std::chrono::milliseconds timeout{0};  ///< 0 is none.
+    bool truncate = false;  ///< Whether a prompt that is too long is cut, and not refused.
+    bool adds_special_tokens = true;  ///< Whether a text gets what the tokenizer adds to a prompt.
 };
 
 /// An absent sampling option takes the model's default.
@@ -77,10 +79,24 @@ struct ScoreRequest : PromptRequest {
     std::uint32_t score_from = 1;
 };
 
+/// An absent option takes the model's default.
 struct EmbedRequest : PromptRequest {
-    std::string pooling = "last";
-    bool normalize = true;
+    std::optional<std::string> pooling;
+    std::optional<bool> normalize;
+    std::optional<std::uint32_t> dimensions;
     std::string encoding_format = "float";
+};
+
+/// Its prompts are the documents, which are all texts.
+struct RerankRequest : PromptRequest {
+    RerankRequest() {
+        prompts_field = "documents";
+        adds_special_tokens = false;
+    }
+
+    std::string query;
+    std::optional<std::uint32_t> top_n;
+    bool return_documents = false;
 };
 
 struct TokenizeRequest : ModelRequest {
@@ -98,6 +114,7 @@ Field prompt_list_field(std::string_view name, PromptRequest& request, std::stri
 Fields fields_of(GenerateRequest& request);
 Fields fields_of(ScoreRequest& request);
 Fields fields_of(EmbedRequest& request);
+Fields fields_of(RerankRequest& request);
 Fields fields_of(TokenizeRequest& request);
 Fields fields_of(DetokenizeRequest& request);
 

@@ -114,6 +114,7 @@ std::uint32_t Service::count_tasks(const PromptRequest& request, std::uint32_t n
 Generation Service::generate(GenerateRequest request, RequestHandle& handle,
                              const pipe::Yield& yield) {
     const ModelRegistry::Pointer model = models_.resolve(request);
+    model->task_builder().check_use(TaskBuilder::Use::generate);
     std::optional<ToolCallRules> tool_calls = offer_tools(request, model->chat());
     check_repeated_words(request);
     const auto make_task = [&](std::vector<Token> prompt) {
@@ -137,19 +138,39 @@ Generation Service::generate(GenerateRequest request, RequestHandle& handle,
 Summary Service::score(const ScoreRequest& request, RequestHandle& handle,
                        const pipe::Yield& yield) {
     const ModelRegistry::Pointer model = models_.resolve(request);
+    model->task_builder().check_use(TaskBuilder::Use::generate);
     const auto make_task = [&](std::vector<Token> prompt) {
         return model->task_builder().build(request, std::move(prompt));
     };
-    Generation generation(admit(model, request, 1, make_task, handle, yield), handle, metrics_);
-    return generation.result(yield);
+    return run(model, request, make_task, handle, yield);
 }
 
 Summary Service::embed(const EmbedRequest& request, RequestHandle& handle,
                        const pipe::Yield& yield) {
     const ModelRegistry::Pointer model = models_.resolve(request);
+    model->task_builder().check_use(TaskBuilder::Use::embed);
     const auto make_task = [&](std::vector<Token> prompt) {
         return model->task_builder().build(request, std::move(prompt));
     };
+    return run(model, request, make_task, handle, yield);
+}
+
+Summary Service::rerank(const RerankRequest& request, RequestHandle& handle,
+                        const pipe::Yield& yield) {
+    const ModelRegistry::Pointer model = models_.resolve(request);
+    model->task_builder().check_use(TaskBuilder::Use::rerank);
+    std::vector<Token> query;
+    jobs_.run(
+        request.query.size(), [&] { query = model->tokenizer().encode(request.query); }, yield,
+        &handle);
+    const auto make_task = [&](const std::vector<Token>& document) {
+        return model->task_builder().build(request, query, document);
+    };
+    return run(model, request, make_task, handle, yield);
+}
+
+Summary Service::run(const ModelRegistry::Pointer& model, const PromptRequest& request,
+                     const MakeTask& make_task, RequestHandle& handle, const pipe::Yield& yield) {
     Generation generation(admit(model, request, 1, make_task, handle, yield), handle, metrics_);
     return generation.result(yield);
 }

@@ -61,6 +61,8 @@ public:
 
     Summary score(const ScoreRequest& request, RequestHandle& handle, const pipe::Yield& yield);
     Summary embed(const EmbedRequest& request, RequestHandle& handle, const pipe::Yield& yield);
+    /// Each prompt's embedding is its score.
+    Summary rerank(const RerankRequest& request, RequestHandle& handle, const pipe::Yield& yield);
     std::vector<Token> tokenize(const TokenizeRequest& request, RequestHandle& handle,
                                 const pipe::Yield& yield) const;
     std::string detokenize(const DetokenizeRequest& request, RequestHandle& handle,
@@ -82,6 +84,9 @@ private:
     AdmittedRequest admit(const ModelRegistry::Pointer& model, const PromptRequest& request,
                           std::uint32_t n, const MakeTask& make_task, RequestHandle& handle,
                           const pipe::Yield& yield);
+    /// Runs a task for each prompt to its end.
+    Summary run(const ModelRegistry::Pointer& model, const PromptRequest& request,
+                const MakeTask& make_task, RequestHandle& handle, const pipe::Yield& yield);
     AutomatonCache::Pointer compile(ServedModel& model, const OutputConstraint& constraint,
                                     RequestHandle& handle, const pipe::Yield& yield);
 

@@ -92,10 +92,43 @@ pipe::Task TaskBuilder::build(const ScoreRequest& request, std::vector<Token> pr
 }
 
 pipe::Task TaskBuilder::build(const EmbedRequest& request, std::vector<Token> prompt) const {
+    const std::uint32_t width = model_.graph.width();
+    if (request.dimensions > width) {
+        refuse_option("dimensions", fmt::format("is {}, but this model's embeddings have {}.",
+                                                request.dimensions.value_or(0), width));
+    }
+    if (request.truncate) model_.tokenizer.truncate(prompt, context_);
     pipe::Task task = start(request, std::move(prompt));
-    task.pooling =
-        pipe::Pooling{.mean = request.pooling == "mean", .unit_length = request.normalize};
+    const std::string kind = request.pooling.value_or(model_.embedding.pooling);
+    task.pooling = {.kind = kind == "mean"  ? pipe::Pooling::mean
+                            : kind == "cls" ? pipe::Pooling::first
+                                            : pipe::Pooling::last,
+                    .unit_length = request.normalize.value_or(model_.embedding.normalize),
+                    .dimensions = request.dimensions.value_or(width)};
     return task;
+}
+
+pipe::Task TaskBuilder::build(const RerankRequest& request, std::span<const Token> query,
+                              std::span<const Token> document) const {
+    model::TokenPair pair =
+        model_.tokenizer.join(query, document, request.truncate ? context_ : SIZE_MAX);
+    pipe::Task task = start(request, std::move(pair.tokens));
+    task.pooling = {.kind = pipe::Pooling::first, .unit_length = false};
+    task.second_type_from = pair.second_type_from.value_or(UINT32_MAX);
+    return task;
+}
+
+void TaskBuilder::check_use(Use use) const {
+    using Result = model::Graph::Result;
+    const Result result = model_.graph.result;
+    if (use == Use::embed ? result != Result::score
+                          : result == (use == Use::rerank ? Result::score : Result::logits))
+        return;
+    const char* message =
+        result == Result::score ? "This model is a cross-encoder, which only reranks."
+        : use == Use::rerank    ? "Reranking takes a cross-encoder, and this model is none."
+                                : "This model is an encoder, which only embeds.";
+    throw RequestError(errors::invalid_request, message, "model");
 }
 
 void TaskBuilder::check_length(std::string_view text) const {

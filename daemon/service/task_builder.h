@@ -23,6 +23,12 @@ public:
                      std::int64_t seed) const;
     pipe::Task build(const ScoreRequest& request, std::vector<Token> prompt) const;
     pipe::Task build(const EmbedRequest& request, std::vector<Token> prompt) const;
+    pipe::Task build(const RerankRequest& request, std::span<const Token> query,
+                     std::span<const Token> document) const;
+
+    /// Refuses a request that needs a kind of model that this is not.
+    enum class Use { generate, embed, rerank };
+    void check_use(Use use) const;
 
     /// Refuses a text that could not fit the context however it were tokenized.
     void check_length(std::string_view text) const;

@@ -31,7 +31,7 @@ enum {
 };
 
 /// Which final hidden states make up a task's embedding.
-enum { pooling_none, pooling_last, pooling_mean };
+enum { pooling_none, pooling_last, pooling_mean, pooling_first };
 
 /// The format of an automaton's table, as in model/constraint/automaton.h.
 enum {
@@ -81,7 +81,9 @@ struct OptionsPage {
     float repetition_penalty, presence_penalty, frequency_penalty;
     uint constrained;  ///< Whether the task has an automaton. If not, the slot's is stale.
     uint pooling;
-    uint unit_length;  ///< Whether the embedding is scaled to length 1.
+    uint unit_length;       ///< Whether the embedding is scaled to length 1.
+    uint dimensions;        ///< How many of its elements count for that.
+    uint second_type_from;  ///< The position of the first token of type 1.
     uint top_logprobs;
     uint label_count;
     int labels[max_labels];

@@ -13,7 +13,7 @@ using ulong = std::uint64_t;
 // clang-format off
 #define COILD_KERNELS(X) \
     X(gather, 7)         \
-    X(embed, 5)          \
+    X(embed, 7)          \
     X(angles, 3)         \
     X(norm, 4)           \
     X(quantize, 2)       \
@@ -76,17 +76,30 @@ enum {
 enum {
     output_store,
     output_gelu,
+    output_gelu_erf,
     output_add,
     output_gated,
     output_gelu_gated,
     output_clamped_gated
 };
 
-/// The modes of `attention` and `merge_ranges`.
-enum { attention_plain, attention_with_sinks };
+/// The modes of `attention` and `merge_ranges`. `gather` has the first or the last.
+enum { attention_plain, attention_with_sinks, attention_to_all };
 
 /// The modes of `elementwise`.
-enum { each_add, each_multiply, each_scale, each_silu, each_gelu };
+enum {
+    each_add,
+    each_multiply,
+    each_scale,
+    each_silu,
+    each_gelu,
+    each_gelu_erf,
+    each_tanh,
+    each_sigmoid
+};
+
+/// The modes of `embed`.
+enum { embed_plain, embed_with_types };
 
 /// The modes of `norm`.
 enum { norm_rms, norm_centred };
@@ -164,6 +177,7 @@ struct Tile {
     uint rows;
     uint first_range, end_range;
     int partials;  ///< The place of the partial results of range 0, or -1 if it is not split.
+    uint last;     ///< The last position that any of its rows sees.
 };
 
 /// There is room for the partial results of this many rows that each see a whole context.

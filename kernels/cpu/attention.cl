@@ -70,7 +70,7 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
                    global const float* all_queries, global const KvElement* cache,
                    global const float* sinks, global float* partials, global float* out) {
     const struct Tile tile = batch.tile;
-    const uint last = batch.first_row.position + tile.rows - 1;
+    const uint last = tile.last;
     // The rows lie far apart, where the CPU does not foresee them.
     for (uint q = 0; q < batch.count; q++) {
         FOR_HEAD_VECTORS(v) {
@@ -93,7 +93,9 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
     }
     for (uint q = batch.count; q < listed; q++) queries[q] = queries[q - 1];
     for (uint q = 0; q < listed; q++)
-        positions[q] = batch.first_row.position + query_row(work, batch, q);
+        positions[q] = work.params.mode == attention_to_all
+                           ? last
+                           : batch.first_row.position + query_row(work, batch, q);
 
     // With many queries there are several passes, and the next range is fetched between them.
     const bool many = batch.count >= MAX_TILE_QUERIES;

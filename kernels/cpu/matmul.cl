@@ -152,6 +152,8 @@ INLINE void write_panel_row(uint mode, float limit, uint panel, const float16* v
     UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) {
         if (mode == output_gelu)
             row[v] = gelu_vector(values[v]);
+        else if (mode == output_gelu_erf)
+            row[v] = gelu_erf_vector(values[v]);
         else if (mode == output_add)
             row[v] += values[v];
         else

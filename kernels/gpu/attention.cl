@@ -128,12 +128,12 @@ INLINE void attention_item(Work work, global const struct Row* rows,
 
     Softmax all = before_ranges(work, sinks, work.column);
     float sums[HEAD_PARTS] = {0.0f};
-    const uint first_range = max(tile.first_range, first_seen_range(work, row.position));
+    const uint first_range = max(tile.first_range, first_seen_range(work, tile.last));
     for (uint number = first_range; number < tile.end_range; number++) {
         const uint start = number * range_positions;
         const Range range = {cache,    tables,
                              row.slot, work.column / (work.params.heads / work.params.kv_heads),
-                             start,    seen_of_range(work, row.position, start)};
+                             start,    seen_of_range(work, tile.last, start)};
         const Softmax softmax = weigh(work, range, query, weights);
         const Rounding rounding = prepare_weights(work, range, weights);
         const float2 decays = merge_softmax(&all, softmax);

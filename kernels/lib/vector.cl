@@ -93,8 +93,10 @@ DEFINE_FOLD(fold_word_sum, uint, PLUS)
 DEFINE_EXP(exp_vector, floatv, as_floatv, as_intv)
 DEFINE_EXP(exp_scalar, float, as_float, as_uint)
 
-// Defines SiLU, x / (1 + e^-x), and GELU in its tanh form, rewritten in the same way, and what
-// the gated modes of a product store. The comparisons let a NaN through.
+// Defines SiLU, x / (1 + e^-x), and both forms of GELU, rewritten in the same way. For the erf
+// form, the exponent is a polynomial fitted to the normal distribution's log-odds; the fit is off
+// by under 1e-7. `gate` is what the gated modes of a product store. Its comparisons let a NaN
+// through.
 #define DEFINE_ACTIVATIONS(suffix, type)                                                       \
     INLINE type damp_##suffix(type x, type u) {                                                \
         return x / (1.0f + exp_##suffix(u > 60.0f ? (type)(60.0f) : u));                       \
@@ -104,6 +106,15 @@ DEFINE_EXP(exp_scalar, float, as_float, as_uint)
     }                                                                                          \
     INLINE type gelu_##suffix(type x) {                                                        \
         return damp_##suffix(x, x * fma(x * x, (type)(-0.0713548163f), (type)(-1.59576912f))); \
+    }                                                                                          \
+    INLINE type gelu_erf_##suffix(type x) {                                                    \
+        const type square = x * x > 36.0f ? (type)(36.0f) : x * x;                             \
+        type odds = fma(square, (type)(-3.50436056e-9f), (type)(2.62544397e-7f));              \
+        odds = fma(odds, square, (type)(-7.87403073e-6f));                                     \
+        odds = fma(odds, square, (type)(1.10050483e-4f));                                      \
+        odds = fma(odds, square, (type)(6.75923842e-5f));                                      \
+        odds = fma(odds, square, (type)(-0.0726702894f));                                      \
+        return damp_##suffix(x, x * fma(odds, square, (type)(-1.59576777f)));                  \
     }                                                                                          \
     INLINE type gate_##suffix(uint mode, float limit, type gate, type up) {                    \
         if (mode == output_gated) return silu_##suffix(gate) * up;                             \

@@ -11,6 +11,9 @@ INLINE void elementwise_item(Work work, global const float* a, global const floa
                      : work.params.mode == each_multiply ? x * y
                      : work.params.mode == each_scale    ? x * work.params.scale
                      : work.params.mode == each_silu     ? silu_scalar(x)
+                     : work.params.mode == each_gelu_erf ? gelu_erf_scalar(x)
+                     : work.params.mode == each_tanh     ? damp_scalar(2.0f, -2.0f * x) - 1.0f
+                     : work.params.mode == each_sigmoid  ? damp_scalar(1.0f, -x)
                                                          : gelu_scalar(x);
         }
         for (uint i = work.params.width + LANE; i < work.params.outputs; i += TEAM) row[i] = 0.0f;

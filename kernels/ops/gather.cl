@@ -9,20 +9,24 @@ typedef struct {
     uint spare_tiles, partials, partial_places;
 } Tiling;
 
-// Cuts `count` rows from `position` on into tiles, and splits each into up to `pieces`.
-INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uint pieces) {
+// Cuts `count` rows from `position` on into tiles, and splits each into up to `pieces`. If
+// they are `whole`, they are a prompt in which each row sees all.
+INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uint pieces,
+                      bool whole) {
+    const uint end = position + count;
     for (uint rows; count != 0; first += rows, position += rows, count -= rows) {
         rows = min(min(count, (uint)ATTENTION_ROWS), range_positions - position % range_positions);
-        const uint ranges = position / range_positions + 1;
+        const uint last = (whole ? end : position + rows) - 1, ranges = last / range_positions + 1;
         const bool has_room = tiling->partials + ranges * rows <= tiling->partial_places;
         const uint parts = has_room ? clamp(min(pieces, ranges), 1u, tiling->spare_tiles + 1) : 1;
         const int partials = parts == 1 ? -1 : (int)tiling->partials;
         for (uint i = 0; i < parts; i++) {
-            tiling->all[tiling->count++] =
-                (struct Tile){first, rows, ranges * i / parts, ranges * (i + 1) / parts, partials};
+            tiling->all[tiling->count++] = (struct Tile){
+                first, rows, ranges * i / parts, ranges * (i + 1) / parts, partials, last};
         }
         if (parts == 1) continue;
-        tiling->split[tiling->split_count++] = (struct Tile){first, rows, 0, ranges, partials};
+        tiling->split[tiling->split_count++] =
+            (struct Tile){first, rows, 0, ranges, partials, last};
         tiling->spare_tiles -= parts - 1;
         tiling->partials += ranges * rows;
     }
@@ -62,7 +66,8 @@ INLINE void gather_item(Work work, global const struct Span* spans,
             // Only a decoding task's rows are so few that they can leave cores idle.
             const bool decodes = pass == to_logits && span.rows == 1;
             add_tiles(&tiling, row_count, count, start,
-                      decodes ? work.params.pieces / span_count : 1);
+                      decodes ? work.params.pieces / span_count : 1,
+                      work.params.mode == attention_to_all);
             for (uint i = 0; i < count; i++) {
                 const uint position = start + i;
                 const int next = position + 1 < state->length ? history[position + 1] : -1;

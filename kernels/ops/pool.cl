@@ -10,17 +10,19 @@ INLINE void pool_item(Work work, global const struct Span* spans,
     global const struct OptionsPage* options = all_options + span.slot;
     const uint stride = work.params.inputs / VECTOR, position = rows[first].position;
     const uint count = options->pooling == pooling_mean ? options->prompt_length : 1;
-    const bool begins = count == 1 || position == 0;
+    const uint from = options->pooling == pooling_last ? options->prompt_length - 1 : 0;
+    const uint end = min(position + span.pooled_rows, from + count);
     global floatv* embedding = embeddings + span.slot * stride;
 
     FOR_VECTORS(i, work.params.width) {
-        floatv sum = begins ? (floatv)(0.0f) : embedding[i];
-        for (uint r = first; r < first + span.pooled_rows; r++)
-            sum = fma(hidden[r * stride + i], scales[i], sum);
+        floatv sum = position <= from ? (floatv)(0.0f) : embedding[i];
+        for (uint at = max(position, from); at < end; at++)
+            sum = fma(hidden[(first + at - position) * stride + i], scales[i], sum);
         embedding[i] = sum;
     }
     team_sync();
-    const float length = sqrt(sum_of_squares(work, embedding, work.params.width, 0.0f));
+    const float length =
+        sqrt(sum_of_squares(work, embedding, min(work.params.width, options->dimensions), 0.0f));
     team_sync();
     if (position + span.pooled_rows < options->prompt_length) return;
     const float divisor = options->unit_length ? LARGER(1e-12f, length) : (float)count;

@@ -10,12 +10,13 @@
 namespace coild::model {
 
 extern const Architecture gpt2, llama, qwen2, qwen3, qwen3_moe, granite, granite_moe, mistral,
-    mistral3, phi3, smollm3, gemma3_text, gemma3, gpt_oss;
+    mistral3, phi3, smollm3, gemma3_text, gemma3, gpt_oss, bert, xlm_roberta;
 
 std::span<const Architecture* const> all_architectures() {
-    static constexpr std::array all{&gpt2,    &llama,       &qwen2,   &qwen3,    &qwen3_moe,
-                                    &granite, &granite_moe, &mistral, &mistral3, &phi3,
-                                    &smollm3, &gemma3_text, &gemma3,  &gpt_oss};
+    static constexpr std::array all{&gpt2,      &llama,   &qwen2,       &qwen3,
+                                    &qwen3_moe, &granite, &granite_moe, &mistral,
+                                    &mistral3,  &phi3,    &smollm3,     &gemma3_text,
+                                    &gemma3,    &gpt_oss, &bert,        &xlm_roberta};
     return all;
 }
 

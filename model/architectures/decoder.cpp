@@ -96,7 +96,7 @@ op::Route read_experts(JsonValue config, const op::Route& if_left_out) {
 }
 
 JsonValue text_config(JsonValue config, std::string_view model_class, std::string_view text_type) {
-    require_plain_decoder(config, {model_class});
+    require_plain_model(config, {model_class});
     const JsonValue text = config["text_config"];
     if (!text) text.refuse("it must describe the text model");
     require_one_of(text["model_type"], {text_type});

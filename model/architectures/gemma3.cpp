@@ -34,7 +34,7 @@ void read_gemma3_windows(JsonValue config, DecoderConfig& model) {
 }
 
 Graph write_gemma3_text(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"Gemma3ForCausalLM", "Gemma3TextModel"});
+    require_plain_model(config, {"Gemma3ForCausalLM", "Gemma3TextModel"});
     for (const char* key :
          {"attn_logit_softcapping", "final_logit_softcapping", "use_bidirectional_attention"})
         if (!config[key].is_off()) config[key].refuse(not_implemented);

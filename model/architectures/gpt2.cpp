@@ -10,7 +10,7 @@ namespace coild::model {
 namespace {
 
 Graph write_gpt2(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"});
+    require_plain_model(config, {"GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"});
     // These all name the tanh form. Plain "gelu" is the erf form, which gives other numbers.
     require_one_of(config["activation_function"], {"gelu_new", "gelu_fast", "gelu_accurate",
                                                    "gelu_pytorch_tanh", "gelu_python_tanh"});

@@ -20,7 +20,7 @@ constexpr DecoderDefaults gpt_oss_defaults{.layers = 36,
                                            .mixes_windows = true};
 
 Graph write_gpt_oss(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"GptOssForCausalLM", "GptOssModel"}, {.quant_method = "mxfp4"});
+    require_plain_model(config, {"GptOssForCausalLM", "GptOssModel"}, {.quant_method = "mxfp4"});
     if (config["rope_scaling"].is_off() && !config["rope_parameters"])
         config["rope_parameters"].refuse("it must say how positions are scaled");
     if (config["swiglu_alpha"] && !config["swiglu_alpha"].equals(1.702))

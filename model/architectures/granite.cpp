@@ -31,12 +31,12 @@ Graph write_granite_with(const Block& feed_forward, JsonValue config,
 }
 
 Graph write_granite(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"GraniteForCausalLM", "GraniteModel"});
+    require_plain_model(config, {"GraniteForCausalLM", "GraniteModel"});
     return write_granite_with(gated_feed_forward, config, checkpoint);
 }
 
 Graph write_granite_moe(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"GraniteMoeForCausalLM", "GraniteMoeModel"});
+    require_plain_model(config, {"GraniteMoeForCausalLM", "GraniteMoeModel"});
     const op::Route route = read_experts(config, {8, 2});
     const auto mixture = [&](GraphBuilder& g, Value h, const Scope& layer,
                              const DecoderConfig& model) {

@@ -5,7 +5,7 @@ namespace coild::model {
 namespace {
 
 Graph write_llama(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"});
+    require_plain_model(config, {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"});
     DecoderConfig model(config, checkpoint);
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.feed_forward_bias = config["mlp_bias"].flag(false);
@@ -21,14 +21,14 @@ constexpr DecoderDefaults qwen_defaults(std::uint32_t head_width) {
 }
 
 Graph write_qwen2(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"Qwen2ForCausalLM", "Qwen2Model"});
+    require_plain_model(config, {"Qwen2ForCausalLM", "Qwen2Model"});
     DecoderConfig model(config, checkpoint, qwen_defaults(0));
     model.qkv_bias = true;
     return write_decoder(model, checkpoint);
 }
 
 Graph write_qwen3(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"Qwen3ForCausalLM", "Qwen3Model"});
+    require_plain_model(config, {"Qwen3ForCausalLM", "Qwen3Model"});
     DecoderConfig model(config, checkpoint, qwen_defaults(128));
     model.qkv_bias = model.attention_out_bias = config["attention_bias"].flag(false);
     model.head_norms = true;

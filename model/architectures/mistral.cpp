@@ -8,7 +8,7 @@ namespace coild::model {
 namespace {
 
 Graph write_mistral(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"MistralForCausalLM", "MistralModel"});
+    require_plain_model(config, {"MistralForCausalLM", "MistralModel"});
     DecoderConfig model(config, checkpoint, {.kv_heads = 8, .inner = 14336, .context = 131072});
     if (config["layer_types"]) config["layer_types"].refuse(not_implemented);
     for (Positions& layer : model.positions) layer.window = read_window(config, 4096);

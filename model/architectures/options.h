@@ -57,9 +57,9 @@ struct OwnOptions {
     std::string_view quant_method;  ///< In `quantization_config`.
 };
 
-/// Refuses all that makes a model something other than a plain decoder of one of these classes.
-inline void require_plain_decoder(JsonValue config, std::initializer_list<std::string_view> classes,
-                                  const OwnOptions& own = {}) {
+/// Refuses all that makes a model something other than a plain instance of one of these classes.
+inline void require_plain_model(JsonValue config, std::initializer_list<std::string_view> classes,
+                                const OwnOptions& own = {}) {
     if (const JsonValue names = config["architectures"]) {
         for (const JsonValue& name : names.items()) require_one_of(name, classes);
     }

@@ -22,8 +22,8 @@ Value phi3_feed_forward(GraphBuilder& g, Value x, const Scope& layer, const Deco
 }
 
 Graph write_phi3(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"Phi3ForCausalLM", "Phi3Model"},
-                          {.mapped_class = "modeling_phi3.Phi3ForCausalLM"});
+    require_plain_model(config, {"Phi3ForCausalLM", "Phi3Model"},
+                        {.mapped_class = "modeling_phi3.Phi3ForCausalLM"});
     DecoderConfig model(config, checkpoint,
                         {.width = 3072,
                          .inner = 8192,

@@ -9,7 +9,7 @@ namespace coild::model {
 namespace {
 
 Graph write_qwen3_moe(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"Qwen3MoeForCausalLM", "Qwen3MoeModel"});
+    require_plain_model(config, {"Qwen3MoeForCausalLM", "Qwen3MoeModel"});
     DecoderConfig model(config, checkpoint,
                         {.layers = 24,
                          .width = 2048,

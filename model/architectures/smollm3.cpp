@@ -5,7 +5,7 @@ namespace coild::model {
 namespace {
 
 Graph write_smollm3(JsonValue config, const Checkpoint& checkpoint) {
-    require_plain_decoder(config, {"SmolLM3ForCausalLM", "SmolLM3Model"});
+    require_plain_model(config, {"SmolLM3ForCausalLM", "SmolLM3Model"});
     DecoderConfig model(config, checkpoint,
                         {.layers = 36,
                          .width = 2048,

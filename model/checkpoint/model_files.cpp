@@ -13,6 +13,7 @@ ModelFiles read_model_files(const std::filesystem::path& folder) {
     };
     read("config.json");
     for (const char* name : optional_files) read(name);
+    for (const char* name : embedding_files) read(name);
     if (!read("tokenizer.json")) {
         for (const char* name : vocab_files) read(name);
     }

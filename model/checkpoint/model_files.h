@@ -21,6 +21,10 @@ inline constexpr std::array optional_files{"generation_config.json", "tokenizer_
                                            "special_tokens_map.json", "chat_template.jinja",
                                            "chat_template.json"};
 
+/// If a model has the first, these say how sentence-transformers makes its embeddings.
+inline constexpr std::array embedding_files{"modules.json", "sentence_bert_config.json",
+                                            "1_Pooling/config.json"};
+
 /// The files that stand in for a tokenizer.json.
 inline constexpr std::array vocab_files{"added_tokens.json", "vocab.json", "merges.txt"};
 

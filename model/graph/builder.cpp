@@ -61,10 +61,12 @@ GraphBuilder::GraphBuilder(Checkpoint checkpoint, std::uint32_t context)
 
 Value GraphBuilder::embed(const Scope& table, std::uint32_t vocabulary, std::uint32_t width,
                           const std::optional<Scope>& positions) {
+    return embed({{table.weight(), "", width, vocabulary}, positions ? positions->weight() : ""});
+}
+
+Value GraphBuilder::embed(const op::Embed& tables) {
     require_rule(graph_.nodes.empty(), "the embedding comes first");
-    return add(
-        op::Embed{{table.weight(), "", width, vocabulary}, positions ? positions->weight() : ""},
-        {}, width);
+    return add(tables, {}, tables.table.inputs);
 }
 
 Value GraphBuilder::layer_norm(Value x, const Scope& scope, float epsilon) {
@@ -91,11 +93,15 @@ Value GraphBuilder::linear(Value x, const Scope& scope, std::uint32_t outputs,
 }
 
 Value GraphBuilder::silu(Value x) {
-    return add(op::Activation{op::Activation::silu}, {x.node}, x.width);
+    return activate(x, op::Activation::silu);
 }
 
 Value GraphBuilder::gelu_tanh(Value x) {
-    return add(op::Activation{op::Activation::gelu_tanh}, {x.node}, x.width);
+    return activate(x, op::Activation::gelu_tanh);
+}
+
+Value GraphBuilder::activate(Value x, op::Activation::Kind kind) {
+    return add(op::Activation{kind}, {x.node}, x.width);
 }
 
 Value GraphBuilder::rotate(Value x, const op::Rotate& rotary) {
@@ -112,6 +118,13 @@ Value GraphBuilder::attend(Value queries, Value keys, Value values, std::uint32_
     return add(op::Attend{queries.width / head_width, keys.width / head_width, head_width, scale,
                           window < graph_.context ? window : 0, sinks ? sinks->weight() : ""},
                {queries.node, keys.node, values.node}, queries.width);
+}
+
+Value GraphBuilder::attend_to_all(Value queries, Value keys, Value values, std::uint32_t head_width,
+                                  float scale) {
+    const Value attended = attend(queries, keys, values, head_width, scale);
+    std::get<op::Attend>(graph_.nodes.back().operation).causal = false;
+    return attended;
 }
 
 Value GraphBuilder::route(Value scores, std::uint32_t chosen) {
@@ -159,6 +172,12 @@ Graph GraphBuilder::finish(Value logits) {
     require_rule(graph_.output_head != 0 && logits.width == graph_.output().outputs,
                  "the logits come from the output head");
     graph_.logits = logits.node;
+    return std::move(graph_);
+}
+
+Graph GraphBuilder::finish_encoder(Value hidden, Graph::Result result) {
+    graph_.hidden = graph_.logits = hidden.node;
+    graph_.result = result;
     return std::move(graph_);
 }
 

@@ -57,6 +57,8 @@ public:
     Value embed(const Scope& table, std::uint32_t vocabulary, std::uint32_t width,
                 const std::optional<Scope>& positions = {});
 
+    Value embed(const op::Embed& tables);
+
     Value layer_norm(Value x, const Scope& scope, float epsilon);
     /// It takes each run of `size` elements by itself; 0 stands for the whole row.
     Value rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size = 0,
@@ -65,10 +67,14 @@ public:
     Value linear(Value x, const Scope& scope, std::uint32_t outputs, LinearOptions options = {});
     Value silu(Value x);
     Value gelu_tanh(Value x);
+    Value activate(Value x, op::Activation::Kind kind);
 
     Value rotate(Value x, const op::Rotate& rotary);
     Value attend(Value queries, Value keys, Value values, std::uint32_t head_width, float scale,
                  std::uint32_t window = 0, const std::optional<Scope>& sinks = {});
+    /// An encoder's attention, in which each row sees all of its prompt.
+    Value attend_to_all(Value queries, Value keys, Value values, std::uint32_t head_width,
+                        float scale);
 
     Value route(Value scores, std::uint32_t chosen);
     /// `inner` is the length of a row inside an expert, and `limit` is as in op::Experts.
@@ -80,6 +86,7 @@ public:
     Value output_head(Value hidden, bool tied, const Scope& scope = {"lm_head"});
 
     Graph finish(Value logits);
+    Graph finish_encoder(Value hidden, Graph::Result result);
 
 private:
     friend Value;

@@ -13,10 +13,10 @@ struct Describer {
     }
 
     Description operator()(const op::Embed& embed) const {
-        return {
-            "embed",
-            {set("vocabulary", embed.table.outputs), set("positions", !embed.positions.empty())},
-            {embed.table.weights, embed.positions}};
+        return {"embed",
+                {set("vocabulary", embed.table.outputs), set("positions", !embed.positions.empty()),
+                 set("first_position", embed.first_position), set("types", embed.type_count)},
+                {embed.table.weights, embed.positions, embed.types}};
     }
     Description operator()(const op::Norm& norm) const {
         return {norm.centred ? "layer_norm" : "rms_norm",
@@ -28,7 +28,8 @@ struct Describer {
         return {"linear", {set("bias", !linear.bias.empty())}, {linear.weights, linear.bias}};
     }
     Description operator()(const op::Activation& activation) const {
-        return {activation.kind == op::Activation::silu ? "silu" : "gelu_tanh"};
+        constexpr const char* names[]{"silu", "gelu_tanh", "gelu_erf", "tanh", "sigmoid"};
+        return {names[activation.kind]};
     }
     Description operator()(const op::Add& /*add*/) const { return {"add"}; }
     Description operator()(const op::Multiply& /*multiply*/) const { return {"multiply"}; }
@@ -50,7 +51,7 @@ struct Describer {
         return {"attend",
                 {set("heads", attend.heads), set("kv_heads", attend.kv_heads),
                  set("scale", attend.scale), set("window", attend.window),
-                 set("sinks", !attend.sinks.empty())},
+                 set("sinks", !attend.sinks.empty()), set("bidirectional", !attend.causal)},
                 {attend.sinks}};
     }
     Description operator()(const op::Route& route) const {
@@ -97,7 +98,8 @@ std::string graph_text(const Graph& graph) {
         for (const std::string& tensor : description.tensors) text += " " + tensor;
         text += '\n';
     }
-    return text + fmt::format("hidden = %{}\nlogits = %{}\n", graph.hidden, graph.logits);
+    text += fmt::format("hidden = %{}\n", graph.hidden);
+    return graph.is_encoder() ? text : text + fmt::format("logits = %{}\n", graph.logits);
 }
 
 }  // namespace coild::model

@@ -33,7 +33,9 @@ std::map<std::string, std::vector<std::uint64_t>> Graph::tensor_shapes() const {
     for (const op::Attend& attend : all<op::Attend>()) shapes[attend.sinks] = {attend.heads};
     for (const op::Norm& norm : all<op::Norm>())
         shapes[norm.gain] = shapes[norm.bias] = {norm.size};
-    shapes[embedding().positions] = {context, embedding().table.inputs};
+    const op::Embed& tables = embedding();
+    shapes[tables.positions] = {tables.first_position + context, tables.table.inputs};
+    shapes[tables.types] = {tables.type_count, tables.table.inputs};
     shapes.erase("");  // The tensors that the model does without.
     return shapes;
 }

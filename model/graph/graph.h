@@ -22,15 +22,25 @@ struct Node {
 };
 
 struct Graph {
+    /// What the model gives. All but the first are encoders, which read a whole prompt at once.
+    enum class Result { logits, states, score };
+
+    Result result = Result::logits;
     /// Each comes after its inputs, and the first is the only Embed.
     std::vector<Node> nodes;
-    NodeId hidden = 0;          ///< The final hidden state, from which embeddings are pooled.
-    NodeId output_head = 0;     ///< The Linear that gives a number for each token.
-    NodeId logits = 0;          ///< The output head, or what is made of it.
+    NodeId hidden = 0;       ///< The final hidden state, from which embeddings are pooled.
+    NodeId output_head = 0;  ///< The Linear that gives a number for each token, in a decoder.
+    NodeId logits = 0;       ///< The output head, or what is made of it. In an encoder, `hidden`.
     std::uint32_t context = 0;  ///< The most positions that the model takes.
 
     const op::Embed& embedding() const { return std::get<op::Embed>(nodes.front().operation); }
-    const op::Linear& output() const { return std::get<op::Linear>(nodes[output_head].operation); }
+    bool is_encoder() const { return result != Result::logits; }
+
+    /// An encoder has no output head, and so counts as having a tied one.
+    const op::Linear& output() const {
+        return is_encoder() ? embedding().table
+                            : std::get<op::Linear>(nodes[output_head].operation);
+    }
     bool is_tied() const { return output().weights == embedding().table.weights; }
 
     /// False for the token embedding and the output head.
@@ -40,7 +50,7 @@ struct Graph {
 
     std::uint32_t width() const { return nodes[hidden].width; }
     /// The rows of the embedding. The tokenizer may have fewer tokens.
-    std::uint32_t vocabulary() const { return nodes[logits].width; }
+    std::uint32_t vocabulary() const { return embedding().table.outputs; }
     std::uint32_t layers() const;
 
     /// Every operation of one kind, in order.

@@ -21,10 +21,14 @@ struct Linear {
     std::uint32_t experts = 0;  ///< Unless 0, the tensor is a stack of so many matrices.
 };
 
-/// The token's row of a table, plus the position's row of another if the model has one.
+/// The token's row of a table, plus the rows of its position and its type if the model has such
+/// tables.
 struct Embed {
     Linear table;           ///< [vocabulary, width], described as the output head that it can be.
-    std::string positions;  ///< [context, width]
+    std::string positions;  ///< [first_position + context, width]
+    std::uint32_t first_position = 0;
+    std::string types;  ///< [type_count, width]. The second text of a pair may have type 1.
+    std::uint32_t type_count = 0;
 };
 
 /// Divides each run of `size` elements by its deviation, then applies the gain and the bias. A run
@@ -39,7 +43,7 @@ struct Norm {
 };
 
 struct Activation {
-    enum Kind { silu, gelu_tanh };
+    enum Kind { silu, gelu_tanh, gelu_erf, tanh, sigmoid };
     Kind kind = silu;
 };
 
@@ -75,7 +79,7 @@ struct Rotate {
     bool operator==(const Rotate&) const = default;
 };
 
-/// Causal attention of queries to keys and values. It declares a task's state: the keys and values
+/// Attention of queries to keys and values. It declares a task's state: the keys and values
 /// of all earlier positions.
 struct Attend {
     std::uint32_t heads = 0;
@@ -86,6 +90,7 @@ struct Attend {
     std::uint32_t window = 0;
     /// A score for each head that takes its share of the softmax, and has no value.
     std::string sinks;
+    bool causal = true;  ///< If not, a row sees its whole prompt, and no state outlasts the cycle.
 };
 
 /// Takes a score for each expert, and chooses those with the highest; the lower number wins a tie.

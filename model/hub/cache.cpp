@@ -99,7 +99,7 @@ void ModelCache::add(const RemoteFile& file, Repository& repository,
     create_directories(link.parent_path());
     remove(link);
     std::error_code no_links_here;
-    create_symlink(std::filesystem::path("../../blobs") / file.hash, link, no_links_here);
+    create_symlink(blob.lexically_relative(link.parent_path()), link, no_links_here);
     if (no_links_here) rename(blob, link);
 }
 

@@ -78,6 +78,9 @@ std::filesystem::path download_model(const std::string& model, const std::string
     };
 
     for (const char* name : optional_files) fetch(name);
+    if (fetch(embedding_files.front())) {
+        for (const char* name : embedding_files) fetch(name);
+    }
     fetch("config.json");
     const JsonFile config_file(snapshot / "config.json");
     read_graph(config_file.root(), Checkpoint::empty());

@@ -7,6 +7,7 @@
 #include "model/gguf/gguf_model.h"
 #include "model/io/error.h"
 #include "model/io/json_file.h"
+#include "model/loader/embedding_config.h"
 
 namespace coild::model {
 namespace {
@@ -134,6 +135,7 @@ Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpo
     }
     const JsonFile generation = parse_model_file(origin, model.files, "generation_config.json");
     model.generation = read_generation(config.root(), generation.root(), architecture, model);
+    read_embedding_config(model);
     warn_of_unused_settings(generation.root(), model.warnings);
     warn_of_mixed_experts(model);
     warn_of_longrope(model);

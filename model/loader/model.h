@@ -25,12 +25,20 @@ struct GenerationConfig {
     std::optional<double> repetition_penalty;
 };
 
+/// How the model's own embeddings are made of its final hidden states.
+struct EmbeddingConfig {
+    std::string pooling = "last";  ///< Or "mean" or "cls".
+    bool normalize = true;
+    std::uint32_t context = 0;  ///< Unless 0, an encoder's default context.
+};
+
 /// A model, opened and checked: every tensor that the graph names exists in the checkpoint
 /// with the right shape, and every token of the tokenizer has a row in the embedding.
 struct Model {
     std::string architecture;
     Graph graph;
     GenerationConfig generation;
+    EmbeddingConfig embedding;
     Checkpoint checkpoint;
     Tokenizer tokenizer;
     std::string origin;  ///< The folder or file to name in errors.

@@ -16,6 +16,9 @@
 
 namespace coild::model {
 
+inline constexpr std::string_view unknown_part =
+    "coild does not implement this part of a tokenizer";
+
 /// Text that becomes one token wherever it appears, before the rest is cut into words.
 struct AddedToken {
     std::string text;
@@ -41,14 +44,26 @@ struct Decoder {
     std::string space = " ";     ///< What stands for a space.
     bool byte_fallback = false;  ///< "<0x0A>" stands for that byte.
     bool strips_space = false;   ///< A space at the very start of a text is dropped.
+    /// In WordPiece, a token has a space before it unless it starts with this.
+    std::optional<std::string> continuation;
+};
+
+/// The tokens that go with two texts that a model reads as one.
+struct PairTemplate {
+    std::vector<Token> before, between, after;
+    bool marks_second =
+        false;  ///< Whether the tokens from the second text on have a type of their own.
 };
 
 struct TokenizerDefinition {
+    enum class Kind { bpe, word_piece, unigram };
+
     std::string source;                    ///< The file to name in errors.
     std::vector<AddedToken> added_tokens;  ///< Those outside the vocabulary are numbered in order.
     std::vector<Normalizer> normalizers;
     std::vector<PreTokenizer> pre_tokenizers;
 
+    Kind kind = Kind::bpe;
     bool byte_level = false;  ///< The tokens' texts are in the byte-level alphabet.
     Vocabulary vocabulary;
     std::vector<std::pair<std::string, std::string>> merges;  ///< The first is applied first.
@@ -57,13 +72,22 @@ struct TokenizerDefinition {
     std::optional<std::string> unknown_token;  ///< Without it, unknown characters are dropped.
     bool fuse_unknown = false;
 
+    std::string continuation;             ///< WordPiece: it starts each token but a word's first.
+    std::size_t max_word_characters = 0;  ///< WordPiece: a longer word is unknown.
+    std::vector<double> scores;           ///< Unigram: one for each id.
+    Token unknown_id = 0;                 ///< Unigram.
+
     std::vector<Token> before_prompt;
     std::vector<Token> after_prompt;
+    std::optional<PairTemplate> pair;
     Decoder decoder;
 };
 
 /// Refuses by name any component that coild does not implement.
 TokenizerDefinition read_tokenizer_json(std::string_view text, const std::string& name);
+
+/// Reads one step of its `post_processor`.
+void read_post_processor(JsonValue step, TokenizerDefinition& definition);
 
 /// Reads vocab.json and merges.txt, and the settings that `transformers` keeps beside them.
 TokenizerDefinition read_vocab_files(const std::string& origin, const ModelFiles& files);

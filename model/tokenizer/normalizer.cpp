@@ -13,9 +13,7 @@
 namespace coild::model {
 namespace {
 
-// utf8proc_NFC sorts combining marks in quadratic time, which a request could exploit. So this uses
-// the library to decompose and to compose, and does the sorting itself.
-std::string composed(std::string_view text) {
+std::vector<utf8proc_int32_t> decomposed(std::string_view text) {
     std::vector<utf8proc_int32_t> points;
     for (std::size_t at = 0; at < text.size();) {
         const std::string_view character = character_at(text, at);
@@ -26,6 +24,13 @@ std::string composed(std::string_view text) {
                                     parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
         points.insert(points.end(), parts.begin(), parts.begin() + count);
     }
+    return points;
+}
+
+// utf8proc_NFC sorts combining marks in quadratic time, which a request could exploit. So this uses
+// the library to decompose and to compose, and does the sorting itself.
+std::string composed(std::string_view text) {
+    std::vector<utf8proc_int32_t> points = decomposed(text);
     const auto order = [](utf8proc_int32_t point) {
         return utf8proc_get_property(point)->combining_class;
     };
@@ -46,26 +51,46 @@ std::string composed(std::string_view text) {
 
 }  // namespace
 
-Normalizer::Normalizer(Kind kind, std::string_view pattern, std::string text)
-    : kind_(kind), pattern_(pattern), text_(std::move(text)) {}
+Normalizer::Normalizer(std::string_view pattern, Change change, std::string prefix)
+    : pattern_(pattern), change_(std::move(change)), prefix_(std::move(prefix)) {}
+
+Normalizer Normalizer::rewrite(std::string_view pattern, Change change) {
+    return {pattern, std::move(change), ""};
+}
 
 // The pattern finds the stretches that NFC can change: runs of non-ASCII characters, with the ASCII
 // character before them. It leaves out the characters that the tables of `tokenizers` lack,
 // U+11930, which is the second half of one of those, and U+11A7, which utf8proc 2.8 would drop
 // after a Hangul syllable.
 Normalizer Normalizer::compose() {
-    return {Kind::compose,
-            fmt::format(R"([\x00-\x7F]?[^\x00-\x7F\x{{11A7}}\x{{11930}}{}{}]+)", unknown_to_nfc,
-                        added_word),
-            ""};
+    return rewrite(fmt::format(R"([\x00-\x7F]?[^\x00-\x7F\x{{11A7}}\x{{11930}}{}{}]+)",
+                               unknown_to_nfc, added_word),
+                   composed);
 }
 
 Normalizer Normalizer::prepend(std::string prefix) {
-    return {Kind::prepend, "", std::move(prefix)};
+    return {"", nullptr, std::move(prefix)};
 }
 
 Normalizer Normalizer::replace(std::string_view pattern, std::string replacement) {
-    return {Kind::replace, pattern, std::move(replacement)};
+    return rewrite(pattern,
+                   [text = std::move(replacement)](std::string_view /*match*/) { return text; });
+}
+
+Normalizer Normalizer::decompose() {
+    return rewrite(fmt::format(R"([^\x00-\x7F{}]+)", unknown_to_nfc), [](std::string_view text) {
+        std::string result;
+        for (const utf8proc_int32_t point : decomposed(text)) result += utf8_of(point);
+        return result;
+    });
+}
+
+// Each character is changed by itself, so a last sigma is like any other.
+Normalizer Normalizer::lower_case() {
+    return rewrite(R"([A-Z\x80-\x{10FFFF}])", [](std::string_view character) {
+        const auto point = static_cast<utf8proc_int32_t>(code_point_of(character));
+        return point == 0x130 ? "i\u0307" : utf8_of(utf8proc_tolower(point));
+    });
 }
 
 MarkedText Normalizer::apply(const MarkedText& text, std::size_t max_bytes) const {
@@ -76,12 +101,12 @@ MarkedText Normalizer::apply(const MarkedText& text, std::size_t max_bytes) cons
              with_commas(max_bytes));
     };
     std::size_t done = 0;
-    if (kind_ == Kind::prepend) {
-        if (!text.empty()) result.append(text_);
+    if (!change_) {
+        if (!text.empty()) result.append(prefix_);
     } else {
         pattern_.find_all(text.view(), [&](std::size_t begin, std::size_t end) {
             const std::string_view before = text.view().substr(begin, end - begin);
-            const std::string after = kind_ == Kind::compose ? composed(before) : text_;
+            const std::string after = change_(before);
             // An unchanged start of the match keeps its own marks. It may be the end of a special
             // token that the template wrote, which must stay trusted.
             std::size_t same = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <variant>
 
 #include "model/io/error.h"
 #include "model/io/utf8.h"
@@ -10,6 +11,8 @@
 #include "model/tokenizer/byte_level.h"
 #include "model/tokenizer/definition.h"
 #include "model/tokenizer/pattern.h"
+#include "model/tokenizer/unigram.h"
+#include "model/tokenizer/word_piece.h"
 
 namespace coild::model {
 namespace {
@@ -43,6 +46,9 @@ std::string with_replaced(std::string_view text, std::string_view from, std::str
 }
 
 std::string decoded_bytes(std::string_view text, const Decoder& decoder) {
+    if (const auto& prefix = decoder.continuation)
+        return text.starts_with(*prefix) ? std::string(text.substr(prefix->size()))
+                                         : " " + std::string(text);
     if (decoder.byte_fallback && text.size() == 6 && text.starts_with("<0x") &&
         text.ends_with('>')) {
         std::uint8_t byte = 0;
@@ -51,6 +57,14 @@ std::string decoded_bytes(std::string_view text, const Decoder& decoder) {
         }
     }
     return with_replaced(text, decoder.space, " ");
+}
+
+using WordEncoder = std::variant<Bpe, WordPiece, Unigram>;
+
+WordEncoder make_word_encoder(TokenizerDefinition& definition) {
+    if (definition.kind == TokenizerDefinition::Kind::word_piece) return WordPiece(definition);
+    if (definition.kind == TokenizerDefinition::Kind::unigram) return Unigram(definition);
+    return Bpe(definition);
 }
 
 void check_added_tokens(const TokenizerDefinition& definition) {
@@ -94,9 +108,10 @@ struct Tokenizer::Parts {
         std::uint32_t length = 0;
     };
 
-    explicit Parts(TokenizerDefinition from) : definition(std::move(from)), bpe(definition) {
+    explicit Parts(TokenizerDefinition from)
+        : definition(std::move(from)), words(make_word_encoder(definition)) {
         definition.merges = decltype(definition.merges)();
-        const Vocabulary& vocabulary = bpe.vocabulary();
+        const Vocabulary& vocabulary = this->vocabulary();
         if (vocabulary.size() == 0) fail("{}: the vocabulary is empty.", definition.source);
         for (std::size_t entry = 0; entry < vocabulary.size(); ++entry) {
             set_bytes(vocabulary.id(entry), vocabulary.text_of(entry));
@@ -114,15 +129,18 @@ struct Tokenizer::Parts {
         }
     }
 
+    const Vocabulary& vocabulary() const {
+        return *std::visit([](const auto& encoder) { return &encoder.vocabulary(); }, words);
+    }
+
     // `tokenizers` numbers the added tokens itself, whatever ids the file gives them.
     void number_added_tokens() {
         Vocabulary numbered;
-        auto next_id = static_cast<Token>(bpe.vocabulary().size());
+        auto next_id = static_cast<Token>(vocabulary().size());
         for (AddedToken token : definition.added_tokens) {
             if (token.text.empty()) continue;
-            const Token id = bpe.vocabulary()
-                                 .find(token.text)
-                                 .value_or(numbered.find(token.text).value_or(next_id));
+            const Token id =
+                vocabulary().find(token.text).value_or(numbered.find(token.text).value_or(next_id));
             numbered.add(token.text, id);
             next_id = std::max(next_id, id + 1);
             added.insert(id);
@@ -147,19 +165,28 @@ struct Tokenizer::Parts {
     }
 
     MarkedText normalized(MarkedText text) const {
-        // Real normalizers at most triple a text.
-        const std::size_t max_bytes = 4 * text.size() + 64;
+        // Real normalizers at most triple a text, but Unigram's spell out long ligatures.
+        const std::size_t max_bytes =
+            (std::holds_alternative<Unigram>(words) ? 12 : 4) * text.size() + 64;
         for (const Normalizer& normalizer : definition.normalizers) {
             text = normalizer.apply(text, max_bytes);
         }
         return text;
     }
 
+    void encode_word(std::string_view word, Job& job) const {
+        if (const auto* bpe = std::get_if<Bpe>(&words))
+            bpe->encode(word, job.guarded, job.scratch, job.tokens);
+        else if (const auto* pieces = std::get_if<WordPiece>(&words))
+            pieces->encode(word, job.guarded, job.tokens);
+        else
+            std::get<Unigram>(words).encode(word, job.guarded, job.tokens);
+    }
+
     /// Applies the pre-tokenizers from number `index` on, and encodes the resulting words.
     void split_and_encode(std::string_view piece, std::size_t index, bool opens_text,
                           Job& job) const {
-        if (index == patterns.size())
-            return bpe.encode(piece, job.guarded, job.scratch, job.tokens);
+        if (index == patterns.size()) return encode_word(piece, job);
         const PreTokenizer& step = definition.pre_tokenizers[index];
         std::string changed;
         if (step.space != " ") piece = changed = with_replaced(piece, " ", step.space);
@@ -173,8 +200,8 @@ struct Tokenizer::Parts {
         });
     }
 
-    TokenizerDefinition definition;  ///< Its vocabulary and merges have moved to `bpe`.
-    Bpe bpe;
+    TokenizerDefinition definition;  ///< Its vocabulary and merges have moved to `words`.
+    WordEncoder words;
     std::vector<Pattern> patterns;  ///< There is one for each pre-tokenizer.
     AddedTokens added_first;        ///< These are matched before normalizing.
     AddedTokens added_second;       ///< These are matched after it.
@@ -208,6 +235,37 @@ std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
     tokens.insert(tokens.begin(), definition.before_prompt.begin(), definition.before_prompt.end());
     tokens.insert(tokens.end(), definition.after_prompt.begin(), definition.after_prompt.end());
     return tokens;
+}
+
+void Tokenizer::truncate(std::vector<Token>& prompt, std::size_t limit) const {
+    if (prompt.size() <= limit) return;
+    const std::vector<Token>& end = parts_->definition.after_prompt;
+    const bool keeps_end =
+        end.size() < limit && std::ranges::equal(std::span(prompt).last(end.size()), end);
+    prompt.resize(limit);
+    if (keeps_end) std::ranges::copy_backward(end, prompt.end());
+}
+
+bool Tokenizer::takes_pairs() const {
+    return parts_->definition.pair.has_value();
+}
+
+TokenPair Tokenizer::join(std::span<const Token> first, std::span<const Token> second,
+                          std::size_t limit) const {
+    const auto [before, between, after, marks_second] =
+        parts_->definition.pair.value_or(PairTemplate());
+    const std::size_t room = limit - std::min(limit, before.size() + between.size() + after.size());
+    if (first.size() + second.size() > room) {
+        std::span<const Token>& shorter = first.size() <= second.size() ? first : second;
+        std::span<const Token>& longer = &shorter == &first ? second : first;
+        shorter = shorter.first(std::min(shorter.size(), room / 2));
+        longer = longer.first(room - shorter.size());
+    }
+    TokenPair pair{before};
+    for (const std::span<const Token> part : {first, std::span(between), second, std::span(after)})
+        pair.tokens.insert(pair.tokens.end(), part.begin(), part.end());
+    if (marks_second) pair.second_type_from = pair.tokens.size() - second.size() - after.size();
+    return pair;
 }
 
 std::vector<Token> Tokenizer::encode(const MarkedText& text, const TokenSet& guarded) const {

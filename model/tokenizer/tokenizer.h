@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,7 +14,13 @@
 
 namespace coild::model {
 
-/// Byte-pair encoding, byte-level or in SentencePiece's style. Copies share their tables, and all
+/// Two texts as one input.
+struct TokenPair {
+    std::vector<Token> tokens;
+    std::optional<std::uint32_t> second_type_from;  ///< Where the tokens of the second type start.
+};
+
+/// Byte-pair encoding, WordPiece or Unigram. Copies share their tables, and all
 /// const members are safe to call from several threads.
 class Tokenizer {
 public:
@@ -32,6 +39,16 @@ public:
     /// Like `encode`, but adds the tokens that the model expects around a prompt, such as a start
     /// token.
     std::vector<Token> encode_prompt(std::string_view text) const;
+
+    /// Shortens a prompt to `limit` tokens, and keeps those that `encode_prompt` puts at its end.
+    void truncate(std::vector<Token>& prompt, std::size_t limit) const;
+
+    /// Whether the tokenizer says how to join two texts.
+    bool takes_pairs() const;
+
+    /// Joins the tokens of two texts. To stay within `limit`, the longer loses its end first.
+    TokenPair join(std::span<const Token> first, std::span<const Token> second,
+                   std::size_t limit) const;
 
     /// Like `encode`, but a token in `guarded` is encoded as plain text wherever any of its bytes
     /// is untrusted.

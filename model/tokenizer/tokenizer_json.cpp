@@ -2,18 +2,18 @@
 
 #include "model/io/error.h"
 #include "model/io/utf8.h"
+#include "model/tokenizer/character_map.h"
 #include "model/tokenizer/definition.h"
+#include "model/tokenizer/unicode_additions.h"
 
 namespace coild::model {
 namespace {
 
-constexpr std::string_view unknown_part = "coild does not implement this part of a tokenizer";
-
 // Each step of a sequence costs a level of recursion for every text.
 constexpr std::size_t max_sequence_steps = 32;
 
-// A template may name a list of ids many times, so a small file could ask for any number.
-constexpr std::size_t max_template_tokens = 1024;
+// WordPiece's work on a word grows with the square of its length.
+constexpr std::int64_t max_word_piece_characters = 1000;
 
 /// Flattens a component into its steps. It may be missing, a single step, or a Sequence whose steps
 /// are under `key`.
@@ -35,12 +35,45 @@ std::string read_pattern(JsonValue pattern) {
     return pattern["Regex"].text();
 }
 
-Normalizer read_normalizer(JsonValue step) {
+void read_bert_normalizer(JsonValue step, std::vector<Normalizer>& steps) {
+    if (step["clean_text"].flag(true)) {
+        steps.push_back(Normalizer::replace(fmt::format("[{}]+", bert_controls), ""));
+        steps.push_back(Normalizer::replace(R"((?! )\s)", " "));
+    }
+    if (step["handle_chinese_chars"].flag(true)) {
+        steps.push_back(Normalizer::rewrite(
+            R"([\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF})"
+            R"(\x{2A700}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}])",
+            [](std::string_view character) { return fmt::format(" {} ", character); }));
+    }
+    const bool lowers = step["lowercase"].flag(true);
+    if (step["strip_accents"].flag(lowers)) {
+        steps.push_back(Normalizer::decompose());
+        steps.push_back(Normalizer::replace(fmt::format("[{}]+", bert_accents), ""));
+    }
+    if (lowers) steps.push_back(Normalizer::lower_case());
+}
+
+void read_normalizer(JsonValue step, std::vector<Normalizer>& steps) {
     const std::string& type = step["type"].text();
-    if (type == "NFC") return Normalizer::compose();
-    if (type == "Prepend") return Normalizer::prepend(step["prepend"].text());
-    if (type != "Replace") step["type"].refuse(unknown_part);
-    return Normalizer::replace(read_pattern(step["pattern"]), step["content"].text());
+    if (type == "NFC") {
+        steps.push_back(Normalizer::compose());
+    } else if (type == "Prepend") {
+        steps.push_back(Normalizer::prepend(step["prepend"].text()));
+    } else if (type == "Replace") {
+        steps.push_back(Normalizer::replace(read_pattern(step["pattern"]), step["content"].text()));
+    } else if (type == "BertNormalizer") {
+        read_bert_normalizer(step, steps);
+    } else if (type == "Precompiled") {
+        steps.push_back(Normalizer::rewrite("(?s).+", CharacterMap(step["precompiled_charsmap"])));
+    } else if (type == "Strip") {
+        if (step["strip_left"].flag(true)) steps.push_back(Normalizer::replace(R"(\A\s+)", ""));
+        // Starting only where a run does keeps the search linear.
+        if (step["strip_right"].flag(true))
+            steps.push_back(Normalizer::replace(R"((?<!\s)\s++\z)", ""));
+    } else {
+        step["type"].refuse(unknown_part);
+    }
 }
 
 PreTokenizer read_metaspace(JsonValue step) {
@@ -88,34 +121,19 @@ void read_pre_tokenizer(JsonValue step, TokenizerDefinition& definition) {
         const std::string digit = R"([\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}])";
         const bool single = step["individual_digits"].flag(false);
         definition.pre_tokenizers.push_back({.pattern = single ? digit : digit + '+'});
+    } else if (type == "WhitespaceSplit") {
+        definition.pre_tokenizers.push_back(
+            {.pattern = R"(\S+)", .cut = Pattern::Cut::matches_only});
+    } else if (type == "BertPreTokenizer") {
+        definition.pre_tokenizers.push_back(
+            {.pattern = fmt::format(R"([{0}]|[^{0}\s]+)", bert_punctuation),
+             .cut = Pattern::Cut::matches_only});
     } else if (type == "Split") {
         const Pattern::Cut cut = read_cut(step);
         definition.pre_tokenizers.push_back({.pattern = read_pattern(step["pattern"]), .cut = cut});
     } else {
         step["type"].refuse(unknown_part);
     }
-}
-
-void read_post_processor(JsonValue step, TokenizerDefinition& definition) {
-    const std::string& type = step["type"].text();
-    if (type == "ByteLevel") return;  // It changes only offsets.
-    if (type != "TemplateProcessing") step["type"].refuse(unknown_part);
-    std::vector<Token> before;
-    int texts = 0;
-    for (const JsonValue& piece : step["single"].items()) {
-        if (piece["Sequence"]) {
-            ++texts;
-            continue;
-        }
-        const std::string& name = piece["SpecialToken"]["id"].text();
-        for (const JsonValue& id : step["special_tokens"][name.c_str()]["ids"].items()) {
-            (texts == 0 ? before : definition.after_prompt).push_back(read_token_id(id));
-        }
-        if (before.size() + definition.after_prompt.size() > max_template_tokens)
-            step["single"].refuse(fmt::format("it may add {} tokens", max_template_tokens));
-    }
-    if (texts != 1) step["single"].refuse("it must have the text once");
-    definition.before_prompt.insert(definition.before_prompt.begin(), before.begin(), before.end());
 }
 
 // Only these steps, in this order, can be applied to one token at a time, as streaming needs.
@@ -128,6 +146,12 @@ Decoder read_decoder(JsonValue component, bool byte_level) {
     Decoder decoder;
     if (byte_level) {
         take("ByteLevel");
+    } else if (const JsonValue* pieces = take("WordPiece")) {
+        decoder = {.strips_space = true, .continuation = (*pieces)["prefix"].text()};
+    } else if (const JsonValue* marks = take("Metaspace")) {
+        const PreTokenizer undone = read_metaspace(*marks);
+        decoder = {.space = undone.space,
+                   .strips_space = undone.prefix != PreTokenizer::Prefix::never};
     } else {
         if (const JsonValue* step = take("Replace")) {
             decoder.space = (*step)["pattern"]["String"].text();
@@ -156,9 +180,6 @@ std::pair<std::string, std::string> read_merge(JsonValue merge) {
 }
 
 void read_bpe_options(JsonValue model, TokenizerDefinition& definition) {
-    if (model["type"] && model["type"].text() != "BPE") {
-        model["type"].refuse("coild implements only BPE");
-    }
     if (model["dropout"] && model["dropout"].number(0, 1) > 0)
         model["dropout"].refuse(unknown_part);
     for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
@@ -173,6 +194,42 @@ void read_bpe_options(JsonValue model, TokenizerDefinition& definition) {
     model["merges"].items();
 }
 
+void read_model_options(JsonValue model, TokenizerDefinition& definition) {
+    // Older files do not name the kind.
+    const std::string type = model["type"]                       ? model["type"].text()
+                             : model["unk_id"]                   ? "Unigram"
+                             : model["max_input_chars_per_word"] ? "WordPiece"
+                                                                 : "BPE";
+    if (type == "BPE") return read_bpe_options(model, definition);
+    if (type == "WordPiece") {
+        definition.kind = TokenizerDefinition::Kind::word_piece;
+        definition.unknown_token = model["unk_token"].text();
+        definition.continuation = model["continuing_subword_prefix"].text();
+        definition.max_word_characters =
+            model["max_input_chars_per_word"].integer(1, max_word_piece_characters);
+        model["vocab"].members();
+    } else if (type == "Unigram") {
+        definition.kind = TokenizerDefinition::Kind::unigram;
+        definition.unknown_id = read_token_id(model["unk_id"]);
+        if (model["byte_fallback"].flag(false)) model["byte_fallback"].refuse(unknown_part);
+        model["vocab"].items();
+    } else {
+        model["type"].refuse("coild implements BPE, WordPiece and Unigram");
+    }
+}
+
+/// Unigram's vocabulary is a list of texts with their scores. The others map texts to ids.
+void read_vocabulary_entry(std::string_view key, JsonValue entry, TokenizerDefinition& definition) {
+    if (!key.empty()) return definition.vocabulary.add(key, read_token_id(entry));
+    if (!entry.is_list()) return;
+    const std::vector<JsonValue> pair = entry.items();
+    if (pair.size() != 2) entry.refuse("it must be a token and its score");
+    if (definition.scores.size() == max_vocabulary)
+        entry.refuse(fmt::format("the limit is {} tokens", with_commas(max_vocabulary)));
+    definition.vocabulary.add(pair[0].text(), static_cast<Token>(definition.scores.size()));
+    definition.scores.push_back(pair[1].number(-1e30, 1e30));
+}
+
 }  // namespace
 
 Token read_token_id(JsonValue id) {
@@ -181,7 +238,6 @@ Token read_token_id(JsonValue id) {
 
 JsonStream vocabulary_stream(std::vector<std::string_view> keys, Vocabulary& vocabulary) {
     return {std::move(keys), [&vocabulary](std::string_view text, JsonValue id) {
-                // Other kinds of model have a list here, without keys. They are refused later.
                 if (!text.empty()) vocabulary.add(text, read_token_id(id));
             }};
 }
@@ -215,16 +271,19 @@ std::optional<std::pair<std::string, std::string>> split_merge(std::string_view 
 TokenizerDefinition read_tokenizer_json(std::string_view text, const std::string& name) {
     TokenizerDefinition definition{.source = name};
     const std::array streams{
-        vocabulary_stream({"model", "vocab"}, definition.vocabulary),
+        JsonStream{{"model", "vocab"},
+                   [&](std::string_view key, JsonValue entry) {
+                       read_vocabulary_entry(key, entry, definition);
+                   }},
         JsonStream{{"model", "merges"}, [&](std::string_view /*key*/, JsonValue merge) {
                        if (merge.is_text() && merge.text().starts_with("#version")) return;
                        definition.merges.push_back(read_merge(merge));
                    }}};
     const JsonFile file(text, name, model_file_limits, streams);
 
-    read_bpe_options(file["model"], definition);
+    read_model_options(file["model"], definition);
     for (const JsonValue& step : steps_of(file["normalizer"], "normalizers")) {
-        definition.normalizers.push_back(read_normalizer(step));
+        read_normalizer(step, definition.normalizers);
     }
     for (const JsonValue& step : steps_of(file["pre_tokenizer"], "pretokenizers")) {
         read_pre_tokenizer(step, definition);

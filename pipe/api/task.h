@@ -40,8 +40,11 @@ struct Sampling {
 
 /// Asks for the prompt's final hidden states as one vector.
 struct Pooling {
-    bool mean = false;  ///< Of all positions, rather than the last alone.
+    enum Kind { last, mean, first };
+
+    Kind kind = last;
     bool unit_length = true;
+    std::uint32_t dimensions = UINT32_MAX;  ///< It is cut to this many before it is scaled.
 };
 
 /// One sequence to score, to continue, or both, or else to embed. The caller checks it first:
@@ -63,6 +66,7 @@ struct Task {
     std::vector<Token> labels;       ///< Tokens whose log-probabilities every result reports.
     std::string cache_salt;          ///< Only tasks with the same salt share cached blocks.
     std::optional<Pooling> pooling;  ///< Such a task has no `score_from` and no `max_tokens`.
+    std::uint32_t second_type_from = UINT32_MAX;  ///< Where the second text of a pair starts.
 };
 
 enum class Finish {

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::uint64_t default_kv_cap_bytes = std::uint64_t{2} << 30;
 
-constexpr std::uint32_t context_step = 256;
+constexpr std::uint32_t context_step = 256, most_rows = 8192;
 
 /// How many rows of logits a cycle has room for, beyond one for each task.
 constexpr std::uint32_t scored_rows = 64;
@@ -57,7 +57,7 @@ std::pair<std::uint64_t, std::uint64_t> kv_block_sizes(const model::Graph& graph
         largest_part = std::max(largest_part, part);
     }
     if (block_bytes == 0) throw std::logic_error("A model without attention has no KV blocks.");
-    return {block_bytes, largest_part};
+    return {graph.is_encoder() ? largest_part : block_bytes, largest_part};
 }
 
 /// Lowers the context to what `blocks` hold, in steps of `context_step`. If they do not hold even
@@ -133,6 +133,15 @@ model::WeightFormats choose_weights(const model::Model& model, const model::Chec
     return formats;
 }
 
+/// A cycle must have room for an encoder's longest prompt.
+void choose_encoder_rows(const model::Model& model, const EngineOptions& options, Layout& layout) {
+    if (options.context == 0 && model.embedding.context != 0)
+        layout.context = std::min(layout.context, model.embedding.context);
+    layout.context = std::min(layout.context, options.max_rows != 0 ? options.max_rows : most_rows);
+    layout.max_rows = layout.decoding_rows = std::max(layout.max_rows, layout.context);
+    layout.is_encoder = true;
+}
+
 /// Some tile sizes matter to the host too. They move from `layout.tuning` to members of their own.
 void choose_tiles(Layout& layout, const model::op::Attend& attention, const Device& device) {
     const auto take = [&](const std::string& name, std::uint32_t by_default) {
@@ -199,7 +208,8 @@ Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors
     layout.max_tasks = in_range("--max-tasks", options.max_tasks, 1024);
     layout.max_rows = layout.decoding_rows = options.max_rows;
     if (options.max_rows == 0) std::tie(layout.max_rows, layout.decoding_rows) = default_rows;
-    in_range("--max-rows", layout.max_rows, 8192);
+    in_range("--max-rows", layout.max_rows, most_rows);
+    if (model.graph.is_encoder()) choose_encoder_rows(model, options, layout);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
     if (options.context == 0)
         cut_context(layout, options.kv_memory_bytes / kv_block_sizes(model.graph, layout).first);

@@ -103,7 +103,8 @@ struct Pool {
     bool balanced = false;
 };
 
-/// (logits). It stands for all the steps that choose the next token.
+/// (logits). It stands for all the steps that choose the next token. In an encoder, no row has
+/// logits, and all that they do is end its tasks.
 struct Sample {};
 
 using Kind = std::variant<Embed, Angles, Norm, Quantize, Product, Elementwise, Rotate, StoreKv,

@@ -50,6 +50,7 @@ private:
             "gather", {kernel_gather},
             {.group = 1,
              .columns = 1,
+             .mode = layout_.is_encoder ? attention_to_all : attention_plain,
              .context = layout_.context,
              .pieces = layout_.attention_pieces},
             {reads(page::spans), reads(page::states), reads(page::tokens), writes(rows_),
@@ -63,12 +64,23 @@ private:
                                                 balance_if(embed.balanced, Balance::multiply));
         const BufferId scales = out_.add_constant("embed.scales", at_->width, embed.scale,
                                                   balance_if(embed.balanced, Balance::divide));
-        const std::size_t positions = table.empty() ? 1 : embed.context;
-        const BufferId offsets = out_.add_tensor(table, positions * at_->width, "embed.positions");
+        const std::size_t width = at_->width, size = embed.context * width;
+        const BufferId offsets =
+            table.empty()
+                ? out_.add_vector("embed.positions", width, {})
+                : out_.add_vector(
+                      table, size,
+                      {.parts = {{table, size, 0, 1, embed.tensors.first_position * width}}});
+        const std::uint32_t type_count = embed.tensors.type_count;
+        const BufferId types =
+            out_.add_tensor(embed.tensors.types, std::max(type_count, 1U) * width, "embed.types");
         StepParams params = by_rows();
+        params.mode = type_count == 0 ? embed_plain : embed_with_types;
         params.inputs = table.empty() ? 0 : at_->width;
+        params.second_inputs = type_count > 1 ? at_->width : 0;
         add({kernel_embed, embed.format}, params,
-            {reads(rows_), reads(matrix), reads(scales), reads(offsets), result()});
+            {reads(rows_), reads(page::options), reads(matrix), reads(scales), reads(offsets),
+             reads(types), result()});
     }
 
     void emit(const Angles& angles) {
@@ -171,9 +183,12 @@ private:
 
     void emit(const StoreKv& store) {
         const model::op::Attend& sizes = store.sizes;
-        const BufferId cache = out_.add_buffer(
-            {scope() + "cache", Role::cache,
-             layout_.kv_blocks * layout_.kv_block_bytes(sizes.kv_heads, sizes.head_width)});
+        const std::size_t bytes =
+            layout_.kv_blocks * layout_.kv_block_bytes(sizes.kv_heads, sizes.head_width);
+        // An encoder's keys and values are of no use after their layer.
+        const BufferId cache = sizes.causal
+                                   ? out_.add_buffer({scope() + "cache", Role::cache, bytes})
+                                   : scratch("cache", bytes, Role::cache);
         caches_[at_] = cache;
         StepParams params = over_cache(sizes);
         params.group = 64;
@@ -193,7 +208,9 @@ private:
             scratch("partials", split_rows * ranges * sizes.heads * partial_floats * sizeof(float));
         const BufferId sinks = out_.add_tensor(sizes.sinks, sizes.heads, at_->name + ".sinks");
         StepParams params = over_cache(sizes);
-        params.mode = sizes.sinks.empty() ? attention_plain : attention_with_sinks;
+        params.mode = !sizes.causal         ? attention_to_all
+                      : sizes.sinks.empty() ? attention_plain
+                                            : attention_with_sinks;
         params.domain = at_->rows == domain_rows ? domain_tiles : domain_final_tiles;
         params.group = 1;
         params.columns = on_cpu() ? sizes.kv_heads : sizes.heads;
@@ -352,9 +369,9 @@ private:
     }
 
     /// The scratch buffer of this name, which all layers share.
-    BufferId scratch(const std::string& name, std::size_t bytes) {
+    BufferId scratch(const std::string& name, std::size_t bytes, Role role = Role::scratch) {
         const auto [known, added] = scratch_.try_emplace(name);
-        if (added) known->second = out_.add_buffer({name, Role::scratch});
+        if (added) known->second = out_.add_buffer({name, role});
         std::size_t& size = out_.plan.buffers[known->second].bytes;
         size = std::max(size, bytes);
         return known->second;

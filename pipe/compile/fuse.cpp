@@ -49,10 +49,10 @@ bool fold_scale(Instruction& scaling) {
     return true;
 }
 
-bool fold_gelu(Instruction& gelu) {
+bool fold_gelu(Instruction& gelu, std::uint32_t mode) {
     Instruction* source = open_ended_source(gelu.inputs[0]);
     if (source == nullptr || source->as<Product>() == nullptr) return false;
-    source->epilogue()->mode = kernels::output_gelu;
+    source->epilogue()->mode = mode;
     return true;
 }
 
@@ -118,7 +118,9 @@ void fuse_gates(Code& code) {
 void fold_epilogues(Code& code) {
     for (Instruction& each : code) {
         if ((is_elementwise(&each, kernels::each_scale) && fold_scale(each)) ||
-            (is_elementwise(&each, kernels::each_gelu) && fold_gelu(each)))
+            (is_elementwise(&each, kernels::each_gelu) && fold_gelu(each, kernels::output_gelu)) ||
+            (is_elementwise(&each, kernels::each_gelu_erf) &&
+             fold_gelu(each, kernels::output_gelu_erf)))
             code.replace(each, each.inputs[0]);
         for (const std::size_t term : {1, 0}) {
             if (is_elementwise(&each, kernels::each_add) && fold_sum(code, each, term))

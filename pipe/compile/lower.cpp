@@ -65,8 +65,10 @@ private:
     }
 
     View lower(const op::Activation& activation) {
-        const bool silu = activation.kind == op::Activation::silu;
-        return add(Elementwise{silu ? kernels::each_silu : kernels::each_gelu});
+        constexpr std::uint32_t modes[]{kernels::each_silu, kernels::each_gelu,
+                                        kernels::each_gelu_erf, kernels::each_tanh,
+                                        kernels::each_sigmoid};
+        return add(Elementwise{modes[activation.kind]});
     }
 
     View lower(const op::Add& /*add*/) { return add(Elementwise{kernels::each_add}); }

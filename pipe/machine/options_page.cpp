@@ -59,9 +59,12 @@ void write_options_page(const Task& task, kernels::OptionsPage& page) {
     // does need that row, so it gets one more.
     page.max_length = page.prompt_length + (task.pooling ? 1 : task.max_tokens);
     page.constrained = task.automaton ? 1 : 0;
-    page.pooling = !task.pooling        ? kernels::pooling_none
-                   : task.pooling->mean ? kernels::pooling_mean
-                                        : kernels::pooling_last;
+    constexpr std::uint32_t poolings[]{kernels::pooling_last, kernels::pooling_mean,
+                                       kernels::pooling_first};
+    page.pooling =
+        task.pooling ? poolings[task.pooling->kind] : std::uint32_t{kernels::pooling_none};
+    page.dimensions = task.pooling.value_or(Pooling()).dimensions;
+    page.second_type_from = task.second_type_from;
     page.unit_length = task.pooling && task.pooling->unit_length ? 1 : 0;
     page.seed_low = static_cast<std::uint32_t>(sampling.seed);
     page.seed_high = static_cast<std::uint32_t>(sampling.seed >> 32);

@@ -98,8 +98,10 @@ std::map<BufferId, std::string> recipe_digests(const Plan& plan,
     for (const auto& [buffer, parts, values, balance] : plan.vectors) {
         std::string recipe =
             fmt::format("{} {} {}", plain_tag, plan.buffers[buffer].name, digest_of_floats(values));
-        for (const VectorPart& part : parts)
+        for (const VectorPart& part : parts) {
             recipe += fmt::format(" {} {} {} {}", part.tensor, part.size, part.first, part.step);
+            if (part.skipped != 0) recipe += fmt::format("+{}", part.skipped);
+        }
         add(buffer, recipe, balance);
     }
     return digests;

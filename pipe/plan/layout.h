@@ -33,6 +33,7 @@ struct Layout {
     KvType kv_type = KvType::f32;
     std::uint32_t kv_blocks = 0;
     bool has_windows = false;  ///< Whether any layer has a sliding window.
+    bool is_encoder = false;   ///< If so, a cycle takes a prompt whole or not at all.
 
     std::uint32_t depth = 0;
     std::uint32_t max_tasks = 0;

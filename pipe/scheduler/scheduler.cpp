@@ -23,9 +23,10 @@ Finish finish_of(std::uint32_t device_finish) {
     }
 }
 
-void attach_embedding(const CycleResults& cycle, std::uint32_t slot, TaskOutput& output) {
-    const auto values =
-        cycle.embeddings.subspan(slot * cycle.embedding_stride, cycle.embedding_size);
+void attach_embedding(const CycleResults& cycle, std::uint32_t slot, std::size_t dimensions,
+                      TaskOutput& output) {
+    const auto values = cycle.embeddings.subspan(slot * cycle.embedding_stride,
+                                                 std::min(cycle.embedding_size, dimensions));
     if (std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
         output.embedding = values;
     else
@@ -48,7 +49,7 @@ std::uint32_t Scheduler::Entry::rows_wanted() const {
 
 std::uint32_t Scheduler::Entry::first_needed() const {
     if (!task.pooling) return next_result - 1;
-    return task.pooling->mean ? 0 : end_position - 1;
+    return whole || task.pooling->kind != Pooling::last ? 0 : end_position - 1;
 }
 
 Scheduler::Scheduler(const SchedulerLimits& limits, StatePool& state)
@@ -63,6 +64,8 @@ TaskId Scheduler::submit(Task task, VersionId version) {
     const std::uint64_t length = std::uint64_t{prompt_length} + task.max_tokens;
     if (next_result == 0 || (next_result == length && !task.pooling) || !state_.can_hold(length))
         throw std::invalid_argument("A task must have a prompt, want a result and fit the cache.");
+    if (limits_.whole_prompts && (!task.pooling || length > limits_.max_rows))
+        throw std::invalid_argument("An encoder only embeds, and only prompts that fit a cycle.");
 
     const TaskId id = ++last_id_;
     const auto [client, is_new] = clients_.try_emplace(task.client);
@@ -70,8 +73,10 @@ TaskId Scheduler::submit(Task task, VersionId version) {
     client->second.waiting.insert(id);
     std::vector<Token> tokens = task.prompt;
     const auto end_position = static_cast<std::uint32_t>(task.pooling ? length : length - 1);
-    entries_.emplace(
-        id, Entry{id, std::move(task), std::move(tokens), next_result, end_position, version});
+    entries_
+        .emplace(id,
+                 Entry{id, std::move(task), std::move(tokens), next_result, end_position, version})
+        .first->second.whole = limits_.whole_prompts;
     return id;
 }
 
@@ -120,7 +125,7 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     prompting_.clear();
     for (Entry* entry : running_) {
         if (entry->version == version && entry->rows_wanted() != 0)
-            (entry->rows_wanted() == 1 ? decoding_ : prompting_).push_back(entry);
+            (entry->rows_wanted() == 1 && !entry->whole ? decoding_ : prompting_).push_back(entry);
     }
     std::ranges::sort(decoding_, {},
                       [](const Entry* entry) { return std::pair(entry->turn, entry->id); });
@@ -155,6 +160,7 @@ std::uint32_t Scheduler::draft_rows_each() const {
 
 void Scheduler::grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Batch& batch) {
     if (entry.phase != Phase::running) return;  // An earlier grant has just preempted it.
+    if (entry.whole && entry.rows_wanted() > budget.rows) return;
     // Rows before the first needed position only extend the state, and need no logits.
     const std::uint32_t state_rows =
         std::max(entry.first_needed(), entry.min_position()) - entry.min_position();
@@ -209,7 +215,7 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
             TaskOutput output =
                 advance(entry, page, cycle.results.subspan(batch[i].result, page.result_count));
             if (entry.task.pooling && output.finish != Finish::none)
-                attach_embedding(cycle, entry.slot, output);
+                attach_embedding(cycle, entry.slot, entry.task.pooling->dimensions, output);
             if (output.finish == Finish::non_finite) state_.distrust(entry.slot);
             entry.ended = output.finish != Finish::none;
             if (entry.ended || !output.results.empty()) outputs.push_back(output);

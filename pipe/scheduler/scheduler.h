@@ -20,6 +20,8 @@ struct SchedulerLimits {
     std::uint32_t max_logit_rows = 0;
     std::uint32_t speculation = 0;  ///< Draft tokens may fill a cycle up to this many rows.
     std::uint32_t decoding_rows = UINT32_MAX;  ///< A lower cap on rows while any task is decoding.
+    /// For an encoder: a task gets all its rows in one cycle, and shares no prefix.
+    bool whole_prompts = false;
 };
 
 /// Decides which tasks get slots and rows. It does no I/O and knows no device, and leaves the
@@ -66,6 +68,7 @@ private:
         VersionId version = 0;
         std::optional<std::uint32_t> cached_tokens;  ///< Set at its first admission.
         Phase phase = Phase::waiting;
+        bool whole = false;  ///< See SchedulerLimits::whole_prompts.
         bool ended = false;
         bool discarded = false;  ///< Its queued cycles are behind a fault, and will be ignored.
 

@@ -43,7 +43,8 @@ std::vector<Recipe> make_recipes(const model::Checkpoint& checkpoint, const Plan
     for (const VectorSource& source : plan.vectors) {
         const auto factors = add(source.buffer, &model::format_named("f32"), source.balance);
         for (const VectorPart& part : source.parts)
-            if (part.skipped == 0) recipes.back().sources.push_back(part.tensor);
+            if (std::ranges::count(recipes.back().sources, part.tensor) == 0)
+                recipes.back().sources.push_back(part.tensor);
         recipes.back().read = [=](std::span<std::byte> out) {
             read_vector(checkpoint, source, factors, out);
         };

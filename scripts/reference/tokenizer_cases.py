@@ -43,6 +43,8 @@ FRAGMENTS = [
     "'ll", "'d", "'", "!", "?!", "_", "é", "中文", "🐱", "Ж", "١٢", " ", " ", " ", "  ", "\n",
     "\r\n", "\t", "\xa0", "\u3000", "<|endoftext|>", "<|endoftext",
 ]  # fmt: skip
+ENCODER_FRAGMENTS = ["a", "aa", "the", "É", "e\u0301", "İ", "ﬁ", "①", "\ufdfa", "\u200b", " "] * 2
+PUBLISHED_ENCODERS = ["sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/xlm-roberta-base"]
 SCRIPTS = [
     (0x20, 0x7E), (0x00, 0xFF), (0x100, 0x36F), (0x370, 0x52F), (0x590, 0x6FF), (0x900, 0xEFF),
     (0x2000, 0x218F), (0x3000, 0x30FF), (0x4E00, 0x9FFF), (0xAC00, 0xD7A3), (0x10000, 0x11FFF),
@@ -124,6 +126,46 @@ def variants() -> Iterator[tuple[str, dict[str, str], list[str]]]:
         "tokenizer_config.json": json.dumps(config),
     }
     yield "vocab.json and merges.txt", files, ["<l>", "<pad>"] * 4
+
+
+def encoder_tokenizers(large: bool) -> Iterator[tuple[str, dict[str, str]]]:
+    """Small ones of each kind, and in the large set the published ones too."""
+    pieces = ["<unk>", *"abethЖж中é?!'▁", "ab", "aa", "aaa", "the", "▁the", "▁a"]
+    scored = [[piece, -1 - index * 7 % 5 / 2] for index, piece in enumerate(pieces)]
+    continued = [*pieces, *(f"##{piece}" for piece in pieces)]
+    marks = {"type": "Metaspace", "replacement": "▁"}
+    contents = {
+        "Unigram": {
+            "normalizer": {"type": "Strip", "strip_left": True, "strip_right": True},
+            "pre_tokenizer": marks,
+            "decoder": marks,
+            "model": {"type": "Unigram", "unk_id": 0, "vocab": scored},
+        },
+        "WordPiece": {
+            "normalizer": {
+                "type": "BertNormalizer",
+                "clean_text": True,
+                "handle_chinese_chars": True,
+                "lowercase": True,
+            },
+            "pre_tokenizer": {"type": "BertPreTokenizer"},
+            "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": False},
+            "model": {
+                "type": "WordPiece",
+                "unk_token": "<unk>",
+                "continuing_subword_prefix": "##",
+                "max_input_chars_per_word": 6,
+                "vocab": {piece: index for index, piece in enumerate(continued)},
+            },
+        },
+    }
+    for name, content in contents.items():
+        yield name, {"tokenizer.json": json.dumps(content, ensure_ascii=False)}
+    for name in PUBLISHED_ENCODERS if large else []:
+        tokenizer = Tokenizer.from_pretrained(name)
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        yield name, {"tokenizer.json": tokenizer.to_str()}
 
 
 def normalisation_probes(rng: random.Random, code_points: list[int], count: int) -> Iterator[str]:
@@ -235,6 +277,11 @@ def main() -> None:
     content = families.amended(tokenizer_json([]), normalizer={"type": "NFC"})
     emit({"name": "NFC", "files": content})
     record(load(content), normalisation_probes(rng, code_points, count), rng, 0)
+
+    for name, content in encoder_tokenizers(large):
+        emit({"name": name, "files": content})
+        samples = [*mixtures(rng, count, ENCODER_FRAGMENTS), *multilingual(rng, count // 4)]
+        record(load(content), ["", *samples], rng, 0)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,19 @@ def unknown_to_nfc() -> list[int]:
     return [c for c, s in samples.items() if decompose(s) != unicodedata.normalize("NFD", s)]
 
 
+def bert_classes() -> dict[str, list[int]]:
+    """BERT's steps have tables that are older still, so their classes are given whole."""
+    clean = normalizers.BertNormalizer(True, False, False, False).normalize_str
+    strip = normalizers.BertNormalizer(False, False, True, False).normalize_str
+    cut = pre_tokenizers.BertPreTokenizer().pre_tokenize_str
+    characters = [chr(c) for c in range(0x110000) if not 0xD800 <= c <= 0xDFFF]
+    return {
+        "bert_controls": [ord(c) for c in characters if not clean(c)],
+        "bert_accents": [ord(c) for c in characters if not strip(c)],
+        "bert_punctuation": [ord(c) for c in characters if len(cut(f"a{c}a")) == 3],
+    }
+
+
 def constant(name: str, code_points: list[int]) -> str:
     ranges: list[list[int]] = []
     for code_point in code_points:
@@ -75,6 +88,9 @@ def main() -> None:
         print(constant(name, [c for c in unassigned if belongs(chr(c))]))
     print("// These are in Unicode 14, but the tables of its normalizers lack them.")
     print(constant("unknown_to_nfc", unknown_to_nfc()))
+    print("// All that BERT's normalizer drops, and all that its pre-tokenizer cuts off.")
+    for name, code_points in bert_classes().items():
+        print(constant(name, code_points))
     print("}  // namespace coild::model")
 
 

@@ -69,8 +69,17 @@ struct Interpreter {
 
     Rows operator()(const op::Activation& activation) const {
         return each_row([&](std::size_t r) {
-            return activation.kind == op::Activation::silu ? gate(in(0, r), Vector(node.width, 1))
-                                                           : gelu(in(0, r));
+            if (activation.kind == op::Activation::silu)
+                return gate(in(0, r), Vector(node.width, 1));
+            if (activation.kind == op::Activation::gelu_tanh) return gelu(in(0, r));
+            Vector out = in(0, r);
+            for (double& x : out) {
+                x = activation.kind == op::Activation::gelu_erf
+                        ? x * std::erfc(-x / std::numbers::sqrt2) / 2
+                    : activation.kind == op::Activation::tanh ? std::tanh(x)
+                                                              : 1 / (1 + std::exp(-x));
+            }
+            return out;
         });
     }
 
@@ -113,13 +122,18 @@ struct Interpreter {
     }
 
     Rows operator()(const op::Attend& sizes) const {
-        Rows qkv;
         const Vector sinks = read_row(model.checkpoint, sizes.sinks, 0, sizes.heads);
-        return each_row([&](std::size_t r) {
-            Vector& row = qkv.emplace_back();
+        const Rows qkv = each_row([&](std::size_t r) {
+            Vector row;
             for (std::size_t i = 0; i < 3; i++)
                 row.insert(row.end(), in(i, r).begin(), in(i, r).end());
-            return attend(sizes, qkv, sinks);
+            return row;
+        });
+        return each_row([&](std::size_t r) {
+            if (sizes.causal) return attend(sizes, std::span(qkv).first(r + 1), sinks);
+            Rows all = qkv;  // The order of the others does not matter, so this row can come last.
+            std::swap(all[r], all.back());
+            return attend(sizes, all, sinks);
         });
     }
 
@@ -170,8 +184,11 @@ Vector add(Vector left, const Vector& right) {
 
 Vector embed(const model::Model& model, model::Token token, std::size_t position) {
     const op::Embed& tables = model.graph.embedding();
-    return add(read_row(model.checkpoint, tables.table.weights, token, tables.table.inputs),
-               read_row(model.checkpoint, tables.positions, position, tables.table.inputs));
+    const auto row = [&](const std::string& table, std::size_t index) {
+        return read_row(model.checkpoint, table, index, tables.table.inputs);
+    };
+    return add(add(row(tables.table.weights, token), row(tables.types, 0)),
+               row(tables.positions, tables.first_position + position));
 }
 
 Vector norm(const model::Model& model, const op::Norm& weights, Vector in) {

@@ -275,12 +275,17 @@ def random_tensors(config: dict[str, Any]) -> dict[str, NDArray[Any]]:
 def write_family(family: str, folder: Path, prefix: str = "", **changes: object) -> Path:
     """Writes the config and the weights over those in `folder`, which has the tokenizer."""
     config = config_of(family, **changes)
+    tensors = {prefix + name: values for name, values in random_tensors(config).items()}
+    return write_model(folder, config, tensors)
+
+
+def write_model(folder: Path, config: dict[str, Any], tensors: dict[str, NDArray[Any]]) -> Path:
     (folder / "config.json").write_text(json.dumps(config))
     header, parts, end = {}, [], 0
-    for name, values in random_tensors(config).items():
+    for name, values in tensors.items():
         parts.append(values.tobytes())
         start, end = end, end + values.nbytes
-        header[prefix + name] = {
+        header[name] = {
             "dtype": "U8" if values.itemsize == 1 else "F32",
             "shape": values.shape,
             "data_offsets": [start, end],

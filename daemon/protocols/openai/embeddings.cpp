@@ -1,33 +1,28 @@
 #include "daemon/protocols/openai/embeddings.h"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
-#include "daemon/schema/types.h"
 #include "daemon/service/embedding.h"
+#include "daemon/service/ranking.h"
 
 namespace coild::daemon::openai {
 
-Fields embeddings_fields(EmbeddingsBody& body) {
-    return omit(fields_of(body.request), {"prompt", "prompts"}) +
-           Fields{model_field(body.request),
-                  required(prompt_list_field("input", body.request, "What to embed")),
-                  field("dimensions", body.dimensions, types::integer(1),
-                        "Not implemented; it must equal the model's width")};
+Fields embeddings_fields(EmbedRequest& request) {
+    return omit(fields_of(request), {"prompt", "prompts"}) +
+           Fields{model_field(request),
+                  required(prompt_list_field("input", request, "What to embed"))};
+}
+
+Fields rerank_fields(RerankRequest& request) {
+    return fields_of(request) + Fields{model_field(request), unsupported("max_tokens_per_doc"),
+                                       unsupported("max_chunks_per_doc"),
+                                       unsupported("rank_fields", R"([["text"]])")};
 }
 
 void answer_embeddings(const Exchange& exchange) {
-    EmbeddingsBody body;
-    const auto model = read_body(exchange, embeddings_fields(body), body.request);
-    if (const auto width = model->model().graph.width(); body.dimensions.value_or(width) != width) {
-        throw RequestError(
-            errors::invalid_request,
-            fmt::format(R"("dimensions" is {}, but this model's embeddings have {}. Leave it out.)",
-                        *body.dimensions, width),
-            "dimensions");
-    }
-    const Summary summary = exchange.service.embed(body.request, exchange.handle, exchange.yield);
+    EmbedRequest request;
+    read_body(exchange, embeddings_fields(request), request);
+    const Summary summary = exchange.service.embed(request, exchange.handle, exchange.yield);
 
     Json response;
     response["object"] = "list";
@@ -40,11 +35,24 @@ void answer_embeddings(const Exchange& exchange) {
             Json item;
             item["object"] = "embedding";
             item["index"] = index;
-            item["embedding"] = embedding_json(embedding, body.request.encoding_format);
+            item["embedding"] = embedding_json(embedding, request.encoding_format);
             return to_line(item);
         };
         return exchange.service.jobs().write_json(embedding.size(), write, exchange.yield);
     });
+}
+
+void answer_rerank(const Exchange& exchange) {
+    RerankRequest request;
+    read_body(exchange, rerank_fields(request), request);
+    const Summary summary = exchange.service.rerank(request, exchange.handle, exchange.yield);
+
+    Json response;
+    add_provenance(response, summary);
+    response["usage"]["total_tokens"] = summary.usage.prompt_tokens;
+    const Json results = ranking_json(request, summary);
+    send_with_list(exchange, response, "results", results.size(),
+                   [&](std::size_t index) { return to_line(results[index]); });
 }
 
 }  // namespace coild::daemon::openai

@@ -1,20 +1,14 @@
-// POST /v1/embeddings
+// POST /v1/embeddings and /v1/rerank
 #pragma once
-
-#include <cstdint>
-#include <optional>
 
 #include "daemon/protocols/openai/body.h"
 
 namespace coild::daemon::openai {
 
-struct EmbeddingsBody {
-    EmbedRequest request;
-    std::optional<std::uint32_t> dimensions;
-};
-
-Fields embeddings_fields(EmbeddingsBody& body);
+Fields embeddings_fields(EmbedRequest& request);
+Fields rerank_fields(RerankRequest& request);
 
 void answer_embeddings(const Exchange& exchange);
+void answer_rerank(const Exchange& exchange);
 
 }  // namespace coild::daemon::openai

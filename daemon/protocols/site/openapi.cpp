@@ -42,6 +42,7 @@ std::string make_openapi_document() {
     schemas["CompletionRequest"] = body_schema(openai::completions_fields);
     schemas["ChatRequest"] = body_schema(openai::chat_fields);
     schemas["EmbeddingRequest"] = body_schema(openai::embeddings_fields);
+    schemas["RerankRequest"] = body_schema(openai::rerank_fields);
     schemas["TokenizeRequest"] = body_schema(openai::tokenize_fields);
     schemas["DetokenizeRequest"] = body_schema(openai::detokenize_fields);
     return document.dump(1);

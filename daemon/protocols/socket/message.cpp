@@ -59,7 +59,7 @@ std::span<const Op> ops() {
         {"embed", EmbedRequest{}},           {"tokenize", TokenizeRequest{}},
         {"detokenize", DetokenizeRequest{}}, {"cancel", CancelRequest{}},
         {"status", StatusRequest{}},         {"update", UpdateRequest{}},
-        {"audit", AuditRequest{}},
+        {"audit", AuditRequest{}},           {"rerank", RerankRequest{}},
     };
     return table;
 }

@@ -25,9 +25,9 @@ Fields fields_of(CancelRequest& request);
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a null Json is made without throwing.
 struct Message {
-    using Request =
-        std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest, EmbedRequest,
-                     TokenizeRequest, DetokenizeRequest, UpdateRequest, AuditRequest, RequestError>;
+    using Request = std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest,
+                                 EmbedRequest, RerankRequest, TokenizeRequest, DetokenizeRequest,
+                                 UpdateRequest, AuditRequest, RequestError>;
 
     Json id;                          ///< Null if the request has none.
     std::string_view op = "unknown";  ///< A name from ops(), never the client's text.

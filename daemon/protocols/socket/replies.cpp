@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/service/embedding.h"
+#include "daemon/service/ranking.h"
 #include "model/io/utf8.h"
 
 namespace coild::daemon {
@@ -175,6 +176,13 @@ std::string embed_reply(const Json& id, const EmbedRequest& request, const Summa
     Json reply = begin_prompt_reply(id, ReplyOptions(request), summary, prompt);
     reply["embedding"] = embedding_json(summary.prompts[prompt].embedding, request.encoding_format);
     if (reply["done"].get<bool>()) add_summary(reply, summary);
+    return to_line(reply);
+}
+
+std::string rerank_reply(const Json& id, const RerankRequest& request, const Summary& summary) {
+    Json reply = begin_reply(id);
+    reply["results"] = ranking_json(request, summary);
+    add_summary(reply, summary);
     return to_line(reply);
 }
 

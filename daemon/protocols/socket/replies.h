@@ -37,6 +37,7 @@ std::string score_reply(const Json& id, const ScoreRequest& request, const Summa
 std::string embed_reply(const Json& id, const EmbedRequest& request, const Summary& summary,
                         std::size_t prompt);
 
+std::string rerank_reply(const Json& id, const RerankRequest& request, const Summary& summary);
 std::string update_reply(const Json& id, const pipe::UpdateResult& result);
 std::string audit_reply(const Json& id, const AuditState& state);
 std::string error_reply(const Json& id, const RequestError& error);

@@ -60,6 +60,8 @@ std::uint32_t Session::count_tasks(const Message& message) const {
         return service_.count_tasks(*request, 1);
     if (const auto* request = std::get_if<EmbedRequest>(&message.request))
         return service_.count_tasks(*request, 1);
+    if (const auto* request = std::get_if<RerankRequest>(&message.request))
+        return service_.count_tasks(*request, 1);
     return 1;
 }
 
@@ -127,6 +129,10 @@ void Session::answer(Message& message, RequestHandle& handle, const pipe::Yield&
         score(id, *scoring, handle, yield);
     } else if (const auto* embedding = std::get_if<EmbedRequest>(&request)) {
         embed(id, *embedding, handle, yield);
+    } else if (const auto* ranking = std::get_if<RerankRequest>(&request)) {
+        const Summary summary = service_.rerank(*ranking, handle, yield);
+        const auto write = [&] { return rerank_reply(id, *ranking, summary); };
+        send_(service_.jobs().write_json(summary.usage.prompt_tokens, write, yield));
     } else if (const auto* update = std::get_if<UpdateRequest>(&request)) {
         send_(update_reply(id, service_.admin(client_, message.api_key).update(*update, yield)));
     } else if (const auto* audit = std::get_if<AuditRequest>(&request)) {

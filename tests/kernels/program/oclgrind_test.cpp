@@ -56,7 +56,7 @@ TEST_CASE("The plan has no race and stays within its buffers", "[.races]") {
     Rig rig(simulated_setup(family, format));
     std::vector tasks{scoring_task(rig, 17, 1), with_every_option(scoring_task(rig, 2, 2))};
     tasks[0].score_from = 16;
-    tasks.push_back({.prompt = {1, 2}, .pooling = pipe::Pooling{.mean = true}});
+    tasks.push_back({.prompt = {1, 2}, .pooling = pipe::Pooling{pipe::Pooling::mean}});
     const auto together = run_tasks(rig.machine(), tasks).tasks;
     CHECK(together[2].embedding.size() == rig.layout().width);
     for (std::size_t i = 0; i < 2; i++) require_like_oracle(rig, tasks[i], together[i]);

@@ -73,7 +73,9 @@ TEST_CASE("An embedding is the last of the oracle's final hidden states, or thei
     Rig& rig = Rig::shared(family, format);
     const std::vector<model::Token> prompt = scoring_task(rig, 53, 0).prompt;
     std::vector<pipe::Task> tasks{scoring_task(rig, 13, 6)};
-    for (const pipe::Pooling pooling : {pipe::Pooling{false, false}, {true, false}, {true, true}})
+    using pipe::Pooling;
+    for (const Pooling pooling :
+         {Pooling{Pooling::last, false}, {Pooling::mean, false}, {Pooling::mean, true}})
         tasks.push_back({.prompt = prompt, .pooling = pooling});
     const auto done = run_tasks(rig.machine(), tasks).tasks;
     require_like_oracle(rig, tasks[0], done[0]);
@@ -82,7 +84,8 @@ TEST_CASE("An embedding is the last of the oracle's final hidden states, or thei
     for (std::size_t i = 1; i < tasks.size(); i++) {
         CAPTURE(i);
         oracle::Vector expected(states[0].size());
-        const auto pooled = std::span(states).last(tasks[i].pooling->mean ? states.size() : 1);
+        const auto pooled =
+            std::span(states).last(tasks[i].pooling->kind == Pooling::mean ? states.size() : 1);
         for (const oracle::Vector& state : pooled) expected = oracle::add(expected, state);
         const double length = std::sqrt(oracle::multiply({expected}, expected)[0]);
         const double divisor =

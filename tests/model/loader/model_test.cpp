@@ -95,7 +95,7 @@ TEST_CASE("Options that change nothing, and other names for options, are accepte
 
 TEST_CASE("A config that coild cannot serve is refused by name") {
     const auto [patch, message] = GENERATE(table<std::string, std::string>({
-        {R"({"model_type": "bert"})", R"(model_type is "bert")"},
+        {R"({"model_type": "mamba"})", R"(model_type is "mamba")"},
         {R"({"model_type": null})", "model_type is missing"},
         {R"({"architectures": ["GPT2ForTokenClassification"]})", "GPT2ForTokenClassification"},
         {R"({"activation_function": "gelu"})", R"(activation_function is "gelu")"},

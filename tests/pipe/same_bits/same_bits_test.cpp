@@ -184,7 +184,8 @@ TEST_CASE("An embedding has the same bits in any chunks, from the cache and afte
         make_machine(tiny.model, {.max_rows = 7, .kv_memory_bytes = context_bytes("f32")});
     for (const bool mean : {false, true}) {
         CAPTURE(mean);
-        const Task task{.prompt = random_tokens(64, 1), .pooling = Pooling{.mean = mean}};
+        const Task task{.prompt = random_tokens(64, 1),
+                        .pooling = Pooling{mean ? Pooling::mean : Pooling::last}};
         const std::vector<float> expected = run_tasks(plain, {task}).tasks[0].embedding;
         REQUIRE(expected.size() == 48);
 

@@ -23,7 +23,7 @@ TEST_CASE("Runs that are batched, cached and recomputed differently give no fals
                                   .depth = 8,
                                   .max_rows = 13,
                                   .kv_memory_bytes = context_bytes(weights, architecture)});
-    tasks.insert(tasks.begin(), {.prompt = random_tokens(9, 3), .pooling = Pooling{.mean = true}});
+    tasks.insert(tasks.begin(), {.prompt = random_tokens(9, 3), .pooling = Pooling{Pooling::mean}});
     const AuditStats stats = run_audited(cramped, audit_of_all(crowded), tasks);
     const AuditDiff diff = diff_audit_logs(alone, crowded);
     CAPTURE(diff.text());

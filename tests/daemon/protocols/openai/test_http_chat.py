@@ -173,7 +173,12 @@ def test_mean_pooling_gives_the_same_floats_in_both_encodings(embed, reference):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("input", []), ("input", [[1], [1] * (CONTEXT + 1)]), ("dimensions", 8), ("pooling", "max")],
+    [
+        ("input", []),
+        ("input", [[1], [1] * (CONTEXT + 1)]),
+        ("dimensions", WIDTH + 1),
+        ("pooling", "max"),
+    ],
 )
 def test_a_bad_request_for_embeddings_is_refused_by_name(embed, field, value):
     with pytest.raises(openai.BadRequestError, match=field) as caught:

@@ -81,7 +81,11 @@ def test_the_openapi_document_is_whole_and_its_examples_work(web):
         ((method, operation),) = methods.items()
         content = operation.get("requestBody", {}).get("content", {})
         body = content.get("application/json", {}).get("example")
-        assert web.ask(method.upper(), path.format(model="org/tiny"), body).status == 200, path
+        answer = web.ask(method.upper(), path.format(model="org/tiny"), body)
+        if path == "/v1/rerank":  # The request is read, and then meets the wrong kind of model.
+            assert b"takes a cross-encoder" in answer.body
+        else:
+            assert answer.status == 200, path
     request = document["components"]["schemas"]["CompletionRequest"]
     assert request["required"] == ["prompt"]
     assert request["properties"]["n"]["anyOf"][0]["maximum"] == 128

@@ -1,0 +1,76 @@
+#include "model/loader/embedding_config.h"
+
+#include "model/architectures/options.h"
+#include "model/io/error.h"
+
+namespace coild::model {
+namespace {
+
+/// Newer files name the mode, and older ones have a flag for each.
+std::string read_pooling(JsonValue config) {
+    if (!config["include_prompt"].flag(true)) config["include_prompt"].refuse(not_implemented);
+    const std::map<std::string_view, std::string> modes{{"cls", "cls"},
+                                                        {"cls_token", "cls"},
+                                                        {"mean", "mean"},
+                                                        {"mean_tokens", "mean"},
+                                                        {"lasttoken", "last"}};
+    constexpr std::string_view prefix = "pooling_mode_";
+    std::string pooling;
+    for (const auto& [key, value] : config.members()) {
+        const bool is_flag = key.starts_with(prefix);
+        if (is_flag ? !value.flag(false) : key != "pooling_mode") continue;
+        const auto mode = modes.find(is_flag ? std::string_view(key).substr(prefix.size())
+                                             : std::string_view(value.text()));
+        if (mode == modes.end() || !pooling.empty())
+            value.refuse("coild implements one of cls, mean and lasttoken");
+        pooling = mode->second;
+    }
+    if (pooling.empty()) config["pooling_mode"].refuse("it must say how to pool");
+    return pooling;
+}
+
+EmbeddingConfig read_modules(const Model& model) {
+    const auto parse = [&](const char* name) {
+        return parse_model_file(model.origin, model.files, name);
+    };
+    EmbeddingConfig config{.normalize = false};
+    const JsonFile modules = parse("modules.json");
+    for (const JsonValue& module : modules.root().items()) {
+        const std::string& type = module["type"].text();
+        if (type.ends_with(".Normalize"))
+            config.normalize = true;
+        else if (!type.ends_with(".Transformer") && !type.ends_with(".Pooling"))
+            module["type"].refuse("coild implements Transformer, Pooling and Normalize");
+    }
+    const JsonFile pooling = parse("1_Pooling/config.json"),
+                   text = parse("sentence_bert_config.json");
+    config.pooling = read_pooling(pooling.root());
+    config.context = read_length(text["max_seq_length"], 0, most::context);
+    if (text["do_lower_case"].flag(false) &&
+        model.tokenizer.encode("A") != model.tokenizer.encode("a"))
+        text["do_lower_case"].refuse("coild leaves that to tokenizer.json, which does not do it");
+    return config;
+}
+
+}  // namespace
+
+void read_embedding_config(Model& model) {
+    if (model.graph.result == Graph::Result::score) {
+        if (!model.tokenizer.takes_pairs())
+            fail("{}: the tokenizer does not say how to join a pair of texts.", model.origin);
+    } else if (model.files.contains("modules.json")) {
+        try {
+            model.embedding = read_modules(model);
+        } catch (const std::runtime_error& error) {
+            if (model.graph.is_encoder()) throw;
+            model.warnings.push_back(
+                fmt::format("Embeddings differ from the model's own. {}", error.what()));
+        }
+    } else if (model.graph.is_encoder()) {
+        model.embedding.pooling = "mean";
+        model.warnings.emplace_back(
+            "The model has no modules.json, so its embeddings are means of length 1.");
+    }
+}
+
+}  // namespace coild::model
