@@ -8,7 +8,7 @@ set(first abi/pages.h abi/steps.h lib/vector.cl lib/elementary.cl lib/x86.cl lib
           lib/bytes.cl lib/kv.cl lib/ranges.cl lib/row_map.cl ${formats} formats/panels.cl)
 set(last ops/gather.cl ops/embed.cl ops/norm.cl ops/quantize.cl ops/matmul.cl ops/elementwise.cl
          ops/rotate.cl ops/store_kv.cl ops/merge_ranges.cl ops/route.cl ops/experts.cl ops/pool.cl
-         ops/audit.cl
+         ops/recurrence.cl ops/audit.cl
          sampling/random.cl sampling/adjust.cl sampling/automaton.cl sampling/sample.cl
          sampling/softmax.cl sampling/mask.cl sampling/select.cl sampling/draft.cl
          program/entry.cl program/limits.cl)

@@ -26,13 +26,14 @@ std::vector<Token> encode_prompt(const PromptRequest& request, const TextOrToken
                                  RequestHandle& handle, const pipe::Yield& yield) {
     const auto* text = std::get_if<std::string>(&prompt);
     if (!text) return std::get<std::vector<Token>>(prompt);
-    if (!request.truncate) model.task_builder().check_length(*text);
+    const std::string_view kept =
+        model.task_builder().limit_length(*text, request.truncate, "prompt");
     std::vector<Token> tokens;
     const auto encode = [&] {
-        tokens = request.adds_special_tokens ? model.tokenizer().encode_prompt(*text)
-                                             : model.tokenizer().encode(*text);
+        tokens = request.adds_special_tokens ? model.tokenizer().encode_prompt(kept)
+                                             : model.tokenizer().encode(kept);
     };
-    jobs.run(text->size(), encode, yield, &handle);
+    jobs.run(kept.size(), encode, yield, &handle);
     return tokens;
 }
 

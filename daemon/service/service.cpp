@@ -159,10 +159,11 @@ Summary Service::rerank(const RerankRequest& request, RequestHandle& handle,
                         const pipe::Yield& yield) {
     const ModelRegistry::Pointer model = models_.resolve(request);
     model->task_builder().check_use(TaskBuilder::Use::rerank);
+    const std::string_view text =
+        model->task_builder().limit_length(request.query, request.truncate, "query");
     std::vector<Token> query;
-    jobs_.run(
-        request.query.size(), [&] { query = model->tokenizer().encode(request.query); }, yield,
-        &handle);
+    const auto encode = [&] { query = model->tokenizer().encode(text); };
+    jobs_.run(text.size(), encode, yield, &handle);
     const auto make_task = [&](const std::vector<Token>& document) {
         return model->task_builder().build(request, query, document);
     };

@@ -6,6 +6,7 @@
 
 #include "daemon/schema/error.h"
 #include "daemon/schema/wording.h"
+#include "model/io/utf8.h"
 
 namespace coild::daemon {
 namespace {
@@ -131,14 +132,17 @@ void TaskBuilder::check_use(Use use) const {
     throw RequestError(errors::invalid_request, message, "model");
 }
 
-void TaskBuilder::check_length(std::string_view text) const {
+std::string_view TaskBuilder::limit_length(std::string_view text, bool truncate,
+                                           std::string_view field) const {
     constexpr std::size_t max_shrinkage = 4;  // Unicode normalisation may shorten a text this much.
-    if (text.size() <= context_ * longest_token_bytes_ * max_shrinkage) return;
+    const std::string_view start = text.substr(0, context_ * longest_token_bytes_ * max_shrinkage);
+    if (start.size() == text.size()) return text;
+    if (truncate) return start.substr(0, model::valid_utf8_length(start));
     throw RequestError(
         errors::context_exceeded,
         fmt::format("The prompt has {} bytes, which make far too many tokens; this model takes {}.",
                     text.size(), context_),
-        "prompt");
+        std::string(field));
 }
 
 void TaskBuilder::check_tokens(std::span<const Token> tokens, std::string_view field) const {

@@ -30,8 +30,10 @@ public:
     enum class Use { generate, embed, rerank };
     void check_use(Use use) const;
 
-    /// Refuses a text that could not fit the context however it were tokenized.
-    void check_length(std::string_view text) const;
+    /// Refuses a text that could not fit the context however it were tokenized, or with `truncate`
+    /// gives only as much of it as could. That bounds the tokenizer's work.
+    std::string_view limit_length(std::string_view text, bool truncate,
+                                  std::string_view field) const;
     void check_tokens(std::span<const Token> tokens, std::string_view field) const;
 
 private:

@@ -18,6 +18,7 @@ enum {
     max_sequence_words = 1024,  ///< The room in a Sequences: a word for each token and length.
     kv_block_tokens = 16,
     max_drafts = 15,  ///< The most draft tokens of one task in one cycle.
+    max_saves = 3,    ///< The most snapshots of its recurrent state that one task writes.
     control_magic = 0x636f696c,
 };
 
@@ -102,6 +103,14 @@ struct TaskProgress {
     uint drafts;  ///< How many draft tokens follow the known ones.
     int trust;    ///< Rises if a cycle accepts at least half of its drafts, and otherwise falls.
     struct Cursor cursor;
+    uint settled;  ///< `position`, less the drafts that the last cycle accepted.
+};
+
+/// Asks for a snapshot of a task's recurrent state at each border of a block from position `first`
+/// to `last`, each in place of the one before. All zeros ask for none.
+struct Save {
+    uint snapshot;
+    uint first, last;
 };
 
 /// The rows that the host grants one task in a cycle: its next `rows` positions.
@@ -114,6 +123,9 @@ struct Span {
     uint control;      ///< Where the task's control page goes.
     uint cycle;        ///< The cycle's number, which `select` stamps on that page.
     uint draft_rows;   ///< How many more rows, all with logits, draft tokens may take.
+    uint restore;      ///< Unless 0, the recurrent state starts from the snapshot with this number
+                       ///< less 1.
+    struct Save saves[max_saves];
 };
 
 /// What one row of logits says about the token after it. Log-probabilities are the model's own.

@@ -12,7 +12,7 @@ using ulong = std::uint64_t;
 // The registry of kernels: each one's name and the number of its operands.
 // clang-format off
 #define COILD_KERNELS(X) \
-    X(gather, 7)         \
+    X(gather, 8)         \
     X(embed, 7)          \
     X(angles, 3)         \
     X(norm, 4)           \
@@ -23,6 +23,9 @@ using ulong = std::uint64_t;
     X(store_kv, 5)       \
     X(attention, 8)      \
     X(merge_ranges, 5)   \
+    X(head_norm, 3)      \
+    X(convolve, 7)       \
+    X(delta_rule, 11)    \
     X(route, 2)          \
     X(sort_pairs, 4)     \
     X(experts, 6)        \
@@ -52,7 +55,9 @@ enum {
     matrix_unit_rows = 16,  ///< A product may read its quantised rows in groups of this many.
     counter_words = 16,     ///< A counter of a fused launch has a cache line to itself.
     max_shares = 16,  ///< A fused step has a counter for each share of its items, and one more.
-    mask_item_tokens = 8192,  ///< The part of the vocabulary in one work item of `mask`.
+    max_taps = 5,     ///< Of a convolution.
+    convolve_item_width = 256,  ///< The part of a row in one work item of `convolve`.
+    mask_item_tokens = 8192,    ///< The part of the vocabulary in one work item of `mask`.
 };
 
 /// What a step ranges over. `gather` writes each domain's size in this cycle into the buffer
@@ -95,8 +100,16 @@ enum {
     each_gelu,
     each_gelu_erf,
     each_tanh,
-    each_sigmoid
+    each_sigmoid,
+    each_times_first,
+    each_alternate_runs
 };
+
+/// The modes of `convolve`.
+enum { convolve_plain, convolve_with_silu };
+
+/// The modes of `delta_rule`; see op::DeltaRule::converted.
+enum { delta_published, delta_converted };
 
 /// The modes of `embed`.
 enum { embed_plain, embed_with_types };
@@ -144,6 +157,11 @@ struct StepParams {
     uint kv_blocks;  ///< How many blocks the cache has.
     uint pieces;     ///< How many tiles `gather` may cut long rows into, to keep the device busy.
 
+    uint taps;
+    uint key_width;     ///< Of the delta rule's heads.
+    uint run;           ///< For `each_alternate_runs`.
+    uint third_inputs;  ///< As `second_inputs`.
+
     uint experts;
     uint chosen;           ///< How many of them each row has.
     uint pairs_per_input;  ///< `chosen` if a row's experts all read the same input, and else 1.
@@ -178,6 +196,16 @@ struct Tile {
     uint first_range, end_range;
     int partials;  ///< The place of the partial results of range 0, or -1 if it is not split.
     uint last;     ///< The last position that any of its rows sees.
+};
+
+/// A span's rows in the order of their positions, for the steps with a recurrent state. Those that
+/// need no result lie apart from the others, and draft rows come last.
+struct Walk {
+    uint settled;   ///< The state has taken in this many positions. Any more were accepted drafts.
+    uint position;  ///< Of the first row.
+    uint rows;      ///< Without the drafts. It is 0 for a task that has finished.
+    uint drafts;
+    uint plain_rows, first_plain_row, first_final_row;
 };
 
 /// There is room for the partial results of this many rows that each see a whole context.

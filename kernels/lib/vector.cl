@@ -12,6 +12,8 @@
 #define as_floatv as_float16
 #define as_intv as_int16
 #define convert_floatv convert_float16
+#define vloadv vload16
+#define vstorev vstore16
 typedef float16 floatv;
 typedef int16 intv;
 #else
@@ -20,6 +22,8 @@ typedef int16 intv;
 #define as_floatv as_float4
 #define as_intv as_int4
 #define convert_floatv convert_float4
+#define vloadv vload4
+#define vstorev vstore4
 typedef float4 floatv;
 typedef int4 intv;
 #endif

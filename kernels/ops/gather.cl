@@ -38,7 +38,8 @@ INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uin
 INLINE void gather_item(Work work, global const struct Span* spans,
                         global const struct TaskProgress* states, global const int* tokens,
                         global struct Row* rows, global struct Tile* tiles,
-                        global struct Tile* split_tiles, global int* first_final_rows) {
+                        global struct Tile* split_tiles, global struct Walk* walks,
+                        global int* first_final_rows) {
     if (LANE != 0) return;
     uint span_count = 0, row_count = 0;
     Tiling tiling = {tiles, split_tiles, .spare_tiles = work.params.pieces - 1,
@@ -55,7 +56,10 @@ INLINE void gather_item(Work work, global const struct Span* spans,
             const bool live = !state->finish && state->position + span.rows <= state->length;
             if (pass == (span.pooled_rows != 0 ? to_pool : to_logits))
                 first_final_rows[s] = live ? (int)row_count : -1;
-            if (!live) continue;
+            if (!live) {
+                walks[s] = (struct Walk){0};
+                continue;
+            }
 
             global const int* history = tokens + (size_t)span.slot * work.params.context;
             const uint plain_rows = span.rows - span.logit_rows - span.pooled_rows;
@@ -63,6 +67,11 @@ INLINE void gather_item(Work work, global const struct Span* spans,
             const uint count = pass == to_logits ? span.logit_rows + drafts_in(span, state)
                                : pass == to_pool ? span.pooled_rows
                                                  : plain_rows;
+            if (pass == to_cache) {
+                walks[s] = (struct Walk){state->settled,         state->position, span.rows,
+                                         drafts_in(span, state), plain_rows,      row_count,
+                                         first_final_rows[s]};
+            }
             // Only a decoding task's rows are so few that they can leave cores idle.
             const bool decodes = pass == to_logits && span.rows == 1;
             add_tiles(&tiling, row_count, count, start,

@@ -17,7 +17,8 @@
 #define OPERANDS_6(AT) OPERANDS_5(AT), AT(6)
 #define OPERANDS_7(AT) OPERANDS_6(AT), AT(7)
 #define OPERANDS_8(AT) OPERANDS_7(AT), AT(8)
-#define OPERANDS_14(AT) OPERANDS_8(AT), AT(9), AT(10), AT(11), AT(12), AT(13), AT(14)
+#define OPERANDS_11(AT) OPERANDS_8(AT), AT(9), AT(10), AT(11)
+#define OPERANDS_14(AT) OPERANDS_11(AT), AT(12), AT(13), AT(14)
 
 #define VARIANT_ID(name, kernel_name, operands, matrix_format, width) variant_##name,
 enum { VARIANTS(VARIANT_ID) };

@@ -59,7 +59,7 @@ INLINE void select_item(Work work, global const struct Span* spans,
     struct TaskProgress state = states[span.slot];  // Every lane keeps its copy up to date.
 
     uint result_count = live ? span.logit_rows : 0;
-    if (live) state.position += span.rows;
+    if (live) state.settled = state.position += span.rows;
     for (uint i = 0; i < result_count; i++)
         if (isnan(normalizers[first_row + i].log_sum)) state.finish = finish_non_finite;
     if (state.finish == finish_non_finite) result_count = 0;

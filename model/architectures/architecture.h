@@ -67,6 +67,9 @@ struct Architecture {
     /// An added token that stands for a part of an image. It is left out, as the embedding of a
     /// text model may have no row for it.
     std::string_view image_token;
+
+    /// An end token that ends a turn of a chat, and that the family's configs do not name.
+    std::string_view turn_end;
 };
 
 std::span<const Architecture* const> all_architectures();

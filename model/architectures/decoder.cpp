@@ -73,17 +73,30 @@ std::uint32_t read_window(JsonValue config, std::uint32_t if_left_out) {
     return window.is_null() ? 0 : read_length(window, if_left_out, UINT32_MAX);
 }
 
-void place_windows(JsonValue config, std::uint32_t period, const Positions& sliding,
-                   DecoderConfig& model) {
+std::vector<bool> layers_of_kind(JsonValue config, std::string_view other,
+                                 const DecoderConfig& model,
+                                 const std::function<bool(std::size_t)>& otherwise) {
     const JsonValue list = config["layer_types"];
     const std::vector<JsonValue> types = list ? list.items() : std::vector<JsonValue>();
     if (list && types.size() != model.layers.size()) list.refuse("it needs a type for each layer");
-    for (const JsonValue& type : types)
-        require_one_of(type, {"full_attention", "sliding_attention"});
-    for (std::size_t i = 0; i < model.layers.size(); i++) {
-        if (list ? types[i].text() == "sliding_attention" : (i + 1) % period != 0)
-            model.positions[i] = sliding;
-    }
+    for (const JsonValue& type : types) require_one_of(type, {"full_attention", other});
+    std::vector<bool> found(model.layers.size());
+    for (std::size_t i = 0; i < found.size(); i++)
+        found[i] = list ? types[i].text() == other : otherwise(i);
+    return found;
+}
+
+void require_attention(JsonValue config, const std::vector<bool>& others) {
+    if (std::ranges::count(others, false) == 0)
+        config["layer_types"].refuse("at least one layer must have full attention");
+}
+
+void place_windows(JsonValue config, std::uint32_t period, const Positions& sliding,
+                   DecoderConfig& model) {
+    const std::vector<bool> slides = layers_of_kind(
+        config, "sliding_attention", model, [&](std::size_t i) { return (i + 1) % period != 0; });
+    for (std::size_t i = 0; i < slides.size(); i++)
+        if (slides[i]) model.positions[i] = sliding;
 }
 
 op::Route read_experts(JsonValue config, const op::Route& if_left_out) {
@@ -114,21 +127,29 @@ Value self_attention(GraphBuilder& g, Value x, const Scope& layer, const Decoder
     return attend_and_project(g, q, k, v, layer, model);
 }
 
-Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
-                         const DecoderConfig& model) {
+Value attend_heads(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
+                   const DecoderConfig& model) {
     const Scope scope = layer / "self_attn";
     const auto& [rotary, window] = model.positions.at(layer.layer.value_or(0));
     if (model.head_norms) {
-        q = g.rms_norm(q, scope / "q_norm", model.epsilon, model.head_width, model.gain_offset);
-        k = g.rms_norm(k, scope / "k_norm", model.epsilon, model.head_width, model.gain_offset);
+        const std::string name(model.head_norm_name);
+        q = g.rms_norm(q, scope / ("q_" + name), model.epsilon, model.head_width,
+                       model.gain_offset);
+        k = g.rms_norm(k, scope / ("k_" + name), model.epsilon, model.head_width,
+                       model.gain_offset);
     }
     if (rotary) {
         q = g.rotate(q, *rotary);
         k = g.rotate(k, *rotary);
     }
-    const Value attended = g.attend(q, k, v, model.head_width, model.attention_scale, window,
-                                    model.sinks ? std::optional(scope / "sinks") : std::nullopt);
-    return g.linear(attended, scope / "o_proj", model.width, {.bias = model.attention_out_bias});
+    return g.attend(q, k, v, model.head_width, model.attention_scale, window,
+                    model.sinks ? std::optional(scope / "sinks") : std::nullopt);
+}
+
+Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
+                         const DecoderConfig& model) {
+    return g.linear(attend_heads(g, q, k, v, layer, model), layer / "self_attn.o_proj", model.width,
+                    {.bias = model.attention_out_bias});
 }
 
 Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model) {
@@ -144,12 +165,12 @@ Graph write_decoder(const DecoderConfig& model, const Checkpoint& checkpoint,
     GraphBuilder g(checkpoint, model.context);
     Value x = g.embed(model.root / "embed_tokens", model.vocabulary, model.width);
     for (const Scope& layer : model.layers) {
-        Value h = g.rms_norm(x, layer / "input_layernorm", model.epsilon);
+        Value h = g.rms_norm(x, layer / "input_layernorm", model.epsilon, 0, model.gain_offset);
         x = x + attention(g, h, layer, model);
-        h = g.rms_norm(x, layer / "post_attention_layernorm", model.epsilon);
+        h = g.rms_norm(x, layer / "post_attention_layernorm", model.epsilon, 0, model.gain_offset);
         x = x + feed_forward(g, h, layer, model);
     }
-    x = g.rms_norm(x, model.root / "norm", model.epsilon);
+    x = g.rms_norm(x, model.root / "norm", model.epsilon, 0, model.gain_offset);
     return g.finish(g.output_head(x, model.tied, model.output_head));
 }
 

@@ -55,11 +55,21 @@ struct DecoderConfig {
     bool tied = false;
     bool qkv_bias = false, attention_out_bias = false, feed_forward_bias = false;
     bool head_norms = false;  ///< Whether each head of the queries and keys has an RMS norm.
-    bool sinks = false;       ///< As in op::Attend.
+    std::string_view head_norm_name = "norm";  ///< After "q_" and "k_".
+    bool sinks = false;                        ///< As in op::Attend.
 };
 
 /// `sliding_window`, or 0 if that is null.
 std::uint32_t read_window(JsonValue config, std::uint32_t if_left_out);
+
+/// Whether each layer is of the kind `other`, and has no full attention. `layer_types` says, or
+/// else `otherwise` for the layer's number.
+std::vector<bool> layers_of_kind(JsonValue config, std::string_view other,
+                                 const DecoderConfig& model,
+                                 const std::function<bool(std::size_t)>& otherwise);
+
+/// Refuses a hybrid that has no layer of attention.
+void require_attention(JsonValue config, const std::vector<bool>& others);
 
 /// Gives `sliding` to the layers that `layer_types` names, or else to all but every `period`th.
 void place_windows(JsonValue config, std::uint32_t period, const Positions& sliding,
@@ -77,7 +87,11 @@ using Block = std::function<Value(GraphBuilder&, Value, const Scope&, const Deco
 /// Grouped-query attention, from its input to its output matrix.
 Value self_attention(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model);
 
-/// The same from the queries, keys and values on.
+/// The heads' norms, the rotation and attention.
+Value attend_heads(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
+                   const DecoderConfig& model);
+
+/// The same, and then the output matrix.
 Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
                          const DecoderConfig& model);
 

@@ -20,6 +20,7 @@ inline constexpr std::uint32_t heads = 1024;
 inline constexpr std::uint32_t head_width = 256;
 inline constexpr std::uint32_t inner = 131072;
 inline constexpr std::uint32_t experts = 1024;
+inline constexpr std::uint32_t taps = 5;
 inline constexpr std::uint32_t context = 1 << 20;
 inline constexpr std::uint32_t vocabulary = max_vocabulary;
 }  // namespace most

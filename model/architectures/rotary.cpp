@@ -77,10 +77,11 @@ void scale_like_longrope(JsonValue rope, std::uint32_t trained, double factor, o
         rotary.magnitude = static_cast<float>(std::sqrt(1 + std::log(factor) / std::log(trained)));
 }
 
-std::uint32_t read_turned(JsonValue share, bool is_followed, std::uint32_t head_width) {
-    if (!share || share.number(0, 1) == 1) return head_width;
-    if (!is_followed) share.refuse(not_implemented);
-    const auto turned = static_cast<std::uint32_t>(head_width * share.number(0, 1) + 1e-9);
+std::uint32_t read_turned(JsonValue share, const RotaryKeys& keys, std::uint32_t head_width) {
+    const double part = share ? share.number(0, 1) : keys.default_share;
+    if (part == 1) return head_width;
+    if (!keys.partial) share.refuse(not_implemented);
+    const auto turned = static_cast<std::uint32_t>(head_width * part + 1e-9);
     if (turned == 0 || turned % 2 != 0)
         share.refuse(
             fmt::format("that turns {} elements of a head, which are not whole pairs", turned));
@@ -111,12 +112,13 @@ op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoin
     };
     const JsonValue type = rope["rope_type"] ? rope["rope_type"] : rope["type"];
     require_one_of(type, {"default", "linear", "llama3", "yarn", "longrope", "su"});
-    for (const char* key : {"full_attention", "sliding_attention", "mrope_section"}) {
+    for (const char* key : {"full_attention", "sliding_attention"}) {
         if (rope[key]) rope[key].refuse(not_implemented);
     }
+    if (rope["mrope_section"] && !keys.has_axes) rope["mrope_section"].refuse(not_implemented);
     if (config["rope_interleaved"].flag(false)) config["rope_interleaved"].refuse(not_implemented);
-    const std::uint32_t turned = read_turned(
-        setting("partial_rotary_factor", "partial_rotary_factor"), keys.partial, head_width);
+    const std::uint32_t turned =
+        read_turned(setting("partial_rotary_factor", "partial_rotary_factor"), keys, head_width);
 
     // Single precision, as in training: far into a context, a frequency's last bit shows.
     const JsonValue theta = setting("rope_theta", keys.theta);

@@ -18,8 +18,10 @@ struct RotaryKeys {
     const char* layer_type = nullptr;
     const char* theta = "rope_theta";
     double default_theta = 10000;
-    bool scaled = true;    ///< Whether `rope_scaling` applies.
-    bool partial = false;  ///< Whether the family follows `partial_rotary_factor`.
+    bool scaled = true;        ///< Whether `rope_scaling` applies.
+    bool partial = false;      ///< Whether the family follows `partial_rotary_factor`.
+    double default_share = 1;  ///< Of a head, if that is left out.
+    bool has_axes = false;     ///< Whether it may have sections for images, which text turns alike.
 };
 
 /// Other kinds of scaling than linear, Llama 3's, YaRN and LongRoPE are refused by name.

@@ -10,7 +10,7 @@ namespace {
 
 struct ExpertStacks final : TensorSource {
     struct Stack {
-        std::uint64_t experts = 0;
+        std::uint64_t experts = 0;       ///< 0 if its one part is the whole stack.
         std::vector<std::string> parts;  ///< In the order of the stack's elements.
     };
 
@@ -23,7 +23,8 @@ struct ExpertStacks final : TensorSource {
     TensorInfo info(const std::string& name) const override {
         if (!stacks.contains(name)) return stored.info(name);
         const auto& [experts, parts] = stacks.at(name);
-        const TensorInfo first = stored.info(parts[0]);
+        TensorInfo first = stored.info(parts[0]);
+        if (experts == 0) return first;
         for (const std::string& part : parts) {
             const TensorInfo own = stored.info(part);
             if (own.shape.size() == 2 && own.shape == first.shape && own.format == first.format)
@@ -67,6 +68,10 @@ NamedTensors with_expert_stacks(NamedTensors tensors) {
     constexpr std::string_view first_part = "0.gate_proj.weight";
     const auto source = std::make_shared<ExpertStacks>(tensors.checkpoint);
     for (const std::string& name : tensors.names) {
+        // gpt-oss has these names too, with biases and in another order.
+        if ((name.ends_with(".experts.gate_up_proj") || name.ends_with(".experts.down_proj")) &&
+            !tensors.names.contains(name + "_bias"))
+            source->stacks[name + ".weight"].parts = {name};
         if (!name.ends_with(".experts." + std::string(first_part))) continue;
         const std::string scope = name.substr(0, name.size() - first_part.size());
         source->add(scope, "gate_up_proj", {"gate_proj", "up_proj"});

@@ -91,7 +91,11 @@ SafetensorsFiles::SafetensorsFiles(std::filesystem::path from) : folder(std::mov
 
 TensorInfo SafetensorsFiles::info(const std::string& name) const {
     const Entry entry = find(name);
-    return {entry.tensor.format, entry.tensor.shape};
+    std::vector<std::uint64_t> shape = entry.tensor.shape;
+    // A depthwise convolution is [width, 1, taps] here, and [width, taps] in a graph.
+    if (shape.size() == 3 && shape[1] == 1 && name.find(".conv") != std::string::npos)
+        shape.erase(shape.begin() + 1);
+    return {entry.tensor.format, shape};
 }
 
 void SafetensorsFiles::read(const std::string& name, std::uint64_t first,

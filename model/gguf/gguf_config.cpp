@@ -39,6 +39,10 @@ public:
     nlohmann::json number(std::string_view key) { return as_json(metadata_.number(use(key))); }
     void copy_number(std::string_view key, std::string_view name) { config[name] = number(key); }
 
+    bool is_list(std::string_view key) {
+        return has(key) && metadata_.values.at(use(key)).numbers.size() > 1;
+    }
+
     void copy_if_on(std::string_view key, std::string_view name) {
         if (!has(key)) return;
         const std::vector<double>& numbers = metadata_.values.at(use(key)).numbers;
@@ -77,9 +81,13 @@ private:
 
 void translate_llama_keys(const GgufForm& form, std::int64_t head_width, ConfigTranslation& keys) {
     keys.copy_number("attention.layer_norm_rms_epsilon", "rms_norm_eps");
-    keys.copy_length(
-        keys.has("attention.head_count_kv") ? "attention.head_count_kv" : "attention.head_count",
-        "num_key_value_heads", most::heads);
+    if (keys.is_list("attention.head_count_kv")) {
+        keys.copy_if_on("attention.head_count_kv", "num_key_value_heads");
+    } else {
+        keys.copy_length(keys.has("attention.head_count_kv") ? "attention.head_count_kv"
+                                                             : "attention.head_count",
+                         "num_key_value_heads", most::heads);
+    }
     keys.config["head_dim"] = head_width;
     if (keys.has("attention.key_length"))
         head_width = keys.copy_length("attention.key_length", "head_dim", most::head_width);
@@ -169,9 +177,13 @@ void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& fil
                    {"tie_word_embeddings", !header.tensors.contains("output.weight")},
                    {"attention_bias", header.tensors.contains("blk.0.attn_q.bias")},
                    {"mlp_bias", header.tensors.contains("blk.0.ffn_up.bias")}};
-    keys.copy_length("block_count", "num_hidden_layers", most::layers);
+    const auto blocks = keys.copy_length("block_count", "num_hidden_layers", most::layers);
+    if (keys.has(draft_layers_key))
+        keys.config["num_hidden_layers"] =
+            blocks - metadata.integer(keys.use(draft_layers_key), 0, blocks - 1);
     keys.copy_length("context_length", "max_position_embeddings", most::context);
-    keys.copy_length("feed_forward_length", "intermediate_size", most::inner);
+    if (keys.has("feed_forward_length") || !keys.has("expert_feed_forward_length"))
+        keys.copy_length("feed_forward_length", "intermediate_size", most::inner);
     const auto width = keys.copy_length("embedding_length", "hidden_size", most::width);
     const auto heads = keys.copy_length("attention.head_count", "num_attention_heads", most::heads);
     const GgufForm& form = architecture.gguf;

@@ -28,6 +28,13 @@ GgufModel open_gguf(const std::filesystem::path& path) {
     const JsonFile config = parse_model_file(path, files, "config.json");
     const Architecture& architecture = find_gguf_architecture(header.metadata);
     const Graph outline = read_graph(config.root(), Checkpoint::empty());
+    if (header.metadata.has(
+            fmt::format("{}.{}", architecture.gguf.architecture, draft_layers_key))) {
+        std::erase_if(header.tensors, [&](const auto& named) {
+            return named.first.starts_with("blk.") &&
+                   std::strtoul(&named.first[4], nullptr, 10) >= outline.layers();
+        });
+    }
     const auto tensors = std::make_shared<GgufTensors>(std::move(file), header, architecture.gguf,
                                                        outline.all<op::Attend>().at(0).head_width);
     const Checkpoint checkpoint(tensors);

@@ -32,7 +32,8 @@ struct Renamed {
 
 /// What `transformers` calls a tensor. One that no table has keeps its name.
 Renamed rename_tensor(const std::string& name, std::span<const GgufName> table) {
-    const std::size_t suffix = std::min(name.rfind('.'), name.size());
+    const std::size_t suffix =
+        name.ends_with(".weight") || name.ends_with(".bias") ? name.rfind('.') : name.size();
     std::string module = name.substr(0, suffix), layer;
     if (const std::size_t end = module.find('.', 4);
         module.starts_with("blk.") && end != std::string::npos) {
@@ -65,7 +66,9 @@ GgufTensors::GgufTensors(File file, const GgufHeader& header, const GgufForm& fo
         };
         Entry entry{name.stored, {tensor.format, tensor.shape}, {tensor}};
         entry.info.transposed = form.transposes && has("blk.") && tensor.shape.size() == 2;
-        if (name.stored.ends_with("norm.weight")) entry.offset = form.gain_offset;
+        if (name.stored.ends_with("norm.weight") && !has(".ssm_")) entry.offset = form.gain_offset;
+        if (has(".ffn_gate_inp_shexp.") && tensor.shape.size() == 1)
+            entry.info.shape = {1, tensor.shape[0]};
         // A shape that is not whole heads is refused before anything is read.
         if (form.pairs_rotary_rows && (has(".attn_q.") || has(".attn_k.")) &&
             tensor.shape[0] % head_width == 0) {

@@ -71,6 +71,9 @@ std::vector<WordCuts> known_word_cuts() {
     const std::string words = endings + '|' + lead + R"(\p{L}+)";
     const std::string llama3 = pattern(words, R"(\p{N}{1,3})", "");
     const std::string qwen2 = pattern(words, R"(\p{N})", "");
+    const std::string qwen35 =
+        endings + '|' + lead +
+        R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
     const std::string tekken = pattern(words_by_case(""), R"(\p{N})", "/");
     return {
         {"gpt-2"},
@@ -80,6 +83,8 @@ std::vector<WordCuts> known_word_cuts() {
         {.name = "llama-bpe", .pattern = llama3, .whole_words = true, .starts = true},
         {.name = "llama3", .pattern = llama3, .whole_words = true, .starts = true},
         {.name = "llama-v3", .pattern = llama3, .whole_words = true, .starts = true},
+        {.name = "lfm2", .pattern = llama3, .whole_words = true, .starts = true},
+        {.name = "qwen35", .pattern = qwen35, .composes = true},
         {.name = "smaug-bpe", .pattern = llama3, .whole_words = true},
         {.name = "dbrx", .pattern = llama3},
         {.name = "qwen2", .pattern = qwen2, .composes = true},

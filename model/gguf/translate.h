@@ -11,6 +11,9 @@ namespace coild::model {
 inline constexpr GgufName longrope_tensors[]{{"rope_factors_long.weight", "long_factor"},
                                              {"rope_factors_short.weight", "short_factor"}};
 
+/// How many of the last blocks only predict further tokens. They are left out.
+inline constexpr std::string_view draft_layers_key = "nextn_predict_layers";
+
 /// Throws if the file is of a family that coild does not serve.
 const Architecture& find_gguf_architecture(const GgufMetadata& metadata);
 

@@ -43,7 +43,8 @@ Value Value::operator+(Value other) const {
 }
 
 Value Value::operator*(Value other) const {
-    require_rule(width == other.width, "the rows of a product are equally long");
+    require_rule(width == other.width || other.width == 1,
+                 "the rows of a product are equally long");
     return builder->add(op::Multiply{}, {node, other.node}, width);
 }
 
@@ -54,6 +55,11 @@ Value Value::operator*(float factor) const {
 Value Value::slice(std::uint32_t first, std::uint32_t count) const {
     require_rule(count != 0 && first + count <= width, "a slice lies within its row");
     return builder->add(op::Slice{first}, {node}, count);
+}
+
+Value Value::alternate_runs(std::uint32_t which, std::uint32_t run) const {
+    require_rule(which < 2 && run != 0 && width % (2 * run) == 0, "a row is whole pairs of runs");
+    return builder->add(op::Slice{which * run, run}, {node}, width / 2);
 }
 
 GraphBuilder::GraphBuilder(Checkpoint checkpoint, std::uint32_t context)
@@ -125,6 +131,23 @@ Value GraphBuilder::attend_to_all(Value queries, Value keys, Value values, std::
     const Value attended = attend(queries, keys, values, head_width, scale);
     std::get<op::Attend>(graph_.nodes.back().operation).causal = false;
     return attended;
+}
+
+Value GraphBuilder::convolve(Value x, const Scope& scope, std::uint32_t taps, bool silu) {
+    require_rule(x.width % 16 == 0, "a convolved row is a multiple of 16 long");
+    enter(scope);
+    return add(op::Convolve{scope.weight(), x.width, taps, silu}, {x.node}, x.width);
+}
+
+Value GraphBuilder::delta_rule(Value qkv, Value b, Value a, const op::DeltaRule& rule) {
+    const std::uint32_t values = rule.value_heads * rule.value_width;
+    require_rule(qkv.width == 2 * rule.key_heads * rule.key_width + values &&
+                     b.width == rule.value_heads && a.width == b.width,
+                 "the delta rule's inputs fit its heads");
+    require_rule(rule.key_width % 16 == 0 && rule.value_width % 16 == 0 &&
+                     rule.value_heads % rule.key_heads == 0,
+                 "the delta rule's heads are multiples of 16 wide, and share keys evenly");
+    return add(rule, {qkv.node, b.node, a.node}, values);
 }
 
 Value GraphBuilder::route(Value scores, std::uint32_t chosen) {

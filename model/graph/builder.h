@@ -39,6 +39,8 @@ struct Value {
     Value operator*(Value other) const;
     Value operator*(float factor) const;
     Value slice(std::uint32_t first, std::uint32_t count) const;
+    /// Every other run of `run` elements, from run number `which`, 0 or 1, on.
+    Value alternate_runs(std::uint32_t which, std::uint32_t run) const;
 };
 
 struct LinearOptions {
@@ -75,6 +77,9 @@ public:
     /// An encoder's attention, in which each row sees all of its prompt.
     Value attend_to_all(Value queries, Value keys, Value values, std::uint32_t head_width,
                         float scale);
+
+    Value convolve(Value x, const Scope& scope, std::uint32_t taps, bool silu);
+    Value delta_rule(Value qkv, Value b, Value a, const op::DeltaRule& rule);
 
     Value route(Value scores, std::uint32_t chosen);
     /// `inner` is the length of a row inside an expert, and `limit` is as in op::Experts.

@@ -37,7 +37,7 @@ struct Describer {
         return {"scale", {set("factor", scale.factor)}};
     }
     Description operator()(const op::Slice& slice) const {
-        return {"slice", {set("first", slice.first)}};
+        return {"slice", {set("first", slice.first), set("run", slice.run)}};
     }
     Description operator()(const op::Rotate& rotate) const {
         return {"rotate",
@@ -53,6 +53,15 @@ struct Describer {
                  set("scale", attend.scale), set("window", attend.window),
                  set("sinks", !attend.sinks.empty()), set("bidirectional", !attend.causal)},
                 {attend.sinks}};
+    }
+    Description operator()(const op::Convolve& filter) const {
+        return {"convolve", {set("taps", filter.taps), set("silu", filter.silu)}, {filter.weights}};
+    }
+    Description operator()(const op::DeltaRule& rule) const {
+        return {"delta_rule",
+                {set("key_heads", rule.key_heads), set("value_heads", rule.value_heads),
+                 set("converted", rule.converted)},
+                {rule.rates, rule.biases}};
     }
     Description operator()(const op::Route& route) const {
         return {"route", {set("chosen", route.chosen)}};

@@ -33,6 +33,10 @@ std::map<std::string, std::vector<std::uint64_t>> Graph::tensor_shapes() const {
     for (const op::Attend& attend : all<op::Attend>()) shapes[attend.sinks] = {attend.heads};
     for (const op::Norm& norm : all<op::Norm>())
         shapes[norm.gain] = shapes[norm.bias] = {norm.size};
+    for (const op::Convolve& filter : all<op::Convolve>())
+        shapes[filter.weights] = {filter.width, filter.taps};
+    for (const op::DeltaRule& rule : all<op::DeltaRule>())
+        shapes[rule.rates] = shapes[rule.biases] = {rule.value_heads};
     const op::Embed& tables = embedding();
     shapes[tables.positions] = {tables.first_position + context, tables.table.inputs};
     shapes[tables.types] = {tables.type_count, tables.table.inputs};

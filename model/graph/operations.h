@@ -48,7 +48,7 @@ struct Activation {
 };
 
 struct Add {};
-struct Multiply {};
+struct Multiply {};  ///< If the second input has one element, that scales the whole row.
 
 struct Scale {
     float factor = 1;
@@ -57,6 +57,7 @@ struct Scale {
 /// The elements from `first` on.
 struct Slice {
     std::uint32_t first = 0;
+    std::uint32_t run = 0;  ///< Unless 0, it takes so many elements, leaves as many out, and so on.
 };
 
 /// Rotary positions. In each head, elements i and i + frequencies.size() are a point in a plane,
@@ -110,7 +111,33 @@ struct Experts {
     float limit = 0;
 };
 
+/// Each element is a weighted sum of the same element at this position and the `taps - 1` before
+/// it. It declares a task's state: those earlier rows.
+struct Convolve {
+    std::string weights;  ///< [width, taps], the oldest position first.
+    std::uint32_t width = 0;
+    std::uint32_t taps = 0;
+    bool silu = false;  ///< Whether the sum goes through SiLU.
+};
+
+/// The gated delta rule. It takes a row of queries, keys and values, and then a row b and a row a
+/// with a number for each head of values. It declares a task's state: a matrix S for each of those
+/// heads. With q and k scaled to length 1, a position does this:
+///     S *= exp(rate * softplus(a + bias))
+///     S += k * sigmoid(b) * (v - S'k)'
+///     result = S'q / sqrt(key_width)
+struct DeltaRule {
+    std::string rates;   ///< [value_heads]
+    std::string biases;  ///< [value_heads]
+    std::uint32_t key_heads = 0, key_width = 0;
+    std::uint32_t value_heads = 0, value_width = 0;
+    /// In `transformers`, `rates` has the logarithms of minus the rates, and the value heads of one
+    /// key head are neighbours. llama.cpp's converter stores the rates, and lets key heads take
+    /// turns.
+    bool converted = false;
+};
+
 using Operation = std::variant<Embed, Norm, Linear, Activation, Add, Multiply, Scale, Slice, Rotate,
-                               Attend, Route, Experts>;
+                               Attend, Route, Experts, Convolve, DeltaRule>;
 
 }  // namespace coild::model::op

@@ -61,6 +61,10 @@ void read_embedding_config(Model& model) {
     } else if (model.files.contains("modules.json")) {
         try {
             model.embedding = read_modules(model);
+            if (!model.graph.is_encoder() &&
+                (model.embedding.pooling != "last" || !model.embedding.normalize))
+                model.warnings.emplace_back(
+                    "Embeddings follow modules.json, and are not the last state at length 1.");
         } catch (const std::runtime_error& error) {
             if (model.graph.is_encoder()) throw;
             model.warnings.push_back(

@@ -36,8 +36,8 @@ std::vector<Token> read_boundary_tokens(JsonValue ids, const Architecture& archi
 GenerationConfig read_generation(JsonValue config, JsonValue generation,
                                  const Architecture& architecture, const Model& model) {
     const auto tokens = [&](const char* key) {
-        return read_boundary_tokens(generation[key] ? generation[key] : config[key], architecture,
-                                    model);
+        const JsonValue own = config[key] ? config[key] : config["text_config"][key];
+        return read_boundary_tokens(generation[key] ? generation[key] : own, architecture, model);
     };
     const auto number = [&](const char* key, double min, double max) -> std::optional<double> {
         if (!generation[key]) return std::nullopt;
@@ -48,6 +48,9 @@ GenerationConfig read_generation(JsonValue config, JsonValue generation,
                             .top_p = number("top_p", 0, 1),
                             .min_p = number("min_p", 0, 1),
                             .repetition_penalty = number("repetition_penalty", 1e-6, 1e6)};
+    if (const auto end = model.tokenizer.encode(architecture.turn_end);
+        end.size() == 1 && std::ranges::count(result.end_tokens, end[0]) == 0)
+        result.end_tokens.push_back(end[0]);
     if (const auto start = tokens("bos_token_id"); !start.empty()) result.start_token = start[0];
     if (const JsonValue top_k = generation["top_k"]) {
         result.top_k = top_k.integer(0, std::numeric_limits<std::int32_t>::max());

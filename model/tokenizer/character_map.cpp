@@ -22,6 +22,13 @@ CharacterMap::CharacterMap(JsonValue encoded) {
     trie_.resize(trie_bytes / 4);
     std::memcpy(trie_.data(), &bytes[4], trie_bytes);
     replacements_ = bytes.substr(4 + std::size_t{trie_bytes}, size - 4 - trie_bytes);
+    constexpr std::size_t max_replacement_bytes = 64;
+    std::size_t run = 0;
+    for (const char byte : replacements_) {
+        run = byte == 0 ? 0 : run + 1;
+        if (run > max_replacement_bytes)
+            encoded.refuse("a replacement in it is longer than the limit of 64 bytes");
+    }
 }
 
 std::string CharacterMap::operator()(std::string_view text) const {

@@ -23,8 +23,11 @@ Unigram::Unigram(TokenizerDefinition& definition)
     if (static_cast<std::size_t>(unknown_) >= scores_.size())
         fail("{}: the unknown token is not in the vocabulary.", definition.source);
     unknown_score_ = std::ranges::min(scores_) - unknown_penalty;
-    for (std::size_t entry = 0; entry < vocabulary_.size(); entry++)
+    for (std::size_t entry = 0; entry < vocabulary_.size(); entry++) {
+        if (static_cast<std::size_t>(vocabulary_.id(entry)) >= scores_.size())
+            fail("{}: a token of the vocabulary has no score.", definition.source);
         longest_bytes_ = std::max(longest_bytes_, vocabulary_.text_of(entry).size());
+    }
     if (longest_bytes_ > max_unigram_bytes) {
         fail("{}: a token has {} bytes; the limit is {}.", definition.source,
              with_commas(longest_bytes_), max_unigram_bytes);

@@ -8,6 +8,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include "pipe/compile/compile.h"
+#include "pipe/compile/state_bytes.h"
 #include "pipe/compile/tuning.h"
 #include "pipe/device/device.h"
 
@@ -142,6 +143,31 @@ void choose_encoder_rows(const model::Model& model, const EngineOptions& options
     layout.is_encoder = true;
 }
 
+/// A recurrent state is large. The slots' may take a quarter of the memory that the weights leave,
+/// and the snapshots as much.
+void choose_states(const model::Graph& graph, const Device& device, Layout& layout) {
+    StateBytes all;
+    const auto add = [&](const StateBytes& one) {
+        all = {all.slot + one.slot, all.snapshot + one.snapshot};
+    };
+    for (const auto& filter : graph.all<model::op::Convolve>()) add(state_bytes(filter));
+    for (const auto& rule : graph.all<model::op::DeltaRule>()) add(state_bytes(rule));
+    if (all.slot == 0) return;
+    std::uint64_t left = device.memory_bytes();
+    for (const model::op::Linear& matrix : graph.matrices())
+        left -= std::min(
+            left, model::Matrix{{matrix}}.bytes(*layout.weights.of_tensor.at(matrix.weights)));
+    const std::uint64_t share = left / 4;
+    layout.max_tasks = static_cast<std::uint32_t>(
+        std::clamp<std::uint64_t>(share / all.slot, 1, layout.max_tasks));
+    constexpr std::uint64_t for_a_task = kernels::max_saves + 1;
+    // So that 16 chats can each start a turn without evicting what another's last turn left.
+    constexpr std::uint32_t for_chats = 16 * 2 * kernels::max_saves;
+    const std::uint64_t most = std::max(2 * layout.max_tasks, for_chats);
+    layout.snapshots =
+        static_cast<std::uint32_t>(std::clamp(share / all.snapshot, for_a_task, most));
+}
+
 /// Some tile sizes matter to the host too. They move from `layout.tuning` to members of their own.
 void choose_tiles(Layout& layout, const model::op::Attend& attention, const Device& device) {
     const auto take = [&](const std::string& name, std::uint32_t by_default) {
@@ -206,6 +232,7 @@ Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors
     layout.kv_type = choose_kv_type(options.kv_type, *layout.weights.usual);
     layout.depth = in_range("--depth", options.depth, 64);
     layout.max_tasks = in_range("--max-tasks", options.max_tasks, 1024);
+    choose_states(model.graph, device, layout);
     layout.max_rows = layout.decoding_rows = options.max_rows;
     if (options.max_rows == 0) std::tie(layout.max_rows, layout.decoding_rows) = default_rows;
     in_range("--max-rows", layout.max_rows, most_rows);

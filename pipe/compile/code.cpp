@@ -19,7 +19,8 @@ std::optional<View> Instruction::overwritten() const {
 
 bool Instruction::takes_slices() const {
     return as<Elementwise>() != nullptr || as<Rotate>() != nullptr || as<StoreKv>() != nullptr ||
-           as<Attention>() != nullptr || as<Route>() != nullptr;
+           as<Attention>() != nullptr || as<Route>() != nullptr || as<Convolve>() != nullptr ||
+           as<DeltaRule>() != nullptr;
 }
 
 Instruction& Code::append(Instruction instruction) {

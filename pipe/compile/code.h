@@ -62,6 +62,7 @@ struct Product {
 struct Elementwise {
     std::uint32_t mode = kernels::each_scale;
     float scale = 1;
+    std::uint32_t run = 0;  ///< For `each_alternate_runs`.
 };
 
 /// (rows, angles). It overwrites the rows.
@@ -107,8 +108,17 @@ struct Pool {
 /// logits, and all that they do is end its tasks.
 struct Sample {};
 
+struct Convolve {
+    model::op::Convolve filter;
+};
+
+/// (queries, keys and values; b; a)
+struct DeltaRule {
+    model::op::DeltaRule rule;
+};
+
 using Kind = std::variant<Embed, Angles, Norm, Quantize, Product, Elementwise, Rotate, StoreKv,
-                          Attention, Route, SortPairs, Combine, Pool, Sample>;
+                          Attention, Route, SortPairs, Combine, Pool, Sample, Convolve, DeltaRule>;
 
 struct Instruction;
 

@@ -1,11 +1,13 @@
 // Each instruction's step: which variant of which kernel runs it, and how it is cut into work items
 // for the device's family of kernels. The operands are in the order of the kernel's parameters.
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <stdexcept>
 
 #include "pipe/compile/passes.h"
 #include "pipe/compile/plan_writer.h"
+#include "pipe/compile/state_bytes.h"
 
 namespace coild::pipe::code {
 namespace {
@@ -44,6 +46,7 @@ private:
         const std::size_t pieces = layout_.attention_pieces;
         tiles_ = scratch("tiles", (layout_.max_rows + pieces) * sizeof(Tile));
         split_tiles_ = scratch("split_tiles", pieces * sizeof(Tile));
+        walks_ = scratch("walks", layout_.max_tasks * sizeof(Walk));
         first_final_rows_ =
             out_.add_buffer({"first_final_rows", Role::scratch, layout_.max_tasks * sizeof(int)});
         Step& step = out_.add_step(
@@ -54,7 +57,7 @@ private:
              .context = layout_.context,
              .pieces = layout_.attention_pieces},
             {reads(page::spans), reads(page::states), reads(page::tokens), writes(rows_),
-             writes(tiles_), writes(split_tiles_), writes(first_final_rows_)});
+             writes(tiles_), writes(split_tiles_), writes(walks_), writes(first_final_rows_)});
         step.operands[0].access = Access::write;
     }
 
@@ -94,8 +97,7 @@ private:
 
     void emit(const Norm& norm) {
         const model::op::Norm& tensors = norm.tensors;
-        if (tensors.size != at_->width)
-            throw std::logic_error("No kernel norms single heads, other than before a rotation.");
+        if (tensors.size != at_->width) return emit_head_norm(tensors);
         if (norm.balanced) out_.plan.balance_gain = tensors.gain;
         const Balance balance = balance_if(norm.balanced, Balance::divide);
         const BufferId gain = out_.add_tensor(tensors.gain, at_->width, "", balance);
@@ -106,6 +108,18 @@ private:
         params.scale = tensors.epsilon;
         params.gain_offset = tensors.gain_offset;
         add({kernel_norm}, params, {input(0), reads(gain), reads(bias), result()});
+    }
+
+    void emit_head_norm(const model::op::Norm& norm) {
+        if (norm.centred || norm.size % 16 != 0)
+            throw std::logic_error("No kernel norms such heads, other than before a rotation.");
+        StepParams params = by_rows();
+        params.group = on_cpu() ? 64 : 1;
+        params.columns = at_->width / norm.size;
+        params.scale = norm.epsilon;
+        params.gain_offset = norm.gain_offset;
+        add({kernel_head_norm, nullptr, norm.size}, params,
+            {input(0), reads(out_.add_tensor(norm.gain, norm.size)), result()});
     }
 
     void emit(const Quantize& quantize) {
@@ -156,6 +170,7 @@ private:
         StepParams params = by_rows();
         params.mode = each.mode;
         params.scale = each.scale;
+        params.run = each.run;
         params.second_inputs = stride(second);
         add({kernel_elementwise}, params, {input(0), input(second), result()});
     }
@@ -224,6 +239,46 @@ private:
         out_.add_step(at_->name + "_merge", {kernel_merge_ranges, nullptr, sizes.head_width},
                       params,
                       {reads(rows_), reads(split_tiles_), reads(sinks), reads(partials), result()});
+    }
+
+    void emit(const Convolve& convolve) {
+        const model::op::Convolve& filter = convolve.filter;
+        const BufferId weights =
+            out_.add_tensor(filter.weights, std::size_t{filter.width} * filter.taps);
+        const auto [states, snapshots] = add_states(state_bytes(filter));
+        StepParams params = over(domain_spans);
+        params.columns = (filter.width - 1) / convolve_item_width + 1;
+        params.mode = filter.silu ? convolve_with_silu : convolve_plain;
+        params.taps = filter.taps;
+        add({kernel_convolve}, params,
+            {reads(page::spans), reads(walks_), input(0), reads(weights), updates(states),
+             updates(snapshots), result()});
+    }
+
+    void emit(const DeltaRule& delta) {
+        const model::op::DeltaRule& rule = delta.rule;
+        const BufferId rates = out_.add_tensor(rule.rates, rule.value_heads);
+        const BufferId biases = out_.add_tensor(rule.biases, rule.value_heads);
+        const auto [states, snapshots] = add_states(state_bytes(rule));
+        const BufferId trials =
+            scratch("trial_states", layout_.max_tasks * state_bytes(rule).snapshot);
+        StepParams params = over(domain_spans);
+        params.columns = params.heads = rule.value_heads;
+        params.kv_heads = rule.key_heads;
+        params.key_width = rule.key_width;
+        params.mode = rule.converted ? delta_converted : delta_published;
+        params.scale = static_cast<float>(1 / std::sqrt(rule.key_width));
+        params.second_inputs = stride(1);
+        params.third_inputs = stride(2);
+        add({kernel_delta_rule, nullptr, rule.value_width}, params,
+            {reads(page::spans), reads(walks_), input(0), input(1), input(2), reads(rates),
+             reads(biases), updates(states), updates(snapshots), writes(trials), result()});
+    }
+
+    /// The current instruction's recurrent state for each slot, and its snapshots.
+    std::pair<BufferId, BufferId> add_states(const StateBytes& bytes) {
+        return {scratch(at_->name + ".states", layout_.max_tasks * bytes.slot),
+                scratch(at_->name + ".snapshots", layout_.snapshots * bytes.snapshot)};
     }
 
     void emit(const Route& route) {
@@ -392,7 +447,7 @@ private:
     const Layout& layout_;
     PlanWriter out_;
     const Instruction* at_ = nullptr;
-    BufferId rows_ = 0, tiles_ = 0, split_tiles_ = 0, first_final_rows_ = 0;
+    BufferId rows_ = 0, tiles_ = 0, split_tiles_ = 0, walks_ = 0, first_final_rows_ = 0;
     std::vector<BufferId> buffers_;  // For each of Code::buffers.
     std::map<std::string, BufferId> scratch_;
     std::map<const Instruction*, BufferId> caches_;

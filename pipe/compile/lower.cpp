@@ -73,15 +73,22 @@ private:
 
     View lower(const op::Add& /*add*/) { return add(Elementwise{kernels::each_add}); }
     View lower(const op::Multiply& /*multiply*/) {
-        return add(Elementwise{kernels::each_multiply});
+        return add(Elementwise{input(1).width == node().width ? kernels::each_multiply
+                                                              : kernels::each_times_first});
     }
     View lower(const op::Scale& scale) {
         return add(Elementwise{kernels::each_scale, scale.factor});
     }
 
     View lower(const op::Slice& slice) {
-        return {input(0).source, input(0).first + slice.first, node().width};
+        const View rest{input(0).source, input(0).first + slice.first,
+                        input(0).width - slice.first};
+        if (slice.run == 0) return {rest.source, rest.first, node().width};
+        return add(Elementwise{kernels::each_alternate_runs, 1, slice.run}, {rest}, node().width);
     }
+
+    View lower(const op::Convolve& filter) { return add(Convolve{filter}); }
+    View lower(const op::DeltaRule& rule) { return add(DeltaRule{rule}); }
 
     View lower(const op::Rotate& rotate) {
         return add(Rotate{rotate.head_width()},

@@ -10,11 +10,28 @@
 namespace coild::pipe::code {
 namespace {
 
+bool is_gating(const Instruction& instruction) {
+    const auto* each = instruction.as<Elementwise>();
+    return each != nullptr &&
+           (each->mode == kernels::each_multiply || each->mode == kernels::each_alternate_runs);
+}
+
+/// Whether it is attention, or what stands in for that in a hybrid, perhaps with a norm or a gate.
+bool mixes_positions(const Instruction& instruction) {
+    const auto* norm = instruction.as<Norm>();
+    if (is_gating(instruction) || (norm != nullptr && norm->tensors.size != instruction.width))
+        return std::ranges::any_of(
+            instruction.inputs, [](const View& input) { return mixes_positions(*input.source); });
+    return instruction.as<Attention>() != nullptr || instruction.as<Convolve>() != nullptr ||
+           instruction.as<DeltaRule>() != nullptr;
+}
+
 /// Whether the result goes, perhaps by way of other steps without a matrix, to one of this kind.
 template <typename Kind>
 bool leads_to(const Instruction& instruction) {
     return std::ranges::any_of(instruction.users, [](const Instruction* user) {
-        const bool passes_on = user->as<Rotate>() != nullptr || user->as<StoreKv>() != nullptr;
+        const bool passes_on =
+            user->as<Rotate>() != nullptr || user->as<StoreKv>() != nullptr || is_gating(*user);
         return user->as<Kind>() != nullptr || (passes_on && leads_to<Kind>(*user));
     });
 }
@@ -28,8 +45,9 @@ std::string product_role(const Instruction& instruction) {
     const Instruction& input = unquantized_input(instruction);
     if (instruction.as<Product>()->is_output_head) return "logit";
     if (leads_to<Attention>(instruction)) return "qkv";
+    if (leads_to<Convolve>(instruction) || leads_to<DeltaRule>(instruction)) return "qkv";
     if (leads_to<Route>(instruction)) return "router";
-    if (input.as<Attention>() != nullptr) return "attention_out";
+    if (mixes_positions(input)) return "attention_out";
     const std::string role = input.as<Norm>() != nullptr ? "up" : "down";
     return instruction.as<Product>()->matrix.parts.front().experts != 0 ? "experts_" + role : role;
 }
@@ -40,7 +58,8 @@ std::string role_of(const Instruction& instruction) {
     if (instruction.as<Norm>() != nullptr && instruction.layer) {
         const Instruction& input = *instruction.inputs.front().source;
         const bool is_whole_row = instruction.as<Norm>()->tensors.size == instruction.width;
-        if (is_whole_row && input.as<Product>() != nullptr && !input.overwritten())
+        if (!is_whole_row) return "head_norm";
+        if (input.as<Product>() != nullptr && !input.overwritten())
             return product_role(input) + "_norm";
         const auto attends = [](const Instruction* user) {
             return role_of(*user).starts_with("qkv");
@@ -49,8 +68,9 @@ std::string role_of(const Instruction& instruction) {
                                                                : "feed_forward_norm";
     }
     constexpr std::array<std::string_view, std::variant_size_v<Kind>> by_kind{
-        "embed",    "angles",    "norm",  "",           "",        "elementwise", "rotate",
-        "store_kv", "attention", "route", "sort_pairs", "combine", "pool",        "sample"};
+        "embed",  "angles",   "norm",      "",          "",           "elementwise",
+        "rotate", "store_kv", "attention", "route",     "sort_pairs", "combine",
+        "pool",   "sample",   "convolve",  "delta_rule"};
     return std::string(by_kind.at(instruction.kind.index()));
 }
 

@@ -12,7 +12,9 @@ static_assert(kernels::domain_rows < kernels::domain_final_rows &&
 
 /// The rows that an instruction is needed for, whether or not anything reads its result.
 std::uint32_t own_rows(const Instruction& instruction) {
-    if (instruction.as<StoreKv>() != nullptr) return kernels::domain_rows;
+    if (instruction.as<StoreKv>() != nullptr || instruction.as<Convolve>() != nullptr ||
+        instruction.as<DeltaRule>() != nullptr)
+        return kernels::domain_rows;
     if (instruction.as<Pool>() != nullptr) return kernels::domain_final_rows;
     return kernels::domain_logit_rows;
 }

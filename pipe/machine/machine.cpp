@@ -53,6 +53,11 @@ Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& so
         spdlog::warn("The context is {} tokens, as the model's own {} do not fit the memory.",
                      layout.context, source.model.graph.context);
     }
+    if (layout.max_tasks < options.max_tasks) {
+        spdlog::warn(
+            "At most {} tasks run at once, as the recurrent states of more do not fit the memory.",
+            layout.max_tasks);
+    }
     const std::vector<Recipe> recipes = source.recipes(plan);
     weights = std::make_shared<const Weights>(
         content == Content::blank

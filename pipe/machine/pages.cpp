@@ -58,7 +58,9 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
                     entry * layout_.max_logit_rows + grant.result,
                     entry * layout_.max_tasks + i,
                     cycle,
-                    grant.draft_rows};
+                    grant.draft_rows,
+                    grant.state.restore ? *grant.state.restore + 1 : 0};
+        std::ranges::copy(grant.state.saves, spans[i].saves);
     }
     spans.back() = {};
 
@@ -70,17 +72,19 @@ void Pages::write_task(const Grant& grant) {
     const std::size_t slot = grant.slot;
     if (grant.new_task != nullptr) {
         write_options_page(*grant.new_task, options_.modify(slot, 1)[0]);
-        states_.modify(slot, 1)[0] = {grant.min_position - grant.rows,
-                                      static_cast<std::uint32_t>(grant.tokens.size()),
-                                      kernels::finish_none};
+        const std::uint32_t position = grant.min_position - grant.rows;
+        states_.modify(slot, 1)[0] = {.position = position,
+                                      .length = static_cast<std::uint32_t>(grant.tokens.size()),
+                                      .finish = kernels::finish_none,
+                                      .settled = position};
         copy(tokens_.modify(slot * layout_.context, grant.tokens.size()), grant.tokens);
         if (const auto& automaton = grant.new_task->automaton) {
             copy(automata_.modify(slot * kernels::max_automaton_words, automaton->words.size()),
                  std::span(automaton->words));
         }
     }
-    const auto& [table, known] = grant.state;
-    const std::span<const BlockId> added = table.subspan(known);
+    const std::uint32_t known = grant.state.known_blocks;
+    const std::span<const BlockId> added = grant.state.block_table.subspan(known);
     if (!added.empty())
         copy(tables_.modify(slot * layout_.context_blocks() + known, added.size()), added);
 }

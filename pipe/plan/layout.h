@@ -32,8 +32,9 @@ struct Layout {
     model::WeightFormats weights;
     KvType kv_type = KvType::f32;
     std::uint32_t kv_blocks = 0;
-    bool has_windows = false;  ///< Whether any layer has a sliding window.
-    bool is_encoder = false;   ///< If so, a cycle takes a prompt whole or not at all.
+    std::uint32_t snapshots = 0;  ///< Of the recurrent state, if the model has one.
+    bool has_windows = false;     ///< Whether any layer has a sliding window.
+    bool is_encoder = false;      ///< If so, a cycle takes a prompt whole or not at all.
 
     std::uint32_t depth = 0;
     std::uint32_t max_tasks = 0;

@@ -20,7 +20,8 @@ void check_fit(const Device& device, const Plan& plan) {
     if (plan.bytes() > device.memory_bytes()) {
         throw std::runtime_error(fmt::format(
             "The weights ({} MiB), the KV cache ({} MiB) and the activations ({} MiB) do not fit "
-            "the {} MiB of {}. Lower --kv-memory or --context, or choose smaller --weights.",
+            "the {} MiB of {}. Lower --kv-memory, --context or --max-tasks, or choose smaller "
+            "--weights.",
             weights >> 20, cache >> 20, rest >> 20, device.memory_bytes() >> 20, device.name()));
     }
     for (const Buffer& buffer : plan.buffers) {

@@ -45,10 +45,11 @@ Scheduler::Admission Scheduler::try_admit(Entry& entry) {
         return awaits_prefix ? Admission::awaits_prefix : Admission::no_room;
     }
 
+    if (!entry.task.pooling) state_.expect(slot, length, entry.end_position);
     free_slots_.pop_back();
     entry.phase = Phase::running;
     entry.slot = slot;
-    entry.position = prefix.length;
+    entry.position = entry.settled = prefix.length;
     if (!entry.cached_tokens) {
         entry.cached_tokens = entry.position;
         totals_.cached_tokens += entry.position;
@@ -116,6 +117,7 @@ void Scheduler::leave(Entry& entry) {
 void Scheduler::release_if_unqueued(Entry& entry) {
     if (entry.queued_rows != 0) return;
     leaving_--;
+    if (!entry.ended && !entry.discarded) state_.finish(entry.slot, entry.settled);
     state_.release(entry.slot);
     free_slots_.push_back(entry.slot);
     entry.phase = Phase::waiting;

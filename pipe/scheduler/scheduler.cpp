@@ -210,12 +210,16 @@ void Scheduler::retire(const Batch& batch, const CycleResults& cycle,
             const kernels::ControlPage& page = cycle.control_pages[i];
             totals_.rows += page.drafts;
             totals_.drafts += page.drafts;
-            totals_.accepted_drafts +=
+            const std::uint32_t accepted =
                 page.result_count - std::min(page.result_count, batch[i].logit_rows);
+            totals_.accepted_drafts += accepted;
+            entry.settled = page.position - accepted;
             TaskOutput output =
                 advance(entry, page, cycle.results.subspan(batch[i].result, page.result_count));
             if (entry.task.pooling && output.finish != Finish::none)
                 attach_embedding(cycle, entry.slot, entry.task.pooling->dimensions, output);
+            if (output.finish == Finish::stop || output.finish == Finish::length)
+                state_.finish(entry.slot, entry.settled);
             if (output.finish == Finish::non_finite) state_.distrust(entry.slot);
             entry.ended = output.finish != Finish::none;
             if (entry.ended || !output.results.empty()) outputs.push_back(output);

@@ -75,6 +75,7 @@ private:
         std::uint32_t slot = 0;
         bool on_device = false;           ///< Whether a cycle has written it into that slot.
         std::uint32_t position = 0;       ///< As of the last cycle that came back.
+        std::uint32_t settled = 0;        ///< The same, less the drafts that the cycle accepted.
         std::uint32_t queued_rows = 0;    ///< Granted since then.
         std::uint32_t queued_drafts = 0;  ///< Draft rows granted since then.
         std::uint64_t turn = 0;           ///< When it last got rows.

@@ -42,9 +42,17 @@ void KvBlocks::release(BlockId id) {
 }
 
 PrefixId KvBlocks::publish(BlockId id, BlockKey key) {
-    // If the key is already published, that block holds the same bits and this one stays private.
+    // If the key is already published, that block holds the same bits, and only one of them counts.
     const auto [entry, added] = published_.try_emplace(std::move(key), Hit{id, ++last_prefix_});
-    if (added) blocks_.at(id).entry = entry;
+    const BlockId twin = entry->second.block;
+    if (!added && blocks_[twin].holders == 0) {
+        // Held by nobody, it would be evicted first, and cut off all that is published after it.
+        idle_.erase(blocks_[twin].idle_entry);
+        blocks_[twin].entry.reset();
+        free_.push_back(twin);
+        entry->second.block = id;
+    }
+    if (entry->second.block == id) blocks_.at(id).entry = entry;
     return entry->second.prefix;
 }
 

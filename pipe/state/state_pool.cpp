@@ -8,6 +8,14 @@ namespace {
 
 constexpr std::uint32_t block_tokens = kernels::kv_block_tokens;
 
+// A chat template may write the end of a prompt differently once its turn is over, so the snapshot
+// for the next turn is taken at least this far before the end.
+constexpr std::uint32_t changing_tail_tokens = 8;
+
+std::uint32_t border_before(std::uint32_t position) {
+    return position / block_tokens * block_tokens;
+}
+
 std::uint64_t blocks_for(std::uint64_t positions) {
     return (positions + block_tokens - 1) / block_tokens;
 }
@@ -16,14 +24,17 @@ std::uint64_t blocks_for(std::uint64_t positions) {
 
 BlockKey StatePool::Slot::next_key(std::span<const Token> tokens) const {
     BlockKey key =
-        published_blocks == 0 ? BlockKey{0, {}, scope.salt, scope.version} : BlockKey{prefix};
-    std::ranges::copy(tokens.subspan(std::size_t{published_blocks} * block_tokens, block_tokens),
+        prefixes.empty() ? BlockKey{0, {}, scope.salt, scope.version} : BlockKey{prefixes.back()};
+    std::ranges::copy(tokens.subspan(prefixes.size() * block_tokens, block_tokens),
                       key.tokens.begin());
     return key;
 }
 
 StatePool::StatePool(const StateLimits& limits)
-    : blocks_(limits.kv_blocks), slots_(limits.slots), has_windows_(limits.has_windows) {}
+    : blocks_(limits.kv_blocks),
+      snapshots_(limits.snapshots),
+      slots_(limits.slots),
+      has_windows_(limits.has_windows) {}
 
 bool StatePool::can_hold(std::uint64_t positions) const {
     return blocks_for(positions) <= blocks_.count();
@@ -32,14 +43,45 @@ bool StatePool::can_hold(std::uint64_t positions) const {
 SharedPrefix StatePool::share(std::uint32_t slot, CacheScope scope, std::span<const Token> tokens) {
     Slot& held = slots_.at(slot);
     held.scope = std::move(scope);
-    while (held.published_blocks < tokens.size() / block_tokens) {
+    bool wants_more = false;
+    while (!wants_more && held.prefixes.size() < tokens.size() / block_tokens) {
         const auto hit = blocks_.share(held.next_key(tokens));
-        if (!hit) return {published(slot), published(slot) + block_tokens};
+        wants_more = !hit;
+        if (!hit) continue;
         held.blocks.push_back(hit->block);
-        held.prefix = hit->prefix;
-        held.published_blocks++;
+        held.prefixes.push_back(hit->prefix);
     }
-    return {published(slot), std::nullopt};
+    held.branch = published(slot);
+    if (!snapshots_.empty()) go_back_to_a_snapshot(held);
+    // Another task may be about to take the snapshot that is missing at the branch.
+    if (published(slot) < held.branch &&
+        held.branch + block_tokens + changing_tail_tokens <= tokens.size())
+        return {published(slot), held.branch};
+    if (!wants_more) return {published(slot), std::nullopt};
+    return {published(slot), held.branch + block_tokens};
+}
+
+void StatePool::go_back_to_a_snapshot(Slot& held) {
+    for (; !held.blocks.empty() && !snapshots_.has(held.prefixes.back()); held.blocks.pop_back()) {
+        blocks_.release(held.blocks.back());
+        held.prefixes.pop_back();
+    }
+    if (!held.blocks.empty()) held.restored = snapshots_.share(held.prefixes.back());
+}
+
+// The snapshots are for the next turn if it rewrites this one's reply, for other prompts that
+// branch off where this one did, and for the next turn if it keeps the reply.
+void StatePool::expect(std::uint32_t slot, std::uint32_t length, std::uint32_t most) {
+    Slot& held = slots_.at(slot);
+    const std::uint32_t end = border_before(length - std::min(length, changing_tail_tokens));
+    const std::uint32_t branch = held.branch < end ? held.branch : 0;
+    const std::pair<std::uint32_t, std::uint32_t> ranges[]{
+        {end, end}, {branch, branch}, {std::max(end, published(slot)) + block_tokens, UINT32_MAX}};
+    for (std::size_t i = 0; i < held.saves.size(); i++) {
+        const auto [first, last] = ranges[i];
+        if (first <= published(slot) || first > most) continue;
+        if (const auto snapshot = snapshots_.allocate()) held.saves[i] = {*snapshot, first, last};
+    }
 }
 
 bool StatePool::admit(std::uint32_t slot, std::uint32_t positions, std::size_t running) {
@@ -64,13 +106,38 @@ bool StatePool::has_room_for_drafts(std::size_t running) const {
 StateChanges StatePool::take_changes(std::uint32_t slot) {
     Slot& held = slots_.at(slot);
     const auto count = static_cast<std::uint32_t>(held.blocks.size());
-    return {held.blocks, std::exchange(held.known_blocks, count)};
+    const std::uint32_t known = std::exchange(held.known_blocks, count);
+    return {held.blocks, known, known == 0 ? held.restored : std::nullopt, held.saves};
 }
 
 void StatePool::publish(std::uint32_t slot, std::span<const Token> tokens) {
     Slot& held = slots_.at(slot);
-    for (; held.published_blocks < tokens.size() / block_tokens; held.published_blocks++)
-        held.prefix = blocks_.publish(held.blocks.at(held.published_blocks), held.next_key(tokens));
+    while (held.prefixes.size() < tokens.size() / block_tokens)
+        held.prefixes.push_back(
+            blocks_.publish(held.blocks.at(held.prefixes.size()), held.next_key(tokens)));
+    if (const auto read = std::exchange(held.restored, std::nullopt)) snapshots_.release(*read);
+    for (kernels::Save& save : held.saves)
+        if (save.last <= tokens.size()) end_save(held, save, save.last);
+}
+
+void StatePool::finish(std::uint32_t slot, std::uint32_t settled) {
+    Slot& held = slots_.at(slot);
+    for (kernels::Save& save : held.saves) end_save(held, save, border_before(settled));
+}
+
+/// Publishes the snapshot if it has the state at `position`, and gives it up in any case.
+void StatePool::end_save(Slot& held, kernels::Save& save, std::uint32_t position) {
+    if (save.last == 0) return;
+    const std::size_t blocks = position / block_tokens;
+    const bool holds =
+        position >= save.first && position <= save.last && blocks <= held.prefixes.size();
+    snapshots_.release(save.snapshot, holds ? held.prefixes[blocks - 1] : 0);
+    save = {};
+}
+
+void StatePool::clear_cache() {
+    blocks_.clear_cache();
+    snapshots_.clear_cache();
 }
 
 void StatePool::distrust(std::uint32_t slot) {
@@ -79,15 +146,17 @@ void StatePool::distrust(std::uint32_t slot) {
 }
 
 std::uint32_t StatePool::published(std::uint32_t slot) const {
-    return slots_.at(slot).published_blocks * block_tokens;
+    return static_cast<std::uint32_t>(slots_.at(slot).prefixes.size()) * block_tokens;
 }
 
 void StatePool::release(std::uint32_t slot) {
     Slot& held = slots_.at(slot);
     // The last block goes first, so that the cache evicts the end of a prefix before its start.
     for (; !held.blocks.empty(); held.blocks.pop_back()) blocks_.release(held.blocks.back());
-    held.known_blocks = held.published_blocks = 0;
-    held.prefix = 0;
+    held.known_blocks = 0;
+    held.prefixes.clear();
+    if (const auto unread = std::exchange(held.restored, std::nullopt)) snapshots_.release(*unread);
+    for (kernels::Save& save : held.saves) end_save(held, save, 0);
 }
 
 void StatePool::report(PipelineStats& stats) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include "pipe/api/stats.h"
 #include "pipe/api/task.h"
 #include "pipe/state/kv_blocks.h"
+#include "pipe/state/snapshots.h"
 
 namespace coild::pipe {
 
@@ -16,6 +18,7 @@ struct StateLimits {
     std::uint32_t slots = 0;
     std::uint32_t kv_blocks = 0;
     bool has_windows = false;
+    std::uint32_t snapshots = 0;  ///< 0 unless the model has a recurrent state.
 };
 
 /// State is shared only between tasks whose scopes are equal.
@@ -34,12 +37,15 @@ struct SharedPrefix {
 /// What the device must be told about a slot's state before it runs the slot's next rows.
 struct StateChanges {
     std::span<const BlockId> block_table;
-    std::uint32_t known_blocks = 0;  ///< The device already has this many entries of the table.
+    std::uint32_t known_blocks = 0;     ///< The device already has this many entries of the table.
+    std::optional<SnapshotId> restore;  ///< Where the recurrent state starts from.
+    std::array<kernels::Save, kernels::max_saves> saves{};
 };
 
 /// Owns the state that a model keeps for the task in each slot, and the prefix cache through which
 /// tasks share it. Its callers speak only of slots, tokens and positions; that the state is keys
-/// and values in blocks is this class's own affair. It does no I/O and knows no device.
+/// and values in blocks, and perhaps a recurrent state too, is this class's own affair. It does no
+/// I/O and knows no device.
 ///
 /// A task calls share() and admit(), then reserve(), take_changes() and publish() as it advances,
 /// and release() when no queued cycle names its slot any more.
@@ -57,6 +63,10 @@ public:
     /// grow. Otherwise the new task would be preempted at once.
     bool admit(std::uint32_t slot, std::uint32_t positions, std::size_t running);
 
+    /// Says that an admitted task has `length` tokens, may reach `most` positions, and will publish
+    /// them. What is needed to start from them is then kept as it runs.
+    void expect(std::uint32_t slot, std::uint32_t length, std::uint32_t most);
+
     /// Makes room for the slot's first `positions`. If there is too little, the slot keeps what it
     /// could get and this returns false.
     bool reserve(std::uint32_t slot, std::uint32_t positions);
@@ -72,6 +82,10 @@ public:
     /// logit, unless a sliding window has left it behind.
     void publish(std::uint32_t slot, std::span<const Token> tokens);
 
+    /// Call it before release() if the results of all the task's cycles have come back. `settled`
+    /// is its position less the drafts that the last of them accepted.
+    void finish(std::uint32_t slot, std::uint32_t settled);
+
     /// Call it when the slot's task has met a NaN. If that may have come from the prefix cache, the
     /// slot's prefix leaves the cache, so that no other task fails for it.
     void distrust(std::uint32_t slot);
@@ -83,7 +97,7 @@ public:
     void release(std::uint32_t slot);
 
     /// Empties the prefix cache. Slots keep what they hold.
-    void clear_cache() { blocks_.clear_cache(); }
+    void clear_cache();
 
     /// Fills in the figures on the use of memory.
     void report(PipelineStats& stats) const;
@@ -92,15 +106,22 @@ private:
     struct Slot {
         CacheScope scope;
         std::vector<BlockId> blocks;
-        std::uint32_t known_blocks = 0;      ///< How many of them the device has been told of.
-        std::uint32_t published_blocks = 0;  ///< How many of them make up `prefix`.
-        PrefixId prefix = 0;
+        std::uint32_t known_blocks = 0;  ///< How many of them the device has been told of.
+        std::vector<PrefixId> prefixes;  ///< The one that ends with each published block.
+
+        std::uint32_t branch = 0;            ///< Up to here, the cache had blocks but no snapshot.
+        std::optional<SnapshotId> restored;  ///< Held until the device is known to have read it.
+        std::array<kernels::Save, kernels::max_saves> saves{};
 
         /// The key of the first block that is not published.
         BlockKey next_key(std::span<const Token> tokens) const;
     };
 
+    void go_back_to_a_snapshot(Slot& held);
+    void end_save(Slot& held, kernels::Save& save, std::uint32_t position);
+
     KvBlocks blocks_;
+    Snapshots snapshots_;
     std::vector<Slot> slots_;
     bool has_windows_;
 };

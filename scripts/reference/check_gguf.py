@@ -32,10 +32,11 @@ from tests.reference.tiny_families import write_family
 
 VOCABULARIES = {
     **dict.fromkeys(["llama", "phi3", "phi4-mini"], "Llama 2"),
-    **dict.fromkeys(["llama3", "smollm3"], "Llama 3"),
+    **dict.fromkeys(["llama3", "smollm3", "lfm2"], "Llama 3"),
     **dict.fromkeys(
         ["qwen2", "qwen3", "qwen3-yarn", "qwen3-moe", "gpt-oss", "gpt-oss-mxfp4"], "Qwen2"
     ),
+    **dict.fromkeys(["qwen3.5", "qwen3.5-moe"], "Qwen2"),
     "gemma3": "Llama 2 in Gemma's pipeline",
 }
 # The K types need rows of 256.
@@ -69,8 +70,8 @@ def random_model(family: str, folder: Path) -> Path:
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     start = next(iter(tokenizer.encode("").ids), None)
     size = tokenizer.get_vocab_size()
-    # These two have settings that go with their heads' width.
-    shape = {} if family in ("phi4-mini", "gemma3") else SHAPE
+    # These have settings that go with their heads' width.
+    shape = {} if family in ("phi4-mini", "gemma3", "lfm2") or "3.5" in family else SHAPE
     return write_family(
         family, folder, "", vocab_size=size, bos_token_id=start, eos_token_id=2, **shape
     )
@@ -129,7 +130,9 @@ def main() -> None:
             folder = random_model(name, Path(scratch, name)) if name in VOCABULARIES else Path(name)
             whole = Path(scratch, "F32.gguf")
             converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
-            run(sys.executable, converter, folder, "--outtype", "f32", "--outfile", whole)
+            # The random Qwen3.5 has no layers for drafts, which the converter otherwise looks for.
+            drafts = ["--no-mtp"] if name.startswith("qwen3.5") else []
+            run(sys.executable, converter, folder, "--outtype", "f32", "--outfile", whole, *drafts)
             for kind in options.types:
                 file = whole.with_stem(kind)
                 if file != whole:

@@ -70,6 +70,10 @@ void take_request(Request request) {
         take_tools(request);
         for (const TextOrTokens& prompt : request.prompts)
             check_task(builder.build(request, tokens_of(request, prompt), 0));
+    } else if constexpr (std::is_same_v<Request, RerankRequest>) {
+        const std::vector<Token> query = fuzz_model().tokenizer.encode(request.query);
+        for (const TextOrTokens& document : request.prompts)
+            check_task(builder.build(request, query, tokens_of(request, document)));
     } else if constexpr (std::is_base_of_v<PromptRequest, Request>) {
         for (const TextOrTokens& prompt : request.prompts)
             check_task(builder.build(request, tokens_of(request, prompt)));
@@ -137,7 +141,9 @@ void fuzz_http(std::string_view input) {
     if (request.path == "/v1/completions") {
         take_request(body_of(request, openai::completions_fields).request);
     } else if (request.path == "/v1/embeddings") {
-        take_request(body_of(request, openai::embeddings_fields).request);
+        take_request(body_of(request, openai::embeddings_fields));
+    } else if (request.path == "/v1/rerank") {
+        take_request(body_of(request, openai::rerank_fields));
     } else if (request.path == "/tokenize") {
         take_request(body_of(request, openai::tokenize_fields));
     } else if (request.path == "/detokenize") {

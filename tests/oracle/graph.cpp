@@ -90,7 +90,7 @@ struct Interpreter {
     Rows operator()(const op::Multiply& /*multiply*/) const {
         return each_row([&](std::size_t r) {
             Vector out = in(0, r);
-            for (std::size_t i = 0; i < out.size(); i++) out[i] *= in(1, r)[i];
+            for (std::size_t i = 0; i < out.size(); i++) out[i] *= in(1, r)[i % in(1, r).size()];
             return out;
         });
     }
@@ -100,7 +100,54 @@ struct Interpreter {
     }
 
     Rows operator()(const op::Slice& part) const {
-        return each_row([&](std::size_t r) { return slice(in(0, r), part.first, node.width); });
+        const std::size_t run = part.run != 0 ? part.run : node.width;
+        return each_row([&](std::size_t r) {
+            Vector out(node.width);
+            for (std::size_t i = 0; i < out.size(); i++)
+                out[i] = in(0, r)[part.first + i / run * run + i];
+            return out;
+        });
+    }
+
+    Rows operator()(const op::Convolve& filter) const {
+        const Vector weights =
+            read_row(model.checkpoint, filter.weights, 0, std::size_t{filter.width} * filter.taps);
+        return each_row([&](std::size_t r) {
+            Vector out(filter.width);
+            for (std::size_t i = 0; i < out.size(); i++) {
+                for (std::size_t age = 0; age < filter.taps && age <= r; age++)
+                    out[i] += weights[(i + 1) * filter.taps - 1 - age] * in(0, r - age)[i];
+            }
+            return filter.silu ? gate(out, Vector(out.size(), 1)) : out;
+        });
+    }
+
+    Rows operator()(const op::DeltaRule& rule) const {
+        const Vector rates = read_row(model.checkpoint, rule.rates, 0, rule.value_heads);
+        const Vector biases = read_row(model.checkpoint, rule.biases, 0, rule.value_heads);
+        std::vector<Rows> states(rule.value_heads, Rows(rule.value_width, Vector(rule.key_width)));
+        const std::size_t keys = std::size_t{rule.key_heads} * rule.key_width;
+        return each_row([&](std::size_t r) {
+            const auto unit = [&](std::size_t first) {
+                const Vector head = slice(in(0, r), first, rule.key_width);
+                return scaled(head, 1 / std::sqrt(multiply({head}, head)[0] + 1e-6));
+            };
+            Vector out;
+            for (std::size_t h = 0; h < rule.value_heads; h++) {
+                const std::size_t own =
+                    rule.converted ? h % rule.key_heads : h * rule.key_heads / rule.value_heads;
+                const Vector q = unit(own * rule.key_width), k = unit(keys + own * rule.key_width);
+                const double rate = rule.converted ? rates[h] : -std::exp(rates[h]);
+                const double decay = std::pow(1 + std::exp(in(2, r)[h] + biases[h]), rate);
+                for (Vector& column : states[h]) {
+                    column = scaled(column, decay);
+                    const double error = in(0, r)[2 * keys + out.size()] - multiply({column}, k)[0];
+                    column = add(column, scaled(k, error / (1 + std::exp(-in(1, r)[h]))));
+                    out.push_back(multiply({column}, q)[0] / std::sqrt(rule.key_width));
+                }
+            }
+            return out;
+        });
     }
 
     Rows operator()(const op::Rotate& rotate) const {

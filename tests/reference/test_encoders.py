@@ -132,7 +132,8 @@ def test_what_a_model_cannot_do_is_refused(encoder, serve, client):
         (scorer, "rerank", ranking | {"documents": [[1]]}, "a list of strings"),
     ]:
         assert words in target.error(op, **fields)["message"]
-    assert embedder.ask("embed", prompt=TOO_LONG, truncate=True)["usage"]["prompt_tokens"] == 402
+    for text in (TOO_LONG, "a é " * 10**5):
+        assert embedder.ask("embed", prompt=text, truncate=True)["usage"]["prompt_tokens"] == 402
 
 
 @pytest.mark.parametrize(

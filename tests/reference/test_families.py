@@ -60,7 +60,9 @@ def test_longrope_takes_its_short_factors_in_a_short_context(reference, serve, t
     check_scores(serve("--model", folder, "--context", "128").connect(), "phi4-mini, short")
 
 
-@pytest.mark.parametrize(("family", "wrapper"), [("gemma3", "gemma3"), ("mistral", "mistral3")])
+@pytest.mark.parametrize(
+    ("family", "wrapper"), [("gemma3", "gemma3"), ("mistral", "mistral3"), ("qwen3.5", "qwen3_5")]
+)
 def test_a_model_with_a_vision_tower_serves_its_text_model(
     family, wrapper, reference, serve, tmp_path
 ):

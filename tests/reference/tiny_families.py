@@ -90,7 +90,50 @@ GPT_OSS = {
         "truncate": False,
     },
 }
+QWEN3_5 = {
+    "model_type": "qwen3_5_text",
+    "num_hidden_layers": 4,
+    "layer_types": ["linear_attention"] * 3 + ["full_attention"],
+    "linear_conv_kernel_dim": 4,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 16,
+    "linear_value_head_dim": 48,
+    "rope_parameters": {
+        "rope_type": "default",
+        "rope_theta": 1e4,
+        "partial_rotary_factor": 0.5,
+        "mrope_section": [2, 1, 1],
+        "mrope_interleaved": True,
+    },
+}
+LFM2_NAMES = {
+    "input_layernorm": "operator_norm",
+    "post_attention_layernorm": "ffn_norm",
+    "q_norm": "q_layernorm",
+    "k_norm": "k_layernorm",
+    "o_proj": "out_proj",
+    "mlp.gate_proj": "feed_forward.w1",
+    "mlp.up_proj": "feed_forward.w3",
+    "mlp.down_proj": "feed_forward.w2",
+}
+LFM2 = {
+    "model_type": "lfm2",
+    "num_hidden_layers": 3,
+    "head_dim": None,
+    "layer_types": ["conv", "full_attention", "conv"],
+    "conv_L_cache": 3,
+    "block_ff_dim": 110,
+    "block_multiple_of": 16,
+    "block_auto_adjust_ff_dim": True,
+    "block_ffn_dim_multiplier": 1.0,
+    "norm_eps": 1e-5,
+    "rope_theta": 1e6,
+    "tie_word_embeddings": True,
+}
 CLASSES = {
+    "qwen3_5_text": "Qwen3_5",
+    "qwen3_5_moe_text": "Qwen3_5Moe",
     "gpt_oss": "GptOss",
     "granitemoe": "GraniteMoe",
     "qwen3_moe": "Qwen3Moe",
@@ -151,6 +194,16 @@ FAMILIES: dict[str, dict[str, Any]] = {
     "gpt-oss": GPT_OSS,
     "gpt-oss-clamped": GPT_OSS | {"swiglu_limit": 1.25},
     "gpt-oss-mxfp4": GPT_OSS | {"quantization_config": {"quant_method": "mxfp4"}},
+    "qwen3.5": QWEN3_5,
+    "qwen3.5-moe": QWEN3_5
+    | {
+        "model_type": "qwen3_5_moe_text",
+        "num_experts": 5,
+        "num_experts_per_tok": 2,
+        "moe_intermediate_size": 44,
+        "shared_expert_intermediate_size": 36,
+    },
+    "lfm2": LFM2,
     "granite": GRANITE,
     "granite-tied": GRANITE | {"tie_word_embeddings": True},
     "granitemoe": GRANITE_MOE,
@@ -203,6 +256,14 @@ def feed_forward_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
     width, inner = config["hidden_size"], config["intermediate_size"]
     if config["model_type"] == "gpt_oss":
         return gpt_oss_shapes(config)
+    if shared := config.get("shared_expert_intermediate_size"):
+        experts, inner = config["num_experts"], config["moe_intermediate_size"]
+        return gated_shapes("mlp.shared_expert", width, shared) | {
+            "mlp.shared_expert_gate.weight": (1, width),
+            "mlp.gate.weight": (experts, width),
+            "mlp.experts.gate_up_proj": (experts, 2 * inner, width),
+            "mlp.experts.down_proj": (experts, width, inner),
+        }
     if experts := config.get("num_local_experts"):
         return {
             "block_sparse_moe.input_linear.weight": (experts, 2 * inner, width),
@@ -220,6 +281,46 @@ def feed_forward_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
             "mlp.down_proj.weight": (width, inner),
         }
     return gated_shapes("mlp", width, inner)
+
+
+def hybrid_layer(
+    config: dict[str, Any], kind: str, usual: dict[str, tuple[int, ...]]
+) -> dict[str, tuple[int, ...]]:
+    """A layer of LFM2 or Qwen3.5, from the shapes of a usual one."""
+    width, head = config["hidden_size"], head_width(config)
+    layer = {
+        n: shape for n, shape in usual.items() if kind == "full_attention" or "self_attn" not in n
+    }
+    if kind == "full_attention":
+        layer |= {f"self_attn.{part}_norm.weight": (head,) for part in "qk"}
+    if config["model_type"] == "lfm2":
+        if kind == "conv":
+            layer["conv.in_proj.weight"], layer["conv.out_proj.weight"] = (
+                (3 * width, width),
+                (width, width),
+            )
+            layer["conv.conv.weight"] = (width, 1, config["conv_L_cache"])
+        for old, new in LFM2_NAMES.items():
+            layer = {name.replace(old, new): shape for name, shape in layer.items()}
+    elif kind == "full_attention":
+        layer["self_attn.q_proj.weight"] = (2 * config["num_attention_heads"] * head, width)
+    else:
+        heads, value_head = config["linear_num_value_heads"], config["linear_value_head_dim"]
+        mixed = (
+            2 * config["linear_num_key_heads"] * config["linear_key_head_dim"] + heads * value_head
+        )
+        for name, outputs in [
+            ("qkv", mixed),
+            ("z", heads * value_head),
+            ("b", heads),
+            ("a", heads),
+        ]:
+            layer[f"linear_attn.in_proj_{name}.weight"] = (outputs, width)
+        layer["linear_attn.conv1d.weight"] = (mixed, 1, config["linear_conv_kernel_dim"])
+        layer["linear_attn.A_log"] = layer["linear_attn.dt_bias"] = (heads,)
+        layer["linear_attn.norm.weight"] = (value_head,)
+        layer["linear_attn.out_proj.weight"] = (width, heads * value_head)
+    return layer
 
 
 def tensor_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
@@ -245,12 +346,17 @@ def tensor_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
             layer[f"self_attn.{part}_proj.bias"] = (outputs,)
         if config["model_type"] in ("qwen3", "qwen3_moe", "gemma3_text") and part != "v":
             layer[f"self_attn.{part}_norm.weight"] = (head,)
+    is_hybrid = config["model_type"].startswith(("lfm2", "qwen3_5"))
     shapes = {
         f"model.layers.{index}.{name}": shape
         for index in range(config["num_hidden_layers"])
-        for name, shape in layer.items()
+        for name, shape in (
+            hybrid_layer(config, config["layer_types"][index], layer) if is_hybrid else layer
+        ).items()
     }
-    shapes["model.norm.weight"] = (width,)
+    shapes[
+        "model.embedding_norm.weight" if config["model_type"] == "lfm2" else "model.norm.weight"
+    ] = (width,)
     shapes["model.embed_tokens.weight"] = (config["vocab_size"], width)
     if not config.get("tie_word_embeddings"):
         shapes["lm_head.weight"] = (config["vocab_size"], width)
@@ -261,13 +367,17 @@ def random_tensors(config: dict[str, Any]) -> dict[str, NDArray[Any]]:
     # NumPy promises that this generator, unlike its newer ones, never changes its numbers.
     random = np.random.RandomState(1)
     tensors: dict[str, NDArray[Any]] = {}
-    usual_gain = 0 if config["model_type"] == "gemma3_text" else 1
+    usual_gain = 0 if config["model_type"].startswith(("gemma3", "qwen3_5")) else 1
     for name, shape in tensor_shapes(config).items():
         if name.endswith(("_blocks", "_scales")):
             low, high = (0, 256) if name.endswith("_blocks") else (121, 124)
             tensors[name] = random.randint(low, high, shape).astype("u1")
             continue
         mean, deviation = (usual_gain, 0.2) if "norm" in name else (0, 1.5 / shape[-1] ** 0.5)
+        if name.endswith(("A_log", "linear_attn.norm.weight")):
+            mean = (
+                -3 if name.endswith("A_log") else 1
+            )  # A slow decay gives the state a long memory.
         tensors[name] = random.normal(mean, deviation, shape).astype("<f4")
     return tensors
 

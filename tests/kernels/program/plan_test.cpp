@@ -34,7 +34,7 @@ void require_same_runs(Rig& usual, const Setup& other_setup) {
 TEST_CASE("The plan gives the oracle's log-probabilities for prompts and new tokens") {
     const std::string family = EACH_FAMILY;
     const std::string format = GENERATE("f32", "f16", "bf16", "q8", "q4", "mixed", "experts-f32",
-                                        "windows-f32", "windows-mixed", "sinks");
+                                        "windows-f32", "windows-mixed", "sinks", "hybrid");
     CAPTURE(family, format);
     Rig& rig = Rig::shared(family, format);
     const std::vector<pipe::Task> tasks = mixed_tasks(rig);
@@ -113,7 +113,7 @@ TEST_CASE("The GPU kernels give a task the same bits alone as among others") {
 TEST_CASE("The CPU kernels and the GPU kernels give the same bits") {
     const std::string format =
         GENERATE("f32", "f16", "bf16", "q8", "q4", "mixed", "experts-f32", "experts-q8",
-                 "experts-q4_k", "windows-f32", "windows-mixed", "sinks");
+                 "experts-q4_k", "windows-f32", "windows-mixed", "sinks", "hybrid");
     CAPTURE(format);
     require_same_runs(Rig::shared("cpu", format), Rig::shared("gpu", format));
 }

@@ -77,9 +77,9 @@ Setup with_windows(Setup setup) {
 
 Setup setup_for(const std::string& kernels, const std::string& weights) {
     if (weights == "mixed") return mixed_setup(kernels);
-    if (weights == "sinks") {
+    if (weights == "sinks" || weights == "hybrid") {
         Setup setup = setup_for(kernels, "experts-f32");
-        setup.model.architecture = "gpt_oss";
+        setup.model.architecture = weights == "sinks" ? "gpt_oss" : "qwen3_5_text";
         return setup;
     }
     if (weights.starts_with("windows-"))

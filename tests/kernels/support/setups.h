@@ -21,7 +21,7 @@ struct Setup {
 /// The setup for a family of kernels ("cpu" or "gpu") and a weight format. With "experts-" in
 /// front of the format, the model is a mixture of experts, and with "windows-" its layers have
 /// sliding windows. "mixed" is a model that comes in all the quantised formats that GGUF files
-/// have, with a KV cache of bytes. "sinks" is a gpt-oss.
+/// have, with a KV cache of bytes. "sinks" is a gpt-oss, and "hybrid" a Qwen3.5.
 Setup setup_for(const std::string& kernels, const std::string& weights);
 
 /// The model's folder is gone on return; the model holds its weights' file open.

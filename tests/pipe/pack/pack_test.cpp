@@ -127,8 +127,8 @@ TEST_CASE("A pack gives back the values that it holds exactly, and refuses the o
         if (size < 6) continue;
         std::vector<float> actual(size - 5), expected(size - 5);
         if (weights.empty() || shape.size() == 1 || name.ends_with(".bias") ||
-            name.find("router") != std::string::npos || name.ends_with("mlp.gate.weight") ||
-            name == opened.model.graph.embedding().positions) {
+            name.ends_with("conv1d.weight") || name.find("router") != std::string::npos ||
+            name.ends_with("mlp.gate.weight") || name == opened.model.graph.embedding().positions) {
             opened.model.checkpoint.read(name, 3, actual);
             packed.source.model.checkpoint.read(name, 3, expected);
             CHECK((actual == expected));

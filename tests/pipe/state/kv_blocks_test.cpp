@@ -40,6 +40,9 @@ TEST_CASE("Blocks are held, shared and evicted as plain lists say they should be
                 published.erase(id);
                 shares.push_back(id);
                 blocks.publish(id, key);
+                const auto twin = holding(content);
+                if (twin != published.end() && std::erase(idle, twin->first) != 0)
+                    published.erase(twin);
                 if (holding(content) == published.end()) published[id] = content;
             } else if (action < 18) {
                 const auto hit = blocks.share(key);
