@@ -157,7 +157,7 @@ struct GptOssTensors final : TensorSource {
 
 }  // namespace
 
-NamedTensors with_gpt_oss_stacks(NamedTensors tensors, const FindBytes& find_bytes) {
+NamedTensors with_gpt_oss_stacks(const NamedTensors& tensors, const FindBytes& find_bytes) {
     const Checkpoint& stored = tensors.checkpoint;
     const auto source = std::make_shared<GptOssTensors>(stored);
     std::set<std::string> names = tensors.names;

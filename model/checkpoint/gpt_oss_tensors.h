@@ -16,6 +16,6 @@ using FindBytes = std::function<ByteTensor(const std::string& name)>;
 /// gpt-oss's safetensors have a form of their own. An expert's gate and up rows alternate, and its
 /// matrices are either transposed floats or MXFP4 in two tensors, `_blocks` and `_scales`. This
 /// gives them the names and the order of other families' stacks, with a `.bias` for each `.weight`.
-NamedTensors with_gpt_oss_stacks(NamedTensors tensors, const FindBytes& find_bytes);
+NamedTensors with_gpt_oss_stacks(const NamedTensors& tensors, const FindBytes& find_bytes);
 
 }  // namespace coild::model

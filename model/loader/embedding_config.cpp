@@ -1,7 +1,7 @@
 #include "model/loader/embedding_config.h"
 
 #include "model/architectures/options.h"
-#include "model/io/error.h"
+#include "model/io/json_file.h"
 
 namespace coild::model {
 namespace {
@@ -29,10 +29,11 @@ std::string read_pooling(JsonValue config) {
     return pooling;
 }
 
-EmbeddingConfig read_modules(const Model& model) {
-    const auto parse = [&](const char* name) {
-        return parse_model_file(model.origin, model.files, name);
-    };
+}  // namespace
+
+EmbeddingConfig read_embedding_config(const std::string& origin, const ModelFiles& files,
+                                      const Tokenizer& tokenizer) {
+    const auto parse = [&](const char* name) { return parse_model_file(origin, files, name); };
     EmbeddingConfig config{.normalize = false};
     const JsonFile modules = parse("modules.json");
     for (const JsonValue& module : modules.root().items()) {
@@ -46,35 +47,9 @@ EmbeddingConfig read_modules(const Model& model) {
                    text = parse("sentence_bert_config.json");
     config.pooling = read_pooling(pooling.root());
     config.context = read_length(text["max_seq_length"], 0, most::context);
-    if (text["do_lower_case"].flag(false) &&
-        model.tokenizer.encode("A") != model.tokenizer.encode("a"))
+    if (text["do_lower_case"].flag(false) && tokenizer.encode("A") != tokenizer.encode("a"))
         text["do_lower_case"].refuse("coild leaves that to tokenizer.json, which does not do it");
     return config;
-}
-
-}  // namespace
-
-void read_embedding_config(Model& model) {
-    if (model.graph.result == Graph::Result::score) {
-        if (!model.tokenizer.takes_pairs())
-            fail("{}: the tokenizer does not say how to join a pair of texts.", model.origin);
-    } else if (model.files.contains("modules.json")) {
-        try {
-            model.embedding = read_modules(model);
-            if (!model.graph.is_encoder() &&
-                (model.embedding.pooling != "last" || !model.embedding.normalize))
-                model.warnings.emplace_back(
-                    "Embeddings follow modules.json, and are not the last state at length 1.");
-        } catch (const std::runtime_error& error) {
-            if (model.graph.is_encoder()) throw;
-            model.warnings.push_back(
-                fmt::format("Embeddings differ from the model's own. {}", error.what()));
-        }
-    } else if (model.graph.is_encoder()) {
-        model.embedding.pooling = "mean";
-        model.warnings.emplace_back(
-            "The model has no modules.json, so its embeddings are means of length 1.");
-    }
 }
 
 }  // namespace coild::model

@@ -1,11 +1,23 @@
 #pragma once
 
-#include "model/loader/model.h"
+#include <cstdint>
+#include <string>
+
+#include "model/checkpoint/model_files.h"
+#include "model/tokenizer/tokenizer.h"
 
 namespace coild::model {
 
-/// Sets `model.embedding` from the files of sentence-transformers. What coild does not implement
-/// is an error in an encoder, and a warning in a decoder, which has other uses.
-void read_embedding_config(Model& model);
+/// How the model's own embeddings are made of its final hidden states.
+struct EmbeddingConfig {
+    std::string pooling = "last";  ///< Or "mean" or "cls".
+    bool normalize = true;
+    std::uint32_t context = 0;  ///< Unless 0, an encoder's default context.
+};
+
+/// Reads modules.json and the other files of sentence-transformers. Throws std::runtime_error for
+/// what coild does not implement.
+EmbeddingConfig read_embedding_config(const std::string& origin, const ModelFiles& files,
+                                      const Tokenizer& tokenizer);
 
 }  // namespace coild::model

@@ -7,7 +7,6 @@
 #include "model/gguf/gguf_model.h"
 #include "model/io/error.h"
 #include "model/io/json_file.h"
-#include "model/loader/embedding_config.h"
 
 namespace coild::model {
 namespace {
@@ -105,6 +104,31 @@ JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
     return parse_model_file(origin, files, "config.json");
 }
 
+/// What coild does not implement is an error in an encoder, and a warning in a decoder, which has
+/// other uses.
+void choose_embedding(Model& model) {
+    if (model.graph.result == Graph::Result::score) {
+        if (!model.tokenizer.takes_pairs())
+            fail("{}: the tokenizer does not say how to join a pair of texts.", model.origin);
+    } else if (model.files.contains("modules.json")) {
+        try {
+            model.embedding = read_embedding_config(model.origin, model.files, model.tokenizer);
+            if (!model.graph.is_encoder() &&
+                (model.embedding.pooling != "last" || !model.embedding.normalize))
+                model.warnings.emplace_back(
+                    "Embeddings follow modules.json, and are not the last state at length 1.");
+        } catch (const std::runtime_error& error) {
+            if (model.graph.is_encoder()) throw;
+            model.warnings.push_back(
+                fmt::format("Embeddings differ from the model's own. {}", error.what()));
+        }
+    } else if (model.graph.is_encoder()) {
+        model.embedding.pooling = "mean";
+        model.warnings.emplace_back(
+            "The model has no modules.json, so its embeddings are means of length 1.");
+    }
+}
+
 }  // namespace
 
 Model open_model(const std::filesystem::path& path) {
@@ -138,7 +162,7 @@ Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpo
     }
     const JsonFile generation = parse_model_file(origin, model.files, "generation_config.json");
     model.generation = read_generation(config.root(), generation.root(), architecture, model);
-    read_embedding_config(model);
+    choose_embedding(model);
     warn_of_unused_settings(generation.root(), model.warnings);
     warn_of_mixed_experts(model);
     warn_of_longrope(model);

@@ -9,6 +9,7 @@
 #include "model/checkpoint/checkpoint.h"
 #include "model/checkpoint/model_files.h"
 #include "model/graph/graph.h"
+#include "model/loader/embedding_config.h"
 #include "model/tokenizer/token.h"
 #include "model/tokenizer/tokenizer.h"
 
@@ -23,13 +24,6 @@ struct GenerationConfig {
     std::optional<double> top_p;
     std::optional<double> min_p;
     std::optional<double> repetition_penalty;
-};
-
-/// How the model's own embeddings are made of its final hidden states.
-struct EmbeddingConfig {
-    std::string pooling = "last";  ///< Or "mean" or "cls".
-    bool normalize = true;
-    std::uint32_t context = 0;  ///< Unless 0, an encoder's default context.
 };
 
 /// A model, opened and checked: every tensor that the graph names exists in the checkpoint
