@@ -122,14 +122,15 @@ pipe::Task TaskBuilder::build(const RerankRequest& request, std::span<const Toke
 void TaskBuilder::check_use(Use use) const {
     using Result = model::Graph::Result;
     const Result result = model_.graph.result;
-    if (use == Use::embed ? result != Result::score
-                          : result == (use == Use::rerank ? Result::score : Result::logits))
-        return;
-    const char* message =
-        result == Result::score ? "This model is a cross-encoder, which only reranks."
-        : use == Use::rerank    ? "Reranking takes a cross-encoder, and this model is none."
-                                : "This model is an encoder, which only embeds.";
-    throw RequestError(errors::invalid_request, message, "model");
+    const auto refuse = [](const char* message) {
+        throw RequestError(errors::invalid_request, message, "model");
+    };
+    if (result == Result::score && use != Use::rerank)
+        refuse("This model is a cross-encoder, which only reranks.");
+    if (result != Result::score && use == Use::rerank)
+        refuse("Reranking takes a cross-encoder, and this model is none.");
+    if (result == Result::states && use == Use::generate)
+        refuse("This model is an encoder, which only embeds.");
 }
 
 std::string_view TaskBuilder::limit_length(std::string_view text, bool truncate,

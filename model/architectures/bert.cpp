@@ -49,10 +49,8 @@ Graph write_encoder(const EncoderFamily& family, JsonValue config, const Checkpo
     const Scope root = checkpoint.contains((family.root / "embeddings.word_embeddings").weight())
                            ? family.root
                            : Scope{""};
-    if (checkpoint.contains(
-            (root / "encoder.layer" / std::to_string(layers) / "output.dense").weight()))
-        config["num_hidden_layers"].refuse(
-            fmt::format("the weights have more than {} layers", layers));
+    require_no_more_layers(config["num_hidden_layers"], checkpoint, root / "encoder.layer", layers,
+                           "output.dense");
 
     GraphBuilder g(checkpoint, positions - family.first_position);
     const auto dense = [&](Value x, const Scope& scope, std::uint32_t outputs) {

@@ -59,9 +59,8 @@ DecoderConfig::DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
             .refuse(fmt::format("that makes each head {} wide, and it must be even, from 2 to {}",
                                 head_width, most::head_width));
     }
-    const Scope beyond = root / "layers" / std::to_string(layers.size());
-    if (checkpoint.contains((beyond / "input_layernorm").weight()))
-        layer_count.refuse(fmt::format("the weights have more than {} layers", layers.size()));
+    require_no_more_layers(layer_count, checkpoint, root / "layers", layers.size(),
+                           "input_layernorm");
 
     attention_scale = static_cast<float>(1 / std::sqrt(head_width));
     positions.assign(layers.size(),
@@ -148,16 +147,23 @@ Value attend_heads(GraphBuilder& g, Value q, Value k, Value v, const Scope& laye
 
 Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
                          const DecoderConfig& model) {
-    return g.linear(attend_heads(g, q, k, v, layer, model), layer / "self_attn.o_proj", model.width,
+    return g.linear(attend_heads(g, q, k, v, layer, model),
+                    layer / "self_attn" / model.attention_out_name, model.width,
                     {.bias = model.attention_out_bias});
 }
 
-Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model) {
+Value gated_products(GraphBuilder& g, Value x, const Scope& scope, std::uint32_t inner,
+                     const DecoderConfig& model) {
     const LinearOptions options{.bias = model.feed_forward_bias};
-    Value gate = g.linear(x, layer / "mlp.gate_proj", model.inner, options);
+    const GatedNames& names = model.gated_names;
+    Value gate = g.linear(x, scope / names.gate, inner, options);
     gate = model.gelu ? g.gelu_tanh(gate) : g.silu(gate);
-    const Value up = g.linear(x, layer / "mlp.up_proj", model.inner, options);
-    return g.linear(gate * up, layer / "mlp.down_proj", x.width, options);
+    const Value up = g.linear(x, scope / names.up, inner, options);
+    return g.linear(gate * up, scope / names.down, x.width, options);
+}
+
+Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model) {
+    return gated_products(g, x, layer / "mlp", model.inner, model);
 }
 
 Graph write_decoder(const DecoderConfig& model, const Checkpoint& checkpoint,

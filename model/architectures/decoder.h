@@ -38,6 +38,13 @@ struct Positions {
     std::uint32_t window = 0;
 };
 
+/// What a family calls the matrices of its feed-forward half.
+struct GatedNames {
+    const char* gate = "gate_proj";
+    const char* up = "up_proj";
+    const char* down = "down_proj";
+};
+
 struct DecoderConfig {
     /// Reads and checks the usual keys. A family then changes what it has keys of its own for.
     DecoderConfig(JsonValue config, const Checkpoint& checkpoint,
@@ -55,8 +62,10 @@ struct DecoderConfig {
     bool tied = false;
     bool qkv_bias = false, attention_out_bias = false, feed_forward_bias = false;
     bool head_norms = false;  ///< Whether each head of the queries and keys has an RMS norm.
+    bool sinks = false;       ///< As in op::Attend.
     std::string_view head_norm_name = "norm";  ///< After "q_" and "k_".
-    bool sinks = false;                        ///< As in op::Attend.
+    const char* attention_out_name = "o_proj";
+    GatedNames gated_names;
 };
 
 /// `sliding_window`, or 0 if that is null.
@@ -95,7 +104,11 @@ Value attend_heads(GraphBuilder& g, Value q, Value k, Value v, const Scope& laye
 Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
                          const DecoderConfig& model);
 
-/// down(activation(gate(x)) * up(x))
+/// down(activation(gate(x)) * up(x)), with the matrices in `scope`.
+Value gated_products(GraphBuilder& g, Value x, const Scope& scope, std::uint32_t inner,
+                     const DecoderConfig& model);
+
+/// The same with the layer's usual ones.
 Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model);
 
 /// Llama's forward pass, with the usual halves of a layer or with a family's own.

@@ -35,8 +35,7 @@ Graph write_gpt2(JsonValue config, const Checkpoint& checkpoint) {
                                       head_width, most::head_width));
     }
     const Scope model{checkpoint.contains("transformer.wpe.weight") ? "transformer" : ""};
-    if (checkpoint.contains((model / "h" / std::to_string(layers) / "ln_1").weight()))
-        config["n_layer"].refuse(fmt::format("the weights have more than {} layers", layers));
+    require_no_more_layers(config["n_layer"], checkpoint, model / "h", layers, "ln_1");
 
     GraphBuilder g(checkpoint, context);
     const LinearOptions conv1d{.bias = true, .inputs_first = true};

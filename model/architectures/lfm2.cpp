@@ -1,6 +1,4 @@
 // Liquid AI's LFM2. Most layers have a gated short convolution in place of attention.
-#include <set>
-
 #include <nlohmann/json.hpp>
 
 #include "model/architectures/decoder.h"
@@ -21,9 +19,7 @@ std::uint32_t read_lfm2_inner(JsonValue config, std::uint32_t inner) {
 
 std::vector<bool> read_lfm2_layers(JsonValue config, const DecoderConfig& model) {
     const JsonValue list = config["full_attn_idxs"];
-    std::set<std::size_t> attending;
-    for (const JsonValue& number : list ? list.items() : std::vector<JsonValue>())
-        attending.insert(number.integer(0, most::layers));
+    const std::set<std::size_t> attending = read_layer_numbers(list);
     return layers_of_kind(config, "conv", model,
                           [&](std::size_t i) { return list && !attending.contains(i); });
 }
@@ -41,12 +37,13 @@ Graph write_lfm2(JsonValue config, const Checkpoint& checkpoint) {
                          .rotary = {.default_theta = 1e6},
                          .mixes_windows = true});
     if (model.width % 16 != 0) config["hidden_size"].refuse("it must be a multiple of 16");
-    if (checkpoint.contains(
-            (model.root / "layers" / std::to_string(model.layers.size()) / "ffn_norm").weight()))
-        config["num_hidden_layers"].refuse("the weights have more layers");
+    require_no_more_layers(config["num_hidden_layers"], checkpoint, model.root / "layers",
+                           model.layers.size(), "ffn_norm");
     model.epsilon = read_epsilon(config["norm_eps"], 1e-5F);
     model.head_norms = true;
     model.head_norm_name = "layernorm";
+    model.attention_out_name = "out_proj";
+    model.gated_names = {.gate = "w1", .up = "w3", .down = "w2"};
     const std::uint32_t width = model.width, inner = read_lfm2_inner(config, model.inner);
     const auto taps = read_length(config["conv_L_cache"], 3, most::taps);
     const std::vector<bool> convolves = read_lfm2_layers(config, model);
@@ -62,17 +59,10 @@ Graph write_lfm2(JsonValue config, const Checkpoint& checkpoint) {
                                            layer / "conv.conv", taps, false);
             x = x + g.linear(h.slice(width, width) * mixed, layer / "conv.out_proj", width);
         } else {
-            const Value q = g.linear(h, layer / "self_attn.q_proj", model.heads * model.head_width);
-            const Value k =
-                g.linear(h, layer / "self_attn.k_proj", model.kv_heads * model.head_width);
-            const Value v = g.linear(h, layer / "self_attn.v_proj", k.width);
-            x = x + g.linear(attend_heads(g, q, k, v, layer, model), layer / "self_attn.out_proj",
-                             width);
+            x = x + self_attention(g, h, layer, model);
         }
         h = g.rms_norm(x, layer / "ffn_norm", model.epsilon);
-        const Value gate = g.silu(g.linear(h, layer / "feed_forward.w1", inner));
-        x = x + g.linear(gate * g.linear(h, layer / "feed_forward.w3", inner),
-                         layer / "feed_forward.w2", width);
+        x = x + gated_products(g, h, layer / "feed_forward", inner, model);
     }
     x = g.rms_norm(x, model.root / "embedding_norm", model.epsilon);
     return g.finish(g.output_head(x, config["tie_embedding"].flag(model.tied)));

@@ -4,9 +4,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <set>
 #include <string>
 #include <string_view>
 
+#include "model/graph/builder.h"
+#include "model/io/error.h"
 #include "model/io/json_file.h"
 #include "model/tokenizer/token.h"
 
@@ -40,6 +43,21 @@ inline std::uint32_t read_length(JsonValue value, std::uint32_t if_left_out, std
 
 inline float read_epsilon(JsonValue value, float if_left_out) {
     return value ? static_cast<float>(value.number(0, 1)) : if_left_out;
+}
+
+/// A list of layers' numbers, which may be left out.
+inline std::set<std::size_t> read_layer_numbers(JsonValue list) {
+    std::set<std::size_t> numbers;
+    if (!list) return numbers;
+    for (const JsonValue& number : list.items()) numbers.insert(number.integer(0, most::layers));
+    return numbers;
+}
+
+/// Refuses `option` if the weights go on after `count` layers. `part` is a module that each has.
+inline void require_no_more_layers(JsonValue option, const Checkpoint& checkpoint,
+                                   const Scope& layers, std::size_t count, const char* part) {
+    if (checkpoint.contains((layers / std::to_string(count) / part).weight()))
+        option.refuse(fmt::format("the weights have more than {} layers", count));
 }
 
 /// Refuses an `auto_map` unless it names `known_class`, code that `transformers` has taken in.

@@ -67,13 +67,10 @@ Block qwen3_5_experts(JsonValue config) {
     const auto inner = read_length(config["moe_intermediate_size"], 512, most::inner);
     const auto shared_inner =
         read_length(config["shared_expert_intermediate_size"], 512, most::inner);
-    return [=](GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& /*model*/) {
+    return [=](GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model) {
         const Value scores = g.linear(x, layer / "mlp.gate", route.experts, {.precise = true});
         const Value share = g.linear(x, layer / "mlp.shared_expert_gate", 1, {.precise = true});
-        const Scope shared = layer / "mlp.shared_expert";
-        const Value gate = g.silu(g.linear(x, shared / "gate_proj", shared_inner));
-        Value h = g.linear(gate * g.linear(x, shared / "up_proj", shared_inner),
-                           shared / "down_proj", x.width);
+        Value h = gated_products(g, x, layer / "mlp.shared_expert", shared_inner, model);
         h = h * g.activate(share, op::Activation::sigmoid);
         return h + g.experts(x, g.route(scores, route.chosen), layer / "mlp.experts.gate_up_proj",
                              layer / "mlp.experts.down_proj", inner);

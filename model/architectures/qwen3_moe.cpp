@@ -1,6 +1,4 @@
 // Qwen3 MoE: Qwen3 with a mixture of experts as the feed-forward half of some or all layers.
-#include <set>
-
 #include <nlohmann/json.hpp>
 
 #include "model/architectures/decoder.h"
@@ -25,10 +23,7 @@ Graph write_qwen3_moe(JsonValue config, const Checkpoint& checkpoint) {
         config["norm_topk_prob"].refuse("coild implements only true");
     const auto inner = read_length(config["moe_intermediate_size"], 768, most::inner);
     const auto step = read_length(config["decoder_sparse_step"], 1, most::layers);
-    std::set<std::int64_t> dense;
-    if (const JsonValue list = config["mlp_only_layers"]) {
-        for (const JsonValue& number : list.items()) dense.insert(number.integer(0, most::layers));
-    }
+    const std::set<std::size_t> dense = read_layer_numbers(config["mlp_only_layers"]);
 
     const auto feed_forward = [&](GraphBuilder& g, Value h, const Scope& layer,
                                   const DecoderConfig& sizes) {

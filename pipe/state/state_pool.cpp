@@ -43,11 +43,9 @@ bool StatePool::can_hold(std::uint64_t positions) const {
 SharedPrefix StatePool::share(std::uint32_t slot, CacheScope scope, std::span<const Token> tokens) {
     Slot& held = slots_.at(slot);
     held.scope = std::move(scope);
-    bool wants_more = false;
-    while (!wants_more && held.prefixes.size() < tokens.size() / block_tokens) {
+    while (held.prefixes.size() < tokens.size() / block_tokens) {
         const auto hit = blocks_.share(held.next_key(tokens));
-        wants_more = !hit;
-        if (!hit) continue;
+        if (!hit) break;
         held.blocks.push_back(hit->block);
         held.prefixes.push_back(hit->prefix);
     }
@@ -57,7 +55,7 @@ SharedPrefix StatePool::share(std::uint32_t slot, CacheScope scope, std::span<co
     if (published(slot) < held.branch &&
         held.branch + block_tokens + changing_tail_tokens <= tokens.size())
         return {published(slot), held.branch};
-    if (!wants_more) return {published(slot), std::nullopt};
+    if (held.branch + block_tokens > tokens.size()) return {published(slot), std::nullopt};
     return {published(slot), held.branch + block_tokens};
 }
 

@@ -21,9 +21,9 @@ TOO_LONG = "a " * 500
 
 @pytest.fixture
 def encoder(tmp_path):
-    def write(name, seed=1, **changes):
+    def write(name, seed=1):
         folder = tmp_path / f"{name}-{seed}"
-        return write_model(folder, *begin_encoder(name, folder, seed, **changes))
+        return write_model(folder, *begin_encoder(name, folder, seed))
 
     return write
 

@@ -46,9 +46,7 @@ def tokenizer_json(is_bert: bool) -> dict[str, Any]:
     }
 
 
-def begin_encoder(
-    name: str, folder: Path, seed: int = 1, **changes: object
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def begin_encoder(name: str, folder: Path, seed: int = 1) -> tuple[dict[str, Any], dict[str, Any]]:
     """Writes the tokenizer, and gives the config and the tensors for `write_model`."""
     (model_class, root), is_bert = CLASSES[name], name.startswith("bert")
     config: dict[str, Any] = {
@@ -93,4 +91,4 @@ def begin_encoder(
 
     folder.mkdir(exist_ok=True)
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer_json(is_bert)))
-    return config | changes, tensors
+    return config, tensors
