@@ -13,6 +13,9 @@ Json cache_json(const pipe::PipelineStats& stats) {
     cache["blocks"] = stats.kv_blocks;
     cache["blocks_used"] = stats.kv_blocks_used;
     cache["blocks_cached"] = stats.kv_blocks_cached;
+    if (stats.window_blocks == 0) return cache;
+    cache["window_blocks"] = stats.window_blocks;
+    cache["window_blocks_used"] = stats.window_blocks_used;
     return cache;
 }
 

@@ -22,6 +22,9 @@ enum {
     control_magic = 0x636f696c,
 };
 
+/// A slot has a table of KV blocks for the layers that see all positions, and one for the others.
+enum { table_full, table_windowed, slot_tables };
+
 /// Why a task ended on the device.
 enum {
     finish_none,

@@ -26,7 +26,7 @@ using ulong = std::uint64_t;
     X(head_norm, 3)      \
     X(convolve, 7)       \
     X(delta_rule, 11)    \
-    X(route, 2)          \
+    X(route, 3)          \
     X(sort_pairs, 4)     \
     X(experts, 6)        \
     X(combine, 3)        \
@@ -85,7 +85,8 @@ enum {
     output_add,
     output_gated,
     output_gelu_gated,
-    output_clamped_gated
+    output_clamped_gated,
+    output_capped
 };
 
 /// The modes of `attention` and `merge_ranges`. `gather` has the first or the last.
@@ -102,7 +103,8 @@ enum {
     each_tanh,
     each_sigmoid,
     each_times_first,
-    each_alternate_runs
+    each_alternate_runs,
+    each_soft_cap
 };
 
 /// The modes of `convolve`.
@@ -141,7 +143,7 @@ struct StepParams {
     uint mode;
     float scale;        ///< A norm's epsilon, or the factor of a product or of attention's scores.
     float gain_offset;  ///< What a norm adds to its gains.
-    float limit;        ///< Where `output_clamped_gated` clamps.
+    float limit;        ///< Where `output_clamped_gated` clamps, or the cap of `output_capped`.
 
     uint width;          ///< The length of a row without its padding.
     uint inputs;         ///< From one row that it reads to the next, in floats.

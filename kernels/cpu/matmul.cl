@@ -135,7 +135,7 @@ INLINE void multiply_rows(int format, Work work, RowMap map, global const char* 
 
 INLINE void write_panel_row(uint mode, float limit, uint panel, const float16* values,
                             global float16* row) {
-    if (mode >= output_gated) {
+    if (mode >= output_gated && mode != output_capped) {
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v += 2) {
             // Not `.even` and `.odd`, on which Oclgrind's check of unwritten values crashes.
             Floats pair[2] = {{values[v]}, {values[v + 1]}}, gates, gated;
@@ -154,6 +154,8 @@ INLINE void write_panel_row(uint mode, float limit, uint panel, const float16* v
             row[v] = gelu_vector(values[v]);
         else if (mode == output_gelu_erf)
             row[v] = gelu_erf_vector(values[v]);
+        else if (mode == output_capped)
+            row[v] = soft_cap_vector(values[v], limit);
         else if (mode == output_add)
             row[v] += values[v];
         else

@@ -136,6 +136,8 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
             row[column] = gelu_scalar(value);
         else if (work.params.mode == output_gelu_erf)
             row[column] = gelu_erf_scalar(value);
+        else if (work.params.mode == output_capped)
+            row[column] = soft_cap_scalar(value, work.params.limit);
         else if (work.params.mode == output_add)
             row[column] += value;
         else if (column % 2 == 0)

@@ -166,7 +166,8 @@ INLINE float16 read_block_vector(Work work, global const KvElement* block, uint 
 // Where the block that holds a task's `position` starts, in elements.
 INLINE size_t kv_offset(Work work, global const uint* tables, uint slot, uint head, uint position) {
     const uint table_blocks = PAD(work.params.context, kv_block_tokens) / kv_block_tokens;
-    const uint block = tables[slot * table_blocks + position / kv_block_tokens];
+    const uint table = slot * slot_tables + (work.params.window != 0 ? table_windowed : table_full);
+    const uint block = tables[table * table_blocks + position / kv_block_tokens];
     const uint shelf_start = block / SHELF_BLOCKS * SHELF_BLOCKS;
     const uint shelf_blocks = min(work.params.kv_blocks - shelf_start, SHELF_BLOCKS);
     return ((size_t)shelf_start * work.params.kv_heads + head * shelf_blocks +

@@ -108,6 +108,9 @@ DEFINE_EXP(exp_scalar, float, as_float, as_uint)
     INLINE type silu_##suffix(type x) {                                                        \
         return damp_##suffix(x, -x);                                                           \
     }                                                                                          \
+    INLINE type soft_cap_##suffix(type x, float cap) {                                         \
+        return damp_##suffix((type)(2.0f * cap), x * (-2.0f / cap)) - cap;                     \
+    }                                                                                          \
     INLINE type gelu_##suffix(type x) {                                                        \
         return damp_##suffix(x, x * fma(x * x, (type)(-0.0713548163f), (type)(-1.59576912f))); \
     }                                                                                          \

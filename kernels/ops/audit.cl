@@ -104,7 +104,8 @@ INLINE void audit_cache_item(Work work, global const struct Row* rows, global co
                              global const KvElement* cache, global struct Checksum* log) {
     if (work.first >= work.params.log_rows) return;
     const struct Row row = rows[work.first];
-    const uint first = work.params.mode == cover_all ? 0 : row.position;
+    const uint first =
+        work.params.mode == cover_all ? window_start(work, row.position) : row.position;
     Tally tally = {0, 0, 0};
     for (uint part = first / kv_block_tokens * work.params.kv_heads;
          part < (row.position / kv_block_tokens + 1) * work.params.kv_heads; part++) {

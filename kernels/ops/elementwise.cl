@@ -1,13 +1,14 @@
-#define DEFINE_EACH(suffix, type)                                                    \
-    INLINE type each_##suffix(uint mode, float scale, type x, type y) {              \
-        if (mode == each_add) return x + y;                                          \
-        if (mode == each_multiply || mode == each_times_first) return x * y;         \
-        if (mode == each_scale) return x * scale;                                    \
-        if (mode == each_silu) return silu_##suffix(x);                              \
-        if (mode == each_gelu) return gelu_##suffix(x);                              \
-        if (mode == each_gelu_erf) return gelu_erf_##suffix(x);                      \
-        if (mode == each_tanh) return damp_##suffix((type)(2.0f), -2.0f * x) - 1.0f; \
-        return mode == each_sigmoid ? damp_##suffix((type)(1.0f), -x) : x;           \
+#define DEFINE_EACH(suffix, type)                                            \
+    INLINE type each_##suffix(uint mode, float scale, type x, type y) {      \
+        if (mode == each_add) return x + y;                                  \
+        if (mode == each_multiply || mode == each_times_first) return x * y; \
+        if (mode == each_scale) return x * scale;                            \
+        if (mode == each_silu) return silu_##suffix(x);                      \
+        if (mode == each_gelu) return gelu_##suffix(x);                      \
+        if (mode == each_gelu_erf) return gelu_erf_##suffix(x);              \
+        if (mode == each_tanh) return soft_cap_##suffix(x, 1.0f);            \
+        if (mode == each_soft_cap) return soft_cap_##suffix(x, scale);       \
+        return mode == each_sigmoid ? damp_##suffix((type)(1.0f), -x) : x;   \
     }
 DEFINE_EACH(vector, floatv)
 DEFINE_EACH(scalar, float)

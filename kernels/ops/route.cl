@@ -10,8 +10,9 @@ INLINE uint score_rank(float score) {
 }
 
 // Chooses the experts with the highest scores, the lower number first in a tie, and weighs them by
-// the softmax of those scores.
-INLINE void route_item(Work work, global const float* all_scores, global float* routes) {
+// the softmax of those scores times their `scales`.
+INLINE void route_item(Work work, global const float* all_scores, global const float* scales,
+                       global float* routes) {
     const uint experts = work.params.experts, chosen = work.params.chosen;
     for (uint r = work.first; r < work.first + work.count; r++) {
         global const float* scores = all_scores + r * work.params.inputs;
@@ -35,7 +36,7 @@ INLINE void route_item(Work work, global const float* all_scores, global float* 
             if (j == 0) highest = scores[best];
             const float weight = exp_scalar(scores[best] - highest);
             total += weight;
-            if (LANE == 0) route[j] = (float)best, route[chosen + j] = weight;
+            if (LANE == 0) route[j] = (float)best, route[chosen + j] = weight * scales[best];
         }
         for (uint j = 0; LANE == 0 && j < chosen; j++) route[chosen + j] /= total;
     }

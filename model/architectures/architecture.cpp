@@ -10,14 +10,36 @@
 namespace coild::model {
 
 extern const Architecture gpt2, llama, qwen2, qwen3, qwen3_moe, granite, granite_moe, mistral,
-    mistral3, phi3, smollm3, gemma3_text, gemma3, gpt_oss, bert, xlm_roberta, lfm2, qwen3_5,
-    qwen3_5_text, qwen3_5_moe, qwen3_5_moe_text;
+    mistral3, phi3, smollm3, gemma3_text, gemma3, gemma4_text, gemma4, gemma4_unified_text,
+    gemma4_unified, gpt_oss, bert, xlm_roberta, lfm2, qwen3_5, qwen3_5_text, qwen3_5_moe,
+    qwen3_5_moe_text;
 
 std::span<const Architecture* const> all_architectures() {
-    static constexpr std::array all{
-        &gpt2,    &llama,       &qwen2, &qwen3,   &qwen3_moe,    &granite,     &granite_moe,
-        &mistral, &mistral3,    &phi3,  &smollm3, &gemma3_text,  &gemma3,      &gpt_oss,
-        &bert,    &xlm_roberta, &lfm2,  &qwen3_5, &qwen3_5_text, &qwen3_5_moe, &qwen3_5_moe_text};
+    static constexpr std::array all{&gpt2,
+                                    &llama,
+                                    &qwen2,
+                                    &qwen3,
+                                    &qwen3_moe,
+                                    &granite,
+                                    &granite_moe,
+                                    &mistral,
+                                    &mistral3,
+                                    &phi3,
+                                    &smollm3,
+                                    &gemma3_text,
+                                    &gemma3,
+                                    &gemma4_text,
+                                    &gemma4,
+                                    &gemma4_unified_text,
+                                    &gemma4_unified,
+                                    &gpt_oss,
+                                    &bert,
+                                    &xlm_roberta,
+                                    &lfm2,
+                                    &qwen3_5,
+                                    &qwen3_5_text,
+                                    &qwen3_5_moe,
+                                    &qwen3_5_moe_text};
     return all;
 }
 

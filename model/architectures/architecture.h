@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,9 @@ struct GgufName {
     std::string_view ours;
 };
 
+/// Whether a GGUF file has a tensor, by its name there.
+using HasTensor = std::function<bool(const std::string&)>;
+
 /// How llama.cpp's converter writes a family of models. The keys and tensors that Llama has are
 /// known in every family, so only the others are listed.
 struct GgufForm {
@@ -31,12 +35,13 @@ struct GgufForm {
     /// Those that a file may leave out, or turn off with 0. They may also hold lists.
     std::span<const GgufName> optional_keys;
     /// Adds to the config what the converter takes for granted.
-    void (*complete_config)(nlohmann::json& config) = nullptr;
-    /// Module names, where "*" stands for the layer's number. Two that have one name in
-    /// `transformers` are the halves of each expert's matrix there, in this order.
+    void (*complete_config)(nlohmann::json& config, const HasTensor& has_tensor) = nullptr;
+    /// Names of modules or of tensors, where "*" stands for the layer's number. Two that have one
+    /// name in `transformers` are the halves of each expert's matrix there, in this order.
     std::span<const GgufName> tensors;
     /// Whether it has the keys of Llama's grouped queries, rotary positions and RMS norms.
     bool has_llama_keys = true;
+    bool is_encoder = false;
     /// Whether the rows of queries and keys are reordered so that neighbours are turned together.
     bool pairs_rotary_rows = false;
     /// Whether the layers' matrices are the transposes of those in `transformers`.

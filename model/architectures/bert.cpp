@@ -2,6 +2,8 @@
 // classifier of one label, either is a cross-encoder, which scores a pair of texts.
 #include <cmath>
 
+#include <nlohmann/json.hpp>
+
 #include "model/architectures/architecture.h"
 #include "model/architectures/options.h"
 #include "model/graph/builder.h"
@@ -103,9 +105,41 @@ Graph write_xlm_roberta(JsonValue config, const Checkpoint& checkpoint) {
         checkpoint);
 }
 
+constexpr GgufName bert_keys[]{{"attention.layer_norm_epsilon", "layer_norm_eps"}};
+
+constexpr GgufName bert_tensors[]{
+    {"token_embd", "embeddings.word_embeddings"},
+    {"position_embd", "embeddings.position_embeddings"},
+    {"token_types", "embeddings.token_type_embeddings"},
+    {"token_embd_norm", "embeddings.LayerNorm"},
+    {"blk.*.attn_q", "encoder.layer.*.attention.self.query"},
+    {"blk.*.attn_k", "encoder.layer.*.attention.self.key"},
+    {"blk.*.attn_v", "encoder.layer.*.attention.self.value"},
+    {"blk.*.attn_output", "encoder.layer.*.attention.output.dense"},
+    {"blk.*.attn_output_norm", "encoder.layer.*.attention.output.LayerNorm"},
+    {"blk.*.ffn_up", "encoder.layer.*.intermediate.dense"},
+    {"blk.*.ffn_down", "encoder.layer.*.output.dense"},
+    {"blk.*.layer_output_norm", "encoder.layer.*.output.LayerNorm"},
+    {"cls", "bert.pooler.dense"},
+    {"cls.output", "classifier"}};
+
+/// The converter writes XLM-RoBERTa as BERT, without the positions before its first.
+void complete_bert(nlohmann::json& config, const HasTensor& has_tensor) {
+    if (!has_tensor("cls.output.weight")) return;
+    config["architectures"] = {"BertForSequenceClassification"};
+    config["id2label"]["0"] = "score";
+}
+
 }  // namespace
 
-extern const Architecture bert{"bert", write_bert};
+extern const Architecture bert{"bert",
+                               write_bert,
+                               {.architecture = "bert",
+                                .keys = bert_keys,
+                                .complete_config = complete_bert,
+                                .tensors = bert_tensors,
+                                .has_llama_keys = false,
+                                .is_encoder = true}};
 extern const Architecture xlm_roberta{"xlm-roberta", write_xlm_roberta};
 
 }  // namespace coild::model

@@ -76,7 +76,7 @@ constexpr GgufName gemma3_tensors[]{
     {"blk.*.post_ffw_norm", "model.layers.*.post_feedforward_layernorm"}};
 
 /// The file does not have the scores' factor. Only the 27B model, with 62 layers, has an odd one.
-void complete_gemma3(nlohmann::json& config) {
+void complete_gemma3(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     const int share = config["hidden_size"].get<int>() / config["num_attention_heads"].get<int>();
     config["query_pre_attn_scalar"] =
         config["num_hidden_layers"] == 62 ? share : config["head_dim"].get<int>();

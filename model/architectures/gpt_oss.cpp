@@ -38,7 +38,8 @@ Graph write_gpt_oss(JsonValue config, const Checkpoint& checkpoint) {
         const Value scores =
             g.linear(h, layer / "mlp.router", route.experts, {.bias = true, .precise = true});
         return g.experts(h, g.route(scores, route.chosen), layer / "mlp.experts.gate_up_proj",
-                         layer / "mlp.experts.down_proj", sizes.inner, true, limit);
+                         layer / "mlp.experts.down_proj", sizes.inner,
+                         {.bias = true, .limit = limit});
     };
     return write_decoder(model, checkpoint, self_attention, feed_forward);
 }
@@ -57,7 +58,7 @@ constexpr GgufName gpt_oss_tensors[]{
     {"blk.*.ffn_down_exps", "model.layers.*.mlp.experts.down_proj"}};
 
 /// The first files do not say that the published models' YaRN is not truncated.
-void complete_gpt_oss(nlohmann::json& config) {
+void complete_gpt_oss(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     if (config.contains("rope_scaling")) config["rope_scaling"].emplace("truncate", false);
 }
 

@@ -85,7 +85,7 @@ constexpr GgufName lfm2_tensors[]{{"token_embd_norm", "model.embedding_norm"},
                                   {"blk.*.ffn_down", "model.layers.*.feed_forward.w2"}};
 
 /// The file has the kv heads of each layer, and 0 for a convolution.
-void complete_lfm2(nlohmann::json& config) {
+void complete_lfm2(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     config["block_auto_adjust_ff_dim"] = false;
     const nlohmann::json counts = config["num_key_value_heads"];
     if (!counts.is_array()) return;

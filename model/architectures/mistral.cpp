@@ -20,7 +20,7 @@ Graph write_mistral3(JsonValue config, const Checkpoint& checkpoint) {
                          checkpoint);
 }
 
-void complete_mistral3(nlohmann::json& config) {
+void complete_mistral3(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     config["model_type"] = "llama";
 }
 

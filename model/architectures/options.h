@@ -20,7 +20,7 @@ namespace most {
 inline constexpr std::uint32_t layers = 1024;
 inline constexpr std::uint32_t width = 32768;
 inline constexpr std::uint32_t heads = 1024;
-inline constexpr std::uint32_t head_width = 256;
+inline constexpr std::uint32_t head_width = 512;
 inline constexpr std::uint32_t inner = 131072;
 inline constexpr std::uint32_t experts = 1024;
 inline constexpr std::uint32_t taps = 5;

@@ -154,7 +154,7 @@ constexpr GgufName qwen3_5_tensors[]{
     {"blk.*.ffn_down_shexp", "model.layers.*.mlp.shared_expert.down_proj"}};
 
 /// The file has the width of all value heads together, and flags for the layers' types.
-void complete_qwen3_5(nlohmann::json& config) {
+void complete_qwen3_5(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     nlohmann::json& width = config["linear_value_head_dim"];
     const double each = width.get<double>() / config["linear_num_value_heads"].get<double>();
     if (each >= 1 && each <= most::head_width) width = static_cast<int>(each);

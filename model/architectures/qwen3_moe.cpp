@@ -47,7 +47,7 @@ constexpr GgufName qwen3_moe_tensors[]{
     {"blk.*.ffn_up_exps", "model.layers.*.mlp.experts.gate_up_proj"},
     {"blk.*.ffn_down_exps", "model.layers.*.mlp.experts.down_proj"}};
 
-void complete_qwen3_moe(nlohmann::json& config) {
+void complete_qwen3_moe(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     config["norm_topk_prob"] = true;
 }
 

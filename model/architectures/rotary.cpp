@@ -111,14 +111,17 @@ op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoin
         return rope[key] ? rope[key] : config[older_key];
     };
     const JsonValue type = rope["rope_type"] ? rope["rope_type"] : rope["type"];
-    require_one_of(type, {"default", "linear", "llama3", "yarn", "longrope", "su"});
+    require_one_of(type, {"default", "linear", "llama3", "yarn", "longrope", "su", "proportional"});
+    const bool is_preset = !rope && keys.default_proportion != 0;
+    const std::string kind = type ? type.text() : is_preset ? "proportional" : "default";
     for (const char* key : {"full_attention", "sliding_attention"}) {
         if (rope[key]) rope[key].refuse(not_implemented);
     }
     if (rope["mrope_section"] && !keys.has_axes) rope["mrope_section"].refuse(not_implemented);
     if (config["rope_interleaved"].flag(false)) config["rope_interleaved"].refuse(not_implemented);
+    const JsonValue share = setting("partial_rotary_factor", "partial_rotary_factor");
     const std::uint32_t turned =
-        read_turned(setting("partial_rotary_factor", "partial_rotary_factor"), keys, head_width);
+        kind == "proportional" ? head_width : read_turned(share, keys, head_width);
 
     // Single precision, as in training: far into a context, a frequency's last bit shows.
     const JsonValue theta = setting("rope_theta", keys.theta);
@@ -130,13 +133,18 @@ op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoin
                                      static_cast<float>(std::pow(double{base}, double{exponent})));
     }
 
-    const std::string kind = type ? type.text() : "default";
-    if (kind == "linear") {
+    if (kind == "proportional") {
+        // The frequencies are those of a whole head, and the slower ones stand still.
+        const double part = share ? share.number(0, 1) : is_preset ? keys.default_proportion : 1;
+        rotary.frequencies.resize(static_cast<std::size_t>(part * head_width / 2));
+        rotary.frequencies.resize(head_width / 2);
+    }
+    if (kind == "linear" || (kind == "proportional" && rope["factor"])) {
         const auto factor = static_cast<float>(rope["factor"].number(1, 1e6));
         for (float& frequency : rotary.frequencies) frequency /= factor;
     } else if (kind == "llama3") {
         scale_like_llama3(rope, context, rotary.frequencies);
-    } else if (kind != "default") {
+    } else if (kind != "default" && kind != "proportional") {
         const char* key = "original_max_position_embeddings";
         const std::uint32_t trained =
             read_length(config[key] ? config[key] : rope[key], context, most::context);
@@ -150,7 +158,7 @@ op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoin
         if (const JsonValue given = rope["attention_factor"])
             rotary.magnitude = static_cast<float>(given.number(1e-6, 1e6));
     }
-    apply_stored_divisors(checkpoint, rotary.frequencies);
+    if (keys.scaled) apply_stored_divisors(checkpoint, rotary.frequencies);
     return rotary;
 }
 

@@ -18,13 +18,16 @@ struct RotaryKeys {
     const char* layer_type = nullptr;
     const char* theta = "rope_theta";
     double default_theta = 10000;
-    bool scaled = true;        ///< Whether `rope_scaling` applies.
+    bool scaled = true;        ///< Whether `rope_scaling` and `rotary_divisors` apply.
     bool partial = false;      ///< Whether the family follows `partial_rotary_factor`.
     double default_share = 1;  ///< Of a head, if that is left out.
     bool has_axes = false;     ///< Whether it may have sections for images, which text turns alike.
+    /// Unless 0, a config without settings means the kind `proportional`, with this share.
+    double default_proportion = 0;
 };
 
-/// Other kinds of scaling than linear, Llama 3's, YaRN and LongRoPE are refused by name.
+/// Other kinds of scaling than linear, proportional, Llama 3's, YaRN and LongRoPE are refused by
+/// name.
 op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoint& checkpoint,
                        std::uint32_t head_width, std::uint32_t context);
 

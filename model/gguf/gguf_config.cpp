@@ -147,6 +147,27 @@ nlohmann::json translate_rotary_scaling(const File& file, const GgufHeader& head
     return scaling;
 }
 
+/// A file records how an encoder pools, but not whether it then scales to length 1. llama.cpp does.
+void translate_encoder(const GgufHeader& header, ConfigTranslation& keys, ModelFiles& files) {
+    const GgufMetadata& metadata = header.metadata;
+    keys.use("classifier.output_labels");
+    if (header.tensors.contains("cls.output.weight") && !header.tensors.contains("cls.weight")) {
+        fail(
+            "{} lacks cls.weight: the converter drops the pooler of a BERT cross-encoder, which "
+            "its "
+            "scores need. Use the original model.",
+            metadata.origin);
+    }
+    if (const auto types = header.tensors.find("token_types.weight"); types != header.tensors.end())
+        keys.config["type_vocab_size"] = types->second.elements / types->second.shape.back();
+    const std::int64_t pooling =
+        keys.has("pooling_type") ? metadata.integer(keys.use("pooling_type"), 0, 4) : 0;
+    constexpr const char* modes[]{nullptr, "mean", "cls", "lasttoken", nullptr};
+    if (modes[pooling] == nullptr) return;
+    files["modules.json"] = R"([{"type": "models.Pooling"}, {"type": "models.Normalize"}])";
+    files["1_Pooling/config.json"] = nlohmann::json{{"pooling_mode", modes[pooling]}}.dump();
+}
+
 }  // namespace
 
 const Architecture& find_gguf_architecture(const GgufMetadata& metadata) {
@@ -182,7 +203,9 @@ void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& fil
         keys.config["num_hidden_layers"] =
             blocks - metadata.integer(keys.use(draft_layers_key), 0, blocks - 1);
     keys.copy_length("context_length", "max_position_embeddings", most::context);
-    if (keys.has("feed_forward_length") || !keys.has("expert_feed_forward_length"))
+    if (keys.is_list("feed_forward_length"))
+        keys.copy_if_on("feed_forward_length", "intermediate_size");
+    else if (keys.has("feed_forward_length") || !keys.has("expert_feed_forward_length"))
         keys.copy_length("feed_forward_length", "intermediate_size", most::inner);
     const auto width = keys.copy_length("embedding_length", "hidden_size", most::width);
     const auto heads = keys.copy_length("attention.head_count", "num_attention_heads", most::heads);
@@ -196,9 +219,12 @@ void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& fil
     }
     for (const auto& [key, name] : form.keys) keys.copy_number(key, name);
     for (const auto& [key, name] : form.optional_keys) keys.copy_if_on(key, name);
-    if (form.complete_config != nullptr) form.complete_config(keys.config);
+    if (form.complete_config != nullptr)
+        form.complete_config(
+            keys.config, [&](const std::string& name) { return header.tensors.contains(name); });
+    if (form.is_encoder) translate_encoder(header, keys, files);
 
-    keys.require("attention.causal", 1);
+    keys.require("attention.causal", form.is_encoder ? 0 : 1);
     for (const char* harmless : {"vocab_size", "pooling_type", "rope.scaling.finetuned",
                                  "rope.scaling.original_context_length"}) {
         keys.use(harmless);

@@ -1,5 +1,7 @@
 #include "model/gguf/gguf_model.h"
 
+#include <algorithm>
+
 #include "model/architectures/rotary.h"
 #include "model/gguf/gguf_tensors.h"
 #include "model/gguf/translate.h"
@@ -40,7 +42,12 @@ GgufModel open_gguf(const std::filesystem::path& path) {
     const Checkpoint checkpoint(tensors);
     // In GGUF, a tensor's presence turns its feature on, so none may be passed over.
     const auto used = read_graph(config.root(), checkpoint).tensor_shapes();
+    const bool shares = std::ranges::any_of(outline.all<op::Attend>(), &op::Attend::shares_cache);
     for (const auto& [name, stored_name] : tensors->stored_names()) {
+        // The exception is that a layer which shares a cache may still have matrices for its own.
+        if (shares && (stored_name.find(".attn_k") != std::string::npos ||
+                       stored_name.find(".attn_v") != std::string::npos))
+            continue;
         if (used.contains(name) || name == rotary_divisors) continue;
         fail("{} has the tensor {}, which coild does not implement for {}.", path.string(),
              printable(stored_name), architecture.model_type);

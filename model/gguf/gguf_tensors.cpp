@@ -40,12 +40,17 @@ Renamed rename_tensor(const std::string& name, std::span<const GgufName> table) 
         layer = module.substr(4, end - 4);
         module.replace(4, layer.size(), "*");
     }
-    const auto found = std::ranges::find(table, module, &GgufName::gguf);
+    std::string ending = name.substr(suffix);
+    auto found = std::ranges::find(table, module + ending, &GgufName::gguf);
+    if (found != table.end())
+        ending.clear();
+    else
+        found = std::ranges::find(table, module, &GgufName::gguf);
     if (found == table.end()) return {table.size(), name, name};
     std::string ours(found->ours);
     if (const std::size_t star = ours.find('*'); star != std::string::npos)
         ours.replace(star, 1, layer);
-    return {static_cast<std::size_t>(found - table.begin()), ours + name.substr(suffix), name};
+    return {static_cast<std::size_t>(found - table.begin()), ours + ending, name};
 }
 
 }  // namespace
@@ -67,7 +72,9 @@ GgufTensors::GgufTensors(File file, const GgufHeader& header, const GgufForm& fo
         Entry entry{name.stored, {tensor.format, tensor.shape}, {tensor}};
         entry.info.transposed = form.transposes && has("blk.") && tensor.shape.size() == 2;
         if (name.stored.ends_with("norm.weight") && !has(".ssm_")) entry.offset = form.gain_offset;
-        if (has(".ffn_gate_inp_shexp.") && tensor.shape.size() == 1)
+        // A matrix of one row may have lost that dimension.
+        if ((has(".ffn_gate_inp_shexp.") || has("token_types.") || has("cls.output.weight")) &&
+            tensor.shape.size() == 1)
             entry.info.shape = {1, tensor.shape[0]};
         // A shape that is not whole heads is refused before anything is read.
         if (form.pairs_rotary_rows && (has(".attn_q.") || has(".attn_k.")) &&

@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "model/gguf/gguf_tokens.h"
 #include "model/gguf/translate.h"
 #include "model/io/error.h"
 #include "model/io/json.h"
@@ -11,41 +12,6 @@
 
 namespace coild::model {
 namespace {
-
-enum class TokenKind { normal = 1, unknown, control, user_defined, unused, byte };
-
-/// A file's tokens, without the unused ones that pad the list to the embedding's length.
-struct GgufTokens {
-    explicit GgufTokens(const GgufMetadata& metadata)
-        : texts(metadata.texts("tokenizer.ggml.tokens")) {
-        const char* key = "tokenizer.ggml.token_type";
-        kinds.assign(texts.size(), TokenKind::normal);
-        if (metadata.has(key)) {
-            std::ranges::transform(
-                metadata.numbers(key, texts.size()), kinds.begin(), [](double kind) {
-                    return static_cast<TokenKind>(static_cast<int>(std::clamp(kind, 1.0, 6.0)));
-                });
-        }
-        while (!kinds.empty() && kinds.back() == TokenKind::unused) kinds.pop_back();
-        if (kinds.empty()) metadata.refuse("tokenizer.ggml.tokens", "a model needs tokens");
-    }
-
-    std::size_t size() const { return kinds.size(); }
-
-    std::optional<std::int64_t> named(const GgufMetadata& metadata, std::string_view role) const {
-        const std::string key = fmt::format("tokenizer.ggml.{}_token_id", role);
-        // Older converters wrote -1, as an unsigned number, for a token that a model lacks.
-        if (!metadata.has(key) || metadata.number(key) == 0xFFFFFFFF) return std::nullopt;
-        return metadata.integer(key, 0, std::ssize(texts) - 1);
-    }
-
-    const std::vector<std::string>& texts;
-    std::vector<TokenKind> kinds;
-};
-
-Json json_literal(std::string_view text) {
-    return parse_json(text, "A part of the GGUF file's tokenizer");
-}
 
 /// How a byte-level tokenizer cuts words, under the name that a GGUF file has for that.
 struct WordCuts {
@@ -211,41 +177,49 @@ Json post_processor_of(const GgufMetadata& metadata, const GgufTokens& tokens,
     return processor;
 }
 
-Json tokenizer_json_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
-    const std::string& kind = metadata.text("tokenizer.ggml.model");
-    if (kind != "gpt2" && kind != "llama") {
-        metadata.refuse("tokenizer.ggml.model", "coild implements gpt2 and llama");
-    }
+/// Gemma 4's is like SentencePiece's, but has a list of merges.
+Json bpe_json(const GgufMetadata& metadata, const GgufTokens& tokens, const std::string& kind) {
     // An object copies its members when it grows, so the large ones are filled in last.
     Json tokenizer, bpe = json_literal(R"({"vocab": {}, "merges": []})");
-    const bool is_sentencepiece = kind == "llama";
-    if (is_sentencepiece) describe_sentencepiece(metadata, tokens, tokenizer, bpe);
-    const bool starts_by_default =
-        is_sentencepiece || describe_byte_level(metadata, tokenizer, bpe);
+    if (kind != "gpt2") describe_sentencepiece(metadata, tokens, tokenizer, bpe);
+    const bool starts_by_default = kind != "gpt2" || describe_byte_level(metadata, tokenizer, bpe);
     tokenizer["post_processor"] = post_processor_of(metadata, tokens, starts_by_default);
-
-    // Most of Phi-3's added tokens swallow the white space after them, which no file records.
-    const bool is_phi3 = is_sentencepiece && metadata.text("general.architecture") == "phi3";
-    const std::set<std::string_view> keep_spaces{"<unk>", "<s>", "<|endoftext|>"};
+    tokenizer["added_tokens"] = nullptr;
 
     // Appending to the vocabulary directly avoids a linear search for each new key.
     auto& vocabulary = bpe["vocab"].get_ref<Json::object_t&>();
     vocabulary.reserve(tokens.size());
-    for (std::size_t id = 0; id < tokens.size(); ++id) {
+    for (std::size_t id = 0; id < tokens.size(); ++id)
         vocabulary.emplace_back(tokens.texts[id], id);
+    bpe["merges"] = kind == "llama" ? merges_from_scores(metadata, tokens)
+                                    : Json(metadata.texts("tokenizer.ggml.merges"));
+    tokenizer["model"] = std::move(bpe);
+    return tokenizer;
+}
+
+Json tokenizer_json_of(const GgufMetadata& metadata, const GgufTokens& tokens) {
+    const std::string& kind = metadata.text("tokenizer.ggml.model");
+    if (!std::set<std::string_view>{"gpt2", "llama", "gemma4", "bert", "t5"}.contains(kind))
+        metadata.refuse("tokenizer.ggml.model",
+                        "coild implements gpt2, llama, gemma4, bert and t5");
+    Json tokenizer = kind == "bert" ? word_piece_json(metadata, tokens)
+                     : kind == "t5" ? unigram_json(metadata, tokens)
+                                    : bpe_json(metadata, tokens, kind);
+
+    // Most of Phi-3's added tokens swallow the white space after them, which no file records.
+    const bool is_phi3 = kind == "llama" && metadata.text("general.architecture") == "phi3";
+    const std::set<std::string_view> keep_spaces{"<unk>", "<s>", "<|endoftext|>"};
+    for (std::size_t id = 0; id < tokens.size(); ++id) {
         const TokenKind own = tokens.kinds[id];
         const bool special = own == TokenKind::control || own == TokenKind::unknown;
-        if (special || own == TokenKind::user_defined) {
-            Json& added = tokenizer["added_tokens"].emplace_back();
-            added["content"] = tokens.texts[id];
-            added["special"] = special;
-            added["normalized"] = false;
-            if (is_phi3 && !keep_spaces.contains(tokens.texts[id])) added["rstrip"] = true;
-        }
+        if (!special && own != TokenKind::user_defined) continue;
+        Json& added = tokenizer["added_tokens"].emplace_back();
+        added["content"] =
+            kind == "bert" ? word_piece_text(tokens.texts[id], own) : tokens.texts[id];
+        added["special"] = special;
+        added["normalized"] = false;
+        if (is_phi3 && !keep_spaces.contains(tokens.texts[id])) added["rstrip"] = true;
     }
-    bpe["merges"] = is_sentencepiece ? merges_from_scores(metadata, tokens)
-                                     : Json(metadata.texts("tokenizer.ggml.merges"));
-    tokenizer["model"] = std::move(bpe);
     return tokenizer;
 }
 
@@ -274,12 +248,15 @@ Json generation_config_of(const GgufMetadata& metadata, const GgufTokens& tokens
                                          "<end_of_turn>", "<|return|>", "<|call|>"};
     // In gpt-oss's format, this ends only one message of a reply.
     if (metadata.text("general.architecture") == "gpt-oss") end_texts.erase("<|end|>");
+    const bool is_gemma4 = metadata.text("general.architecture") == "gemma4";
+    if (is_gemma4) end_texts = {"<eos>", "<turn|>", "<|tool_response>"};
     std::set<std::int64_t> ends;
     for (const char* role : {"eos", "eot", "eom"}) {
         if (const auto id = tokens.named(metadata, role)) ends.insert(*id);
     }
     for (std::size_t id = 0; id < tokens.size(); ++id) {
-        if (tokens.kinds[id] == TokenKind::control && end_texts.contains(tokens.texts[id])) {
+        if ((is_gemma4 || tokens.kinds[id] == TokenKind::control) &&
+            end_texts.contains(tokens.texts[id])) {
             ends.insert(static_cast<std::int64_t>(id));
         }
     }

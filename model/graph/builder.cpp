@@ -71,7 +71,9 @@ Value GraphBuilder::embed(const Scope& table, std::uint32_t vocabulary, std::uin
 }
 
 Value GraphBuilder::embed(const op::Embed& tables) {
-    require_rule(graph_.nodes.empty(), "the embedding comes first");
+    require_rule(graph_.nodes.empty() || (tables.positions.empty() && tables.types.empty() &&
+                                          tables.table.outputs == graph_.vocabulary()),
+                 "a second embedding has only a table, with a row for each token");
     return add(tables, {}, tables.table.inputs);
 }
 
@@ -82,10 +84,18 @@ Value GraphBuilder::layer_norm(Value x, const Scope& scope, float epsilon) {
 
 Value GraphBuilder::rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size,
                              float gain_offset) {
+    enter(scope);
+    const Value normed = normalize(x, epsilon, size, scope.weight());
+    std::get<op::Norm>(graph_.nodes.back().operation).gain_offset = gain_offset;
+    return normed;
+}
+
+Value GraphBuilder::normalize(Value x, float epsilon, std::uint32_t size, const std::string& gain) {
     if (size == 0) size = x.width;
     require_rule(x.width % size == 0, "a norm's size divides its row");
-    enter(scope);
-    return add(op::Norm{scope.weight(), "", size, epsilon, false, gain_offset}, {x.node}, x.width);
+    // A missing tensor counts as zeros.
+    return add(op::Norm{gain, "", size, epsilon, false, gain.empty() ? 1.0F : 0.0F}, {x.node},
+               x.width);
 }
 
 Value GraphBuilder::linear(Value x, const Scope& scope, std::uint32_t outputs,
@@ -110,6 +120,15 @@ Value GraphBuilder::activate(Value x, op::Activation::Kind kind) {
     return add(op::Activation{kind}, {x.node}, x.width);
 }
 
+Value GraphBuilder::scale_by(Value x, const Scope& factor) {
+    enter(factor);
+    return add(op::LearnedScale{factor.name}, {x.node}, x.width);
+}
+
+Value GraphBuilder::soft_cap(Value x, float cap) {
+    return cap == 0 ? x : add(op::SoftCap{cap}, {x.node}, x.width);
+}
+
 Value GraphBuilder::rotate(Value x, const op::Rotate& rotary) {
     require_rule(rotary.head_width() != 0 && x.width % rotary.head_width() == 0,
                  "a rotated row is whole heads");
@@ -121,9 +140,18 @@ Value GraphBuilder::attend(Value queries, Value keys, Value values, std::uint32_
     require_rule(keys.width == values.width && keys.width % head_width == 0,
                  "keys and values are the same number of whole heads");
     require_rule(queries.width % keys.width == 0, "each key serves as many queries as any other");
-    return add(op::Attend{queries.width / head_width, keys.width / head_width, head_width, scale,
-                          window < graph_.context ? window : 0, sinks ? sinks->weight() : ""},
-               {queries.node, keys.node, values.node}, queries.width);
+    op::Attend sizes{
+        queries.width / head_width,           keys.width / head_width,     head_width, scale,
+        window < graph_.context ? window : 0, sinks ? sinks->weight() : ""};
+    for (const Node& node : graph_.nodes) {
+        const auto* earlier = std::get_if<op::Attend>(&node.operation);
+        if (earlier == nullptr || node.inputs[1] != keys.node || node.inputs[2] != values.node)
+            continue;
+        require_rule(earlier->window == sizes.window && earlier->head_width == head_width,
+                     "layers that share a cache have the same window and heads");
+        sizes.shares_cache = true;
+    }
+    return add(sizes, {queries.node, keys.node, values.node}, queries.width);
 }
 
 Value GraphBuilder::attend_to_all(Value queries, Value keys, Value values, std::uint32_t head_width,
@@ -150,25 +178,26 @@ Value GraphBuilder::delta_rule(Value qkv, Value b, Value a, const op::DeltaRule&
     return add(rule, {qkv.node, b.node, a.node}, values);
 }
 
-Value GraphBuilder::route(Value scores, std::uint32_t chosen) {
+Value GraphBuilder::route(Value scores, std::uint32_t chosen, const std::string& scales) {
     require_rule(chosen != 0 && chosen <= scores.width,
                  "a row chooses among the experts there are");
-    return add(op::Route{scores.width, chosen}, {scores.node}, 2 * chosen);
+    return add(op::Route{scores.width, chosen, scales}, {scores.node}, 2 * chosen);
 }
 
 Value GraphBuilder::experts(Value x, Value routes, const Scope& gate_up, const Scope& down,
-                            std::uint32_t inner, bool bias, float limit) {
+                            std::uint32_t inner, ExpertOptions options) {
     const auto* route = std::get_if<op::Route>(&graph_.nodes[routes.node].operation);
     require_rule(route != nullptr, "experts are chosen by a route");
     enter(gate_up);
     const auto stack = [&](const Scope& scope, std::uint32_t inputs, std::uint32_t outputs) {
         return op::Linear{.weights = scope.weight(),
-                          .bias = bias ? scope.bias() : "",
+                          .bias = options.bias ? scope.bias() : "",
                           .inputs = inputs,
                           .outputs = outputs,
                           .experts = route->experts};
     };
-    return add(op::Experts{stack(gate_up, x.width, 2 * inner), stack(down, inner, x.width), limit},
+    return add(op::Experts{stack(gate_up, x.width, 2 * inner), stack(down, inner, x.width),
+                           options.limit, options.gelu},
                {x.node, routes.node}, x.width);
 }
 

@@ -49,6 +49,13 @@ struct LinearOptions {
     bool precise = false;       ///< As in op::Linear.
 };
 
+/// As in op::Experts.
+struct ExpertOptions {
+    bool bias = false;
+    float limit = 0;
+    bool gelu = false;
+};
+
 class GraphBuilder {
 public:
     /// The checkpoint only settles how tensors are stored, and may be empty.
@@ -65,13 +72,19 @@ public:
     /// It takes each run of `size` elements by itself; 0 stands for the whole row.
     Value rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size = 0,
                    float gain_offset = 0);
+    /// The same with a gain of any name, or with none if that is empty.
+    Value normalize(Value x, float epsilon, std::uint32_t size = 0, const std::string& gain = "");
 
     Value linear(Value x, const Scope& scope, std::uint32_t outputs, LinearOptions options = {});
     Value silu(Value x);
     Value gelu_tanh(Value x);
     Value activate(Value x, op::Activation::Kind kind);
+    Value scale_by(Value x, const Scope& factor);
+    /// A cap of 0 is none.
+    Value soft_cap(Value x, float cap);
 
     Value rotate(Value x, const op::Rotate& rotary);
+    /// Layers that are given the same keys and values share one cache.
     Value attend(Value queries, Value keys, Value values, std::uint32_t head_width, float scale,
                  std::uint32_t window = 0, const std::optional<Scope>& sinks = {});
     /// An encoder's attention, in which each row sees all of its prompt.
@@ -81,10 +94,10 @@ public:
     Value convolve(Value x, const Scope& scope, std::uint32_t taps, bool silu);
     Value delta_rule(Value qkv, Value b, Value a, const op::DeltaRule& rule);
 
-    Value route(Value scores, std::uint32_t chosen);
-    /// `inner` is the length of a row inside an expert, and `limit` is as in op::Experts.
+    Value route(Value scores, std::uint32_t chosen, const std::string& scales = "");
+    /// `inner` is the length of a row inside an expert.
     Value experts(Value x, Value routes, const Scope& gate_up, const Scope& down,
-                  std::uint32_t inner, bool bias = false, float limit = 0);
+                  std::uint32_t inner, ExpertOptions options = {});
 
     /// Marks `hidden` as the final hidden state, and multiplies it by the output head. As in
     /// `transformers`, a head that differs from the embedding is used even if the two are `tied`.

@@ -36,6 +36,12 @@ struct Describer {
     Description operator()(const op::Scale& scale) const {
         return {"scale", {set("factor", scale.factor)}};
     }
+    Description operator()(const op::LearnedScale& scale) const {
+        return {"learned_scale", {}, {scale.factor}};
+    }
+    Description operator()(const op::SoftCap& soft) const {
+        return {"soft_cap", {set("cap", soft.cap)}};
+    }
     Description operator()(const op::Slice& slice) const {
         return {"slice", {set("first", slice.first), set("run", slice.run)}};
     }
@@ -64,12 +70,12 @@ struct Describer {
                 {rule.rates, rule.biases}};
     }
     Description operator()(const op::Route& route) const {
-        return {"route", {set("chosen", route.chosen)}};
+        return {"route", {set("chosen", route.chosen)}, {route.scales}};
     }
     Description operator()(const op::Experts& experts) const {
         return {"experts",
                 {set("inner", experts.down.inputs), set("bias", !experts.down.bias.empty()),
-                 set("limit", experts.limit)},
+                 set("limit", experts.limit), set("gelu", experts.gelu)},
                 {experts.gate_up.weights, experts.gate_up.bias, experts.down.weights,
                  experts.down.bias}};
     }

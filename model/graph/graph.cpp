@@ -10,8 +10,16 @@ std::uint32_t Graph::layers() const {
     return count;
 }
 
+bool Graph::is_in_a_layer(const std::string& matrix) const {
+    return matrix != output().weights && std::ranges::none_of(nodes, [&](const Node& node) {
+               const auto* embed = std::get_if<op::Embed>(&node.operation);
+               return embed != nullptr && embed->table.weights == matrix;
+           });
+}
+
 std::vector<op::Linear> Graph::matrices() const {
-    std::vector<op::Linear> found{embedding().table};
+    std::vector<op::Linear> found;
+    for (const op::Embed& embed : all<op::Embed>()) found.push_back(embed.table);
     for (const op::Linear& linear : all<op::Linear>())
         if (linear.weights != embedding().table.weights) found.push_back(linear);
     for (const op::Experts& experts : all<op::Experts>())
@@ -31,6 +39,8 @@ std::map<std::string, std::vector<std::uint64_t>> Graph::tensor_shapes() const {
         shapes[matrix.bias] = {matrix.experts, matrix.outputs};
     }
     for (const op::Attend& attend : all<op::Attend>()) shapes[attend.sinks] = {attend.heads};
+    for (const op::Route& route : all<op::Route>()) shapes[route.scales] = {route.experts};
+    for (const op::LearnedScale& scale : all<op::LearnedScale>()) shapes[scale.factor] = {1};
     for (const op::Norm& norm : all<op::Norm>())
         shapes[norm.gain] = shapes[norm.bias] = {norm.size};
     for (const op::Convolve& filter : all<op::Convolve>())

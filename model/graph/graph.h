@@ -26,7 +26,7 @@ struct Graph {
     enum class Result { logits, states, score };
 
     Result result = Result::logits;
-    /// Each comes after its inputs, and the first is the only Embed.
+    /// Each comes after its inputs, and the first is an Embed. Any other Embed has only a table.
     std::vector<Node> nodes;
     NodeId hidden = 0;       ///< The final hidden state, from which embeddings are pooled.
     NodeId output_head = 0;  ///< The Linear that gives a number for each token, in a decoder.
@@ -43,10 +43,8 @@ struct Graph {
     }
     bool is_tied() const { return output().weights == embedding().table.weights; }
 
-    /// False for the token embedding and the output head.
-    bool is_in_a_layer(const std::string& matrix) const {
-        return matrix != embedding().table.weights && matrix != output().weights;
-    }
+    /// False for the embeddings and the output head.
+    bool is_in_a_layer(const std::string& matrix) const;
 
     std::uint32_t width() const { return nodes[hidden].width; }
     /// The rows of the embedding. The tokenizer may have fewer tokens.

@@ -54,6 +54,16 @@ struct Scale {
     float factor = 1;
 };
 
+/// Multiplies by a number that was learned.
+struct LearnedScale {
+    std::string factor;  ///< [1]
+};
+
+/// cap * tanh(x / cap)
+struct SoftCap {
+    float cap = 0;
+};
+
 /// The elements from `first` on.
 struct Slice {
     std::uint32_t first = 0;
@@ -92,6 +102,8 @@ struct Attend {
     /// A score for each head that takes its share of the softmax, and has no value.
     std::string sinks;
     bool causal = true;  ///< If not, a row sees its whole prompt, and no state outlasts the cycle.
+    /// Whether an earlier one has the same keys and values, and so declares the state for both.
+    bool shares_cache = false;
 };
 
 /// Takes a score for each expert, and chooses those with the highest; the lower number wins a tie.
@@ -99,6 +111,7 @@ struct Attend {
 struct Route {
     std::uint32_t experts = 0;
     std::uint32_t chosen = 0;
+    std::string scales;  ///< [experts]. Each weight is then multiplied by its expert's.
 };
 
 /// Takes rows and their routes, and gives the weighted sum of what the chosen experts make of each
@@ -109,6 +122,7 @@ struct Experts {
     /// Unless 0, the gating is gpt-oss's: with g = min(gate, limit) and u = up clamped to within
     /// `limit` of 0, it is g * sigmoid(1.702 g) * (u + 1).
     float limit = 0;
+    bool gelu = false;  ///< Whether the gate has GELU in its tanh form, and not SiLU.
 };
 
 /// Each element is a weighted sum of the same element at this position and the `taps - 1` before
@@ -137,7 +151,7 @@ struct DeltaRule {
     bool converted = false;
 };
 
-using Operation = std::variant<Embed, Norm, Linear, Activation, Add, Multiply, Scale, Slice, Rotate,
-                               Attend, Route, Experts, Convolve, DeltaRule>;
+using Operation = std::variant<Embed, Norm, Linear, Activation, Add, Multiply, Scale, LearnedScale,
+                               SoftCap, Slice, Rotate, Attend, Route, Experts, Convolve, DeltaRule>;
 
 }  // namespace coild::model::op

@@ -12,7 +12,9 @@ struct PipelineStats {
     std::uint64_t kv_blocks = 0;
     std::uint64_t kv_blocks_used = 0;    ///< Held by tasks.
     std::uint64_t kv_blocks_cached = 0;  ///< Held by the prefix cache alone.
-    std::uint32_t weight_versions = 0;   ///< The current one, and those that tasks still use.
+    std::uint64_t window_blocks = 0;     ///< Layers with a sliding window have these instead.
+    std::uint64_t window_blocks_used = 0;
+    std::uint32_t weight_versions = 0;  ///< The current one, and those that tasks still use.
 
     // Totals since the start.
     std::uint64_t cycles = 0;

@@ -7,7 +7,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "pipe/compile/compile.h"
+#include "pipe/compile/choose_cache.h"
 #include "pipe/compile/state_bytes.h"
 #include "pipe/compile/tuning.h"
 #include "pipe/device/device.h"
@@ -15,9 +15,7 @@
 namespace coild::pipe {
 namespace {
 
-constexpr std::uint64_t default_kv_cap_bytes = std::uint64_t{2} << 30;
-
-constexpr std::uint32_t context_step = 256, most_rows = 8192;
+constexpr std::uint32_t most_rows = 8192;
 
 /// How many rows of logits a cycle has room for, beyond one for each task.
 constexpr std::uint32_t scored_rows = 64;
@@ -46,61 +44,6 @@ KvType choose_kv_type(const std::string& name, const model::Format& weights) {
     for (const KvType type : {KvType::f32, KvType::f16, KvType::q8})
         if (name == kv_type_name(type)) return type;
     throw std::invalid_argument(fmt::format("--kv-type is \"{}\"; choose f32, f16 or q8.", name));
-}
-
-/// What a block of the KV cache takes in all layers, and in the one that has the most of it.
-std::pair<std::uint64_t, std::uint64_t> kv_block_sizes(const model::Graph& graph,
-                                                       const Layout& layout) {
-    std::uint64_t block_bytes = 0, largest_part = 0;
-    for (const model::op::Attend& attend : graph.all<model::op::Attend>()) {
-        const std::uint64_t part = layout.kv_block_bytes(attend.kv_heads, attend.head_width);
-        block_bytes += part;
-        largest_part = std::max(largest_part, part);
-    }
-    if (block_bytes == 0) throw std::logic_error("A model without attention has no KV blocks.");
-    return {graph.is_encoder() ? largest_part : block_bytes, largest_part};
-}
-
-/// Lowers the context to what `blocks` hold, in steps of `context_step`. If they do not hold even
-/// one step, it stays as it is, and is refused later with the numbers.
-void cut_context(Layout& layout, std::uint64_t blocks) {
-    const std::uint64_t room = blocks * kernels::kv_block_tokens;
-    if (room >= layout.context || room < context_step) return;
-    layout.context = static_cast<std::uint32_t>(room / context_step * context_step);
-    layout.context_is_cut = true;
-}
-
-/// If the whole model does not fit the device, gives the KV cache what is left of nine tenths of
-/// its memory.
-void fit_to_device(const model::Graph& graph, Layout& layout, const Device& device) {
-    const auto [block_bytes, largest_part] = kv_block_sizes(graph, layout);
-    const std::uint64_t all = compile(graph, layout).bytes(), memory = device.memory_bytes();
-    const std::uint64_t rest = all - layout.kv_blocks * block_bytes, usable = memory / 10 * 9;
-    std::uint64_t blocks =
-        std::min<std::uint64_t>(layout.kv_blocks, device.max_buffer_bytes() / largest_part);
-    if (all > memory) blocks = std::min(blocks, (usable - std::min(rest, usable)) / block_bytes);
-    cut_context(layout, blocks);
-    if (blocks >= layout.context_blocks()) layout.kv_blocks = static_cast<std::uint32_t>(blocks);
-}
-
-std::uint32_t choose_kv_blocks(const model::Graph& graph, const Layout& layout, std::uint64_t bytes,
-                               const Device& device) {
-    const auto [block_bytes, largest_part] = kv_block_sizes(graph, layout);
-    const std::uint64_t least = layout.context_blocks();
-    std::uint64_t blocks = bytes / block_bytes;
-    if (bytes == 0) {
-        const std::uint64_t share = std::min(device.memory_bytes() / 4, default_kv_cap_bytes);
-        blocks = std::clamp(share / block_bytes, least, least * std::max(layout.max_tasks, 8U));
-    } else if (blocks < least) {
-        throw std::invalid_argument(
-            fmt::format("--kv-memory is {} bytes, but one context of {} tokens needs {}. Give it "
-                        "at least that, or lower --context.",
-                        bytes, layout.context, least * block_bytes));
-    }
-    // A layer's cache is one buffer.
-    const std::uint64_t most = device.max_buffer_bytes() / largest_part;
-    return static_cast<std::uint32_t>(
-        std::min({blocks, std::max(most, least), std::uint64_t{1} << 24}));
 }
 
 std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
@@ -238,18 +181,14 @@ Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors
     in_range("--max-rows", layout.max_rows, most_rows);
     if (model.graph.is_encoder()) choose_encoder_rows(model, options, layout);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
-    if (options.context == 0)
-        cut_context(layout, options.kv_memory_bytes / kv_block_sizes(model.graph, layout).first);
-    layout.kv_blocks = choose_kv_blocks(model.graph, layout, options.kv_memory_bytes, device);
-    for (const model::op::Attend& attend : model.graph.all<model::op::Attend>())
-        layout.has_windows = layout.has_windows || attend.window != 0;
+    choose_cache(model.graph, options, device, layout);
     layout.team = choose_team(options, device);
     layout.exact_division = device.has_exact_division();
     layout.tuning_key = tuning_key(device, model.graph, layout);
     layout.tuning = find_tuning(options, presets, layout);
     choose_tiles(layout, model.graph.all<model::op::Attend>().at(0), device);
     if (options.context == 0 && options.kv_memory_bytes == 0)
-        fit_to_device(model.graph, layout, device);
+        fit_cache_to_device(model.graph, device, layout);
     return layout;
 }
 

@@ -18,6 +18,7 @@ std::optional<View> Instruction::overwritten() const {
 }
 
 bool Instruction::takes_slices() const {
+    if (const auto* norm = as<Norm>()) return norm->tensors.size != width;
     return as<Elementwise>() != nullptr || as<Rotate>() != nullptr || as<StoreKv>() != nullptr ||
            as<Attention>() != nullptr || as<Route>() != nullptr || as<Convolve>() != nullptr ||
            as<DeltaRule>() != nullptr;

@@ -19,7 +19,7 @@ namespace coild::pipe::code {
 struct Epilogue {
     float scale = 1;
     std::uint32_t mode = kernels::output_store;
-    float limit = 0;  ///< For `output_clamped_gated`.
+    float limit = 0;  ///< For `output_clamped_gated` and `output_capped`.
 };
 
 // The kinds of instruction. A comment that starts with a list gives the inputs.
@@ -63,6 +63,7 @@ struct Elementwise {
     std::uint32_t mode = kernels::each_scale;
     float scale = 1;
     std::uint32_t run = 0;  ///< For `each_alternate_runs`.
+    std::string tensor;     ///< Unless empty, b is this one number.
 };
 
 /// (rows, angles). It overwrites the rows.

@@ -65,18 +65,18 @@ private:
         const std::string& table = embed.tensors.positions;
         const BufferId matrix = out_.add_matrix({{embed.tensors.table}}, *embed.format,
                                                 balance_if(embed.balanced, Balance::multiply));
-        const BufferId scales = out_.add_constant("embed.scales", at_->width, embed.scale,
+        const BufferId scales = out_.add_constant(at_->name + ".scales", at_->width, embed.scale,
                                                   balance_if(embed.balanced, Balance::divide));
         const std::size_t width = at_->width, size = embed.context * width;
         const BufferId offsets =
             table.empty()
-                ? out_.add_vector("embed.positions", width, {})
+                ? out_.add_vector(at_->name + ".positions", width, {})
                 : out_.add_vector(
                       table, size,
                       {.parts = {{table, size, 0, 1, embed.tensors.first_position * width}}});
         const std::uint32_t type_count = embed.tensors.type_count;
-        const BufferId types =
-            out_.add_tensor(embed.tensors.types, std::max(type_count, 1U) * width, "embed.types");
+        const BufferId types = out_.add_tensor(
+            embed.tensors.types, std::max(type_count, 1U) * width, at_->name + ".types");
         StepParams params = by_rows();
         params.mode = type_count == 0 ? embed_plain : embed_with_types;
         params.inputs = table.empty() ? 0 : at_->width;
@@ -100,7 +100,8 @@ private:
         if (tensors.size != at_->width) return emit_head_norm(tensors);
         if (norm.balanced) out_.plan.balance_gain = tensors.gain;
         const Balance balance = balance_if(norm.balanced, Balance::divide);
-        const BufferId gain = out_.add_tensor(tensors.gain, at_->width, "", balance);
+        const BufferId gain =
+            out_.add_tensor(tensors.gain, at_->width, at_->name + ".gain", balance);
         const BufferId bias =
             out_.add_tensor(tensors.bias, at_->width, at_->name + ".bias", balance);
         StepParams params = by_rows();
@@ -119,7 +120,8 @@ private:
         params.scale = norm.epsilon;
         params.gain_offset = norm.gain_offset;
         add({kernel_head_norm, nullptr, norm.size}, params,
-            {input(0), reads(out_.add_tensor(norm.gain, norm.size)), result()});
+            {input(0), reads(out_.add_tensor(norm.gain, norm.size, at_->name + ".gain")),
+             result()});
     }
 
     void emit(const Quantize& quantize) {
@@ -171,8 +173,11 @@ private:
         params.mode = each.mode;
         params.scale = each.scale;
         params.run = each.run;
-        params.second_inputs = stride(second);
-        add({kernel_elementwise}, params, {input(0), input(second), result()});
+        const bool is_learned = !each.tensor.empty();
+        params.second_inputs = is_learned ? 0 : stride(second);
+        add({kernel_elementwise}, params,
+            {input(0), is_learned ? reads(out_.add_tensor(each.tensor, 1)) : input(second),
+             result()});
     }
 
     void emit(const Rotate& rotate) {
@@ -199,7 +204,7 @@ private:
     void emit(const StoreKv& store) {
         const model::op::Attend& sizes = store.sizes;
         const std::size_t bytes =
-            layout_.kv_blocks * layout_.kv_block_bytes(sizes.kv_heads, sizes.head_width);
+            cache_blocks(sizes) * layout_.kv_block_bytes(sizes.kv_heads, sizes.head_width);
         // An encoder's keys and values are of no use after their layer.
         const BufferId cache = sizes.causal
                                    ? out_.add_buffer({scope() + "cache", Role::cache, bytes})
@@ -282,11 +287,15 @@ private:
     }
 
     void emit(const Route& route) {
-        add({kernel_route}, over_experts(route.sizes), {input(0), result()});
+        const auto& [experts, chosen, tensor] = route.sizes;
+        const BufferId scales = tensor.empty()
+                                    ? out_.add_constant(at_->name + ".scales", experts, 1)
+                                    : out_.add_tensor(tensor, experts);
+        add({kernel_route}, over_experts(route.sizes), {input(0), reads(scales), result()});
     }
 
     void emit(const SortPairs& sort) {
-        const auto [experts, chosen] = sort.sizes;
+        const std::uint32_t experts = sort.sizes.experts, chosen = sort.sizes.chosen;
         const std::size_t pairs = std::size_t{layout_.max_rows} * chosen;
         const BufferId cursors = scratch("expert_cursors", experts * sizeof(std::uint32_t));
         const Sorted& sorted = sorted_[at_] = {
@@ -368,12 +377,16 @@ private:
         return params;
     }
 
+    std::uint32_t cache_blocks(const model::op::Attend& sizes) const {
+        return sizes.window != 0 ? layout_.window.blocks : layout_.kv_blocks;
+    }
+
     StepParams over_cache(const model::op::Attend& sizes) const {
         StepParams params = by_rows();
         params.heads = sizes.heads;
         params.kv_heads = sizes.kv_heads;
         params.window = sizes.window;
-        params.kv_blocks = layout_.kv_blocks;
+        params.kv_blocks = cache_blocks(sizes);
         return params;
     }
 

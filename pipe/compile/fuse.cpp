@@ -49,10 +49,11 @@ bool fold_scale(Instruction& scaling) {
     return true;
 }
 
-bool fold_gelu(Instruction& gelu, std::uint32_t mode) {
-    Instruction* source = open_ended_source(gelu.inputs[0]);
+bool fold_function(Instruction& each, std::uint32_t mode, float limit = 0) {
+    Instruction* source = open_ended_source(each.inputs[0]);
     if (source == nullptr || source->as<Product>() == nullptr) return false;
     source->epilogue()->mode = mode;
+    source->epilogue()->limit = limit;
     return true;
 }
 
@@ -118,9 +119,12 @@ void fuse_gates(Code& code) {
 void fold_epilogues(Code& code) {
     for (Instruction& each : code) {
         if ((is_elementwise(&each, kernels::each_scale) && fold_scale(each)) ||
-            (is_elementwise(&each, kernels::each_gelu) && fold_gelu(each, kernels::output_gelu)) ||
+            (is_elementwise(&each, kernels::each_gelu) &&
+             fold_function(each, kernels::output_gelu)) ||
             (is_elementwise(&each, kernels::each_gelu_erf) &&
-             fold_gelu(each, kernels::output_gelu_erf)))
+             fold_function(each, kernels::output_gelu_erf)) ||
+            (is_elementwise(&each, kernels::each_soft_cap) &&
+             fold_function(each, kernels::output_capped, each.as<Elementwise>()->scale)))
             code.replace(each, each.inputs[0]);
         for (const std::size_t term : {1, 0}) {
             if (is_elementwise(&each, kernels::each_add) && fold_sum(code, each, term))

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "pipe/compile/passes.h"
 
@@ -44,7 +45,7 @@ private:
         const View rows = add(Embed{.tensors = embed,
                                     .format = format_of(embed.table),
                                     .context = graph_.context,
-                                    .balanced = formats_.balanced && graph_.is_tied()});
+                                    .balanced = formats_.balanced && graph_.is_tied() && id_ == 0});
         // Layers that turn in the same way share their angles.
         for (const op::Rotate& rotate : graph_.all<op::Rotate>()) {
             if (std::ranges::count(angles_, rotate, rotary_of) == 0)
@@ -80,6 +81,13 @@ private:
         return add(Elementwise{kernels::each_scale, scale.factor});
     }
 
+    View lower(const op::LearnedScale& scale) {
+        return add(Elementwise{.mode = kernels::each_times_first, .tensor = scale.factor});
+    }
+    View lower(const op::SoftCap& soft) {
+        return add(Elementwise{kernels::each_soft_cap, soft.cap});
+    }
+
     View lower(const op::Slice& slice) {
         const View rest{input(0).source, input(0).first + slice.first,
                         input(0).width - slice.first};
@@ -96,7 +104,8 @@ private:
     }
 
     View lower(const op::Attend& attend) {
-        const View cache = add(StoreKv{attend}, {input(1), input(2)}, 0);
+        View& cache = caches_[{node().inputs[1], node().inputs[2]}];
+        if (!attend.shares_cache) cache = add(StoreKv{attend}, {input(1), input(2)}, 0);
         return add(Attention{attend}, {input(0), cache}, node().width);
     }
 
@@ -113,8 +122,9 @@ private:
             return add(Product{{{stack}, gated}, format_of(stack), epilogue}, {rows, pairs},
                        static_cast<std::uint32_t>(sizes.chosen * stride));
         };
-        const auto mode =
-            experts.limit == 0 ? kernels::output_gated : kernels::output_clamped_gated;
+        const auto mode = experts.limit != 0 ? kernels::output_clamped_gated
+                          : experts.gelu     ? kernels::output_gelu_gated
+                                             : kernels::output_gated;
         const View inner =
             multiply(input(0), experts.gate_up, {.mode = mode, .limit = experts.limit});
         return add(Combine{sizes}, {multiply(inner, experts.down, {}), routes}, node().width);
@@ -143,6 +153,7 @@ private:
     model::NodeId id_ = 0;
     std::vector<View> results_;
     std::vector<View> angles_;
+    std::map<std::pair<model::NodeId, model::NodeId>, View> caches_;  // By their keys and values.
 };
 
 }  // namespace

@@ -30,8 +30,10 @@ bool mixes_positions(const Instruction& instruction) {
 template <typename Kind>
 bool leads_to(const Instruction& instruction) {
     return std::ranges::any_of(instruction.users, [](const Instruction* user) {
-        const bool passes_on =
-            user->as<Rotate>() != nullptr || user->as<StoreKv>() != nullptr || is_gating(*user);
+        const auto* norm = user->as<Norm>();
+        const bool passes_on = (norm != nullptr && norm->tensors.gain.empty()) ||
+                               user->as<Rotate>() != nullptr || user->as<StoreKv>() != nullptr ||
+                               is_gating(*user);
         return user->as<Kind>() != nullptr || (passes_on && leads_to<Kind>(*user));
     });
 }
@@ -55,10 +57,10 @@ std::string product_role(const Instruction& instruction) {
 std::string role_of(const Instruction& instruction) {
     if (instruction.as<Product>() != nullptr) return product_role(instruction);
     if (instruction.as<Quantize>() != nullptr) return role_of(*instruction.users[0]) + "_quantize";
-    if (instruction.as<Norm>() != nullptr && instruction.layer) {
+    const auto* norm = instruction.as<Norm>();
+    if (norm != nullptr && norm->tensors.size != instruction.width) return "head_norm";
+    if (norm != nullptr && instruction.layer) {
         const Instruction& input = *instruction.inputs.front().source;
-        const bool is_whole_row = instruction.as<Norm>()->tensors.size == instruction.width;
-        if (!is_whole_row) return "head_norm";
         if (input.as<Product>() != nullptr && !input.overwritten())
             return product_role(input) + "_norm";
         const auto attends = [](const Instruction* user) {

@@ -21,7 +21,7 @@ Code lower(const model::Graph& graph, const model::WeightFormats& formats);
 /// the same for GELU, and where the two are the halves of one matrix.
 void fuse_gates(Code& code);
 
-/// Folds a scaling, a GELU or a residual sum into the instruction that makes its input.
+/// Folds a scaling, a GELU, a soft cap or a residual sum into the instruction that makes its input.
 void fold_epilogues(Code& code);
 
 /// Folds the norm of each head into the rotation that follows it.

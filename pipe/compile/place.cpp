@@ -11,7 +11,8 @@ namespace {
 bool is_logits(const Instruction& instruction) {
     const auto* product = instruction.as<Product>();
     return product != nullptr && product->is_output_head &&
-           product->epilogue.mode == kernels::output_store;
+           (product->epilogue.mode == kernels::output_store ||
+            product->epilogue.mode == kernels::output_capped);
 }
 
 std::string content_name(const Instruction& instruction) {
@@ -23,8 +24,8 @@ std::string content_name(const Instruction& instruction) {
     if (instruction.as<Route>() != nullptr) return "routes";
     const auto* product = instruction.as<Product>();
     if (product == nullptr) return "values";
-    if (product->epilogue.mode != kernels::output_store) return "inner";
     if (is_logits(instruction)) return "logits";
+    if (product->epilogue.mode != kernels::output_store) return "inner";
     return instruction.name.find(".qkv") != std::string::npos ? "qkv" : "products";
 }
 

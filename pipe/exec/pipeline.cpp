@@ -15,7 +15,7 @@ Pipeline::Pipeline(Machine& machine, const Executor& executor)
     : machine_(machine),
       state_({.slots = machine.layout.max_tasks,
               .kv_blocks = machine.layout.kv_blocks,
-              .has_windows = machine.layout.has_windows,
+              .window = machine.layout.window,
               .snapshots = machine.layout.snapshots}),
       scheduler_({.max_tasks = machine.layout.max_tasks,
                   .max_rows = machine.layout.max_rows,

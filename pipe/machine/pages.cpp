@@ -14,7 +14,8 @@ Pages::Pages(const Device& device, const Layout& layout, const model::Tokenizer&
       options_(device, layout.max_tasks),
       states_(device, layout.max_tasks),
       tokens_(device, std::size_t{layout.max_tasks} * layout.context),
-      tables_(device, std::size_t{layout.max_tasks} * layout.context_blocks()),
+      tables_(device,
+              std::size_t{layout.max_tasks} * kernels::slot_tables * layout.context_blocks()),
       automata_(device, std::size_t{layout.max_tasks} * kernels::max_automaton_words),
       token_bytes_(DeviceMemory::holding(device, token_bytes_table(tokenizer))),
       spans_(device, (layout.max_tasks + 1) * sizeof(kernels::Span)),
@@ -83,10 +84,12 @@ void Pages::write_task(const Grant& grant) {
                  std::span(automaton->words));
         }
     }
-    const std::uint32_t known = grant.state.known_blocks;
-    const std::span<const BlockId> added = grant.state.block_table.subspan(known);
-    if (!added.empty())
-        copy(tables_.modify(slot * layout_.context_blocks() + known, added.size()), added);
+    std::size_t table = slot * kernels::slot_tables;
+    for (const auto& [blocks, known] : grant.state.tables) {
+        const std::size_t first = table++ * layout_.context_blocks() + known;
+        const std::span<const BlockId> added = blocks.subspan(known);
+        if (!added.empty()) copy(tables_.modify(first, added.size()), added);
+    }
 }
 
 CycleResults Pages::fetch(const Batch& batch, std::uint32_t cycle, Events& events) {

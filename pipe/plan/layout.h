@@ -8,6 +8,7 @@
 #include "kernels/abi/pages.h"
 #include "model/graph/operations.h"
 #include "model/weights/weight_formats.h"
+#include "pipe/api/window_limits.h"
 
 namespace coild::pipe {
 
@@ -33,8 +34,8 @@ struct Layout {
     KvType kv_type = KvType::f32;
     std::uint32_t kv_blocks = 0;
     std::uint32_t snapshots = 0;  ///< Of the recurrent state, if the model has one.
-    bool has_windows = false;     ///< Whether any layer has a sliding window.
-    bool is_encoder = false;      ///< If so, a cycle takes a prompt whole or not at all.
+    WindowLimits window;
+    bool is_encoder = false;  ///< If so, a cycle takes a prompt whole or not at all.
 
     std::uint32_t depth = 0;
     std::uint32_t max_tasks = 0;

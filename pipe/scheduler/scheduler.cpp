@@ -242,6 +242,7 @@ TaskOutput Scheduler::advance(Entry& entry, const kernels::ControlPage& page,
     // The position comes from the device, so it is not trusted to lie within the tokens.
     const std::size_t computed = std::min<std::size_t>(entry.position, entry.tokens.size());
     if (!results.empty()) state_.publish(entry.slot, std::span(entry.tokens).first(computed));
+    state_.slide(entry.slot, static_cast<std::uint32_t>(computed));
     return {entry.id, results, finish_of(page.finish), entry.cached_tokens.value_or(0)};
 }
 

@@ -23,6 +23,14 @@ BlockId KvBlocks::allocate() {
     return id;
 }
 
+bool KvBlocks::extend(std::vector<BlockId>& table, std::uint32_t positions) {
+    while (table.size() < blocks_for(positions)) {
+        if (available() == 0) return false;
+        table.push_back(allocate());
+    }
+    return true;
+}
+
 std::optional<KvBlocks::Hit> KvBlocks::share(const BlockKey& key) {
     const auto found = published_.find(key);
     if (found == published_.end()) return std::nullopt;

@@ -34,6 +34,10 @@ struct BlockKey {
     }
 };
 
+inline std::size_t blocks_for(std::size_t positions) {
+    return (positions + kernels::kv_block_tokens - 1) / kernels::kv_block_tokens;
+}
+
 /// The allocator of the KV cache's blocks, with the prefix cache. A published block that nobody
 /// holds stays cached until its memory is needed, and the least recently used is evicted first.
 class KvBlocks {
@@ -47,6 +51,11 @@ public:
 
     /// Throws std::logic_error if available() is 0.
     BlockId allocate();
+
+    /// Adds blocks to `table` until it has room for `positions`. Returns false if they run out.
+    bool extend(std::vector<BlockId>& table, std::uint32_t positions);
+
+    bool has(const BlockKey& key) const { return published_.contains(key); }
 
     /// Takes a share in the published block with this key, if there is one.
     std::optional<Hit> share(const BlockKey& key);

@@ -16,10 +16,6 @@ std::uint32_t border_before(std::uint32_t position) {
     return position / block_tokens * block_tokens;
 }
 
-std::uint64_t blocks_for(std::uint64_t positions) {
-    return (positions + block_tokens - 1) / block_tokens;
-}
-
 }  // namespace
 
 BlockKey StatePool::Slot::next_key(std::span<const Token> tokens) const {
@@ -32,9 +28,9 @@ BlockKey StatePool::Slot::next_key(std::span<const Token> tokens) const {
 
 StatePool::StatePool(const StateLimits& limits)
     : blocks_(limits.kv_blocks),
+      windows_(limits.slots, limits.window),
       snapshots_(limits.snapshots),
-      slots_(limits.slots),
-      has_windows_(limits.has_windows) {}
+      slots_(limits.slots) {}
 
 bool StatePool::can_hold(std::uint64_t positions) const {
     return blocks_for(positions) <= blocks_.count();
@@ -50,8 +46,14 @@ SharedPrefix StatePool::share(std::uint32_t slot, CacheScope scope, std::span<co
         held.prefixes.push_back(hit->prefix);
     }
     held.branch = published(slot);
-    if (!snapshots_.empty()) go_back_to_a_snapshot(held);
-    // Another task may be about to take the snapshot that is missing at the branch.
+    for (; !can_start_after(held.prefixes); held.prefixes.pop_back()) {
+        blocks_.release(held.blocks.back());
+        held.blocks.pop_back();
+    }
+    windows_.share(slot, held.prefixes);
+    if (!snapshots_.empty() && !held.prefixes.empty())
+        held.restored = snapshots_.share(held.prefixes.back());
+    // Another task may be about to leave the snapshot or the window that is missing at the branch.
     if (published(slot) < held.branch &&
         held.branch + block_tokens + changing_tail_tokens <= tokens.size())
         return {published(slot), held.branch};
@@ -59,18 +61,16 @@ SharedPrefix StatePool::share(std::uint32_t slot, CacheScope scope, std::span<co
     return {published(slot), held.branch + block_tokens};
 }
 
-void StatePool::go_back_to_a_snapshot(Slot& held) {
-    for (; !held.blocks.empty() && !snapshots_.has(held.prefixes.back()); held.blocks.pop_back()) {
-        blocks_.release(held.blocks.back());
-        held.prefixes.pop_back();
-    }
-    if (!held.blocks.empty()) held.restored = snapshots_.share(held.prefixes.back());
+bool StatePool::can_start_after(std::span<const PrefixId> prefixes) const {
+    return prefixes.empty() ||
+           ((snapshots_.empty() || snapshots_.has(prefixes.back())) && windows_.has(prefixes));
 }
 
 // The snapshots are for the next turn if it rewrites this one's reply, for other prompts that
 // branch off where this one did, and for the next turn if it keeps the reply.
 void StatePool::expect(std::uint32_t slot, std::uint32_t length, std::uint32_t most) {
     Slot& held = slots_.at(slot);
+    windows_.expect(slot, length, held.branch);
     const std::uint32_t end = border_before(length - std::min(length, changing_tail_tokens));
     const std::uint32_t branch = held.branch < end ? held.branch : 0;
     const std::pair<std::uint32_t, std::uint32_t> ranges[]{
@@ -84,38 +84,46 @@ void StatePool::expect(std::uint32_t slot, std::uint32_t length, std::uint32_t m
 
 bool StatePool::admit(std::uint32_t slot, std::uint32_t positions, std::size_t running) {
     const std::uint64_t missing = blocks_for(positions) - slots_.at(slot).blocks.size();
-    return missing + running <= blocks_.available() && reserve(slot, positions);
+    return missing + running <= blocks_.available() && windows_.admit(slot, positions, running) &&
+           blocks_.extend(slots_.at(slot).blocks, positions);
 }
 
 bool StatePool::reserve(std::uint32_t slot, std::uint32_t positions) {
-    std::vector<BlockId>& table = slots_.at(slot).blocks;
-    while (table.size() < blocks_for(positions)) {
-        if (blocks_.available() == 0) return false;
-        table.push_back(blocks_.allocate());
-    }
-    return true;
+    return blocks_.extend(slots_.at(slot).blocks, positions) && windows_.reserve(slot, positions);
 }
 
 bool StatePool::has_room_for_drafts(std::size_t running) const {
     // In one cycle a decoding task may need a block for its own row and another for its drafts.
-    return blocks_.available() >= 2 * running;
+    return blocks_.available() >= 2 * running &&
+           (windows_.empty() || windows_.pool().available() >= 2 * running);
 }
 
 StateChanges StatePool::take_changes(std::uint32_t slot) {
     Slot& held = slots_.at(slot);
-    const auto count = static_cast<std::uint32_t>(held.blocks.size());
-    const std::uint32_t known = std::exchange(held.known_blocks, count);
-    return {held.blocks, known, known == 0 ? held.restored : std::nullopt, held.saves};
+    const auto table = [&](std::size_t which, std::span<const BlockId> blocks) {
+        const auto count = static_cast<std::uint32_t>(blocks.size());
+        return BlockTable{blocks, std::exchange(held.known.at(which), count)};
+    };
+    const BlockTable full = table(kernels::table_full, held.blocks);
+    return {{full, table(kernels::table_windowed, windows_.table(slot))},
+            full.known == 0 ? held.restored : std::nullopt,
+            held.saves};
 }
 
 void StatePool::publish(std::uint32_t slot, std::span<const Token> tokens) {
     Slot& held = slots_.at(slot);
+    const std::size_t first = held.prefixes.size();
     while (held.prefixes.size() < tokens.size() / block_tokens)
         held.prefixes.push_back(
             blocks_.publish(held.blocks.at(held.prefixes.size()), held.next_key(tokens)));
+    windows_.publish(slot, held.prefixes, first);
     if (const auto read = std::exchange(held.restored, std::nullopt)) snapshots_.release(*read);
     for (kernels::Save& save : held.saves)
         if (save.last <= tokens.size()) end_save(held, save, save.last);
+}
+
+void StatePool::slide(std::uint32_t slot, std::uint32_t position) {
+    windows_.slide(slot, position, slots_.at(slot).prefixes.size());
 }
 
 void StatePool::finish(std::uint32_t slot, std::uint32_t settled) {
@@ -135,11 +143,12 @@ void StatePool::end_save(Slot& held, kernels::Save& save, std::uint32_t position
 
 void StatePool::clear_cache() {
     blocks_.clear_cache();
+    windows_.clear_cache();
     snapshots_.clear_cache();
 }
 
 void StatePool::distrust(std::uint32_t slot) {
-    if (!has_windows_) return;
+    if (windows_.empty()) return;
     for (const BlockId block : slots_.at(slot).blocks) blocks_.withdraw(block);
 }
 
@@ -151,7 +160,8 @@ void StatePool::release(std::uint32_t slot) {
     Slot& held = slots_.at(slot);
     // The last block goes first, so that the cache evicts the end of a prefix before its start.
     for (; !held.blocks.empty(); held.blocks.pop_back()) blocks_.release(held.blocks.back());
-    held.known_blocks = 0;
+    windows_.release(slot);
+    held.known = {};
     held.prefixes.clear();
     if (const auto unread = std::exchange(held.restored, std::nullopt)) snapshots_.release(*unread);
     for (kernels::Save& save : held.saves) end_save(held, save, 0);
@@ -161,6 +171,8 @@ void StatePool::report(PipelineStats& stats) const {
     stats.kv_blocks = blocks_.count();
     stats.kv_blocks_used = blocks_.count() - blocks_.available();
     stats.kv_blocks_cached = blocks_.cached();
+    stats.window_blocks = windows_.pool().count();
+    stats.window_blocks_used = windows_.pool().count() - windows_.pool().available();
 }
 
 }  // namespace coild::pipe

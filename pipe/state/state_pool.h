@@ -11,13 +11,14 @@
 #include "pipe/api/task.h"
 #include "pipe/state/kv_blocks.h"
 #include "pipe/state/snapshots.h"
+#include "pipe/state/window_blocks.h"
 
 namespace coild::pipe {
 
 struct StateLimits {
     std::uint32_t slots = 0;
     std::uint32_t kv_blocks = 0;
-    bool has_windows = false;
+    WindowLimits window;
     std::uint32_t snapshots = 0;  ///< 0 unless the model has a recurrent state.
 };
 
@@ -34,21 +35,25 @@ struct SharedPrefix {
     std::optional<std::uint32_t> next_length;
 };
 
+struct BlockTable {
+    std::span<const BlockId> blocks;
+    std::uint32_t known = 0;  ///< The device already has this many entries.
+};
+
 /// What the device must be told about a slot's state before it runs the slot's next rows.
 struct StateChanges {
-    std::span<const BlockId> block_table;
-    std::uint32_t known_blocks = 0;     ///< The device already has this many entries of the table.
+    std::array<BlockTable, kernels::slot_tables> tables;
     std::optional<SnapshotId> restore;  ///< Where the recurrent state starts from.
     std::array<kernels::Save, kernels::max_saves> saves{};
 };
 
 /// Owns the state that a model keeps for the task in each slot, and the prefix cache through which
 /// tasks share it. Its callers speak only of slots, tokens and positions; that the state is keys
-/// and values in blocks, and perhaps a recurrent state too, is this class's own affair. It does no
-/// I/O and knows no device.
+/// and values in blocks, perhaps behind a window or beside a recurrent state, is this class's own
+/// affair. It does no I/O and knows no device.
 ///
-/// A task calls share() and admit(), then reserve(), take_changes() and publish() as it advances,
-/// and release() when no queued cycle names its slot any more.
+/// A task calls share() and admit(), then reserve(), take_changes(), publish() and slide() as it
+/// advances, and release() when no queued cycle names its slot any more.
 class StatePool {
 public:
     explicit StatePool(const StateLimits& limits);
@@ -82,6 +87,9 @@ public:
     /// logit, unless a sliding window has left it behind.
     void publish(std::uint32_t slot, std::span<const Token> tokens);
 
+    /// Says that all the slot's rows before `position` have run, so a window can leave some behind.
+    void slide(std::uint32_t slot, std::uint32_t position);
+
     /// Call it before release() if the results of all the task's cycles have come back. `settled`
     /// is its position less the drafts that the last of them accepted.
     void finish(std::uint32_t slot, std::uint32_t settled);
@@ -106,10 +114,10 @@ private:
     struct Slot {
         CacheScope scope;
         std::vector<BlockId> blocks;
-        std::uint32_t known_blocks = 0;  ///< How many of them the device has been told of.
+        std::array<std::uint32_t, kernels::slot_tables> known{};  ///< As in BlockTable.
         std::vector<PrefixId> prefixes;  ///< The one that ends with each published block.
 
-        std::uint32_t branch = 0;            ///< Up to here, the cache had blocks but no snapshot.
+        std::uint32_t branch = 0;  ///< Up to here, the cache had blocks, but perhaps no more.
         std::optional<SnapshotId> restored;  ///< Held until the device is known to have read it.
         std::array<kernels::Save, kernels::max_saves> saves{};
 
@@ -117,13 +125,13 @@ private:
         BlockKey next_key(std::span<const Token> tokens) const;
     };
 
-    void go_back_to_a_snapshot(Slot& held);
+    bool can_start_after(std::span<const PrefixId> prefixes) const;
     void end_save(Slot& held, kernels::Save& save, std::uint32_t position);
 
     KvBlocks blocks_;
+    WindowBlocks windows_;
     Snapshots snapshots_;
     std::vector<Slot> slots_;
-    bool has_windows_;
 };
 
 }  // namespace coild::pipe

@@ -31,13 +31,13 @@ from scripts.reference.tokenizer_cases import mixtures, multilingual
 from tests.reference.tiny_families import write_family
 
 VOCABULARIES = {
-    **dict.fromkeys(["llama", "phi3", "phi4-mini"], "Llama 2"),
+    **dict.fromkeys(["llama", "mistral", "phi3", "phi4-mini"], "Llama 2"),
     **dict.fromkeys(["llama3", "smollm3", "lfm2"], "Llama 3"),
     **dict.fromkeys(
         ["qwen2", "qwen3", "qwen3-yarn", "qwen3-moe", "gpt-oss", "gpt-oss-mxfp4"], "Qwen2"
     ),
     **dict.fromkeys(["qwen3.5", "qwen3.5-moe"], "Qwen2"),
-    "gemma3": "Llama 2 in Gemma's pipeline",
+    **dict.fromkeys(["gemma3", "gemma4", "gemma4-moe"], "Llama 2 in Gemma's pipeline"),
 }
 # The K types need rows of 256.
 SHAPE = {"hidden_size": 256, "head_dim": 64, "intermediate_size": 512}
@@ -71,7 +71,11 @@ def random_model(family: str, folder: Path) -> Path:
     start = next(iter(tokenizer.encode("").ids), None)
     size = tokenizer.get_vocab_size()
     # These have settings that go with their heads' width.
-    shape = {} if family in ("phi4-mini", "gemma3", "lfm2") or "3.5" in family else SHAPE
+    shape = {} if family.startswith(("phi4", "gemma", "lfm2", "qwen3.5")) else SHAPE
+    if family == "mistral":
+        shape = {**SHAPE, "sliding_window": 1024}  # The converter leaves the window out.
+    if family == "gemma4":
+        shape = {"vocab_size_per_layer_input": size}
     return write_family(
         family, folder, "", vocab_size=size, bos_token_id=start, eos_token_id=2, **shape
     )

@@ -46,8 +46,11 @@ struct Interpreter {
         return rows;
     }
 
-    Rows operator()(const op::Embed& /*embed*/) const {
-        return each_row([&](std::size_t r) { return embed(model, tokens[r], r); });
+    Rows operator()(const op::Embed& tables) const {
+        return each_row([&](std::size_t r) {
+            if (results.empty()) return embed(model, tokens[r], r);
+            return read_row(model.checkpoint, tables.table.weights, tokens[r], node.width);
+        });
     }
 
     Rows operator()(const op::Norm& weights) const {
@@ -97,6 +100,19 @@ struct Interpreter {
 
     Rows operator()(const op::Scale& scale) const {
         return each_row([&](std::size_t r) { return scaled(in(0, r), scale.factor); });
+    }
+
+    Rows operator()(const op::LearnedScale& scale) const {
+        return (*this)(
+            op::Scale{static_cast<float>(read_row(model.checkpoint, scale.factor, 0, 1)[0])});
+    }
+
+    Rows operator()(const op::SoftCap& soft) const {
+        return each_row([&](std::size_t r) {
+            Vector out = in(0, r);
+            for (double& x : out) x = soft.cap * std::tanh(x / soft.cap);
+            return out;
+        });
     }
 
     Rows operator()(const op::Slice& part) const {
@@ -185,7 +201,13 @@ struct Interpreter {
     }
 
     Rows operator()(const op::Route& sizes) const {
-        return each_row([&](std::size_t r) { return route(in(0, r), sizes.chosen); });
+        const Vector scales = read_row(model.checkpoint, sizes.scales, 0, sizes.experts);
+        return each_row([&](std::size_t r) {
+            Vector routes = route(in(0, r), sizes.chosen);
+            for (std::size_t j = 0; j < sizes.chosen && !sizes.scales.empty(); j++)
+                routes[sizes.chosen + j] *= scales[static_cast<std::size_t>(routes[j])];
+            return routes;
+        });
     }
 
     Rows operator()(const op::Experts& experts) const {
@@ -314,6 +336,8 @@ Vector expert(const model::Checkpoint& checkpoint, const op::Experts& stacks, st
     };
     const Vector both = apply(stacks.gate_up, in);
     Vector gated = gate(slice(both, 0, inner), slice(both, inner, inner));
+    for (std::size_t i = 0; i < inner && stacks.gelu; i++)
+        gated[i] = gelu({both[i]})[0] * both[inner + i];
     for (std::size_t i = 0; i < inner && stacks.limit != 0; i++) {
         const double limit = stacks.limit, g = std::min(both[i], limit);
         gated[i] =

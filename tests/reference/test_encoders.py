@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import fetch, run
-from tiny_encoders import QUERY, TEXTS, begin_encoder
+from tiny_encoders import QUERY, TEXTS, as_gguf, begin_encoder
 from tiny_families import write_model
+from tiny_gguf import write_gguf_file
 
 RECORDED = json.loads((Path(__file__).parent / "encoders.json").read_bytes())
 CASES = {case["model"]: case for case in RECORDED["cases"]}
@@ -60,6 +61,26 @@ def test_a_tiny_cross_encoder_agrees_with_transformers(name, encoder, serve):
     assert scores(serve("--model", encoder(name)).connect(), TEXTS) == close_to(
         CASES[name]["scores"]
     )
+
+
+@pytest.mark.parametrize("name", ["bert", "xlm-roberta"])
+def test_an_encoder_from_a_gguf_file_pools_as_the_file_says(name, serve, tmp_path):
+    metadata, tensors = as_gguf(*begin_encoder(name, tmp_path))
+    file = write_gguf_file(tmp_path / "tiny.gguf", metadata | {"bert.pooling_type": 2}, tensors)
+    wanted = np.array(CASES[name]["cls"])
+    wanted /= np.linalg.norm(wanted, axis=1, keepdims=True)
+    assert embed(serve("--model", file).connect(), TEXTS) == close_to(wanted)
+
+
+def test_a_cross_encoder_from_a_gguf_file_needs_its_pooler(serve, tmp_path):
+    metadata, tensors = as_gguf(*begin_encoder("bert-scorer", tmp_path))
+    client = serve("--model", write_gguf_file(tmp_path / "whole.gguf", metadata, tensors)).connect()
+    assert scores(client, TEXTS) == close_to(CASES["bert-scorer"]["scores"])
+
+    del tensors["cls.weight"], tensors["cls.bias"]
+    daemon = serve("--model", write_gguf_file(tmp_path / "cut.gguf", metadata, tensors))
+    assert daemon.wait() != 0
+    assert "drops the pooler" in daemon.log()
 
 
 @pytest.mark.parametrize(

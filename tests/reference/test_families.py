@@ -18,8 +18,8 @@ LARGE = pytest.mark.skipif(
 
 
 GGUF_FAMILIES = [
-    *(name for name in FAMILIES if name.startswith(("granite", "phi"))),
-    *("qwen3-yarn", "qwen3-moe", "smollm3", "gemma3", "gpt-oss"),
+    *(name for name in FAMILIES if name.startswith(("granite", "phi", "gemma4"))),
+    *("qwen3-yarn", "qwen3-moe", "smollm3", "gemma3", "gpt-oss", "lfm2", "qwen3.5"),
 ]
 
 
@@ -61,7 +61,8 @@ def test_longrope_takes_its_short_factors_in_a_short_context(reference, serve, t
 
 
 @pytest.mark.parametrize(
-    ("family", "wrapper"), [("gemma3", "gemma3"), ("mistral", "mistral3"), ("qwen3.5", "qwen3_5")]
+    ("family", "wrapper"),
+    [("gemma3", "gemma3"), ("gemma4", "gemma4"), ("mistral", "mistral3"), ("qwen3.5", "qwen3_5")],
 )
 def test_a_model_with_a_vision_tower_serves_its_text_model(
     family, wrapper, reference, serve, tmp_path

@@ -21,6 +21,21 @@ TOKENS = [
     "[SEP]",
     *(lead + letter for lead in ("", "##") for letter in string.ascii_lowercase),
 ]
+GGUF_NAMES = {
+    "embeddings.word_embeddings": "token_embd",
+    "embeddings.position_embeddings": "position_embd",
+    "embeddings.token_type_embeddings": "token_types",
+    "embeddings.LayerNorm": "token_embd_norm",
+    "encoder.layer": "blk",
+    **{f"attention.self.{part}": f"attn_{part[0]}" for part in ("query", "key", "value")},
+    "attention.output.dense": "attn_output",
+    "attention.output.LayerNorm": "attn_output_norm",
+    "intermediate.dense": "ffn_up",
+    "output.dense": "ffn_down",
+    "output.LayerNorm": "layer_output_norm",
+    "pooler.dense": "cls",
+    "classifier": "cls.output",
+}
 QUERY = "who barks"
 # The last has more tokens than one range of attention.
 TEXTS = ["", "a", "the dog barks at night", "pack my box with five dozen liquor jugs " * 10]
@@ -92,3 +107,33 @@ def begin_encoder(name: str, folder: Path, seed: int = 1) -> tuple[dict[str, Any
     folder.mkdir(exist_ok=True)
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer_json(is_bert)))
     return config, tensors
+
+
+def as_gguf(
+    config: dict[str, Any], tensors: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The metadata and the tensors in the layout of llama.cpp's converter."""
+    first_position = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
+    converted = {}
+    for published, values in tensors.items():
+        name = published.removeprefix("bert.")
+        for old, new in GGUF_NAMES.items():
+            name = name.replace(old, new)
+        converted[name] = values[first_position:] if "position" in name else values
+    marked = [text[2:] if text.startswith("##") else "\u2581" + text for text in TOKENS[4:]]
+    return {
+        "general.architecture": "bert",
+        "bert.block_count": config["num_hidden_layers"],
+        "bert.context_length": POSITIONS - first_position,
+        "bert.embedding_length": WIDTH,
+        "bert.feed_forward_length": INNER,
+        "bert.attention.head_count": config["num_attention_heads"],
+        "bert.attention.layer_norm_epsilon": 1e-12,
+        "bert.attention.causal": 0,
+        "tokenizer.ggml.model": "bert",
+        "tokenizer.ggml.tokens": TOKENS[:4] + marked,
+        "tokenizer.ggml.token_type": [3] * 4 + [1] * len(marked),
+        "tokenizer.ggml.unknown_token_id": 0,
+        "tokenizer.ggml.bos_token_id": 2,
+        "tokenizer.ggml.seperator_token_id": 3,
+    }, converted

@@ -73,6 +73,21 @@ GEMMA3 = {
     "rope_scaling": {"rope_type": "linear", "factor": 8.0},
     "tie_word_embeddings": True,
 }
+GEMMA4 = {
+    "model_type": "gemma4_text",
+    "sliding_window": 41,
+    "global_head_dim": 32,
+    "final_logit_softcapping": 3.0,
+    "tie_word_embeddings": True,
+    "rope_parameters": {
+        "full_attention": {
+            "rope_type": "proportional",
+            "partial_rotary_factor": 0.25,
+            "rope_theta": 1e4,
+        },
+        "sliding_attention": {"rope_type": "default", "rope_theta": 500.0},
+    },
+}
 # MXFP4 takes rows of whole blocks of 32.
 GPT_OSS = {
     "model_type": "gpt_oss",
@@ -139,6 +154,7 @@ CLASSES = {
     "qwen3_moe": "Qwen3Moe",
     "smollm3": "SmolLM3",
     "gemma3_text": "Gemma3",
+    "gemma4_text": "Gemma4",
 }
 FAMILIES: dict[str, dict[str, Any]] = {
     "llama": {"model_type": "llama", "rms_norm_eps": 1e-5},
@@ -190,6 +206,31 @@ FAMILIES: dict[str, dict[str, Any]] = {
             "sliding_attention": {"rope_type": "default", "rope_theta": 700.0},
         },
         "tie_word_embeddings": True,
+    },
+    "gemma4": GEMMA4
+    | {
+        "num_hidden_layers": 5,
+        "layer_types": [
+            f"{kind}_attention" for kind in ("sliding", "full", "sliding", "sliding", "full")
+        ],
+        "num_key_value_heads": 1,
+        "num_kv_shared_layers": 2,
+        "use_double_wide_mlp": True,
+        "hidden_size_per_layer_input": 16,
+        "vocab_size_per_layer_input": 288,
+    },
+    "gemma4-moe": GEMMA4
+    | {
+        "layer_types": ["sliding_attention", "full_attention"],
+        "num_kv_shared_layers": 0,
+        "hidden_size_per_layer_input": 0,
+        "num_key_value_heads": 4,
+        "num_global_key_value_heads": 2,
+        "attention_k_eq_v": True,
+        "enable_moe_block": True,
+        "num_experts": 5,
+        "top_k_experts": 2,
+        "moe_intermediate_size": 44,
     },
     "gpt-oss": GPT_OSS,
     "gpt-oss-clamped": GPT_OSS | {"swiglu_limit": 1.25},
@@ -323,7 +364,63 @@ def hybrid_layer(
     return layer
 
 
+def gemma4_layer(config: dict[str, Any], index: int) -> dict[str, tuple[int, ...]]:
+    """As in the published files, a layer that shares a cache has matrices for one of its own."""
+    width, own = config["hidden_size"], config["hidden_size_per_layer_input"]
+    head, kv_heads, parts = config["head_dim"], config["num_key_value_heads"], "kv"
+    if config["layer_types"][index] == "full_attention":
+        head = config["global_head_dim"]
+        if config.get("attention_k_eq_v"):
+            kv_heads, parts = config["num_global_key_value_heads"], "k"
+    shares = index >= config["num_hidden_layers"] - config["num_kv_shared_layers"]
+    inner = config["intermediate_size"] * (2 if shares and config["use_double_wide_mlp"] else 1)
+    norms = [
+        f"{name}_layernorm"
+        for name in ("input", "post_attention", "pre_feedforward", "post_feedforward")
+    ]
+    layer: dict[str, tuple[int, ...]] = {
+        "self_attn.q_proj.weight": (config["num_attention_heads"] * head, width),
+        **{f"self_attn.{part}_proj.weight": (kv_heads * head, width) for part in parts},
+        **{f"self_attn.{part}_norm.weight": (head,) for part in "qk"},
+        "self_attn.o_proj.weight": (width, config["num_attention_heads"] * head),
+        **gated_shapes("mlp", width, inner),
+        "layer_scalar": (1,),
+    }
+    if own:
+        layer["per_layer_input_gate.weight"] = (own, width)
+        layer["per_layer_projection.weight"] = (width, own)
+        norms.append("post_per_layer_input_norm")
+    if experts := config.get("num_experts"):
+        layer["router.proj.weight"] = (experts, width)
+        layer["router.scale"], layer["router.per_expert_scale"] = (width,), (experts,)
+        layer["experts.gate_up_proj"] = (experts, 2 * config["moe_intermediate_size"], width)
+        layer["experts.down_proj"] = (experts, width, config["moe_intermediate_size"])
+        norms += [
+            f"{when}_feedforward_layernorm_{n}"
+            for when, n in [("post", 1), ("pre", 2), ("post", 2)]
+        ]
+    return layer | {f"{name}.weight": (width,) for name in norms}
+
+
+def gemma4_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    width, layers = config["hidden_size"], config["num_hidden_layers"]
+    shapes = {
+        f"model.layers.{index}.{name}": shape
+        for index in range(layers)
+        for name, shape in gemma4_layer(config, index).items()
+    }
+    shapes["model.embed_tokens.weight"] = (config["vocab_size"], width)
+    shapes["model.norm.weight"] = (width,)
+    if own := config["hidden_size_per_layer_input"]:
+        shapes["model.embed_tokens_per_layer.weight"] = (config["vocab_size"], layers * own)
+        shapes["model.per_layer_model_projection.weight"] = (layers * own, width)
+        shapes["model.per_layer_projection_norm.weight"] = (own,)
+    return shapes
+
+
 def tensor_shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    if config["model_type"] == "gemma4_text":
+        return gemma4_shapes(config)
     width, head = config["hidden_size"], head_width(config)
     queries, keys = config["num_attention_heads"] * head, config["num_key_value_heads"] * head
     layer: dict[str, tuple[int, ...]] = {
@@ -374,6 +471,8 @@ def random_tensors(config: dict[str, Any]) -> dict[str, NDArray[Any]]:
             tensors[name] = random.randint(low, high, shape).astype("u1")
             continue
         mean, deviation = (usual_gain, 0.2) if "norm" in name else (0, 1.5 / shape[-1] ** 0.5)
+        if name.endswith(("scale", "layer_scalar")):
+            mean, deviation = 1, 0.2
         if name.endswith(("A_log", "linear_attn.norm.weight")):
             mean = (
                 -3 if name.endswith("A_log") else 1

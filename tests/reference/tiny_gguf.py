@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
-from tiny_families import config_of, head_width, random_tensors
+from tiny_families import LFM2_NAMES, config_of, gemma4_layer, head_width, random_tensors
 from tiny_model import END, MERGES, PIECES, spell
 
 ALIGNMENT = 32
@@ -31,6 +31,16 @@ KEYS = {
     "original_max_position_embeddings": "rope.scaling.original_context_length",
     "rope_type": "rope.scaling.type",
     "factor": "rope.scaling.factor",
+    "top_k_experts": "expert_used_count",
+    "num_kv_shared_layers": "attention.shared_kv_layers",
+    "hidden_size_per_layer_input": "embedding_length_per_layer_input",
+    "final_logit_softcapping": "final_logit_softcapping",
+    "conv_L_cache": "shortconv.l_cache",
+    "norm_eps": "attention.layer_norm_rms_epsilon",
+    "linear_conv_kernel_dim": "ssm.conv_kernel",
+    "linear_key_head_dim": "ssm.state_size",
+    "linear_num_key_heads": "ssm.group_count",
+    "linear_num_value_heads": "ssm.time_step_rank",
     "vocab_size": "vocab_size",
     "attention_multiplier": "attention.scale",
     "embedding_multiplier": "embedding_scale",
@@ -68,7 +78,81 @@ GEMMA_NAMES = {
     "pre_feedforward_layernorm": "ffn_norm",
     "post_feedforward_layernorm": "post_ffw_norm",
 }
-ARCHITECTURES = {"gemma3_text": "gemma3", "qwen3_moe": "qwen3moe", "gpt_oss": "gpt-oss"}
+OWN_NAMES = {
+    "gemma3_text": GEMMA_NAMES,
+    "gpt_oss": GEMMA_NAMES,
+    "gemma4_text": {
+        "model.embed_tokens_per_layer": "per_layer_token_embd",
+        "model.per_layer_model_projection": "per_layer_model_proj",
+        "model.per_layer_projection_norm": "per_layer_proj_norm",
+        "pre_feedforward_layernorm_2": "pre_ffw_norm_2",
+        **GEMMA_NAMES,
+        "per_layer_input_gate": "inp_gate",
+        "per_layer_projection": "proj",
+        "post_per_layer_input_norm": "post_norm",
+        "layer_scalar": "layer_output_scale.weight",
+        "router.proj": "ffn_gate_inp",
+        "router.scale": "ffn_gate_inp.scale",
+        "router.per_expert_scale": "ffn_down_exps.scale",
+        "experts.gate_up_proj": "ffn_gate_up_exps.weight",
+        "experts.down_proj": "ffn_down_exps.weight",
+    },
+    "lfm2": {
+        **{own: usual for usual, own in LFM2_NAMES.items() if own not in ("ffn_norm", "out_proj")},
+        "self_attn.out_proj": "attn_output",
+        "model.embedding_norm": "token_embd_norm",
+        ".conv.": ".shortconv.",
+    },
+    "qwen3_5_text": {
+        "post_attention_layernorm": "post_attention_norm",
+        "linear_attn.in_proj_qkv": "attn_qkv",
+        "linear_attn.in_proj_z": "attn_gate",
+        "linear_attn.in_proj_b": "ssm_beta",
+        "linear_attn.in_proj_a": "ssm_alpha",
+        "linear_attn.A_log": "ssm_a",
+        "linear_attn.dt_bias": "ssm_dt.bias",
+        "linear_attn.out_proj": "ssm_out",
+        "linear_attn.": "ssm_",
+    },
+}
+ARCHITECTURES = {
+    "gemma3_text": "gemma3",
+    "gemma4_text": "gemma4",
+    "qwen3_5_text": "qwen35",
+    "qwen3_moe": "qwen3moe",
+    "gpt_oss": "gpt-oss",
+}
+
+
+def own_keys(config):
+    """The keys that are no plain copies from the config."""
+    kinds, rope = config.get("layer_types"), config.get("rope_parameters")
+    if config["model_type"] == "lfm2":
+        kv_heads = [0 if kind == "conv" else config["num_key_value_heads"] for kind in kinds]
+        return {"attention.head_count_kv": kv_heads}
+    if config["model_type"] == "qwen3_5_text":
+        return {
+            "rope.freq_base": rope["rope_theta"],
+            "rope.dimension_count": int(config["head_dim"] * rope["partial_rotary_factor"]),
+            "ssm.inner_size": config["linear_num_value_heads"] * config["linear_value_head_dim"],
+            "full_attention_interval": kinds.index("full_attention") + 1,
+        }
+    if config["model_type"] != "gemma4_text":
+        return {}
+    layers = [gemma4_layer(config, index) for index in range(len(kinds))]
+    sizes = ("attention.key_length", "attention.value_length", "rope.dimension_count")
+    return {
+        **dict.fromkeys(sizes, config["global_head_dim"]),
+        **{f"{key}_swa": config["head_dim"] for key in sizes},
+        "rope.freq_base": rope["full_attention"]["rope_theta"],
+        "rope.freq_base_swa": rope["sliding_attention"]["rope_theta"],
+        "attention.sliding_window_pattern": [int(kind == "sliding_attention") for kind in kinds],
+        "feed_forward_length": [layer["mlp.up_proj.weight"][0] for layer in layers],
+        "attention.head_count_kv": [
+            layer["self_attn.k_proj.weight"][0] // layer["self_attn.k_norm.weight"][0]
+            for layer in layers
+        ],
+    }
 
 
 def metadata_of(config):
@@ -83,6 +167,7 @@ def metadata_of(config):
         "general.architecture": architecture,
         **{f"{architecture}.{key}": config[name] for name, key in KEYS.items() if name in config},
         f"{architecture}.rope.dimension_count": turned,
+        **{f"{architecture}.{key}": value for key, value in own_keys(config).items()},
         "tokenizer.ggml.model": "gpt2",
         "tokenizer.ggml.pre": "refact",
         "tokenizer.ggml.tokens": tokens + padding,
@@ -108,6 +193,16 @@ def with_stacked_experts(tensors):
     return tensors | {name: np.stack(parts) for name, parts in stacks.items()}
 
 
+def as_converted_delta_rule(name, values, config):
+    """The converter lets the heads of keys take turns among those of values, and stores rates."""
+    key_heads, heads = config["linear_num_key_heads"], config["linear_num_value_heads"]
+    rows = values.T if "ssm_out" in name else values
+    keys = 2 * key_heads * config["linear_key_head_dim"] if "qkv" in name or "conv" in name else 0
+    turns = rows[keys:].reshape(key_heads, heads // key_heads, -1).swapaxes(0, 1)
+    rows = np.concatenate([rows[:keys], turns.reshape(rows[keys:].shape)])
+    return rows.T if "ssm_out" in name else -np.exp(rows) if name.endswith("ssm_a") else rows
+
+
 def tensors_of(config):
     kind, scaling = config["model_type"], config.get("rope_scaling", {})
     tensors = {
@@ -115,12 +210,22 @@ def tensors_of(config):
         for length in ("long", "short")
         if f"{length}_factor" in scaling
     }
-    names = TENSOR_NAMES | (GEMMA_NAMES if kind in ("gemma3_text", "gpt_oss") else {})
-    for name, values in with_stacked_experts(random_tensors(config)).items():
-        for published, converted in names.items():
-            name = name.replace(published, converted)
-        if kind == "gemma3_text" and "norm" in name:
-            tensors[name] = values + 1
+    published = random_tensors(config)
+    if kind == "gemma4_text":
+        pairs = config["global_head_dim"] // 2
+        tensors["rope_freqs.weight"] = np.where(np.arange(pairs) < pairs // 4, 1, 1e30).astype(
+            "<f4"
+        )
+    else:
+        published = with_stacked_experts(published)
+    for name, stored in published.items():
+        for old, new in [*OWN_NAMES.get(kind, {}).items(), *TENSOR_NAMES.items()]:
+            name = name.replace(old, new)
+        values = stored[:, 0] if "conv" in name and stored.ndim == 3 else stored
+        if kind in ("gemma3_text", "qwen3_5_text") and "norm" in name:
+            tensors[name] = values if "ssm_" in name else values + 1
+        elif kind == "qwen3_5_text" and re.search("ssm_|attn_qkv|attn_gate", name):
+            tensors[name] = as_converted_delta_rule(name, values, config)
         elif kind.startswith(("granite", "smollm3")) and ("attn_q" in name or "attn_k" in name):
             # llama.cpp rotates neighbouring rows of a head, where transformers pairs its halves.
             halves = values.reshape(-1, 2, head_width(config) // 2, values.shape[1])
@@ -150,7 +255,10 @@ def aligned(data):
 
 def write_gguf(family: str, path: Path, **changes: object) -> Path:
     config = config_of(family, **changes)
-    metadata, tensors = metadata_of(config), tensors_of(config)
+    return write_gguf_file(path, metadata_of(config), tensors_of(config))
+
+
+def write_gguf_file(path, metadata, tensors):
     header, data = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(metadata)), b""
     for key, value in metadata.items():
         header += encoded(key) + type_of(value) + encoded(value)

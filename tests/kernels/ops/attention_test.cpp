@@ -11,8 +11,11 @@ namespace {
 
 /// Gives slot 0 blocks that are neither neighbours nor in order.
 void write_scattered_table(Rig& rig) {
-    std::vector<std::uint32_t> table(rig.layout().context_blocks());
-    for (std::uint32_t i = 0; i < table.size(); i++) table[i] = rig.layout().kv_blocks - 1 - 3 * i;
+    const pipe::Layout& layout = rig.layout();
+    std::vector<std::uint32_t> table;
+    for (const std::uint32_t blocks : {layout.kv_blocks, layout.window.blocks})
+        for (std::uint32_t i = 0; i < layout.context_blocks(); i++)
+            table.push_back(blocks - 1 - 3 * i);
     rig.write(pipe::page::tables, table);
 }
 

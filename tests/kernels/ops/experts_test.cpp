@@ -50,7 +50,7 @@ oracle::Rows run_experts(Rig& rig, const oracle::Rows& in) {
 
 TEST_CASE("route takes the highest scores, the first of equals, and weighs them by their softmax") {
     Rig& rig = Rig::shared(EACH_FAMILY, "experts-f32");
-    const auto [experts, chosen] = route_sizes(rig);
+    const std::uint32_t experts = route_sizes(rig).experts, chosen = route_sizes(rig).chosen;
     std::mt19937 random(6);
     oracle::Rows scores = random_rows(random, 5, experts);
     for (double& score : scores[1]) score = std::round(score);  // Many ties, with 0 and -0.
@@ -65,7 +65,7 @@ TEST_CASE("route takes the highest scores, the first of equals, and weighs them 
 
 TEST_CASE("A row with a NaN score gets real experts, and weights that pass the NaN on") {
     Rig& rig = Rig::shared(EACH_FAMILY, "experts-f32");
-    const auto [experts, chosen] = route_sizes(rig);
+    const std::uint32_t experts = route_sizes(rig).experts, chosen = route_sizes(rig).chosen;
     oracle::Rows scores{oracle::Vector(experts, NAN), oracle::Vector(experts),
                         oracle::Vector(experts)};
     scores[1].back() = NAN;
@@ -80,7 +80,7 @@ TEST_CASE("A row with a NaN score gets real experts, and weights that pass the N
 
 TEST_CASE("sort_pairs puts each pair in one group of its expert, and makes no empty group") {
     Rig& rig = Rig::shared(EACH_FAMILY, "experts-f32");
-    const auto [experts, chosen] = route_sizes(rig);
+    const std::uint32_t experts = route_sizes(rig).experts, chosen = route_sizes(rig).chosen;
     const std::size_t rows = GENERATE(1, 24);
     std::mt19937 random(7);
     const oracle::Rows routes = route_rows(rig, random_rows(random, rows, experts));
@@ -108,7 +108,7 @@ TEST_CASE("The experts add to each row the weighted sum of what its own experts 
     CAPTURE(family, format, rows);
     Rig& rig = Rig::shared(family, format);
     const model::op::Experts stacks = rig.model().graph.all<model::op::Experts>().at(0);
-    const auto [experts, chosen] = route_sizes(rig);
+    const std::uint32_t experts = route_sizes(rig).experts, chosen = route_sizes(rig).chosen;
     std::mt19937 random(8);
     const oracle::Rows routes = route_rows(rig, random_rows(random, rows, experts));
     const oracle::Rows in = random_rows(random, rows, stacks.gate_up.inputs);
@@ -136,7 +136,7 @@ TEST_CASE("The experts add to each row the weighted sum of what its own experts 
 
 TEST_CASE("A row's result owes nothing to the weights of the experts that it did not choose") {
     Rig& rig = Rig::shared(EACH_FAMILY, "experts-q8");
-    const auto [experts, chosen] = route_sizes(rig);
+    const std::uint32_t experts = route_sizes(rig).experts, chosen = route_sizes(rig).chosen;
     std::mt19937 random(9);
     const oracle::Vector route = route_rows(rig, random_rows(random, 1, experts))[0];
     const oracle::Rows in = random_rows(random, 1, rig.layout().width);

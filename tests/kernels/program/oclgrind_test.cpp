@@ -98,7 +98,7 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     pipe::Batch batch(1);
     batch[0].new_task = &task;
     batch[0].tokens = task.prompt;
-    batch[0].state.block_table = blocks;
+    batch[0].state.tables = {{{blocks}, {blocks}}};
     batch[0].rows = batch[0].min_position = 3;
     batch[0].logit_rows = 1;
 

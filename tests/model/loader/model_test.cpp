@@ -105,7 +105,7 @@ TEST_CASE("A config that coild cannot serve is refused by name") {
         {R"({"auto_map": {"AutoModel": "own.Model"}})", "auto_map is"},
         {R"({"n_head": 0})", "n_head is 0"},
         {R"({"n_head": 3})", "must divide the width, 8"},
-        {R"({"n_embd": 514})", "257 wide, and the limit is 256"},
+        {R"({"n_embd": 1026})", "513 wide, and the limit is 512"},
         {R"({"n_layer": "2"})", R"(n_layer is "2")"},
         {R"({"n_layer": 4294967298})", "from 1 to 1,024"},
         {R"({"layer_norm_epsilon": -1})", "layer_norm_epsilon is -1"},

@@ -9,25 +9,36 @@ namespace {
 using namespace pipe;
 
 #ifdef __OPTIMIZE__
-constexpr std::uint32_t histories = 4000;
+constexpr std::uint32_t histories = 2000;
 #else
-constexpr std::uint32_t histories = 300;
+constexpr std::uint32_t histories = 120;
 #endif
+
+/// What the simulated model has besides its full attention.
+enum class State { none, window, recurrent };
 
 /// One seed's limits, tasks and accidents.
 class History {
 public:
-    explicit History(std::uint32_t seed) : random_(seed) {}
+    History(std::uint32_t seed, State state)
+        : random_(seed), state_(state), context_(state == State::window ? simulated_context : 80) {}
 
     PipelineStats play(bool with_faults) {
         SimulatedLimits limits;
         limits.max_tasks = between(1, 8);
         limits.max_rows = between(1, one_in(4) ? 6 : 64);
         limits.max_logit_rows = between(1, limits.max_rows);
-        limits.kv_blocks =
-            simulated_context / kernels::kv_block_tokens + between(0, one_in(2) ? 4 : 30);
+        limits.kv_blocks = context_ / kernels::kv_block_tokens + between(0, one_in(2) ? 4 : 30);
         limits.speculation = one_in(3) ? 0 : between(1, 40);
-        Simulation simulation(limits, between(1, 8));
+        const std::uint32_t depth = between(1, 8);
+        if (state_ == State::recurrent) limits.snapshots = between(1, 20);
+        if (state_ == State::window) {
+            WindowLimits& window = limits.window;
+            window = {between(1, 50), 0, depth * limits.max_rows / kernels::kv_block_tokens};
+            window.blocks =
+                window.held_blocks() + window.queued_blocks + (one_in(2) ? 0 : between(1, 30));
+        }
+        Simulation simulation(limits, depth);
 
         std::vector<TaskId> ids;
         for (std::uint32_t steps = between(20, 250); steps != 0; steps--) {
@@ -61,12 +72,12 @@ private:
     Task random_task() {
         Task task{.client = between(0, 3), .sampling = {.seed = version_}};
         // Prompts are runs of a few tokens, so that many begin alike and part at any place.
-        const std::uint32_t length =
-            one_in(3) ? 16 * between(1, 4) + between(0, 1) : between(1, 79);
+        const std::uint32_t length = one_in(3) ? 16 * between(1, context_ / 16 - 1) + between(0, 1)
+                                               : between(1, context_ - 1);
         task.prompt.assign(between(0, length), static_cast<Token>(between(0, 1)));
         task.prompt.resize(length, static_cast<Token>(between(0, 2)));
         if (one_in(15)) task.prompt[between(0, length - 1)] = poison_token;
-        task.max_tokens = between(1, simulated_context - length);
+        task.max_tokens = between(1, context_ - length);
         if (length > 1 && one_in(4)) {
             task.score_from = between(1, length - 1);
             if (one_in(2)) task.max_tokens = 0;
@@ -77,16 +88,19 @@ private:
     }
 
     std::mt19937 random_;
+    State state_;
+    std::uint32_t context_;
     VersionId version_ = 0;
 };
 
 TEST_CASE("The scheduler keeps its promises through random histories") {
     const bool with_faults = GENERATE(false, true);
+    const State state = GENERATE(State::none, State::window, State::recurrent);
     std::uint32_t cached = 0, preemptions = 0, faulted = 0, drafted = 0;
     for (std::uint32_t seed = 0; seed < histories / 2; seed++) {
-        CAPTURE(seed, with_faults);
+        CAPTURE(seed, with_faults, state);
         PipelineStats stats;
-        REQUIRE_NOTHROW(stats = History(2 * seed + (with_faults ? 1 : 0)).play(with_faults));
+        REQUIRE_NOTHROW(stats = History(2 * seed + (with_faults ? 1 : 0), state).play(with_faults));
         cached += stats.cached_tokens != 0 ? 1 : 0;
         preemptions += stats.preemptions != 0 ? 1 : 0;
         drafted += stats.accepted_drafts != 0 ? 1 : 0;

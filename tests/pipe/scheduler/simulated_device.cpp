@@ -58,7 +58,9 @@ SimulatedCycle::SimulatedCycle(const Batch& granted) : batch(granted) {
     sent.reserve(batch.size());
     for (const Grant& grant : batch) {
         SentGrant& copy = sent.emplace_back(SentGrant{grant});
-        copy.blocks.assign(grant.state.block_table.begin(), grant.state.block_table.end());
+        for (std::size_t t = 0; t < copy.tables.size(); t++)
+            copy.tables[t].assign(grant.state.tables[t].blocks.begin(),
+                                  grant.state.tables[t].blocks.end());
         if (grant.new_task == nullptr) continue;
         copy.new_task = *grant.new_task;
         copy.tokens.assign(grant.tokens.begin(), grant.tokens.end());
@@ -67,27 +69,35 @@ SimulatedCycle::SimulatedCycle(const Batch& granted) : batch(granted) {
 
 SimulatedDevice::SimulatedDevice(const SimulatedLimits& limits)
     : slots_(limits.max_tasks),
-      cache_(std::size_t{limits.kv_blocks} * kernels::kv_block_tokens, not_a_number) {}
+      caches_{
+          std::vector(std::size_t{limits.kv_blocks} * kernels::kv_block_tokens, not_a_number),
+          std::vector(std::size_t{limits.window.blocks} * kernels::kv_block_tokens, not_a_number)},
+      snapshots_(limits.snapshots, not_a_number),
+      window_(limits.window.positions) {}
 
 void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
     cycle.results.resize(cycle.batch.back().result + cycle.batch.back().max_results());
-    for (const auto& [grant, new_task, tokens, blocks] : cycle.sent) {
+    for (const auto& [grant, new_task, tokens, tables] : cycle.sent) {
         Slot& slot = slots_.at(grant.slot);
         if (new_task && !pages_lost) {
             slot.task = *new_task;
             slot.tokens = tokens;
             slot.state = {grant.min_position - grant.rows,
                           static_cast<std::uint32_t>(tokens.size()), 0};
+            slot.state.settled = slot.state.position;
         }
-        for (std::size_t i = grant.state.known_blocks; i < blocks.size() && !pages_lost; i++)
-            slot.table.at(i) = blocks[i];
+        for (std::size_t t = 0; t < tables.size() && !pages_lost; t++)
+            for (std::size_t i = grant.state.tables[t].known; i < tables[t].size(); i++)
+                slot.tables[t].at(i) = tables[t][i];
 
         const bool live =
             slot.state.finish == 0 && slot.state.position + grant.rows <= slot.state.length;
         std::uint32_t count = 0, drafts = 0;
         if (live) {
             TokenResult* results = cycle.results.data() + grant.result;
-            count = run_rows(slot, grant.rows, grant.logit_rows, results);
+            if (grant.state.restore) slot.recurrent = snapshots_.at(*grant.state.restore);
+            count = run_rows(slot, grant.rows, grant.logit_rows, results, grant.state.saves);
+            slot.state.settled = slot.state.position;
             if (slot.state.finish == 0 && slot.state.position + 1 == slot.state.length) {
                 const std::size_t room =
                     slot.task.prompt.size() + slot.task.max_tokens - slot.state.length;
@@ -100,14 +110,26 @@ void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
     }
 }
 
-std::uint64_t& SimulatedDevice::key_at(const Slot& slot, std::uint32_t position) {
-    return cache_.at(slot.table.at(position / kernels::kv_block_tokens) * kernels::kv_block_tokens +
-                     position % kernels::kv_block_tokens);
+std::uint64_t& SimulatedDevice::key_at(const Slot& slot, std::uint32_t position, int table) {
+    const BlockId block = slot.tables.at(table).at(position / kernels::kv_block_tokens);
+    return caches_.at(table).at(block * kernels::kv_block_tokens +
+                                position % kernels::kv_block_tokens);
+}
+
+/// Writes a new position of the window, or checks an old one that the slot's next row sees.
+bool SimulatedDevice::passes_window(const Slot& slot, std::uint32_t position, std::uint64_t seen) {
+    if (window_ == 0 || position + window_ <= slot.state.position) return true;
+    std::uint64_t& key = key_at(slot, position, kernels::table_windowed);
+    if (position >= slot.state.position) key = seen;
+    return key == seen;
 }
 
 /// A rejected draft token leaves a NaN in the cache, which spoils whoever reads it.
 std::uint32_t SimulatedDevice::run_drafts(Slot& slot, std::uint32_t drafts, TokenResult* results) {
-    for (std::uint32_t i = 0; i < drafts; i++) key_at(slot, slot.state.position + i) = not_a_number;
+    for (std::uint32_t i = slot.state.position; i < slot.state.position + drafts; i++) {
+        key_at(slot, i) = not_a_number;
+        if (window_ != 0) key_at(slot, i, kernels::table_windowed) = not_a_number;
+    }
     std::uint32_t accepted = 0;
     while (accepted < drafts && slot.state.finish == 0 && luck_() % 4 != 0)
         accepted += run_rows(slot, 1, 1, results + accepted);
@@ -115,15 +137,25 @@ std::uint32_t SimulatedDevice::run_drafts(Slot& slot, std::uint32_t drafts, Toke
 }
 
 std::uint32_t SimulatedDevice::run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
-                                        TokenResult* results) {
+                                        TokenResult* results,
+                                        std::span<const kernels::Save> saves) {
     kernels::TaskProgress& state = slot.state;
     const std::uint32_t end = state.position + rows;
     std::uint32_t count = 0;
     std::uint64_t seen = 0;
     for (std::uint32_t position = 0; position < end; position++) {
+        if (position == state.position && position != 0 && !snapshots_.empty())
+            seen = slot.recurrent;
         std::uint64_t& key = key_at(slot, position);
         if (position >= state.position) key = key_of(slot.task, seen, slot.tokens[position]);
         seen = mix(seen, key);
+        if (!passes_window(slot, position, seen)) seen = mix(seen, 1);
+        for (const kernels::Save& save : saves) {
+            const std::uint32_t done = position + 1;
+            if (done > state.settled && done % kernels::kv_block_tokens == 0 &&
+                done >= save.first && done <= save.last)
+                snapshots_.at(save.snapshot) = seen;
+        }
         if (position < end - logit_rows) continue;
         if (seen == not_a_number) {
             state.finish = kernels::finish_non_finite;
@@ -138,6 +170,7 @@ std::uint32_t SimulatedDevice::run_rows(Slot& slot, std::uint32_t rows, std::uin
                             .likeliest = static_cast<int>(seen)};
     }
     state.position = end;
+    slot.recurrent = seen;
     if (state.finish == 0 && end + 1 >= slot.task.prompt.size() + slot.task.max_tokens)
         state.finish = kernels::finish_length;
     return state.finish == kernels::finish_non_finite ? 0 : count;

@@ -11,7 +11,7 @@ namespace coild::tests {
 /// The simulated model has the tokens below `simulated_vocabulary`, and one whose keys are NaN.
 inline constexpr pipe::Token simulated_vocabulary = 12;
 inline constexpr pipe::Token poison_token = simulated_vocabulary;
-inline constexpr std::uint32_t simulated_context = 80;
+inline constexpr std::uint32_t simulated_context = 176;
 
 /// A simulated task has no use for its seed, so the seed names its version of the weights.
 inline pipe::VersionId version_of(const pipe::Task& task) {
@@ -25,6 +25,8 @@ struct SimulatedLimits {
     std::uint32_t max_logit_rows = 0;
     std::uint32_t kv_blocks = 0;
     std::uint32_t speculation = 0;
+    pipe::WindowLimits window;
+    std::uint32_t snapshots = 0;
 };
 
 struct Outcome {
@@ -41,7 +43,7 @@ struct SentGrant {
     pipe::Grant grant;
     std::optional<pipe::Task> new_task;
     std::vector<pipe::Token> tokens;
-    std::vector<pipe::BlockId> blocks;
+    std::array<std::vector<pipe::BlockId>, kernels::slot_tables> tables;
 };
 
 struct SimulatedCycle {
@@ -54,7 +56,8 @@ struct SimulatedCycle {
 };
 
 /// Keeps what the kernels keep, and trusts its pages as they do. Its keys and values are hashes of
-/// a task's salt and tokens, so a row that sees anything but its own gives another result.
+/// a task's salt and tokens, so a row that sees anything but its own gives another result. So
+/// does one whose window or recurrent state has anything but that same hash.
 class SimulatedDevice {
 public:
     explicit SimulatedDevice(const SimulatedLimits& limits);
@@ -67,16 +70,22 @@ private:
         pipe::Task task;
         kernels::TaskProgress state{};
         std::vector<pipe::Token> tokens;
-        std::array<pipe::BlockId, simulated_context / kernels::kv_block_tokens> table{};
+        using Table = std::array<pipe::BlockId, simulated_context / kernels::kv_block_tokens>;
+        std::array<Table, kernels::slot_tables> tables{};
+        std::uint64_t recurrent = 0;
     };
 
     std::uint32_t run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
-                           pipe::TokenResult* results);
+                           pipe::TokenResult* results, std::span<const kernels::Save> saves = {});
     std::uint32_t run_drafts(Slot& slot, std::uint32_t drafts, pipe::TokenResult* results);
-    std::uint64_t& key_at(const Slot& slot, std::uint32_t position);
+    std::uint64_t& key_at(const Slot& slot, std::uint32_t position,
+                          int table = kernels::table_full);
+    bool passes_window(const Slot& slot, std::uint32_t position, std::uint64_t seen);
 
     std::vector<Slot> slots_;
-    std::vector<std::uint64_t> cache_;
+    std::array<std::vector<std::uint64_t>, kernels::slot_tables> caches_;
+    std::vector<std::uint64_t> snapshots_;
+    std::uint32_t window_;
     std::minstd_rand luck_;  // Decides how many draft tokens a task has, and how many are accepted.
 };
 

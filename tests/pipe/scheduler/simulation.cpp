@@ -16,10 +16,9 @@ void promise(bool kept, const char* what) {
 bool writes_into(const SentGrant& writer, const SentGrant& other) {
     const std::size_t first =
         (writer.grant.min_position - writer.grant.rows) / kernels::kv_block_tokens;
-    const BlockId *begin = writer.blocks.data() + first,
-                  *end = begin - first + writer.blocks.size();
-    const BlockId* theirs = other.blocks.data();
-    return std::find_first_of(begin, end, theirs, theirs + other.blocks.size()) != end;
+    const std::span<const BlockId> written =
+        std::span(writer.tables[kernels::table_full]).subspan(first);
+    return std::ranges::find_first_of(written, other.tables[kernels::table_full]) != written.end();
 }
 
 }  // namespace
@@ -27,7 +26,7 @@ bool writes_into(const SentGrant& writer, const SentGrant& other) {
 Simulation::Simulation(const SimulatedLimits& limits, std::size_t depth)
     : limits_(limits),
       depth_(depth),
-      state_({limits.max_tasks, limits.kv_blocks}),
+      state_({limits.max_tasks, limits.kv_blocks, limits.window, limits.snapshots}),
       scheduler_({limits.max_tasks, limits.max_rows, limits.max_logit_rows, limits.speculation},
                  state_),
       device_(limits) {}
@@ -62,7 +61,8 @@ bool Simulation::enqueue() {
     if (!queue_.empty()) return false;
     for (const auto& [id, record] : records_)
         promise(record.ended() || paused_.contains(record.client), "work that can run does");
-    promise(stats().kv_blocks_used == 0, "ended and paused tasks hold no blocks");
+    promise(stats().kv_blocks_used + stats().window_blocks_used == 0,
+            "ended and paused tasks hold no blocks");
     return false;
 }
 
@@ -78,7 +78,8 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
         promise(grant.rows != 0 && grant.logit_rows <= grant.rows, "a grant has rows");
         promise(grant.result == logit_rows, "a cycle's results lie end to end");
         promise(grant.max_position < simulated_context, "the context's last position gets no row");
-        promise(grant.max_position <= sent.blocks.size() * kernels::kv_block_tokens,
+        promise(grant.max_position <=
+                    sent.tables[kernels::table_full].size() * kernels::kv_block_tokens,
                 "rows have blocks");
         rows += grant.rows + grant.draft_rows;
         logit_rows += grant.max_results();
@@ -99,6 +100,9 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
             }
         }
     }
+    promise(stats().window_blocks_used <=
+                stats().tasks_running * limits_.window.held_blocks() + limits_.window.queued_blocks,
+            "a task holds no more than its window");
     promise(rows <= limits_.max_rows && logit_rows <= limits_.max_logit_rows, "budgets hold");
     promise(rows <= limits_.speculation || std::ranges::none_of(cycle.batch, &Grant::draft_rows),
             "a busy cycle has no draft rows");
@@ -172,7 +176,8 @@ void Simulation::finish() {
             "no task is left behind");
 
     // Each of these is admitted with one block and room for another.
-    const std::uint32_t probes = std::min(limits_.max_tasks, limits_.kv_blocks / 2);
+    std::uint32_t probes = std::min(limits_.max_tasks, limits_.kv_blocks / 2);
+    if (limits_.window.positions != 0) probes = std::min(probes, limits_.window.held_blocks() / 2);
     for (std::uint32_t i = 0; i < probes; i++) submit({.prompt = {1}, .max_tokens = 1});
     promise(enqueue() && stats().tasks_running == probes, "no slot leaks");
 }

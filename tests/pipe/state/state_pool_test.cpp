@@ -70,8 +70,8 @@ TEST_CASE("Slots that share a prefix use its memory once, and own what follows i
         state.share(slot, {}, tokens);
         REQUIRE(state.admit(slot, 40, slot));
     }
-    const auto first = state.take_changes(0).block_table,
-               second = state.take_changes(1).block_table;
+    const auto first = state.take_changes(0).tables[0].blocks,
+               second = state.take_changes(1).tables[0].blocks;
     CHECK(std::ranges::equal(first.first(2), second.first(2)));
     CHECK(first[2] != second[2]);
     CHECK(usage_of(state).kv_blocks_used == 4);
@@ -105,8 +105,8 @@ TEST_CASE("A reservation that falls short keeps its part, and is completed after
 TEST_CASE("The device is told of each block once, and of all of them when a slot is reused") {
     StatePool state({.slots = 1, .kv_blocks = 4});
     const auto new_blocks = [&] {
-        const StateChanges changes = state.take_changes(0);
-        return changes.block_table.size() - changes.known_blocks;
+        const BlockTable table = state.take_changes(0).tables[kernels::table_full];
+        return table.blocks.size() - table.known;
     };
     REQUIRE(state.admit(0, 20, 0));
     CHECK(new_blocks() == 2);
@@ -121,7 +121,7 @@ TEST_CASE("The device is told of each block once, and of all of them when a slot
 
 TEST_CASE("A prefix that met a NaN leaves the cache, if a window could have hidden one in it") {
     const bool has_windows = GENERATE(false, true);
-    StatePool state({.slots = 2, .kv_blocks = 4, .has_windows = has_windows});
+    StatePool state({.slots = 2, .kv_blocks = 4, .window = {has_windows ? 40U : 0U, 4}});
     const std::vector<Token> tokens = counting_tokens(48);
     cache_prefix(state, tokens);
     REQUIRE(state.share(0, {}, std::span(tokens).first(32)).length == 32);
@@ -129,6 +129,30 @@ TEST_CASE("A prefix that met a NaN leaves the cache, if a window could have hidd
     state.release(0);
     CHECK(state.share(1, {}, tokens).length == (has_windows ? 0 : 48));
     CHECK(state.reserve(1, 64));
+}
+
+TEST_CASE("A long prompt holds one window, and leaves in the cache only what lies near its end") {
+    StatePool state({.slots = 2, .kv_blocks = 128, .window = {.positions = 64, .blocks = 40}});
+    const std::vector<Token> tokens = counting_tokens(1000);
+    state.share(0, {}, tokens);
+    REQUIRE(state.admit(0, 1000, 0));
+    state.expect(0, 1000, 1000);
+    for (std::uint32_t position = 50; position <= 1000; position += 50) {
+        REQUIRE(state.reserve(0, position));
+        state.slide(0, position);
+        CHECK(usage_of(state).window_blocks_used <= 8);
+    }
+    state.publish(0, tokens);
+    state.release(0);
+
+    const auto cached = [&](std::size_t length) {
+        const std::uint32_t found = state.share(1, {}, std::span(tokens).first(length)).length;
+        state.release(1);
+        return found;
+    };
+    CHECK(cached(1000) == 992);
+    CHECK(cached(940) == 928);
+    CHECK(cached(500) == 0);
 }
 
 TEST_CASE("Memory is taken from the end of a cached prefix, and clearing the cache takes all") {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/abi/pages.h"
+
+namespace coild::pipe {
+
+/// The sizes of the KV cache of the layers that have a sliding window.
+struct WindowLimits {
+    std::uint32_t positions = 0;  ///< Of the longest window, or 0 if the model has none.
+    std::uint32_t blocks = 0;
+    std::uint32_t queued_blocks = 0;  ///< How many the rows of all queued cycles can fill.
+
+    /// The most that a task holds besides those. Its window and its rows each start and end within
+    /// a block, and it keeps one block more.
+    std::uint32_t held_blocks() const { return positions / kernels::kv_block_tokens + 4; }
+};
+
+}  // namespace coild::pipe
