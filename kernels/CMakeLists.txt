@@ -13,7 +13,7 @@ set(last ops/gather.cl ops/embed.cl ops/norm.cl ops/quantize.cl ops/matmul.cl op
          sampling/softmax.cl sampling/mask.cl sampling/select.cl sampling/draft.cl
          program/entry.cl program/limits.cl)
 set(cpu ${first} cpu/tiles.cl cpu/dot.cl cpu/amx.cl cpu/chunk.cl cpu/float_product.cl
-        cpu/integer_product.cl cpu/winograd_product.cl cpu/amx_product.cl cpu/matmul.cl
+        cpu/integer_product.cl cpu/byte_product.cl cpu/amx_product.cl cpu/matmul.cl
         cpu/range.cl cpu/float_range.cl cpu/integer_range.cl cpu/attention.cl ${last}
         program/wait.cl program/run_steps.cl)
 set(gpu ${first} gpu/matmul.cl gpu/attention.cl ${last})

@@ -51,10 +51,16 @@ INLINE void fetch_portion(Fetch* fetch) {
     _Pragma("nounroll") for (; fetch->next < end; fetch->next += 64) PREFETCH(fetch->next);
 }
 
-// Fetches part `part` of `parts` of the `bytes` that lie PREFETCH_BYTES after `weights`.
+#define MAX_FETCHED_LINES 4
+
+// Fetches part `part` of `parts` of the `bytes` that lie PREFETCH_BYTES after `weights`. A part
+// has at most MAX_FETCHED_LINES cache lines.
 INLINE void fetch_ahead(int format, global const char* weights, uint bytes, uint part, uint parts) {
     const uint lines = PREFETCH_BYTES == 0 ? 0 : (bytes + 63) / 64;
-    UNROLL for (uint line = lines * part / parts; line < lines * (part + 1) / parts; line++) {
+    // The first bound is a constant even before inlining, so the loop unrolls.
+    UNROLL for (uint i = 0; i < MAX_FETCHED_LINES; i++) {
+        const uint line = lines * part / parts + i;
+        if (line >= lines * (part + 1) / parts) continue;
         if (NEAR_BYTES != 0) PREFETCH_NEAR(weights + NEAR_BYTES + line * 64);
         PREFETCH(weights + PREFETCH_BYTES + line * 64);
     }

@@ -74,14 +74,14 @@ INLINE void add_run(int format, uint rows, uint vectors, uint first_vector, Chun
     global const char* planes = run_at(format, chunk.weights, run);
     int16 partials[MAX_TILE_ROWS][PANEL_VECTORS];
     UNROLL for (uint quad = 0; quad < RUN_QUADS; quad += 2) {
-        if (rows == 1) {
-            const uint scales = has_superblocks(format) ? 0 : scale_bytes(coding);
-            fetch_ahead(format, planes - scales, scales + coding.bits * PLANE_BYTES, quad / 2,
-                        RUN_QUADS / 2);
-        }
         const uint group =
             run * (block_inputs / coding.group_inputs) + quad * 4 / coding.group_inputs;
         FOR_TILE_VECTORS(v) {
+            if (rows == 1) {
+                const uint scales = has_superblocks(format) ? 0 : scale_bytes(coding);
+                fetch_ahead(format, planes - scales, scales + coding.bits * PLANE_BYTES,
+                            quad / 2 * PANEL_VECTORS + v, RUN_QUADS / 2 * PANEL_VECTORS);
+            }
             uint16 weights[2];
             UNROLL for (uint i = 0; i < 2; i++) {
                 weights[i] = levels != 0 ? levels[run][quad + i][first_vector + v]
@@ -157,16 +157,11 @@ INLINE float16 superblock_sum(Coding coding, int16 dot, float16 scales, float16 
     return fma(convert_float16(add_pairs(coding, 0, pairs, in)), -minimums, sum);
 }
 
-INLINE void set_superblock_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
-                                const Levels levels, const Factors* factors, Fetch* fetch,
-                                float16 tile[][PANEL_VECTORS]) {
+// Sets `tile` to a superblock's sums, from what add_run() has made of all its runs.
+INLINE void finish_superblock_tile(int format, uint rows, uint vectors, uint first_vector,
+                                   Chunk chunk, const Factors* factors, int16 dots[][PANEL_VECTORS],
+                                   float16 tile[][PANEL_VECTORS]) {
     const Coding coding = coding_of(format);
-    int16 dots[MAX_TILE_ROWS][PANEL_VECTORS];
-    FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) dots[r][v] = 0;
-    _Pragma("nounroll") for (uint run = 0; run < segment_blocks; run++) {
-        if (rows > 1) fetch_portion(fetch);
-        add_run(format, rows, vectors, first_vector, chunk, run, levels, factors, dots);
-    }
     FOR_TILE_VECTORS(v) {
         const uint index = first_vector + v;
         const Pairs pairs = factors->pairs[index];
@@ -179,4 +174,16 @@ INLINE void set_superblock_tile(int format, uint rows, uint vectors, uint first_
             tile[r][v] = superblock_sum(coding, dots[r][v], scales, minimums, &pairs, in);
         }
     }
+}
+
+INLINE void set_superblock_tile(int format, uint rows, uint vectors, uint first_vector, Chunk chunk,
+                                const Levels levels, const Factors* factors, Fetch* fetch,
+                                float16 tile[][PANEL_VECTORS]) {
+    int16 dots[MAX_TILE_ROWS][PANEL_VECTORS];
+    FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) dots[r][v] = 0;
+    _Pragma("nounroll") for (uint run = 0; run < segment_blocks; run++) {
+        if (rows > 1) fetch_portion(fetch);
+        add_run(format, rows, vectors, first_vector, chunk, run, levels, factors, dots);
+    }
+    finish_superblock_tile(format, rows, vectors, first_vector, chunk, factors, dots, tile);
 }

@@ -29,36 +29,64 @@ INLINE Chunk segment_at(int format, Work work, RowMap map, global const char* in
                    work.first};
 }
 
-// The panels take turns of a block or about 2 KiB, which keeps a stream running from memory for
-// each.
+// A single row reads up to STREAMS panels side by side. They take turns of 32 inputs or about 2
+// KiB, which keeps a stream running from memory for each.
+#define FOR_STREAMS(c) \
+    _Pragma("nounroll") for (uint c = 0; c < (STREAMS == 1 ? 1 : work.columns); c++)
+
+INLINE Chunk in_stream(int format, Work work, Chunk chunk, uint c) {
+    chunk.weights += (size_t)c * panel_bytes(format, work.params.inputs);
+    return chunk;
+}
+
+INLINE void sum_superblock_streams(int format, Work work, Chunk segment,
+                                   float16 parts[][PANEL_VECTORS]) {
+    Factors factors[STREAMS];
+    int16 dots[STREAMS][PANEL_VECTORS];
+    FOR_STREAMS(c) {
+        unpack_factors(format, true, in_stream(format, work, segment, c).weights, factors + c);
+        FOR_PANEL_VECTORS(v) dots[c][v] = 0;
+    }
+    _Pragma("nounroll") for (uint run = 0; run < segment_blocks; run++) {
+        FOR_STREAMS(c) {
+            add_run(format, 1, PANEL_VECTORS, 0, in_stream(format, work, segment, c), run, 0,
+                    factors + c, dots + c);
+        }
+    }
+    FOR_STREAMS(c) {
+        finish_superblock_tile(format, 1, PANEL_VECTORS, 0, in_stream(format, work, segment, c),
+                               factors + c, dots + c, parts + c);
+    }
+}
+
+INLINE void sum_streams(int format, Work work, Chunk segment, float16 parts[][PANEL_VECTORS]) {
+    const uint turn = STREAMS == 1           ? segment_inputs
+                      : is_quantized(format) ? block_inputs
+                                             : 2048 / panel_bytes(format, 1);
+    UNROLL for (uint c = 0; c < STREAMS; c++) FOR_PANEL_VECTORS(v) parts[c][v] = 0.0f;
+    for (uint k = 0; k < segment.end; k += turn) {
+        FOR_STREAMS(c) {
+            Chunk chunk = in_stream(format, work, segment, c);
+            if (STREAMS != 1) chunk.first = k, chunk.end = k + turn;
+            float16 tile[1][PANEL_VECTORS];
+            FOR_PANEL_VECTORS(v) tile[0][v] = parts[c][v];
+            add_tile(format, 1, PANEL_VECTORS, 0, chunk, 0, 0, 0, tile);
+            FOR_PANEL_VECTORS(v) parts[c][v] = tile[0][v];
+        }
+    }
+}
+
 INLINE void multiply_one_row(int format, Work work, RowMap map, global const char* in,
                              global const char* matrix, float16 sums[][PANEL_VECTORS]) {
-    const uint turn = STREAMS == 1           ? segment_inputs
-                      : is_quantized(format) ? inputs_in_block(format)
-                                             : 2048 / panel_bytes(format, 1);
-    const uint columns = STREAMS == 1 ? 1 : work.columns;
     for (uint start = 0; start < work.params.inputs; start += segment_inputs) {
         const Chunk segment = segment_at(format, work, map, in, matrix, work.column, start);
         float16 parts[STREAMS][PANEL_VECTORS];
-        UNROLL for (uint c = 0; c < STREAMS; c++) FOR_PANEL_VECTORS(v) parts[c][v] = 0.0f;
-        for (uint k = 0; k < segment.end; k += turn) {
-            _Pragma("nounroll") for (uint c = 0; c < columns; c++) {
-                Chunk chunk = segment;
-                chunk.weights += (size_t)c * panel_bytes(format, work.params.inputs);
-                if (STREAMS != 1) chunk.first = k, chunk.end = k + turn;
-                Factors factors;
-                if (has_superblocks(format)) unpack_factors(format, true, chunk.weights, &factors);
-                float16 tile[1][PANEL_VECTORS];
-                FOR_PANEL_VECTORS(v) tile[0][v] = parts[c][v];
-                add_tile(format, 1, PANEL_VECTORS, 0, chunk, 0, &factors, 0, tile);
-                FOR_PANEL_VECTORS(v) parts[c][v] = tile[0][v];
-            }
-        }
-        for (uint c = 0; c < columns; c++) {
-            FOR_PANEL_VECTORS(v) {
-                sums[c][v] = add_segment(format, segment, 0, parts[c][v], sums[c][v]);
-            }
-        }
+        if (has_superblocks(format))
+            sum_superblock_streams(format, work, segment, parts);
+        else
+            sum_streams(format, work, segment, parts);
+        FOR_STREAMS(c)
+        FOR_PANEL_VECTORS(v) sums[c][v] = add_segment(format, segment, 0, parts[c][v], sums[c][v]);
     }
 }
 
@@ -124,8 +152,8 @@ INLINE void multiply_rows(int format, Work work, RowMap map, global const char* 
         Chunk chunk = segment_at(format, work, map, in, matrix, work.column, k);
         uint done = 0;
 #if REGISTER_BYTES == 32
-        if (suits_winograd(format) && work.count >= WINOGRAD_ROWS)
-            done = add_segment_by_winograd(format, chunk, work.count, sums);
+        if (has_byte_levels(format) && work.count >= SPLITTING_ROWS)
+            done = add_segment_by_splitting(format, chunk, work.count, sums);
 #endif
         chunk.first_row += done;
         if (done < work.count)

@@ -21,8 +21,8 @@
 #define AMX_ROWS 24
 #endif
 
-// From this many rows on, AVX2 takes Winograd's inner product for superblocks of 8-bit levels.
-#define WINOGRAD_ROWS 32
+// From this many rows on, AVX2 splits 8-bit levels into signs and magnitudes.
+#define SPLITTING_ROWS 32
 
 // A single row is bound by memory. It reads this many panels side by side, and fetches this far
 // ahead of itself, or leaves that to the CPU for 0. It may fetch a second time, from the
@@ -32,7 +32,12 @@
 #define STREAMS (WIDE_REGISTERS || DOT_AMX ? 1 : 2)
 #endif
 #ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (DOT_AMX ? 8192 : WIDE_REGISTERS ? 2048 : is_quantized(format) ? 512 : 0)
+#define PREFETCH_BYTES                \
+    (DOT_AMX                   ? 8192 \
+     : WIDE_REGISTERS          ? 2048 \
+     : has_superblocks(format) ? 1024 \
+     : is_quantized(format)    ? 512  \
+                               : 0)
 #endif
 #define NEAR_BYTES (DOT_AMX ? 1024 : 0)
 
