@@ -49,6 +49,10 @@ class Llama(Process):
     def complete(self, prompt: Prompt, tokens: int, **options: Any) -> Any:
         return self._request("/completion", {"prompt": prompt, "n_predict": tokens, **options})
 
+    def embed(self, texts: list[str]) -> list[list[float]]:
+        reply = self._request("/v1/embeddings", {"input": texts})
+        return [each["embedding"] for each in reply["data"]]
+
     def _generate(self, prompt: Prompt, tokens: int) -> Any:
         # Top-k alone is its cheapest way to take the likeliest token.
         greedy = {"samplers": ["top_k"], "top_k": 1, "ignore_eos": True, "cache_prompt": False}

@@ -96,7 +96,9 @@ def make_gguf(model: str, weights: str, source: str) -> None:
         else:
             converter = work.LLAMA_SOURCE / "convert_hf_to_gguf.py"
             options = ("--outtype", target.stem.lower(), "--outfile", file)
-            run(work.PYTHON, converter, work.checkpoint(model), *options)
+            # The random Qwen3.5 has no layers for drafts, which the converter otherwise looks for.
+            drafts = ["--no-mtp"] if model == "qwen3.5" else []
+            run(work.PYTHON, converter, work.checkpoint(model), *options, *drafts)
 
 
 def make_random_gguf(model: str) -> None:
@@ -137,13 +139,14 @@ def convert(model: str) -> None:
                     *("--model", checkpoint, "--quantization", kind, "--output_dir", folder),
                 )
 
+    first = ["BF16"] if model in (work.REAL_GGUF, *work.FAMILIES) else []
+    for weights in first + work.formats(model):
+        make_gguf(model, weights, "BF16" if first else "f32")
     if model == work.REAL_GGUF:
-        for weights in ["BF16", *work.formats(model)]:
-            make_gguf(model, weights, "BF16")
         export_to_openvino(model)
-    else:
-        for weights in work.formats(model):
-            make_gguf(model, weights, "f32")
+    if model == work.EMBEDDER and not work.ONNX.exists():
+        with making(work.ONNX) as folder:
+            run(work.PYTHON, "-m", "scripts.bench.embedding.export", checkpoint, folder)
 
 
 def main() -> None:

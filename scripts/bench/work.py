@@ -16,6 +16,7 @@ LLAMA_PACKAGE_VERSION = "0.3.38"
 LLAMA_SOURCE = ROOT / f"llama_cpp_python-{LLAMA_PACKAGE_VERSION}/vendor/llama.cpp"
 LLAMA_NATIVE = ROOT / "llama-native"
 LLAMA_AVX2 = ROOT / "llama-avx2"
+ONNX = ROOT / "models/minilm/onnx"
 
 MODELS = {
     "gpt2": "openai-community/gpt2",
@@ -35,11 +36,19 @@ CTRANSLATE2_TYPES = {"f32": "float32", "q8": "int8"}
 
 # coild loads these models from the same GGUF files as the peers. Their formats have GGUF's names.
 REAL_GGUF, RANDOM_GGUF = "smollm2-1.7b", "llama-8b"
+FAMILIES = {"qwen3.5": "Qwen3.5-0.8B", "gemma3": "Gemma 3 270M"}
+EMBEDDER = "minilm"
 GGUF_MODELS = {
     REAL_GGUF: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     RANDOM_GGUF: "random weights in Llama-3-8B's shape",
+    **{model: f"random weights in {name}'s shape" for model, name in FAMILIES.items()},
+    EMBEDDER: "sentence-transformers/all-MiniLM-L6-v2",
 }
-GGUF_FORMATS = {REAL_GGUF: ["Q4_K_M", "Q8_0", "Q4_0", "IQ4_XS"], RANDOM_GGUF: ["Q4_K_M"]}
+GGUF_FORMATS = {
+    REAL_GGUF: ["Q4_K_M", "Q8_0", "Q4_0", "IQ4_XS"],
+    EMBEDDER: ["f32", "q8"],
+    **{model: ["Q4_K_M"] for model in (RANDOM_GGUF, *FAMILIES)},
+}
 
 
 def formats(model: str) -> list[str]:

@@ -67,6 +67,8 @@ def random_model(family: str, folder: Path) -> Path:
     if VOCABULARIES[family].startswith("Llama 2"):
         (folder / "tokenizer.model").write_bytes(sentencepiece_model())
     config = {"tokenizer_class": "PreTrainedTokenizerFast"}
+    if family.startswith("gemma4"):  # Its converter takes the special tokens from here alone.
+        config |= {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     start = next(iter(tokenizer.encode("").ids), None)
     size = tokenizer.get_vocab_size()

@@ -72,6 +72,23 @@ def test_an_encoder_from_a_gguf_file_pools_as_the_file_says(name, serve, tmp_pat
     assert embed(serve("--model", file).connect(), TEXTS) == close_to(wanted)
 
 
+def test_a_gguf_file_with_a_unigram_tokenizer_takes_the_likeliest_pieces(serve, tmp_path):
+    metadata, tensors = as_gguf(*begin_encoder("xlm-roberta", tmp_path))
+    pieces = {"▁": -1.0, "a": -2.0, "b": -2.0, "▁a": -2.5, "ab": -3.0}
+    metadata |= {
+        "tokenizer.ggml.model": "t5",
+        "tokenizer.ggml.tokens": ["<s>", "<pad>", "</s>", "<unk>", *pieces],
+        "tokenizer.ggml.scores": [0.0] * 4 + list(pieces.values()),
+        "tokenizer.ggml.token_type": [3, 3, 3, 2] + [1] * len(pieces),
+        "tokenizer.ggml.remove_extra_whitespaces": 1,
+        "tokenizer.ggml.unknown_token_id": 3,
+        "tokenizer.ggml.bos_token_id": 0,
+    }
+    client = serve("--model", write_gguf_file(tmp_path / "tiny.gguf", metadata, tensors)).connect()
+    # "▁" and "ab" add up to -4, and "▁a" and "b" only to -4.5.
+    assert client.ask("tokenize", text=" ab   a z")["tokens"] == [0, 4, 8, 7, 4, 3, 2]
+
+
 def test_a_cross_encoder_from_a_gguf_file_needs_its_pooler(serve, tmp_path):
     metadata, tensors = as_gguf(*begin_encoder("bert-scorer", tmp_path))
     client = serve("--model", write_gguf_file(tmp_path / "whole.gguf", metadata, tensors)).connect()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import Daemon
 from tiny_families import FAMILIES, config_of, write_family
-from tiny_gguf import write_gguf
+from tiny_gguf import metadata_of, tensors_of, write_gguf, write_gguf_file
 
 TINY = json.loads((Path(__file__).parent / "families.json").read_bytes())
 LARGE = pytest.mark.skipif(
@@ -53,6 +53,22 @@ def test_mxfp4_experts_from_safetensors_are_served_as_they_are(reference, serve,
 def test_a_tiny_gguf_file_is_within_a_thousandth_of_transformers(family, serve, tmp_path):
     file = write_gguf(family, tmp_path / "tiny.gguf")
     check_scores(serve("--model", file).connect(), family)
+
+
+def test_gemma_4s_tokenizer_in_a_gguf_file_follows_its_merges(serve, tmp_path):
+    config = config_of("gemma4")
+    metadata = metadata_of(config) | {
+        "tokenizer.ggml.model": "gemma4",
+        "tokenizer.ggml.tokens": ["<eos>", "<bos>", "<0x0A>", "▁", "a", "b", "▁a", "ab"],
+        "tokenizer.ggml.token_type": [3, 3, 6, 1, 1, 1, 1, 1],
+        "tokenizer.ggml.merges": ["a b", "▁ a"],
+        "tokenizer.ggml.add_space_prefix": 0,
+        "tokenizer.ggml.eos_token_id": 0,
+        "tokenizer.ggml.bos_token_id": 1,
+    }
+    file = write_gguf_file(tmp_path / "tiny.gguf", metadata, tensors_of(config))
+    reply = serve("--model", file).connect().ask("tokenize", text="a ab a\n")
+    assert reply["tokens"] == [1, 4, 3, 7, 6, 2]
 
 
 def test_longrope_takes_its_short_factors_in_a_short_context(reference, serve, tmp_path):

@@ -9,7 +9,7 @@ from scripts.bench.headline.results import Results, Row, Trial
 from scripts.bench.report import NEAR_THE_LIMIT, figure, markdown_table
 
 ORDER = [
-    *("Q8_0", "Q4_0", "Q4_K_M", "IQ4_XS", "long", "clients", "large"),
+    *("Q8_0", "Q4_0", "Q4_K_M", "IQ4_XS", "long", "clients", "large", "qwen3.5", "gemma3"),
     *("memory", "start", "quality", "sharing"),
 ]
 

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from scripts.bench import work
-from scripts.bench.engine import COILD, Conditions, Spec
+from scripts.bench.engine import COILD, LLAMA, Conditions, Spec
 from scripts.bench.headline import peers, trials
 from scripts.bench.headline.jobs import CLIENTS, DECODE, PROMPT, Clients, Job, Stream
 from scripts.bench.headline.results import Row, Trial
@@ -111,6 +111,18 @@ def large(run: Run) -> Progress:
     larger = replace(run, conditions=conditions, rounds=min(run.rounds, LARGE_ROUNDS))
     for rows, note in short(larger, "Q4_K_M", "Llama-3-8B's shape, Q4_K_M", run.conditions):
         yield rows, f"Random weights, no OpenVINO, and the smaller model's trials. {note}"
+
+
+def family(run: Run, model: str) -> Progress:
+    conditions, coild = replace(run.conditions, model=model), Spec(COILD, "Q4_K_M")
+    name = f"{work.FAMILIES[model]}'s shape, Q4_K_M"
+    races = [
+        Race(f"Decoding, {name}", coild, DECODE, 1.1),
+        Race(f"A {SHORT.prompt_tokens}-token prompt, {name}", coild, PROMPT, 1.3),
+    ]
+    candidates = {LLAMA: peers.llama_bench_specs("", coild.weights, long=False)}
+    choices = trials.choose(candidates, SHORT_TRIAL, conditions)
+    return race(replace(run, conditions=conditions), races, SHORT, choices)
 
 
 def long(run: Run) -> Progress:

@@ -20,6 +20,7 @@ GROUPS: dict[str, Callable[[Run], Progress]] = {
     "long": speed.long,
     "clients": speed.clients,
     "large": speed.large,
+    **{model: functools.partial(speed.family, model=model) for model in work.FAMILIES},
     "memory": footprint.memory,
     "start": footprint.second_start,
     "quality": divergence.divergence,
