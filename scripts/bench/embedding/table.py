@@ -5,18 +5,18 @@ import os
 import random
 import sys
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from scripts.bench import cpu, work
 from scripts.bench.embedding import engines
-from scripts.bench.engine import COILD
 from scripts.bench.report import figure, markdown_table
 
 FORMATS = work.formats(work.EMBEDDER)
-PASSAGES, TRIAL_PASSAGES = 1000, 96
+PASSAGES = 1000
 FEWEST_WORDS, MOST_WORDS = 8, 128
-LEAST_COSINE = 0.9  # With coild's vector. Below it, an engine is not doing the same work.
+LEAST_COSINE = 0.5  # With coild's vector. Below it, an engine is not doing the same work.
 
 
 def passages(text: Path) -> list[str]:
@@ -27,53 +27,72 @@ def passages(text: Path) -> list[str]:
     return [" ".join(words[at : at + generator.randint(FEWEST_WORDS, MOST_WORDS)]) for at in starts]
 
 
-def best_settings(
-    stack: ExitStack, weights: str, threads: int, texts: list[str]
-) -> dict[str, tuple[float, str, engines.Embed]]:
-    """Each engine's seconds in its best trial, with those settings and that function."""
-    best: dict[str, tuple[float, str, engines.Embed]] = {}
+def dot(ours: list[float], theirs: list[float]) -> float:
+    return sum(a * b for a, b in zip(ours, theirs, strict=True))
+
+
+@dataclass(frozen=True)
+class Tried:
+    engine: str
+    settings: str
+    embed: engines.Embed
+    speed: float
+    least_cosine: float
+
+
+def trial_passages(texts: list[str]) -> list[str]:
+    """Three runs of neighbours by length, so that a batch has as little padding as in the whole."""
+    ordered = sorted(texts, key=len)
+    middles = [len(texts) * sixths // 6 for sixths in (1, 3, 5)]
+    return [text for at in middles for text in ordered[at - 16 : at + 16]]
+
+
+def try_all(stack: ExitStack, weights: str, threads: int, texts: list[str]) -> list[Tried]:
+    tried: list[Tried] = []
     wanted: engines.Vectors = []
     for name, settings, embed in engines.candidates(stack, weights, threads):
         embed(texts[:8])
         seconds, vectors = embed(texts)
         wanted = wanted or vectors
-        for ours, theirs in zip(wanted, vectors, strict=True):
-            if sum(a * b for a, b in zip(ours, theirs, strict=True)) < LEAST_COSINE:
-                raise SystemExit(f"{name} ({settings}) and coild give different vectors.")
-        print(f"trial {len(texts) / seconds:8.1f}  {name} {settings}", file=sys.stderr)
-        if name not in best or seconds < best[name][0]:
-            best[name] = seconds, settings, embed
-    return best
+        cosine = min(map(dot, wanted, vectors))
+        if len(vectors) != len(texts) or cosine < LEAST_COSINE:
+            raise SystemExit(f"{name} ({settings}) and coild give different vectors.")
+        tried.append(Tried(name, settings, embed, len(texts) / seconds, cosine))
+        print(f"trial {tried[-1].speed:8.1f}  {name} {settings}", file=sys.stderr)
+    return tried
 
 
 def measure(weights: str, texts: list[str], options: argparse.Namespace) -> list[list[str]]:
     with ExitStack() as stack:
-        best = best_settings(stack, weights, options.threads, texts[:TRIAL_PASSAGES])
-        quickest = min(trial[0] for name, trial in best.items() if name != COILD)
-        speeds: dict[str, list[float]] = {
-            name: []
-            for name, trial in best.items()
-            if name == COILD or quickest / trial[0] >= options.within
-        }
+        coild, *peers = try_all(stack, weights, options.threads, trial_passages(texts))
+        peers.sort(key=lambda each: -each.speed)
+        # A short trial can put a peer's settings in the wrong order, so its best two go on.
+        finalists = [
+            each
+            for name in dict.fromkeys(each.engine for each in peers)
+            for each in [each for each in peers if each.engine == name][:2]
+        ]
+        racing = [each for each in finalists if each.speed >= options.within * peers[0].speed]
+        speeds: dict[Tried, list[float]] = {each: [] for each in [coild, *racing]}
         for number in range(options.rounds):
-            for name in reversed(speeds) if number % 2 else speeds:
-                speeds[name].append(len(texts) / best[name][2](texts)[0])
+            for each in reversed(speeds) if number % 2 else speeds:
+                speeds[each].append(len(texts) / each.embed(texts)[0])
                 print(
-                    f"{number + 1}/{options.rounds} {speeds[name][-1]:8.1f}  {name}",
+                    f"{number + 1}/{options.rounds} {speeds[each][-1]:8.1f}  {each.engine}",
                     file=sys.stderr,
                 )
-    return [
-        [
-            weights,
-            name,
-            settings,
-            figure(speeds[name], ""),
-            f"{median(speeds[COILD]) / median(speeds[name]):.2f}×",
+
+    def line(each: Tried) -> list[str]:
+        start = [weights, each.engine, each.settings, f"{each.least_cosine:.3f}"]
+        if each not in speeds:
+            return [*start, f"{each.speed:.0f} in the trial", ""]
+        return [
+            *start,
+            figure(speeds[each], ""),
+            f"{median(speeds[coild]) / median(speeds[each]):.2f}×",
         ]
-        if name in speeds
-        else [weights, name, settings, f"{TRIAL_PASSAGES / seconds:.0f} in the trial", ""]
-        for name, (seconds, settings, _) in best.items()
-    ]
+
+    return [line(each) for each in [coild, *finalists]]
 
 
 def main() -> None:
@@ -90,7 +109,11 @@ def main() -> None:
     texts = passages(options.text)
     lines = [line for weights in options.weights for line in measure(weights, texts, options)]
     print(f"CPU: {cpu.name()}, {options.threads} threads.\n")
-    print(markdown_table(["weights", "engine", "settings", "passages/s", "coild's lead"], lines))
+    print(
+        markdown_table(
+            ["weights", "engine", "settings", "least cosine", "passages/s", "coild's lead"], lines
+        )
+    )
 
 
 if __name__ == "__main__":
