@@ -50,8 +50,9 @@ bool WindowBlocks::admit(std::uint32_t slot, std::uint32_t positions, std::size_
     const Slot& held = slots_.at(slot);
     const std::size_t wanted =
         std::min(blocks_for(positions), held.first_held + limits_.held_blocks());
-    const std::size_t queued = std::min<std::size_t>(
-        limits_.queued_blocks, limits_.blocks - std::min(limits_.blocks, limits_.held_blocks()));
+    // The rest of a longer prompt needs blocks only while its rows are queued.
+    const std::size_t queued =
+        std::min<std::size_t>(limits_.queued_blocks, blocks_for(positions) - wanted);
     const std::size_t spare = running == 0 ? 0 : running + queued;
     return wanted - held.table.size() + spare <= pool_.available() &&
            reserve(slot, static_cast<std::uint32_t>(wanted * window_block_tokens));

@@ -50,7 +50,7 @@ def llama(stack: ExitStack, weights: str, threads: int, settings: str) -> Candid
 
 def library(stack: ExitStack, name: str, file: str, threads: int) -> Iterator[Candidate]:
     worker = Process()
-    command = [work.require(work.PYTHON), "-m", "scripts.bench.embedding.worker"]
+    command = [str(work.require(work.PYTHON)), "-m", "scripts.bench.embedding.worker"]
     worker.start([*command, name, file, str(threads)], {}, piped=True)
     stack.enter_context(worker)
 
