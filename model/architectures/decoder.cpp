@@ -101,8 +101,8 @@ void place_windows(JsonValue config, std::uint32_t period, const Positions& slid
 op::Route read_experts(JsonValue config, const op::Route& if_left_out) {
     const JsonValue count = config[config["num_experts"] ? "num_experts" : "num_local_experts"];
     const JsonValue chosen = config["num_experts_per_tok"];
-    const op::Route sizes{read_length(count, if_left_out.experts, most::experts),
-                          read_length(chosen, if_left_out.chosen, most::experts)};
+    op::Route sizes{read_length(count, if_left_out.experts, most::experts),
+                    read_length(chosen, if_left_out.chosen, most::experts)};
     if (sizes.chosen > sizes.experts) chosen.refuse("there are not that many experts");
     return sizes;
 }
