@@ -156,7 +156,7 @@ TEST_CASE("A GGUF file that coild cannot serve is refused by name") {
          "LongRoPE needs rope_factors_long.weight"},
         {[](GgufDraft& d) { d.set("split.count", 2U); }, "split.count is 2"},
         {[](GgufDraft& d) { d.set("general.alignment", 0U); }, "general.alignment is 0"},
-        {[](GgufDraft& d) { d.set("tokenizer.ggml.model", "bert"); }, R"(model is "bert")"},
+        {[](GgufDraft& d) { d.set("tokenizer.ggml.model", "rwkv"); }, R"(model is "rwkv")"},
         {[](GgufDraft& d) { d.set("tokenizer.ggml.model", "gpt2"); },
          "tokenizer.ggml.pre is missing"},
         {[](GgufDraft& d) { d.set("tokenizer.ggml.bos_token_id", 7U); }, "bos_token_id is 7"},
