@@ -1,12 +1,14 @@
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
 find_package(CLI11 REQUIRED)
+find_package(CURL 7.84 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # A subfolder may include only those before it.
-set(folder_order schema log net service server protocols/socket protocols/http protocols/openai protocols/site systemd app cli)
+set(folder_order schema log net service server protocols/socket protocols/http protocols/openai protocols/site systemd app batch cli)
 
 coild_find_sources(sources *.cpp)
 list(REMOVE_ITEM sources main.cpp)
@@ -18,8 +20,8 @@ target_precompile_headers(coild_daemon PRIVATE
 target_compile_definitions(coild_daemon PRIVATE COILD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(coild_daemon
     PUBLIC coild_pipe coild_model nlohmann_json::nlohmann_json
-    PRIVATE Boost::url CLI11::CLI11 fmt::fmt OpenSSL::Crypto PkgConfig::prometheus
-            PkgConfig::systemd spdlog::spdlog Threads::Threads)
+    PRIVATE Boost::url CLI11::CLI11 CURL::libcurl fmt::fmt OpenSSL::Crypto PkgConfig::libedit
+            PkgConfig::prometheus PkgConfig::systemd spdlog::spdlog Threads::Threads)
 
 # The loops over long texts are in model/, so little here would gain from more optimisation.
 target_compile_options(coild_daemon PRIVATE ${light_optimization})
@@ -28,7 +30,7 @@ target_compile_options(coild_daemon PRIVATE ${light_optimization})
 set_source_files_properties(protocols/http/message.cpp PROPERTIES
     SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
-set(assets index.html page.css page.js openapi.json)
+set(assets index.html page.css page.js markdown.js conversations.js gauges.js openapi.json)
 list(TRANSFORM assets PREPEND protocols/site/)
 set(assets_source ${CMAKE_CURRENT_BINARY_DIR}/site_assets.cpp)
 add_custom_command(

@@ -5,12 +5,14 @@ set(folder_order abi lib formats cpu gpu ops sampling program)
 file(GLOB formats CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} formats/*.cl)
 list(REMOVE_ITEM formats formats/panels.cl)
 set(first abi/pages.h abi/steps.h lib/vector.cl lib/elementary.cl lib/x86.cl lib/team.cl
-          lib/bytes.cl lib/kv.cl lib/ranges.cl lib/row_map.cl ${formats} formats/panels.cl)
+          lib/bytes.cl lib/kv.cl lib/ranges.cl lib/row_map.cl lib/adapters.cl ${formats}
+          formats/panels.cl)
 set(last ops/gather.cl ops/embed.cl ops/norm.cl ops/quantize.cl ops/matmul.cl ops/elementwise.cl
          ops/rotate.cl ops/store_kv.cl ops/merge_ranges.cl ops/route.cl ops/experts.cl ops/pool.cl
-         ops/recurrence.cl ops/audit.cl
+         ops/recurrence.cl ops/shrink.cl ops/audit.cl
          sampling/random.cl sampling/adjust.cl sampling/automaton.cl sampling/sample.cl
-         sampling/softmax.cl sampling/mask.cl sampling/select.cl sampling/draft.cl
+         sampling/softmax.cl sampling/mask.cl sampling/draft_model.cl sampling/select.cl
+         sampling/draft.cl
          program/entry.cl program/limits.cl)
 set(cpu ${first} cpu/tiles.cl cpu/dot.cl cpu/amx.cl cpu/chunk.cl cpu/float_product.cl
         cpu/integer_product.cl cpu/byte_product.cl cpu/amx_product.cl cpu/matmul.cl

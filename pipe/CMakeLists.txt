@@ -1,5 +1,6 @@
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS context)
 find_package(OpenCL REQUIRED)
+find_package(OpenSSL REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # The subfolders, lowest first. A file may include only from its own folder and those before it.
@@ -13,7 +14,7 @@ target_precompile_headers(coild_pipe PRIVATE
     <boost/asio/steady_timer.hpp> <nlohmann/json.hpp> <spdlog/spdlog.h> [["pipe/device/opencl.h"]])
 target_link_libraries(coild_pipe
     PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
-    PRIVATE PkgConfig::xxhash nlohmann_json::nlohmann_json)
+    PRIVATE OpenSSL::Crypto PkgConfig::xxhash nlohmann_json::nlohmann_json)
 target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE)
 
 # A cycle takes milliseconds on the device and microseconds here.

@@ -14,7 +14,6 @@
 #include "daemon/schema/wording.h"
 #include "model/io/file.h"
 #include "model/io/json_file.h"
-#include "model/quant/format.h"
 
 namespace coild::daemon {
 namespace {
@@ -80,23 +79,6 @@ Type<std::vector<Address>> address_list() {
                 return list;
             },
             types::list_schema(one_address().schema, max_listeners)};
-}
-
-Type<std::vector<std::string>> path_list(std::size_t max_paths) {
-    auto list = types::texts(max_paths, PATH_MAX - 1);
-    list.read = [read = list.read, max_paths](const Json& value) {
-        types::for_each_item(value, max_paths, types::path().read);
-        return read(value);
-    };
-    return list;
-}
-
-Type<std::string> text_or_index() {
-    return {"a string or an index", Notation::text,
-            [](const Json& value) {
-                return value.is_number_unsigned() ? value.dump() : types::text().read(value);
-            },
-            R"({"type":["string","integer"],"minimum":0})"};
 }
 
 Type<mode_t> file_mode() {
@@ -192,60 +174,12 @@ Fields policy_fields(Config& config) {
 
 }  // namespace
 
-Fields engine_fields(Config& config) {
-    using namespace types;
-    pipe::EngineOptions& engine = config.engine;
-    return {
-        field("model", config.model, path(),
-              "A hub name such as openai-community/gpt2, a folder, a GGUF file or a pack"),
-        field("revision", config.revision, text(), "A hub model's branch, tag or commit"),
-        field("updates", config.updates, path_list(64),
-              "Apply these checkpoints, tensors or adapters while loading, in order"),
-        field("device", engine.device, text_or_index(),
-              "An index from `coild devices`, cpu, gpu, or part of a name"),
-        field("threads", engine.threads, integer(0, 4096),
-              "Threads of a CPU device; 0 is one for each core that it may use"),
-        field("weights", engine.weights, one_of(model::weight_format_names()),
-              "The weights' format; by default, as published"),
-        field("kv_type", engine.kv_type, one_of({"f32", "f16", "q8"}),
-              "The KV cache's type: f32, f16 or q8"),
-        field("storage", engine.storage, one_of({"shared", "private", "managed"}),
-              "Force shared, private or managed device memory"),
-        field("kernels", engine.kernels, one_of({"cpu", "gpu"}),
-              "Force the kernels' shape: cpu or gpu"),
-        field("context", engine.context, integer(0),
-              "The most tokens in a sequence; 0 is the model's own limit"),
-        field("depth", engine.depth, integer(1, 64), "Cycles queued on the device"),
-        field("max_tasks", engine.max_tasks, integer(1, 1024), "Tasks that run at once"),
-        field("max_rows", engine.max_rows, integer(0, 8192),
-              "Rows in one cycle; 0 is 256, or 128 while a task is decoding"),
-        field("speculation", engine.speculation, integer(0, 8192),
-              "Draft tokens may fill a cycle up to this many rows; 0 is off"),
-        field("kv_memory", engine.kv_memory_bytes, size(0),
-              "The KV cache's size, such as 512M; 0 leaves it to the engine"),
-        field("cycle_timeout_ms", engine.cycle_timeout, integer(1),
-              "How long a cycle may take before the device counts as lost"),
-        field("scrub_interval_ms", engine.scrub_interval, integer(0),
-              "How often the weights on the device are checked; 0 is never"),
-        field("cache_folder", engine.cache_folder, path(),
-              "Where compiled kernels and tuning results are kept"),
-    };
-}
-
-Fields instance_fields(Config& config) {
-    return Fields{field("chat_template", config.chat_template, types::path(),
-                        "A Jinja file to use in place of the model's chat template")} +
-           audit_keys(config.audit);
-}
-
 Fields server_fields(Config& config) {
     SocketAccess& access = config.socket_access;
     Fields fields{
         field("listen", config.listen, address_list(),
               "unix:PATH or tcp:HOST:PORT; by default, coild.sock in the runtime directory"),
         field("http", config.http, host_and_port(), "Also serve HTTP at HOST:PORT"),
-        field("served_name", config.served_name, types::text(),
-              "The model's name as clients see it"),
         field("socket_mode", access.mode, file_mode(),
               "A Unix socket's permissions; 0600 if unset"),
         field("socket_group", access.group, group_name(), "A Unix socket's group"),
@@ -269,8 +203,8 @@ Fields log_fields(Config& config) {
 }
 
 Fields fields_of(Config& config) {
-    return engine_fields(config) + instance_fields(config) + server_fields(config) +
-           client_fields(config) + log_fields(config);
+    return engine_fields(config) + instance_fields(config) + registry_fields(config) +
+           server_fields(config) + client_fields(config) + log_fields(config);
 }
 
 void load_config(Config& config, std::filesystem::path file) {

@@ -9,22 +9,18 @@
 
 #include "daemon/net/address.h"
 #include "daemon/schema/field.h"
-#include "daemon/service/admin_request.h"
+#include "daemon/service/model_registry.h"
 #include "daemon/service/policy.h"
-#include "pipe/api/engine_options.h"
 
 namespace coild::daemon {
 
-struct Config {
-    std::string model;
-    std::string revision = "main";
-    std::vector<std::string> updates;
-    pipe::EngineOptions engine;
+/// The settings that it inherits are the default model's.
+struct Config : ModelSettings {
+    std::vector<std::string> earlier_models;  ///< Those of `--model` before the last.
+    std::vector<Json> models;                 ///< The items of the key `models`, each an object.
+    Capacity capacity;
+    bool serve_pulled = true;
 
-    std::string chat_template;
-    AuditSettings audit;
-
-    std::string served_name;
     std::vector<Address> listen;
     std::optional<Address> http;
     SocketAccess socket_access;
@@ -36,6 +32,7 @@ struct Config {
 
     std::optional<Address> connect;
     std::string api_key;
+    std::string asked_model;  ///< Which of that daemon's models to ask, if not its default.
 
     std::string log_level;  ///< Empty leaves it to the command.
     std::string log_format;
@@ -48,6 +45,8 @@ struct Config {
 Fields engine_fields(Config& config);
 /// The settings of the commands that load a model and answer requests with it.
 Fields instance_fields(Config& config);
+/// The settings of the commands that serve several models.
+Fields registry_fields(Config& config);
 /// The settings that only `serve` has.
 Fields server_fields(Config& config);
 /// The settings of the commands that can ask a running daemon.
@@ -55,6 +54,9 @@ Fields client_fields(Config& config);
 Fields log_fields(Config& config);
 /// All of the above.
 Fields fields_of(Config& config);
+
+/// The settings of each model that the config names, with the default last.
+std::vector<ModelSettings> configured_models(const Config& config);
 
 /// Applies the config file and then the variables. An empty `file` means COILD_CONFIG's, if that is
 /// set. Throws std::invalid_argument for a bad key or value.

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "pipe/pack/open.h"
+#include "model/hub/settings.h"
 
 namespace coild::daemon {
 namespace {
@@ -16,33 +16,33 @@ namespace {
     std::_Exit(EXIT_FAILURE);
 }
 
-ModelRegistry::Pointer load_served_model(pipe::Runtime& runtime, const Config& config,
-                                         const model::Progress& progress) {
-    const pipe::Source source = open_model(config, runtime.workers(), progress);
-    Chat chat(source.model,
-              config.chat_template);  // A bad template is refused before the slow part.
-    auto loaded = runtime.load(source, config.engine, progress);
-    if (!config.audit.file.empty()) loaded->pipeline().start_audit(config.audit.options());
-    return std::make_shared<ServedModel>(
-        config.served_name.empty() ? config.model : config.served_name, std::move(loaded),
-        std::move(chat));
+/// A daemon with models of its own must start even where the hub's settings make no sense.
+std::filesystem::path hub_cache() {
+    try {
+        return model::HubSettings::from_environment().cache;
+    } catch (const std::runtime_error& error) {
+        spdlog::debug("No pulled models are offered. {}", error.what());
+        return {};
+    }
 }
 
 }  // namespace
 
-pipe::Source open_model(const Config& config, pipe::WorkerPool& workers,
-                        const model::Progress& progress) {
-    pipe::Source source =
-        pipe::open_source(config.model, config.revision, config.engine, workers, progress);
-    for (const std::string& warning : source.model.warnings) spdlog::warn("{}", warning);
-    source.apply_updates(config.updates);
-    return source;
+ModelCatalog make_catalog(const Config& config, const std::vector<ModelSettings>& models) {
+    ModelCatalog catalog(models, config.shared(), config.serve_pulled ? hub_cache() : "");
+    if (!catalog.entries().empty()) return catalog;
+    throw std::invalid_argument(
+        "No model is named. Give --model, such as --model openai-community/gpt2, or \"model\" in "
+        "the config file, or fetch one with `coild pull`.");
 }
 
-Instance::Instance(const Config& config, Policy policy, const model::Progress& progress)
-    : service_(ModelRegistry({load_served_model(runtime_, config, progress)}), std::move(policy),
-               runtime_.workers()),
-      server_(service_, executor()) {}
+Instance::Instance(ModelCatalog catalog, Capacity capacity, Policy policy,
+                   const model::Progress& progress)
+    : models_(std::move(catalog), capacity, runtime_),
+      service_(models_, std::move(policy), runtime_.workers()),
+      server_(service_, executor()) {
+    models_.start(progress);
+}
 
 void Instance::run(const std::function<void()>& on_end) {
     runtime_.on_device_lost([this](const pipe::DeviceLost& error) {
@@ -55,6 +55,7 @@ void Instance::run(const std::function<void()>& on_end) {
         server_.run(yield);
         if (device_lost_) abandon_process();
         server_ended_ = true;
+        models_.stop(yield);
         runtime_.stop();
         if (on_end) on_end();
     });

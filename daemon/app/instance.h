@@ -4,22 +4,19 @@
 #include "daemon/server/server.h"
 #include "daemon/service/service.h"
 #include "model/io/progress.h"
-#include "model/loader/model.h"
 #include "pipe/engine/runtime.h"
-#include "pipe/weights/source.h"
 
 namespace coild::daemon {
 
-/// Finds the configured model, downloading it if need be, opens it and applies the configured
-/// updates.
-pipe::Source open_model(const Config& config, pipe::WorkerPool& workers,
-                        const model::Progress& progress);
+/// The names of these models, and of the pulled ones if the config offers them.
+ModelCatalog make_catalog(const Config& config, const std::vector<ModelSettings>& models);
 
 /// A whole daemon: the runtime with the configured models, the service and the server.
 class Instance {
 public:
-    /// Blocks while the models are loaded and the kernels are compiled.
-    Instance(const Config& config, Policy policy, const model::Progress& progress);
+    /// Blocks while it loads the models that are to be preloaded.
+    Instance(ModelCatalog catalog, Capacity capacity, Policy policy,
+             const model::Progress& progress);
 
     pipe::Executor executor() { return runtime_.executor(); }
     Server& server() { return server_; }
@@ -32,6 +29,7 @@ public:
 
 private:
     pipe::Runtime runtime_;
+    ModelRegistry models_;
     Service service_;
     Server server_;
     bool server_ended_ = false;

@@ -22,7 +22,7 @@ void run_audit(const Invocation& invocation) {
     const auto is = [&](const char* action, std::size_t files) {
         return words.front() == action && words.size() == 1 + files;
     };
-    if (!is("on", 1) && !invocation.options.empty())
+    if (!is("on", 1) && invocation.options.size() > invocation.options.count("model"))
         throw std::invalid_argument("Only `coild audit on FILE` takes these flags.");
     if (is("diff", 2)) return compare_logs(words[1], words[2]);
     if (!is("on", 1) && !is("off", 0) && !is("status", 0))
@@ -42,14 +42,15 @@ void run_audit(const Invocation& invocation) {
 
 Command audit_command() {
     const auto request = std::make_shared<AuditRequest>();  // It only checks the flags.
-    return {.name = "audit",
-            .help = "Turn a daemon's audit on or off, or find where two audit logs differ",
-            .source = Command::Source::daemon,
-            .arguments = {{"ACTION", "on, off, status or diff", true},
-                          {"FILE", "The log to write, or the first to compare"},
-                          {"OTHER", "The second log to compare"}},
-            .options = omit(fields_of(*request), {"action", "file"}),
-            .run = [request](const Invocation& invocation) { run_audit(invocation); }};
+    return {
+        .name = "audit",
+        .help = "Turn a daemon's audit on or off, or find where two audit logs differ",
+        .source = Command::Source::daemon,
+        .arguments = {{"ACTION", "on, off, status or diff", true},
+                      {"FILE", "The log to write, or the first to compare"},
+                      {"OTHER", "The second log to compare"}},
+        .options = omit(fields_of(*request), {"action", "file"}) + Fields{model_field(*request)},
+        .run = [request](const Invocation& invocation) { run_audit(invocation); }};
 }
 
 }  // namespace coild::daemon

@@ -5,6 +5,7 @@
 
 #include "daemon/app/config.h"
 #include "daemon/protocols/socket/client.h"
+#include "daemon/server/protocol.h"
 
 namespace coild::daemon {
 
@@ -14,12 +15,22 @@ class Instance;
 /// Both are reached through the socket protocol, so a command behaves the same with either.
 class Backend {
 public:
+    /// A private daemon, which loads the config's default model at once.
+    struct Private {};
+
+    /// A running daemon if the config says to connect or names no model.
     explicit Backend(const Config& config);
+    Backend(const Config& config, Private tag);
     ~Backend();
 
     Client& client() { return *client_; }
 
+    /// Connects to the private daemon in another protocol. The caller must close the descriptor.
+    int connect(const Protocol& protocol);
+
 private:
+    void start(const Config& config);
+
     std::unique_ptr<Instance> instance_;
     std::jthread thread_;
     std::unique_ptr<Client> client_;  ///< Destroyed first; closing it ends the instance.

@@ -1,11 +1,15 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/backend.h"
+#include "daemon/cli/chat_session.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/line_editor.h"
 #include "daemon/schema/types.h"
 #include "daemon/service/request.h"
 #include "model/io/file.h"
@@ -31,59 +35,88 @@ bool read_line(std::string& line, std::uint64_t max_bytes) {
     return std::cin || !line.empty();
 }
 
-/// The next line that is not blank, or nothing at the end of the input.
-std::optional<std::string> read_turn(bool interactive, std::uint64_t max_bytes) {
-    for (std::string line;;) {
-        if (interactive) std::cerr << "> ";
-        if (!read_line(line, max_bytes)) return std::nullopt;
-        if (line.ends_with('\r')) line.pop_back();
-        const std::string_view text = model::without_bom(line);
-        if (!model::trimmed(text).empty()) return std::string(text);
-    }
+/// The next line of a pipe or a file, or nothing at its end.
+std::optional<std::string> read_piped_turn(std::uint64_t max_bytes) {
+    std::string line;
+    if (!read_line(line, max_bytes)) return std::nullopt;
+    if (line.ends_with('\r')) line.pop_back();
+    return std::string(model::without_bom(line));
 }
 
-/// Prints the reply as it comes. Both turns are added to `messages`, unless this throws.
-void take_turn(Client& client, Json request, Json& messages, const std::string& text) {
-    request["messages"] = messages;
-    request["messages"].push_back({{"role", "user"}, {"content", text}});
-    std::string answer;
-    const Json last = client.request(request, [&](const Json& reply, const std::string& /*line*/) {
-        const auto& piece = reply.at("text").get_ref<const std::string&>();
-        answer += piece;
-        std::cout << piece << std::flush;
-    });
-    std::cout << '\n' << std::flush;
-    if (last.at("finish_reason") == "length")
-        std::cerr << "(Cut short by --max-tokens or the context.)\n";
-    messages = std::move(request["messages"]);
-    messages.push_back({{"role", "assistant"}, {"content", answer}});
+/// While this exists, Ctrl-C stops a reply, and not the program.
+class Interruptible {
+public:
+    explicit Interruptible(const Client& client) {
+        target = &client;
+        struct sigaction action {};
+        action.sa_handler = [](int) { target.load()->interrupt(); };
+        // A second Ctrl-C ends the program, in case the daemon does not answer.
+        action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+        sigaction(SIGINT, &action, &before_);
+    }
+    Interruptible(const Interruptible&) = delete;
+    Interruptible& operator=(const Interruptible&) = delete;
+    ~Interruptible() { sigaction(SIGINT, &before_, nullptr); }
+
+private:
+    static inline std::atomic<const Client*> target;
+    struct sigaction before_ {};
+};
+
+constexpr const char* chat_help =
+    "/clear starts anew, /system TEXT sets the system message, and /model NAME changes the model.\n"
+    "Alt-Enter starts a new line, Ctrl-C stops a reply, and Ctrl-D leaves.\n";
+
+/// Obeys `text` if it is a command. Any other text that starts with a slash is a turn.
+bool obey(const std::string& text, ChatSession& session) {
+    const std::string name = text.substr(0, text.find(' '));
+    const std::string rest(model::trimmed(std::string_view(text).substr(name.size())));
+    if (name == "/system") {
+        session.set_system(rest.empty() ? std::nullopt : std::optional(rest));
+    } else if (name == "/model") {
+        if (!rest.empty()) session.choose_model(rest);
+        std::cerr << "(This is " << session.model() << ".)\n";
+    } else if (text == "/help") {
+        std::cerr << chat_help;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void chat_on_terminal(ChatSession& session, const Client& client, const Config& config) {
+    const std::filesystem::path& folder = config.engine.cache_folder;
+    LineEditor editor(folder.empty() ? folder : folder / "chat-history");
+    std::cerr << chat_help;
+    while (const auto text = editor.read()) {
+        try {
+            if (*text == "/clear") {
+                session.clear();
+            } else if (!text->empty() && !obey(*text, session)) {
+                const Interruptible interruptible(client);
+                session.say(*text);
+            }
+        } catch (const RequestRefused& error) {
+            std::cerr << "coild: " << error.what() << '\n';
+        }
+    }
+    std::cerr << '\n';
 }
 
 void run_chat(const ChatOptions& options, const Invocation& invocation) {
     Json request = invocation.options;
     request.erase("system");
-    request["op"] = "generate";
-    request["stream"] = true;
-    Json opening = Json::array();
-    if (options.system) opening.push_back({{"role", "system"}, {"content", *options.system}});
-
     Backend backend(invocation.config);
-    const bool interactive = isatty(STDIN_FILENO) == 1;
-    if (interactive) std::cerr << "/clear starts anew, and Ctrl-D leaves.\n";
-    Json messages = opening;
-    while (const auto text = read_turn(interactive, invocation.config.limits.max_line_bytes)) {
-        if (*text == "/clear") {
-            messages = opening;
-            continue;
-        }
-        try {
-            take_turn(backend.client(), request, messages, *text);
-        } catch (const RequestRefused& error) {
-            if (!interactive) throw;
-            std::cerr << "coild: " << error.what() << '\n';
-        }
+    ChatSession session(backend.client(), request, options.system);
+    if (!invocation.arguments.empty()) return session.say(invocation.arguments.front());
+    if (isatty(STDIN_FILENO) == 1)
+        return chat_on_terminal(session, backend.client(), invocation.config);
+    while (const auto text = read_piped_turn(invocation.config.limits.max_line_bytes)) {
+        if (*text == "/clear")
+            session.clear();
+        else if (!model::trimmed(*text).empty())
+            session.say(*text);
     }
-    if (interactive) std::cerr << '\n';
 }
 
 }  // namespace
@@ -96,8 +129,9 @@ Command chat_command() {
                                 "score_prompt", "logprobs", "top_logprobs", "entropy", "labels"});
     return {
         .name = "chat",
-        .help = "Talk with a model, one line for each turn",
+        .help = "Talk with a model, or ask it one question",
         .source = Command::Source::local_or_daemon,
+        .arguments = {{"QUESTION", "Answer this, and exit"}},
         .options =
             Fields{field("system", options->system, types::text(), "The system message")} + fields,
         .run = [options](const Invocation& invocation) { run_chat(*options, invocation); }};

@@ -112,7 +112,7 @@ private:
             choose_source(flags);
         } else if (command_.source == Source::daemon) {
             config_.model.clear();
-        } else if (config_.model.empty()) {
+        } else if (command_.source == Source::local && config_.model.empty()) {
             throw std::invalid_argument(
                 "No model is named. Give --model, such as --model openai-community/gpt2, or "
                 "\"model\" in the config file.");
@@ -120,10 +120,11 @@ private:
         return config_;
     }
 
-    void choose_source(const Json& flags) {
-        if (flags.contains("model")) {
-            if (flags.contains("connect"))
-                throw std::invalid_argument("Give either --model or --connect, not both.");
+    void choose_source(Json flags) {
+        if (flags.contains("model") && flags.contains("connect")) {
+            config_.asked_model = config_.model;
+            flags.erase("model");
+        } else if (flags.contains("model")) {
             config_.connect.reset();
         }
         if (!config_.connect && !config_.model.empty()) return;
@@ -167,7 +168,7 @@ void print_error(const std::exception& error) {
 }
 
 int parse_and_run(int argc, char** argv) {
-    CLI::App app("coild keeps a language model on an OpenCL device and serves it.", "coild");
+    CLI::App app("coild serves language models from an OpenCL device.", "coild");
     app.set_version_flag("--version", "coild " COILD_VERSION);
     app.require_subcommand(0, 1);
     std::list<Subcommand> subcommands;
@@ -194,10 +195,11 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> commands() {
-    return {serve_command(),   generate_command(), chat_command(),   perplexity_command(),
-            embed_command(),   status_command(),   update_command(), audit_command(),
-            devices_command(), bench_command(),    tune_command(),   pack_command(),
-            inspect_command(), describe_command()};
+    return {serve_command(),  generate_command(), chat_command(),    perplexity_command(),
+            embed_command(),  batch_command(),    pull_command(),    list_command(),
+            remove_command(), load_command(),     unload_command(),  status_command(),
+            update_command(), audit_command(),    devices_command(), bench_command(),
+            tune_command(),   pack_command(),     inspect_command(), describe_command()};
 }
 
 Fields settings_of(Command::Source source, Config& config) {
@@ -205,8 +207,11 @@ Fields settings_of(Command::Source source, Config& config) {
     Fields fields;
     if (source == Source::none) return fields;
     if (source != Source::daemon) fields = engine_fields(config);
-    if (source == Source::served || source == Source::local_or_daemon)
+    if (source != Source::daemon && source != Source::local)
         fields = fields + instance_fields(config);
+    if (source == Source::served || source == Source::batched)
+        fields = fields + registry_fields(config);
+    if (source == Source::batched) fields.push_back(pick(client_fields(config), "api_key"));
     if (source == Source::served) fields = fields + server_fields(config);
     if (source == Source::daemon || source == Source::local_or_daemon)
         fields = fields + client_fields(config);

@@ -2,7 +2,6 @@
 
 #include <iostream>
 
-#include "daemon/app/instance.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
 #include "daemon/schema/types.h"

@@ -12,6 +12,7 @@
 #include "daemon/cli/progress_bar.h"
 #include "daemon/cli/signals.h"
 #include "daemon/schema/types.h"
+#include "daemon/schema/wording.h"
 #include "daemon/systemd/notify.h"
 #include "daemon/systemd/watchdog.h"
 
@@ -41,26 +42,36 @@ std::string unused_name(const std::string& file) {
     return name;
 }
 
-Instance start_instance(Config config, Policy policy) {
-    config.audit.file = unused_name(config.audit.file);
+Instance start_instance(const Config& config, Policy policy) {
     ProgressBar bar;
     systemd::StartProgress status;
-    return {config, std::move(policy),
-            [&](std::string_view what, std::uint64_t done, std::uint64_t total) {
-                bar.show(what, done, total);
-                status.show(what, done, total);
-            }};
+    const model::Progress progress = [&](std::string_view what, std::uint64_t done,
+                                         std::uint64_t total) {
+        bar.show(what, done, total);
+        status.show(what, done, total);
+    };
+    std::vector<ModelSettings> models = configured_models(config);
+    for (ModelSettings& model : models) model.audit.file = unused_name(model.audit.file);
+    ModelCatalog catalog = make_catalog(config, models);
+    // No request starts a download, so this is the time. One bad model must not stop the others.
+    for (const ModelSettings& model : models) {
+        try {
+            if (!model.preload.value_or(false)) download(model, progress);
+        } catch (const std::runtime_error& error) {
+            spdlog::error("Requests for {} will fail. {}", quote(model.name()), error.what());
+        }
+    }
+    return {std::move(catalog), config.capacity, std::move(policy), progress};
 }
 
 std::string status_line(const Service& service) {
-    std::string line;
-    for (const auto& model : service.models().all()) {
-        const pipe::EngineOptions& engine = model->engine().options;
-        line += fmt::format("{}Serving {} on {}: {} weights, depth {}, up to {} tasks.",
-                            line.empty() ? "" : " ", model->name(), engine.device, engine.weights,
-                            engine.depth, engine.max_tasks);
-    }
-    return line;
+    const auto& entries = service.models().catalog().entries();
+    if (entries.size() != 1 || !entries.front()->loaded)
+        return fmt::format("Serving {} model{}.", entries.size(), entries.size() == 1 ? "" : "s");
+    const pipe::EngineOptions& engine = entries.front()->loaded->engine().options;
+    return fmt::format("Serving {} on {}: {} weights, depth {}, up to {} tasks.",
+                       entries.front()->name, engine.device, engine.weights, engine.depth,
+                       engine.max_tasks);
 }
 
 /// Reads and checks everything before it changes anything.
@@ -120,8 +131,13 @@ void check_config(const Config& config) {
         throw std::invalid_argument(
             fmt::format(R"("{}": cannot read {}: {}.)", key, path, std::strerror(errno)));
     };
-    check_readable("chat_template", config.chat_template);
-    for (const std::string& path : config.updates) check_readable("updates", path);
+    const std::vector<ModelSettings> models = configured_models(config);
+    make_catalog(config, models);
+    for (const ModelSettings& model : models) {
+        check_readable("chat_template", model.chat_template);
+        for (const std::string& path : model.updates) check_readable("updates", path);
+        for (const auto& [name, path] : model.adapters) check_readable("adapter", path);
+    }
     std::cout << "The settings are valid.\n";
 }
 
@@ -130,7 +146,7 @@ void check_config(const Config& config) {
 Command serve_command() {
     const auto only_check = std::make_shared<bool>(false);
     return {.name = "serve",
-            .help = "Load a model and answer requests on sockets and over HTTP",
+            .help = "Serve models, and answer requests on sockets and over HTTP",
             .source = Command::Source::served,
             .options = {field("check_config", *only_check, types::boolean(),
                               "Check the settings and the key files, and exit")},

@@ -20,6 +20,7 @@ void send_update(const UpdateOptions& options, const Invocation& invocation) {
     if (invocation.arguments.empty() != revert)
         throw std::invalid_argument("Give either a PATH or --revert.");
     Json request{{"op", "update"}, {"revert", revert}};
+    if (!options.request.model.empty()) request["model"] = options.request.model;
     if (!revert) request["path"] = path_for_daemon(invocation.arguments.front());
     const Json reply = Backend(invocation.config).client().request(request);
     if (options.json) {
@@ -47,7 +48,8 @@ Command update_command() {
             .arguments = {{"PATH", "A checkpoint, a file of some tensors or a LoRA adapter"}},
             .options =
                 omit(fields, {"path"}) +
-                Fields{field("json", options->json, types::boolean(), "Print the reply as JSON")},
+                Fields{model_field(options->request),
+                       field("json", options->json, types::boolean(), "Print the reply as JSON")},
             .run = [options](const Invocation& given) { send_update(*options, given); }};
 }
 

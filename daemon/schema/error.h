@@ -28,6 +28,7 @@ struct ErrorCode {
     CODE(request_timeout)       \
     CODE(headers_too_large)     \
     CODE(bad_update)            \
+    CODE(load_failed)           \
     CODE(context_exceeded)      \
     CODE(too_large)             \
     CODE(too_many_requests)     \

@@ -103,7 +103,7 @@ void read_fields(const Fields& fields, const Json& object, UnknownFields unknown
 }
 
 Json value_of(const Field& field, const std::vector<std::string>& words) {
-    if (field.notation == Notation::texts) return words;
+    if (field.notation == Notation::texts || field.notation == Notation::repeated) return words;
     if (field.notation == Notation::text) return words.back();
     std::string word = words.back();
     if (word.starts_with('.')) word.insert(0, "0");

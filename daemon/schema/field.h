@@ -19,10 +19,11 @@ namespace coild::daemon {
 
 /// How a value is written on the command line.
 enum class Notation {
-    json,   ///< A number, list or object, as in JSON.
-    text,   ///< A string without quotes.
-    texts,  ///< A list of strings, given by repeating the flag.
-    flag,   ///< True when the flag is present.
+    json,      ///< A number, list or object, as in JSON.
+    text,      ///< A string without quotes.
+    texts,     ///< A list of strings, given by repeating the flag.
+    repeated,  ///< The same, but a variable holds only one, as it may have commas.
+    flag,      ///< True when the flag is present.
 };
 
 /// The values that a field takes.

@@ -4,23 +4,26 @@
 
 #include "daemon/log/log.h"
 #include "daemon/schema/error.h"
+#include "daemon/schema/wording.h"
+#include "daemon/service/service.h"
 
 namespace coild::daemon {
 namespace {
 
-void start_audit(pipe::Pipeline& pipeline, const AuditSettings& settings) {
+void start_audit(ServedModel& model, const AuditSettings& settings) {
     try {
-        pipeline.start_audit(settings.options());
+        model.pipeline().start_audit(settings.options(model.name()));
     } catch (const std::invalid_argument& error) {
         throw RequestError(errors::invalid_request, error.what());
     } catch (const std::runtime_error& error) {
         throw RequestError(errors::invalid_request, error.what(), "file");
     }
-    log_record(spdlog::level::info, "Auditing", {{"file", settings.file}});
+    log_record(spdlog::level::info, "Auditing", {{"model", model.name()}, {"file", settings.file}});
 }
 
-void log_update(const UpdateRequest& request, const pipe::UpdateResult& result) {
-    Json values;
+void log_update(const ServedModel& model, const UpdateRequest& request,
+                const pipe::UpdateResult& result) {
+    Json values{{"model", model.name()}};
     if (!request.revert) values["path"] = request.path;
     values["from"] = result.previous_version;
     values["to"] = result.weights_version;
@@ -32,9 +35,15 @@ void log_update(const UpdateRequest& request, const pipe::UpdateResult& result) 
 }  // namespace
 
 pipe::UpdateResult Admin::update(const UpdateRequest& request, const pipe::Yield& yield) const {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto model = service_.model_for(request, handle_, yield);
     if (request.path.empty() != request.revert)
         throw RequestError(errors::invalid_request, R"(Give either "path" or "revert".)", "path");
+    if (handle_.use().adapter != 0) {
+        throw RequestError(errors::invalid_request,
+                           fmt::format("{} is an adapter. Update its model, {}.",
+                                       quote(handle_.use().name), quote(model->name())),
+                           "model");
+    }
     pipe::UpdateResult result;
     try {
         pipe::Updater& updater = model->updater();
@@ -42,21 +51,27 @@ pipe::UpdateResult Admin::update(const UpdateRequest& request, const pipe::Yield
     } catch (const std::runtime_error& error) {
         throw RequestError(errors::bad_update, error.what(), "path");
     }
-    log_update(request, result);
+    log_update(*model, request, result);
     return result;
 }
 
 AuditState Admin::audit(const AuditRequest& request, const pipe::Yield& yield) const {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto model = service_.model_for(request, handle_, yield);
     if ((request.action == "on") == request.settings.file.empty()) {
         throw RequestError(errors::invalid_request,
                            R"("file" goes with the action "on", and with no other.)", "file");
     }
     pipe::Pipeline& pipeline = model->pipeline();
     if (request.action == "off") return {false, pipeline.stop_audit(yield)};
-    if (request.action == "on") start_audit(pipeline, request.settings);
+    if (request.action == "on") start_audit(*model, request.settings);
     const auto stats = pipeline.audit_stats();
     return {stats.has_value(), stats};
+}
+
+bool Admin::unload(const UnloadRequest& request, const pipe::Yield& yield) const {
+    const NamedModel named = service_.models().catalog().find(request.model);
+    handle_.use().name = named.entry->name;
+    return service_.models().unload(*named.entry, yield);
 }
 
 }  // namespace coild::daemon

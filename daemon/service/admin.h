@@ -3,9 +3,12 @@
 #include <optional>
 
 #include "daemon/service/admin_request.h"
-#include "daemon/service/model_registry.h"
+#include "daemon/service/request_handle.h"
+#include "pipe/engine/updater.h"
 
 namespace coild::daemon {
+
+class Service;
 
 struct AuditState {
     bool running = false;
@@ -21,11 +24,15 @@ public:
 
     AuditState audit(const AuditRequest& request, const pipe::Yield& yield) const;
 
+    /// Returns false if the model was not loaded. It also runs to its end once begun.
+    bool unload(const UnloadRequest& request, const pipe::Yield& yield) const;
+
 private:
     friend class Service;
-    explicit Admin(const ModelRegistry& models) : models_(models) {}
+    Admin(Service& service, RequestHandle& handle) : service_(service), handle_(handle) {}
 
-    const ModelRegistry& models_;
+    Service& service_;
+    RequestHandle& handle_;
 };
 
 }  // namespace coild::daemon

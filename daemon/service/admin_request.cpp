@@ -34,14 +34,15 @@ Fields audit_fields(AuditSettings& settings, const std::array<std::string_view, 
 
 }  // namespace
 
-pipe::AuditOptions AuditSettings::options() const {
+pipe::AuditOptions AuditSettings::options(std::string model) const {
     const auto has = [this](const char* kind) { return std::ranges::count(buffers, kind) > 0; };
     return {.file = file,
             .steps = steps,
             .activations = has("activations"),
             .cache = has("cache"),
             .weights = has("weights"),
-            .max_file_bytes = max_bytes};
+            .max_file_bytes = max_bytes,
+            .model = std::move(model)};
 }
 
 Fields fields_of(UpdateRequest& request) {

@@ -16,6 +16,8 @@ struct UpdateRequest : ModelRequest {
     bool revert = false;
 };
 
+struct UnloadRequest : ModelRequest {};
+
 /// What to audit. The `audit` op and the config file both fill this.
 struct AuditSettings {
     std::string file;
@@ -23,7 +25,7 @@ struct AuditSettings {
     std::vector<std::string> buffers{"activations"};
     std::uint64_t max_bytes = pipe::AuditOptions().max_file_bytes;
 
-    pipe::AuditOptions options() const;
+    pipe::AuditOptions options(std::string model) const;
 };
 
 struct AuditRequest : ModelRequest {

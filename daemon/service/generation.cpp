@@ -15,8 +15,8 @@ Generation::Generation(AdmittedRequest request, RequestHandle& handle, Metrics& 
       prompts_(request_.tasks.size(), Prompt{request_.n}),
       choices_(prompts_.size() * request_.n, Choice{OutputText(request_.stops)}),
       running_choices_(choices_.size()) {
-    const pipe::VersionInfo& version = request_.model->pipeline().version();
-    summary_ = {request_.model, version.weights_version, version.fingerprint};
+    const pipe::VersionInfo version = request_.model->pipeline().version(handle.use().adapter);
+    summary_ = {request_.model, version.weights_version, version.fingerprint, handle.use().name};
     summary_.prompts.resize(prompts_.size());
     for (std::uint32_t index = 0; index < choices_.size(); ++index) {
         Choice& choice = choices_[index];
@@ -64,6 +64,7 @@ void Generation::submit(std::uint32_t prompt, pipe::Task task) {
     prompts_[prompt].constrained = task.automaton != nullptr;
     handle_.usage().prompt_tokens += task.prompt.size();
     task.client = handle_.client();
+    task.adapter = handle_.use().adapter;
     for (std::uint32_t number = 0; number < request_.n; ++number) {
         Choice& choice = choices_[prompt * request_.n + number];
         if (task.max_tokens == 0 && !task.score_from && !task.pooling) {
@@ -143,8 +144,9 @@ void Generation::add_token(Choice& choice, const TokenResult& result) {
 void Generation::count_token(Choice& choice) {
     const Milliseconds age = handle_.age();
     Usage& usage = handle_.usage();
-    if (!usage.first_token) metrics_.add_first_token(usage.first_token.emplace(age));
-    if (choice.last_token) metrics_.add_token_gap(age - *choice.last_token);
+    if (!usage.first_token)
+        metrics_.add_first_token(handle_.use().name, usage.first_token.emplace(age));
+    if (choice.last_token) metrics_.add_token_gap(handle_.use().name, age - *choice.last_token);
     choice.last_token = age;
     ++usage.completion_tokens;
 }

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "daemon/service/model_registry.h"
+#include "daemon/service/model_catalog.h"
 
 namespace coild::daemon {
 namespace {
@@ -49,9 +49,13 @@ struct Readings {
     }
 };
 
-void read_daemon(Readings& out, const DaemonGauges& daemon, const ModelRegistry& models) {
-    for (const auto& model : models.all()) {
-        const pipe::VersionInfo& version = model->pipeline().version();
+void read_daemon(Readings& out, const DaemonGauges& daemon, const ModelCatalog& models) {
+    for (const auto& entry : models.entries()) {
+        const std::shared_ptr<ServedModel>& model = entry->loaded;
+        out.gauge("coild_model_loaded", "1 while the model is loaded.", model != nullptr,
+                  {{"model", entry->name}});
+        if (!model) continue;
+        const pipe::VersionInfo version = model->pipeline().version();
         out.gauge("coild_info", "What is being served.", 1,
                   {{"version", COILD_VERSION},
                    {"model", model->name()},
@@ -76,6 +80,8 @@ void read_model(Readings& out, const ServedModel& model) {
     out.counter("coild_prompt_tokens_total", "Tokens of prompts.", stats.prompt_tokens);
     out.counter("coild_cached_tokens_total", "Tokens of prompts that hit the prefix cache.",
                 stats.cached_tokens);
+    out.counter("coild_disk_tokens_total", "Tokens of prompts that were read from the disk cache.",
+                stats.disk_tokens);
     out.counter("coild_generated_tokens_total", "Tokens generated.", stats.generated_tokens);
     out.counter("coild_guesses_total", "Draft tokens that got a row.", stats.drafts);
     out.counter("coild_kept_guesses_total", "Draft tokens that were accepted.",
@@ -123,46 +129,63 @@ struct Metrics::Series {
     Family<Counter>& errors = counters("coild_errors_total", "Errors given to clients, by code.");
     Family<Histogram>& durations =
         histograms("coild_request_duration_seconds", "From a request's arrival to its end.");
-    Histogram& first_tokens =
-        histograms("coild_first_token_seconds", "From a request's arrival to its first token.")
-            .Add({}, time_buckets());
-    Histogram& token_gaps =
-        histograms("coild_token_gap_seconds", "From one token of a task to its next.")
-            .Add({}, time_buckets());
+    Family<Histogram>& first_tokens =
+        histograms("coild_first_token_seconds", "From a request's arrival to its first token.");
+    Family<Histogram>& token_gaps =
+        histograms("coild_token_gap_seconds", "From one token of a task to its next.");
 };
 
-Metrics::Metrics() : series_(std::make_unique<Series>()) {
+Metrics::Metrics(const ModelCatalog& models)
+    : models_(models), series_(std::make_unique<Series>()) {
     // rate() misses the first step of a series that did not start at zero.
     for (const ErrorCode code : error_codes)
         series_->errors.Add({{"code", std::string(code.name)}});
+    for (const NamedModel& model : models.all()) {
+        series_->first_tokens.Add(labels_for(model.name), time_buckets());
+        series_->token_gaps.Add(labels_for(model.name), time_buckets());
+    }
 }
 
 Metrics::~Metrics() = default;
 
-void Metrics::add_request(std::string_view protocol, std::string_view op, Seconds time) {
-    const std::string name(op);
-    series_->requests.Add({{"protocol", std::string(protocol)}, {"op", name}}).Increment();
-    series_->durations.Add({{"op", name}}, time_buckets()).Observe(time.count());
+/// A daemon that offers only one name has no use for the label.
+prometheus::Labels Metrics::labels_for(std::string_view model) const {
+    const auto& entries = models_.entries();
+    if (model.empty() || (entries.size() == 1 && entries[0]->settings.adapters.empty())) return {};
+    return {{"model", std::string(model)}};
+}
+
+void Metrics::add_request(std::string_view model, std::string_view protocol, std::string_view op,
+                          Seconds time) {
+    prometheus::Labels labels = labels_for(model);
+    labels["op"] = op;
+    series_->durations.Add(labels, time_buckets()).Observe(time.count());
+    labels["protocol"] = protocol;
+    series_->requests.Add(labels).Increment();
 }
 
 void Metrics::add_error(ErrorCode code) {
     series_->errors.Add({{"code", std::string(code.name)}}).Increment();
 }
 
-void Metrics::add_first_token(Seconds wait) {
-    series_->first_tokens.Observe(wait.count());
+void Metrics::add_first_token(std::string_view model, Seconds wait) {
+    series_->first_tokens.Add(labels_for(model), time_buckets()).Observe(wait.count());
 }
 
-void Metrics::add_token_gap(Seconds gap) {
-    series_->token_gaps.Observe(gap.count());
+void Metrics::add_token_gap(std::string_view model, Seconds gap) {
+    series_->token_gaps.Add(labels_for(model), time_buckets()).Observe(gap.count());
 }
 
-std::string Metrics::text(const DaemonGauges& daemon, const ModelRegistry& models) const {
+std::string Metrics::text(const DaemonGauges& daemon) const {
     Readings readings{series_->registry.Collect()};
-    read_daemon(readings, daemon, models);
-    for (const auto& model : models.all()) {
-        if (models.all().size() > 1) readings.common_labels = {{"model", model->name()}};
-        read_model(readings, *model);
+    read_daemon(readings, daemon, models_);
+    for (const auto& entry : models_.entries()) {
+        readings.common_labels.clear();
+        for (const auto& [name, value] : labels_for(entry->name))
+            readings.common_labels.push_back({name, value});
+        readings.counter("coild_model_loads_total", "Times that the model was loaded.",
+                         entry->loads);
+        if (entry->loaded) read_model(readings, *entry->loaded);
     }
     return prometheus::TextSerializer().Serialize(readings.families);
 }

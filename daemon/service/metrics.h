@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,7 +11,7 @@
 
 namespace coild::daemon {
 
-class ModelRegistry;
+class ModelCatalog;
 
 /// What a scrape reports about the daemon itself.
 struct DaemonGauges {
@@ -26,19 +27,25 @@ class Metrics {
 public:
     using Seconds = std::chrono::duration<double>;
 
-    Metrics();
+    explicit Metrics(const ModelCatalog& models);
     ~Metrics();
 
-    void add_request(std::string_view protocol, std::string_view op, Seconds time);
+    /// `model` is a name from the catalog, or empty.
+    void add_request(std::string_view model, std::string_view protocol, std::string_view op,
+                     Seconds time);
     void add_error(ErrorCode code);
-    void add_first_token(Seconds wait);
-    void add_token_gap(Seconds gap);
+    void add_first_token(std::string_view model, Seconds wait);
+    void add_token_gap(std::string_view model, Seconds gap);
 
     /// The recorded series and the present state, in the text format 0.0.4.
-    std::string text(const DaemonGauges& daemon, const ModelRegistry& models) const;
+    std::string text(const DaemonGauges& daemon) const;
 
 private:
     struct Series;
+
+    std::map<std::string, std::string> labels_for(std::string_view model) const;
+
+    const ModelCatalog& models_;
     std::unique_ptr<Series> series_;
 };
 

@@ -1,36 +1,297 @@
 #include "daemon/service/model_registry.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <malloc.h>
 
-#include "daemon/schema/error.h"
+#include <algorithm>
+
+#include <spdlog/spdlog.h>
+
+#include "daemon/log/log.h"
 #include "daemon/schema/wording.h"
+#include "pipe/device/device.h"
 
 namespace coild::daemon {
+namespace {
 
-ModelRegistry::ModelRegistry(std::vector<Pointer> models) : models_(std::move(models)) {
-    if (models_.empty()) throw std::invalid_argument("There is no model to serve.");
-    for (const Pointer& model : models_) {
-        if (&find(model->name()) != &model)
-            throw std::invalid_argument(
-                fmt::format("Two models are named {}.", quote(model->name())));
+using Clock = RequestHandle::Clock;
+
+constexpr std::chrono::minutes usual_idle_time{5};
+
+/// Unloading would lose a live update or end an audit, so only an administrator may do it.
+bool is_pinned(const ServedModel& model) {
+    return model.pipeline().audit_stats() ||
+           model.pipeline().version().weights_version != model.engine().weights_version;
+}
+
+Clock::time_point unload_time(const ModelEntry& entry) {
+    const ModelSettings& settings = entry.settings;
+    const std::chrono::milliseconds idle = settings.idle_unload.value_or(
+        settings.preload.value_or(false) ? std::chrono::minutes(0) : usual_idle_time);
+    const bool stays = !entry.loaded || entry.users != 0 || idle.count() == 0;
+    return stays || is_pinned(*entry.loaded) ? Clock::time_point::max() : entry.last_used + idle;
+}
+
+}  // namespace
+
+/// A model that is known to be servable, and has taken none of the device's memory yet.
+struct ModelRegistry::Opened {
+    pipe::Source source;
+    Chat chat;
+    const pipe::Device* device;
+    std::uint64_t bytes;
+};
+
+ModelRegistry::ModelRegistry(ModelCatalog catalog, Capacity capacity, pipe::Runtime& runtime)
+    : catalog_(std::move(catalog)),
+      capacity_(capacity),
+      runtime_(runtime),
+      changed_(runtime.executor()) {}
+
+std::vector<std::shared_ptr<ServedModel>> ModelRegistry::loaded() const {
+    std::vector<std::shared_ptr<ServedModel>> models;
+    for (const auto& entry : catalog_.entries())
+        if (entry->loaded) models.push_back(entry->loaded);
+    return models;
+}
+
+void ModelRegistry::start(const model::Progress& progress) {
+    for (const auto& entry : catalog_.entries()) {
+        if (!entry->settings.preload.value_or(false)) continue;
+        Opened opened = open(entry->settings, progress, model::Fetch::if_missing);
+        if (!rivals_of(opened).empty()) {
+            throw std::invalid_argument(fmt::format(
+                "{} does not fit beside the other models that are preloaded.", quote(entry->name)));
+        }
+        adopt(*entry, opened, load(entry->settings, opened, progress));
+    }
+    for (const auto work : {&ModelRegistry::serve_loads, &ModelRegistry::unload_idle_models}) {
+        coroutines_++;
+        pipe::spawn(runtime_.executor(), [this, work](const pipe::Yield& yield) {
+            (this->*work)(yield);
+            coroutines_--;
+            changed_.notify();
+        });
     }
 }
 
-const ModelRegistry::Pointer& ModelRegistry::find(std::string_view name) const {
-    std::vector<std::string> others;
-    for (const Pointer& model : models_) {
-        if (model->name() == name) return model;
-        others.push_back(quote(model->name()));
-    }
-    throw RequestError(errors::not_found,
-                       fmt::format("There is no model {} here; this daemon serves {}.", quote(name),
-                                   fmt::join(others, ", ")),
-                       "model");
+void ModelRegistry::stop(const pipe::Yield& yield) {
+    stopping_ = true;
+    changed_.notify();
+    while (coroutines_ != 0) changed_.wait(yield);
 }
 
-const ModelRegistry::Pointer& ModelRegistry::resolve(const ModelRequest& request) const {
-    return request.model.empty() ? default_model() : find(request.model);
+ModelRegistry::Opened ModelRegistry::open(const ModelSettings& settings,
+                                          const model::Progress& progress, model::Fetch fetch) {
+    pipe::Source source = open_for_serving(settings, runtime_.workers(), progress, fetch);
+    Chat chat(source.model, settings.chat_template);
+    const std::uint64_t bytes = runtime_.bytes_needed(source, settings.engine);
+    if (capacity_.bytes != 0 && bytes > capacity_.bytes) {
+        throw std::invalid_argument(
+            fmt::format("It needs {} MiB, and \"model_memory\" is {} MiB. Raise that, or lower "
+                        "\"kv_memory\" or \"context\".",
+                        bytes >> 20, capacity_.bytes >> 20));
+    }
+    return {std::move(source), std::move(chat), &runtime_.device(settings.engine), bytes};
+}
+
+std::shared_ptr<ServedModel> ModelRegistry::load(const ModelSettings& settings, Opened& opened,
+                                                 const model::Progress& progress) {
+    return std::make_shared<ServedModel>(settings.name(),
+                                         runtime_.load(opened.source, settings.engine, progress),
+                                         std::move(opened.chat));
+}
+
+void ModelRegistry::adopt(ModelEntry& entry, const Opened& opened,
+                          std::shared_ptr<ServedModel> model) {
+    entry.loaded = std::move(model);
+    entry.device = opened.device;
+    entry.bytes = opened.bytes;
+    entry.last_used = Clock::now();
+    entry.problem.clear();
+    // An audit's file must be new, so only the first load starts one.
+    if (entry.loads++ == 0 && !entry.settings.audit.file.empty())
+        entry.loaded->pipeline().start_audit(entry.settings.audit.options(entry.name));
+}
+
+ModelUse ModelRegistry::acquire(const NamedModel& named, std::size_t max_waiting,
+                                RequestHandle& handle, const pipe::Yield& yield) {
+    const std::shared_ptr<ModelEntry>& entry = named.entry;
+    if (entry->loaded && entry->closers == 0)
+        entry->users++;
+    else
+        wait_for_load(entry, max_waiting, handle, yield);
+    const auto release = [this, entry](ServedModel* /*model*/) {
+        entry->last_used = Clock::now();
+        if (--entry->users == 0) changed_.notify();
+    };
+    return {{entry->loaded.get(), release}, named.name, named.adapter};
+}
+
+/// Unless it throws, the request has been counted among the model's users.
+void ModelRegistry::wait_for_load(const std::shared_ptr<ModelEntry>& entry, std::size_t max_waiting,
+                                  RequestHandle& handle, const pipe::Yield& yield) {
+    if (!entry->load) {
+        entry->load = std::make_shared<ModelEntry::Load>();
+        wanted_.push_back(entry);
+        changed_.notify();
+    }
+    const std::shared_ptr<ModelEntry::Load> load = entry->load;
+    if (load->waiters.size() >= max_waiting) {
+        throw RequestError(errors::overloaded,
+                           fmt::format("{} requests are waiting for {} to load (max_tasks and "
+                                       "max_queue). Try again later.",
+                                       max_waiting, quote(entry->name)));
+    }
+    const auto place = load->waiters.insert(load->waiters.end(), &handle);
+    while (!load->done && !handle.failed() && !handle.cancelled()) handle.wait(yield);
+    load->waiters.erase(place);
+    if (load->error) throw RequestError(*load->error);
+    if (load->done) return;
+    changed_.notify();
+    handle.check();
+    throw RequestError(errors::cancelled, "The request was cancelled while its model was loading.");
+}
+
+void ModelRegistry::serve_loads(const pipe::Yield& yield) {
+    while (!stopping_) {
+        const auto next = std::ranges::find(wanted_, 0U, &ModelEntry::closers);
+        if (next == wanted_.end()) {
+            changed_.wait(yield);
+            continue;
+        }
+        const std::shared_ptr<ModelEntry> entry = *next;
+        wanted_.erase(next);
+        try {
+            if (!entry->loaded) load_on_demand(*entry, yield);
+        } catch (const std::exception& error) {
+            entry->problem =
+                fmt::format("{} could not be loaded. {}", quote(entry->name), error.what());
+            if (!stopping_) spdlog::error("{}", entry->problem);
+        }
+        // The waiters become users at once, so that the next load cannot take the model from them.
+        const std::shared_ptr<ModelEntry::Load> load = std::exchange(entry->load, nullptr);
+        load->done = true;
+        if (entry->loaded)
+            entry->users += static_cast<std::uint32_t>(load->waiters.size());
+        else
+            load->error.emplace(errors::load_failed, entry->problem, "model");
+        for (RequestHandle* waiter : load->waiters) waiter->wake();
+        changed_.notify();
+    }
+}
+
+/// It gives up if all who waited for the model leave before there is room for it.
+void ModelRegistry::load_on_demand(ModelEntry& entry, const pipe::Yield& yield) {
+    const auto started = Clock::now();
+    const auto is_wanted = [&] { return !stopping_ && !entry.load->waiters.empty(); };
+    const model::Progress progress = [this](auto&&... /*figures*/) {
+        if (stopping_) throw shutting_down();
+    };
+    ModelSettings settings = entry.settings;
+    settings.engine.in_background = true;
+    std::optional<Opened> opened;
+    pipe::WorkerPool& workers = runtime_.workers();
+    if (!is_wanted()) return;
+    workers.run([&] { opened.emplace(open(settings, progress, model::Fetch::never)); }, yield);
+
+    const bool has_room = make_room(opened.value(), is_wanted, yield);
+    std::shared_ptr<ServedModel> model;
+    // Freeing a tokenizer and adapters takes a while too.
+    const auto finish = [&] {
+        if (has_room) model = load(settings, *opened, progress);
+        const pipe::Source spent = std::move(opened->source);
+    };
+    workers.run(finish, yield);
+    if (!model) return;
+    adopt(entry, opened.value(), std::move(model));
+    log_record(spdlog::level::info, "Loaded",
+               {{"model", entry.name}, {"total_ms", rounded_ms(Clock::now() - started)}});
+}
+
+/// The loaded models of which one must go before this one fits. There are none if it fits now.
+std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::rivals_of(const Opened& opened) const {
+    std::vector<std::shared_ptr<ModelEntry>> all, neighbours;
+    std::uint64_t bytes = opened.bytes;
+    for (const auto& entry : catalog_.entries()) {
+        if (!entry->loaded) continue;
+        all.push_back(entry);
+        if (entry->device->handle()() != opened.device->handle()()) continue;
+        neighbours.push_back(entry);
+        bytes += entry->bytes;
+    }
+    const std::uint64_t usable = opened.device->memory_bytes() / 10 * 9;
+    if (bytes > (capacity_.bytes == 0 ? usable : std::min(usable, capacity_.bytes)) &&
+        !neighbours.empty())
+        return neighbours;
+    if (capacity_.models == 0 || all.size() < capacity_.models) all.clear();
+    return all;
+}
+
+/// Returns false if the room is no longer wanted.
+bool ModelRegistry::make_room(const Opened& opened, const std::function<bool()>& is_wanted,
+                              const pipe::Yield& yield) {
+    for (auto rivals = rivals_of(opened); !rivals.empty(); rivals = rivals_of(opened)) {
+        if (!is_wanted()) return false;
+        std::erase_if(rivals, [](const auto& entry) { return is_pinned(*entry->loaded); });
+        if (rivals.empty()) {
+            throw std::runtime_error(
+                "There is no room for it, as the other models have live updates or are being "
+                "audited. Unload one of them.");
+        }
+        const std::shared_ptr<ModelEntry> victim = std::ranges::min(
+            rivals, {},
+            [](const auto& entry) { return std::pair(entry->users != 0, entry->last_used); });
+        const auto may_go = [&] { return is_wanted() && !is_pinned(*victim->loaded); };
+        close(*victim, "room", may_go, yield);
+    }
+    while (freeing_ != 0) changed_.wait(yield);
+    return true;
+}
+
+void ModelRegistry::unload_idle_models(const pipe::Yield& yield) {
+    const auto time_of = [](const auto& entry) { return unload_time(*entry); };
+    while (!stopping_) {
+        const auto first = std::ranges::min_element(catalog_.entries(), {}, time_of);
+        const std::shared_ptr<ModelEntry> entry =
+            first == catalog_.entries().end() ? nullptr : *first;
+        const Clock::time_point due = entry ? time_of(entry) : Clock::time_point::max();
+        if (Clock::now() < due)
+            changed_.wait_until(due, yield);
+        else
+            close(
+                *entry, "idle", [] { return true; }, yield);
+    }
+}
+
+bool ModelRegistry::unload(ModelEntry& entry, const pipe::Yield& yield) {
+    const std::shared_ptr<ModelEntry::Load> load = entry.load;
+    while (!entry.loaded && load && !load->done && !load->waiters.empty()) changed_.wait(yield);
+    return close(
+        entry, "asked", [] { return true; }, yield);
+}
+
+/// Waits for the model's users, and then unloads it, as long as that `is_wanted`.
+bool ModelRegistry::close(ModelEntry& entry, std::string_view reason,
+                          const std::function<bool()>& is_wanted, const pipe::Yield& yield) {
+    entry.closers++;
+    while (entry.loaded && entry.users != 0 && is_wanted()) changed_.wait(yield);
+    entry.closers--;
+    changed_.notify();
+    if (!entry.loaded || !is_wanted()) return false;
+
+    std::shared_ptr<ServedModel> model = std::move(entry.loaded);
+    freeing_++;
+    runtime_.unload(model->loaded());
+    runtime_.wait_until_unloaded(model->loaded(), yield);
+    const auto free = [&] {
+        model.reset();
+        malloc_trim(0);
+    };
+    runtime_.workers().run(free, yield);
+    freeing_--;
+    changed_.notify();
+    log_record(spdlog::level::info, "Unloaded", {{"model", entry.name}, {"reason", reason}});
+    return true;
 }
 
 }  // namespace coild::daemon

@@ -162,6 +162,10 @@ Fields prompt_fields(PromptRequest& request, std::vector<std::string_view> other
 
 }  // namespace
 
+Field model_field(ModelRequest& request) {
+    return field("model", request.model, types::text(), "The served name; it may be left out");
+}
+
 Field prompt_list_field(std::string_view name, PromptRequest& request, std::string_view help) {
     const auto read = [name, &request](const Json& value) {
         request.prompts_field = name;

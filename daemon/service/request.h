@@ -108,6 +108,8 @@ struct DetokenizeRequest : ModelRequest {
     std::vector<Token> tokens;
 };
 
+Field model_field(ModelRequest& request);
+
 /// A field that takes one prompt or a list of them.
 Field prompt_list_field(std::string_view name, PromptRequest& request, std::string_view help);
 

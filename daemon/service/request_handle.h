@@ -11,6 +11,13 @@
 
 namespace coild::daemon {
 
+/// A request's hold on the model that it names.
+struct ModelUse {
+    std::shared_ptr<ServedModel> model;  ///< The model stays loaded while any copy of this lasts.
+    std::string name;                    ///< The model's or the adapter's.
+    std::uint32_t adapter = 0;           ///< As in pipe::Task.
+};
+
 /// The state of one request in flight. A protocol creates it when the request arrives, and keeps it
 /// until the last reply. The request's coroutine sleeps in wait() until its protocol, one of its
 /// tasks or its deadline wakes it.
@@ -24,6 +31,10 @@ public:
     Clock::duration age() const { return Clock::now() - arrival_; }
     Usage& usage() { return usage_; }
     const Usage& usage() const { return usage_; }
+
+    /// Empty until Service::model_for() has been called.
+    ModelUse& use() { return use_; }
+    const ModelUse& use() const { return use_; }
 
     /// The prompt's text for the request's line in the log. It is empty unless `log_prompts` is
     /// set.
@@ -56,6 +67,7 @@ private:
     std::optional<std::chrono::milliseconds> timeout_;
     std::optional<RequestError> error_;
     Usage usage_;
+    ModelUse use_;
     std::string logged_prompt_;
     bool cancelled_ = false;
 };

@@ -27,6 +27,7 @@ void log_request(std::string_view protocol, std::string_view op, std::string_vie
     Json values = reserved_object();
     values["protocol"] = protocol;
     values["op"] = op;
+    if (!handle.use().name.empty()) values["model"] = handle.use().name;
     values["peer"] = peer;
     values["client"] = handle.client();
     values["outcome"] = error ? error->code.name : handle.cancelled() ? "cancelled" : "ok";

@@ -70,6 +70,7 @@ struct Summary {
     std::shared_ptr<const ServedModel> model;
     std::string weights_version;  ///< Of the weights that computed it, even if replaced since.
     std::string fingerprint;
+    std::string model_name;  ///< The adapter's, if the request named one.
     std::vector<PromptResult> prompts;
     Usage usage;
     Milliseconds total{};  ///< From the request's arrival.

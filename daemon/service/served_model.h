@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -16,10 +15,9 @@ namespace coild::daemon {
 /// A loaded model under the name that clients know, with all that the service keeps for it.
 class ServedModel {
 public:
-    ServedModel(std::string_view name, std::shared_ptr<pipe::LoadedModel> loaded, Chat chat);
+    ServedModel(std::string name, std::shared_ptr<pipe::LoadedModel> loaded, Chat chat);
 
     const std::string& name() const { return name_; }
-    std::chrono::system_clock::time_point ready_since() const { return ready_since_; }
 
     const model::Model& model() const { return loaded_->model(); }
     const model::Tokenizer& tokenizer() const { return model().tokenizer; }
@@ -28,6 +26,7 @@ public:
     const Chat& chat() const { return chat_; }
     const TaskBuilder& task_builder() const { return task_builder_; }
 
+    pipe::LoadedModel& loaded() { return *loaded_; }
     pipe::Pipeline& pipeline() { return loaded_->pipeline(); }
     pipe::Updater& updater() { return loaded_->updater(); }
     TaskLimit& task_limit() { return task_limit_; }
@@ -35,7 +34,6 @@ public:
 
 private:
     std::string name_;
-    std::chrono::system_clock::time_point ready_since_ = std::chrono::system_clock::now();
     std::shared_ptr<pipe::LoadedModel> loaded_;
     Chat chat_;
     TaskBuilder task_builder_;

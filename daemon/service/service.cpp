@@ -38,8 +38,8 @@ void check_repeated_words(const GenerateRequest& request) {
 
 }  // namespace
 
-Service::Service(ModelRegistry models, Policy policy, pipe::WorkerPool& workers)
-    : models_(std::move(models)), policy_(std::move(policy)), jobs_(workers) {}
+Service::Service(ModelRegistry& models, Policy policy, pipe::WorkerPool& workers)
+    : models_(models), policy_(std::move(policy)), jobs_(workers), metrics_(models.catalog()) {}
 
 pipe::ClientId Service::add_client(Peer peer) {
     const auto is_reserved = [&] {
@@ -65,7 +65,11 @@ void Service::remove_client(pipe::ClientId client) {
 }
 
 void Service::set_paused(pipe::ClientId client, bool paused) {
-    for (const auto& model : models_.all()) model->pipeline().set_paused(client, paused);
+    if (paused)
+        paused_.insert(client);
+    else
+        paused_.erase(client);
+    for (const auto& model : models_.loaded()) model->pipeline().set_paused(client, paused);
 }
 
 void Service::authorise(std::string_view key) const {
@@ -79,8 +83,8 @@ void Service::authorise(std::string_view key) const {
                                                  : "This daemon does not know that API key.");
 }
 
-Admin Service::admin(pipe::ClientId client, std::string_view key) const {
-    if (is_owner(peer(client)) || policy_.admin_keys.contain(key)) return Admin(models_);
+Admin Service::admin(RequestHandle& handle, std::string_view key) {
+    if (is_owner(peer(handle.client())) || policy_.admin_keys.contain(key)) return {*this, handle};
     throw RequestError(errors::forbidden,
                        "Administration is only for root or the daemon's own user on its Unix "
                        "socket, or for a client with an admin key (admin_key_file).");
@@ -90,7 +94,7 @@ Admin Service::admin(pipe::ClientId client, std::string_view key) const {
 std::uint32_t Service::count_tasks(const PromptRequest& request, std::uint32_t n) const {
     const std::size_t tasks = request.prompts.size() * n;
     const std::uint32_t in_flight = limits().max_in_flight;
-    const std::uint32_t capacity = task_capacity(*models_.resolve(request));
+    const std::uint32_t capacity = task_capacity(*models_.catalog().find(request.model).entry);
     if (request.prompts.size() > 1 && tasks > std::min(in_flight, capacity)) {
         throw RequestError(
             errors::invalid_request,
@@ -111,9 +115,28 @@ std::uint32_t Service::count_tasks(const PromptRequest& request, std::uint32_t n
     return static_cast<std::uint32_t>(tasks);
 }
 
+std::shared_ptr<ServedModel> Service::model_for(const ModelRequest& request, RequestHandle& handle,
+                                                const pipe::Yield& yield) {
+    ModelUse& use = handle.use();
+    if (use.model) return use.model;
+    const NamedModel named = models_.catalog().find(request.model);
+    use.name = named.name;
+    use = models_.acquire(named, task_capacity(*named.entry), handle, yield);
+    // A model that has just been loaded does not know yet.
+    if (paused_.contains(handle.client())) use.model->pipeline().set_paused(handle.client(), true);
+    return use.model;
+}
+
+std::shared_ptr<ServedModel> Service::model_for(const PromptRequest& request, RequestHandle& handle,
+                                                const pipe::Yield& yield) {
+    handle.limit_time(limits().request_timeout);
+    handle.limit_time(request.timeout);
+    return model_for(static_cast<const ModelRequest&>(request), handle, yield);
+}
+
 Generation Service::generate(GenerateRequest request, RequestHandle& handle,
                              const pipe::Yield& yield) {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto model = model_for(request, handle, yield);
     model->task_builder().check_use(TaskBuilder::Use::generate);
     std::optional<ToolCallRules> tool_calls = offer_tools(request, model->chat());
     check_repeated_words(request);
@@ -137,7 +160,7 @@ Generation Service::generate(GenerateRequest request, RequestHandle& handle,
 
 Summary Service::score(const ScoreRequest& request, RequestHandle& handle,
                        const pipe::Yield& yield) {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto model = model_for(request, handle, yield);
     model->task_builder().check_use(TaskBuilder::Use::generate);
     const auto make_task = [&](std::vector<Token> prompt) {
         return model->task_builder().build(request, std::move(prompt));
@@ -147,7 +170,7 @@ Summary Service::score(const ScoreRequest& request, RequestHandle& handle,
 
 Summary Service::embed(const EmbedRequest& request, RequestHandle& handle,
                        const pipe::Yield& yield) {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto model = model_for(request, handle, yield);
     model->task_builder().check_use(TaskBuilder::Use::embed);
     const auto make_task = [&](std::vector<Token> prompt) {
         return model->task_builder().build(request, std::move(prompt));
@@ -157,7 +180,7 @@ Summary Service::embed(const EmbedRequest& request, RequestHandle& handle,
 
 Summary Service::rerank(const RerankRequest& request, RequestHandle& handle,
                         const pipe::Yield& yield) {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+    const auto model = model_for(request, handle, yield);
     model->task_builder().check_use(TaskBuilder::Use::rerank);
     const std::string_view text =
         model->task_builder().limit_length(request.query, request.truncate, "query");
@@ -170,15 +193,15 @@ Summary Service::rerank(const RerankRequest& request, RequestHandle& handle,
     return run(model, request, make_task, handle, yield);
 }
 
-Summary Service::run(const ModelRegistry::Pointer& model, const PromptRequest& request,
+Summary Service::run(const std::shared_ptr<ServedModel>& model, const PromptRequest& request,
                      const MakeTask& make_task, RequestHandle& handle, const pipe::Yield& yield) {
     Generation generation(admit(model, request, 1, make_task, handle, yield), handle, metrics_);
     return generation.result(yield);
 }
 
 std::vector<Token> Service::tokenize(const TokenizeRequest& request, RequestHandle& handle,
-                                     const pipe::Yield& yield) const {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+                                     const pipe::Yield& yield) {
+    const auto model = model_for(request, handle, yield);
     std::vector<Token> tokens;
     const auto encode = [&] {
         const model::Tokenizer& tokenizer = model->tokenizer();
@@ -190,8 +213,8 @@ std::vector<Token> Service::tokenize(const TokenizeRequest& request, RequestHand
 }
 
 std::string Service::detokenize(const DetokenizeRequest& request, RequestHandle& handle,
-                                const pipe::Yield& yield) const {
-    const ModelRegistry::Pointer model = models_.resolve(request);
+                                const pipe::Yield& yield) {
+    const auto model = model_for(request, handle, yield);
     std::string text;
     // The limit is copied because a reload may change it while a worker runs the job.
     const auto decode = [&, max_bytes = limits().max_line_bytes] {
@@ -214,26 +237,28 @@ std::string Service::detokenize(const DetokenizeRequest& request, RequestHandle&
 
 void Service::report(std::string_view protocol, std::string_view op, const RequestHandle& handle,
                      const RequestError* error) {
-    metrics_.add_request(protocol, op, handle.age());
+    metrics_.add_request(handle.use().name, protocol, op, handle.age());
     if (error) metrics_.add_error(error->code);
     log_request(protocol, op, peer(handle.client()).name, handle, error, policy_.log_prompts);
 }
 
 std::string Service::metrics_text() const {
-    return metrics_.text({uptime(), draining_, clients(), limits().max_queue}, models_);
+    return metrics_.text({uptime(), draining_, clients(), limits().max_queue});
 }
 
-std::uint32_t Service::task_capacity(const ServedModel& model) const {
-    return model.engine().options.max_tasks + limits().max_queue;
+std::uint32_t Service::task_capacity(const ModelEntry& entry) const {
+    const pipe::EngineOptions& engine =
+        entry.loaded ? entry.loaded->engine().options : entry.settings.engine;
+    return engine.max_tasks + limits().max_queue;
 }
 
-AdmittedRequest Service::admit(const ModelRegistry::Pointer& model, const PromptRequest& request,
-                               std::uint32_t n, const MakeTask& make_task, RequestHandle& handle,
+AdmittedRequest Service::admit(const std::shared_ptr<ServedModel>& model,
+                               const PromptRequest& request, std::uint32_t n,
+                               const MakeTask& make_task, RequestHandle& handle,
                                const pipe::Yield& yield) {
-    AdmittedRequest admitted{
-        model, model->task_limit().reserve(count_tasks(request, n), task_capacity(*model)), n};
-    handle.limit_time(limits().request_timeout);
-    handle.limit_time(request.timeout);
+    const std::uint32_t capacity = model->engine().options.max_tasks + limits().max_queue;
+    AdmittedRequest admitted{model, model->task_limit().reserve(count_tasks(request, n), capacity),
+                             n};
     admitted.tasks = tasks_for_prompts(request, *model, make_task, jobs_, handle, yield);
     if (policy_.log_prompts) {
         const std::span prompt(admitted.tasks.back().prompt);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,9 +24,9 @@ namespace coild::daemon {
 /// whatever a client can get wrong.
 class Service {
 public:
-    Service(ModelRegistry models, Policy policy, pipe::WorkerPool& workers);
+    Service(ModelRegistry& models, Policy policy, pipe::WorkerPool& workers);
 
-    const ModelRegistry& models() const { return models_; }
+    ModelRegistry& models() const { return models_; }
     const JobLanes& jobs() const { return jobs_; }
     const Policy& policy() const { return policy_; }
     const Limits& limits() const { return policy_.limits; }
@@ -46,7 +47,7 @@ public:
 
     /// Throws `forbidden` unless `key` is an admin key, or the client is root or the daemon's own
     /// user on a Unix socket.
-    Admin admin(pipe::ClientId client, std::string_view key) const;
+    Admin admin(RequestHandle& handle, std::string_view key);
 
     /// From then on, protocols answer new work with shutting_down().
     void begin_drain() { draining_ = true; }
@@ -56,6 +57,13 @@ public:
     /// `invalid_request` if a client may never have so many.
     std::uint32_t count_tasks(const PromptRequest& request, std::uint32_t n) const;
 
+    /// The model that the request names, loaded if need be. The handle keeps it loaded.
+    std::shared_ptr<ServedModel> model_for(const ModelRequest& request, RequestHandle& handle,
+                                           const pipe::Yield& yield);
+    /// The same, but it starts the request's deadline first.
+    std::shared_ptr<ServedModel> model_for(const PromptRequest& request, RequestHandle& handle,
+                                           const pipe::Yield& yield);
+
     /// Checks the request and starts its tasks. `handle` must outlive the result.
     Generation generate(GenerateRequest request, RequestHandle& handle, const pipe::Yield& yield);
 
@@ -64,9 +72,9 @@ public:
     /// Each prompt's embedding is its score.
     Summary rerank(const RerankRequest& request, RequestHandle& handle, const pipe::Yield& yield);
     std::vector<Token> tokenize(const TokenizeRequest& request, RequestHandle& handle,
-                                const pipe::Yield& yield) const;
+                                const pipe::Yield& yield);
     std::string detokenize(const DetokenizeRequest& request, RequestHandle& handle,
-                           const pipe::Yield& yield) const;
+                           const pipe::Yield& yield);
 
     /// Logs and counts a request that has ended; `error` is null if it succeeded. `protocol` and
     /// `op` become labels of metrics, so they must never be a client's text.
@@ -78,25 +86,26 @@ public:
     std::chrono::duration<double> uptime() const { return RequestHandle::Clock::now() - started_; }
 
 private:
-    std::uint32_t task_capacity(const ServedModel& model) const;
+    std::uint32_t task_capacity(const ModelEntry& entry) const;
 
-    /// Reserves room for the request's tasks, starts its deadline and makes a task for each prompt.
-    AdmittedRequest admit(const ModelRegistry::Pointer& model, const PromptRequest& request,
+    /// Reserves room for the request's tasks, and makes a task for each prompt.
+    AdmittedRequest admit(const std::shared_ptr<ServedModel>& model, const PromptRequest& request,
                           std::uint32_t n, const MakeTask& make_task, RequestHandle& handle,
                           const pipe::Yield& yield);
     /// Runs a task for each prompt to its end.
-    Summary run(const ModelRegistry::Pointer& model, const PromptRequest& request,
+    Summary run(const std::shared_ptr<ServedModel>& model, const PromptRequest& request,
                 const MakeTask& make_task, RequestHandle& handle, const pipe::Yield& yield);
     AutomatonCache::Pointer compile(ServedModel& model, const OutputConstraint& constraint,
                                     RequestHandle& handle, const pipe::Yield& yield);
 
-    ModelRegistry models_;
+    ModelRegistry& models_;
     Policy policy_;
     JobLanes jobs_;
     Metrics metrics_;
     RequestHandle::Clock::time_point started_ = RequestHandle::Clock::now();
     pipe::ClientId last_client_ = 0;
     std::map<pipe::ClientId, Peer> peers_;
+    std::set<pipe::ClientId> paused_;
     bool draining_ = false;
 };
 

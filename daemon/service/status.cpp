@@ -25,6 +25,7 @@ Json totals_json(const pipe::PipelineStats& stats) {
     totals["rows"] = stats.rows;
     totals["prompt_tokens"] = stats.prompt_tokens;
     totals["cached_tokens"] = stats.cached_tokens;
+    totals["disk_tokens"] = stats.disk_tokens;
     totals["generated_tokens"] = stats.generated_tokens;
     // These three names are in the released protocol.
     totals["set_aside"] = stats.preemptions;
@@ -50,21 +51,50 @@ Json limits_json(Limits limits, const pipe::EngineOptions& options) {
     return json;
 }
 
-}  // namespace
+/// What the model's own files say, for a client that has defaults of its own for the rest.
+Json sampling_json(const model::GenerationConfig& generation) {
+    Json json = Json::object();
+    if (generation.temperature) json["temperature"] = *generation.temperature;
+    if (generation.top_k) json["top_k"] = *generation.top_k;
+    if (generation.top_p) json["top_p"] = *generation.top_p;
+    if (generation.min_p) json["min_p"] = *generation.min_p;
+    return json;
+}
 
-Json status_json(const Service& service, const ServedModel& model) {
+Json models_json(const ModelCatalog& catalog) {
+    Json list = Json::array();
+    for (const auto& [entry, name, adapter] : catalog.all()) {
+        Json& json = list.emplace_back();
+        json["model"] = name;
+        json["state"] = entry->state();
+        if (adapter != 0) {
+            json["adapter_of"] = entry->name;
+            continue;
+        }
+        json["aliases"] = entry->settings.aliases;
+        json["requests"] = entry->users;
+        json["loads"] = entry->loads;
+        if (entry->loaded) json["bytes"] = entry->bytes;
+        if (!entry->problem.empty()) json["problem"] = entry->problem;
+    }
+    return list;
+}
+
+void add_loaded_model(Json& status, const NamedModel& named, const Limits& limits) {
+    const ServedModel& model = *named.entry->loaded;
     const pipe::EngineInfo& engine = model.engine();
     const pipe::Pipeline& pipeline = model.pipeline();
     const pipe::PipelineStats stats = pipeline.stats();
-    Json status;
-    status["version"] = COILD_VERSION;
-    status["model"] = model.name();
+    const pipe::VersionInfo version = pipeline.version(named.adapter);
     status["architecture"] = model.model().architecture;
     status["vocabulary"] = model.tokenizer().size();
     status["chat"] = model.chat().available();
+    status["sampling"] = sampling_json(model.model().generation);
+    if (const std::string& draft = named.entry->settings.draft; !draft.empty())
+        status["draft"] = draft;
     status["auditing"] = pipeline.audit_stats().has_value();
-    status["weights_version"] = pipeline.version().weights_version;
-    status["fingerprint"] = pipeline.version().fingerprint;
+    status["weights_version"] = version.weights_version;
+    status["fingerprint"] = version.fingerprint;
     status["context"] = engine.context;
     status["weight_bytes"] = engine.weight_bytes;
     status["device"] = engine.options.device;
@@ -74,15 +104,29 @@ Json status_json(const Service& service, const ServedModel& model) {
     status["storage"] = engine.options.storage;
     status["kernels"] = engine.options.kernels;
     status["depth"] = engine.options.depth;
-    status["uptime_seconds"] = service.uptime().count();
-    status["draining"] = service.draining();
-    status["connections"] = service.clients();
     status["cycles_queued"] = stats.cycles_queued;
     status["weight_versions"] = stats.weight_versions;
     status["tasks"] = {{"running", stats.tasks_running}, {"waiting", stats.tasks_waiting}};
     status["cache"] = cache_json(stats);
     status["totals"] = totals_json(stats);
-    status["limits"] = limits_json(service.limits(), engine.options);
+    status["limits"] = limits_json(limits, engine.options);
+}
+
+}  // namespace
+
+Json status_json(const Service& service, std::string_view model_name) {
+    ModelCatalog& catalog = service.models().catalog();
+    catalog.refresh();
+    const NamedModel named = catalog.find(model_name);
+    Json status = reserved_object();
+    status["version"] = COILD_VERSION;
+    status["model"] = named.name;
+    status["state"] = named.entry->state();
+    if (named.entry->loaded) add_loaded_model(status, named, service.limits());
+    status["uptime_seconds"] = service.uptime().count();
+    status["draining"] = service.draining();
+    status["connections"] = service.clients();
+    status["models"] = models_json(catalog);
     return status;
 }
 

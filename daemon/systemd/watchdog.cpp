@@ -23,7 +23,7 @@ void Watchdog::run(std::chrono::microseconds interval, const pipe::Yield& yield)
     std::map<std::string, std::uint64_t> cycles_seen;  // By model.
     while (!stopped_) {
         bool healthy = true;
-        for (const auto& model : service_.models().all()) {
+        for (const auto& model : service_.models().loaded()) {
             const pipe::PipelineStats stats = model->pipeline().stats();
             const std::uint64_t before = std::exchange(cycles_seen[model->name()], stats.cycles);
             if (stats.cycles_queued > 0 && stats.cycles == before) healthy = false;

@@ -17,8 +17,9 @@ enum {
     max_logit_biases = 1024,
     max_sequence_words = 1024,  ///< The room in a Sequences: a word for each token and length.
     kv_block_tokens = 16,
-    max_drafts = 15,  ///< The most draft tokens of one task in one cycle.
-    max_saves = 3,    ///< The most snapshots of its recurrent state that one task writes.
+    shelf_blocks = 32,  ///< The KV blocks whose heads lie side by side; see kernels/lib/kv.cl.
+    max_drafts = 15,    ///< The most draft tokens of one task in one cycle.
+    max_saves = 3,      ///< The most snapshots of its recurrent state that one task writes.
     control_magic = 0x636f696c,
 };
 
@@ -98,6 +99,20 @@ struct OptionsPage {
     struct Sequences bad_words;
 };
 
+/// What a draft model does for a task in the passes at the end of a cycle.
+enum { drafting_undecided, drafting_proposes, drafting_catches_up, drafting_rests };
+
+/// How far a draft model has come with a task; see kernels/sampling/draft_model.cl.
+struct DraftProgress {
+    uint position;  ///< How many of the task's tokens have the draft model's keys and values.
+    uint blocks;    ///< How many whole blocks of those have their stamp.
+    uint stamp;     ///< That of the last of these blocks.
+    uint stage;
+    uint proposed;  ///< Whether the task's draft tokens are the draft model's.
+    float chance;   ///< That all of them will be accepted.
+    float debt;     ///< What it has cost, less what it has saved, in cycles with one row.
+};
+
 /// How far a task has come. It lives on the device, since the host's view is some cycles old.
 struct TaskProgress {
     uint position;  ///< How many tokens have keys and values in the cache.
@@ -107,6 +122,7 @@ struct TaskProgress {
     int trust;    ///< Rises if a cycle accepts at least half of its drafts, and otherwise falls.
     struct Cursor cursor;
     uint settled;  ///< `position`, less the drafts that the last cycle accepted.
+    struct DraftProgress draft;
 };
 
 /// Asks for a snapshot of a task's recurrent state at each border of a block from position `first`
@@ -129,6 +145,7 @@ struct Span {
     uint restore;      ///< Unless 0, the recurrent state starts from the snapshot with this number
                        ///< less 1.
     struct Save saves[max_saves];
+    uint adapter;  ///< The number of the task's adapter, or 0 for none.
 };
 
 /// What one row of logits says about the token after it. Log-probabilities are the model's own.

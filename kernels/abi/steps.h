@@ -18,6 +18,8 @@ using ulong = std::uint64_t;
     X(norm, 4)           \
     X(quantize, 2)       \
     X(matmul, 4)         \
+    X(shrink, 4)         \
+    X(adapted_matmul, 7) \
     X(elementwise, 3)    \
     X(rotate, 4)         \
     X(store_kv, 5)       \
@@ -35,6 +37,8 @@ using ulong = std::uint64_t;
     X(mask, 7)           \
     X(select, 14)        \
     X(draft, 4)          \
+    X(gather_drafts, 8)  \
+    X(propose, 8)        \
     X(audit_rows, 2)     \
     X(audit_tensor, 2)   \
     X(audit_cache, 4)
@@ -83,10 +87,10 @@ enum {
     output_gelu,
     output_gelu_erf,
     output_add,
+    output_capped,
     output_gated,
     output_gelu_gated,
-    output_clamped_gated,
-    output_capped
+    output_clamped_gated
 };
 
 /// The modes of `attention` and `merge_ranges`. `gather` has the first or the last.
@@ -156,6 +160,7 @@ struct StepParams {
     uint kv_heads;
     uint turned;     ///< How many of a head's elements are rotated.
     uint window;     ///< How many positions a row sees, or 0 for all up to its own.
+    uint table;      ///< Which of a slot's tables of blocks is the cache's.
     uint kv_blocks;  ///< How many blocks the cache has.
     uint pieces;     ///< How many tiles `gather` may cut long rows into, to keep the device busy.
 
@@ -168,6 +173,13 @@ struct StepParams {
     uint chosen;           ///< How many of them each row has.
     uint pairs_per_input;  ///< `chosen` if a row's experts all read the same input, and else 1.
     uint groups_domain;    ///< The domain that `sort_pairs` makes.
+
+    uint adapter_bits;  ///< Of an element of the adapters' matrices: 16 or 32.
+
+    uint max_rows;    ///< Of a pass of a draft model.
+    uint max_length;  ///< That model's own context.
+    float pass_cost;  ///< The time of such a pass, in cycles with one row.
+    float row_cost;   ///< What a further row adds to such a cycle.
 
     uint entry;     ///< An audit step's first entry in the log.
     uint log_rows;  ///< How many rows the log has room for.
@@ -187,7 +199,28 @@ struct Row {
     int token;
     int next_token;  ///< -1 when it is still to be chosen.
     uint result;
+    uint adapter;
 };
+
+/// The buffer of a product's adapters starts with one of these for each adapter's number. The parts
+/// of a joined product have their ranks side by side. Offsets count from the start of the buffer,
+/// in units of `adapter_unit_bytes`.
+struct AdapterEntry {
+    uint ranks;   ///< 0 if the adapter leaves this product alone.
+    uint shrink;  ///< A, as [ranks / shrink_ranks][inputs / 16][shrink_ranks][16].
+    uint panels;  ///< An AdapterPanel for each panel of the product.
+    uint unused;
+};
+
+/// One panel's columns of B, as [ranks][panel_columns], with the adapter's scale in them. Even and
+/// odd columns each have a first rank, since a gated product interleaves two matrices.
+struct AdapterPanel {
+    uint expand;
+    uint ranks;
+    uint first_even, first_odd;
+};
+
+enum { adapter_unit_bytes = 128, shrink_ranks = 4 };
 
 /// Consecutive rows of one task, within one range of positions, which attention takes together. A
 /// long one may be split into pieces that each attend to some of the ranges. Those leave a partial

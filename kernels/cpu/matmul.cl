@@ -163,7 +163,7 @@ INLINE void multiply_rows(int format, Work work, RowMap map, global const char* 
 
 INLINE void write_panel_row(uint mode, float limit, uint panel, const float16* values,
                             global float16* row) {
-    if (mode >= output_gated && mode != output_capped) {
+    if (mode >= output_gated) {
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v += 2) {
             // Not `.even` and `.odd`, on which Oclgrind's check of unwritten values crashes.
             Floats pair[2] = {{values[v]}, {values[v + 1]}}, gates, gated;
@@ -191,7 +191,30 @@ INLINE void write_panel_row(uint mode, float limit, uint panel, const float16* v
     }
 }
 
-INLINE void multiply(int format, Work work, RowMap map, global const char* in,
+// Adds a row's adapter to its sums for one panel, as a chain of fma over the ranks.
+INLINE void add_adapter(Work work, Adapters adapters, uint row, uint panel, float16* sums) {
+    const struct AdapterPanel part = adapter_panel(adapters, row, panel);
+    if (part.ranks == 0) return;
+    global const char* matrix = adapter_data(adapters.table, part.expand);
+    global const float* shrunk = adapters.shrunk + (size_t)row * work.params.second_inputs;
+    const uint rank_bytes = panel_columns * work.params.adapter_bits / 8;
+    float16 deltas[PANEL_VECTORS];
+    FOR_PANEL_VECTORS(v) deltas[v] = 0.0f;
+    for (uint j = 0; j < part.ranks; j++) {
+        // The next panel's columns follow, and this worker is likely to take them too.
+        PREFETCH(matrix + (part.ranks + j) * rank_bytes);
+        PREFETCH(matrix + (part.ranks + j) * rank_bytes + 64);
+        const float16 factors = as_int16(SIXTEEN & 1) != 0 ? (float16)(shrunk[part.first_odd + j])
+                                                           : (float16)(shrunk[part.first_even + j]);
+        FOR_PANEL_VECTORS(v) {
+            deltas[v] =
+                fma(factors, adapter_vector(work, matrix, j * PANEL_VECTORS + v), deltas[v]);
+        }
+    }
+    FOR_PANEL_VECTORS(v) sums[v] += deltas[v];
+}
+
+INLINE void multiply(int format, Work work, RowMap map, Adapters adapters, global const char* in,
                      global const char* matrix, global const float* bias, global float* out) {
     // One for each row or for each panel: there is never more than one of both.
     float16 sums[PAD(MATMUL_ROWS, matrix_unit_rows)][PANEL_VECTORS];
@@ -207,6 +230,7 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
         const uint row = mapped_row(map.out, work.first + (work.count == 1 ? 0 : i));
         const uint panel = work.column + (work.count == 1 ? i : 0);
         global const float16* biases = (global const float16*)bias + panel * PANEL_VECTORS;
+        add_adapter(work, adapters, row, panel, sums[i]);
         float16 values[PANEL_VECTORS];
         UNROLL for (uint v = 0; v < PANEL_VECTORS; v++) values[v] =
             (sums[i][v] + biases[v]) * work.params.scale;

@@ -80,7 +80,24 @@ INLINE void sum_superblock(int format, Work work, const Segment* segment, float*
     }
 }
 
-INLINE void multiply(int format, Work work, RowMap map, global const char* in,
+// A row's sum for one column with its adapter added, as a chain of fma over the ranks.
+INLINE float with_adapter(Work work, Adapters adapters, uint row, uint column, float sum) {
+    const struct AdapterPanel part = adapter_panel(adapters, row, column / panel_columns);
+    if (part.ranks == 0) return sum;
+    global const char* matrix = adapter_data(adapters.table, part.expand);
+    global const float* shrunk = adapters.shrunk + (size_t)row * work.params.second_inputs +
+                                 (column % 2 == 0 ? part.first_even : part.first_odd);
+    float delta = 0.0f;
+    for (uint j = 0, at = column % panel_columns; j < part.ranks; j++, at += panel_columns) {
+        const float weight = work.params.adapter_bits == 32
+                                 ? ((global const float*)matrix)[at]
+                                 : vload_half(at, (global const half*)matrix);
+        delta = fma(shrunk[j], weight, delta);
+    }
+    return sum + delta;
+}
+
+INLINE void multiply(int format, Work work, RowMap map, Adapters adapters, global const char* in,
                      global const char* matrix, global const float* bias, global float* out) {
     const uint inputs = work.params.inputs, slice = LANE / ITEM_COLUMNS,
                place = LANE % ITEM_COLUMNS;
@@ -121,6 +138,8 @@ INLINE void multiply(int format, Work work, RowMap map, global const char* in,
                     has_superblocks(format) ? row[first / segment_inputs + s].scale : 1.0f;
                 total = fma(parts[r * TEAM + s * ITEM_COLUMNS], scale, total);
             }
+            if (first + SLICES * segment_inputs >= inputs)
+                total = with_adapter(work, adapters, work.first + r, column, total);
             totals[r * ITEM_COLUMNS] = total;
         }
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -10,7 +10,6 @@
 // [head stride / 4][16][4], values [4][head stride][4], and then the float scales of the 16 keys
 // and of the 16 values. A byte is its integer plus 128. Keys and queries are spread() first.
 
-#define SHELF_BLOCKS 32u
 #define MAX_HEAD_STRIDE PAD(MAX_HEAD_WIDTH, 16)
 #define MAX_HEAD_VECTORS (MAX_HEAD_STRIDE / 16)
 
@@ -166,11 +165,10 @@ INLINE float16 read_block_vector(Work work, global const KvElement* block, uint 
 // Where the block that holds a task's `position` starts, in elements.
 INLINE size_t kv_offset(Work work, global const uint* tables, uint slot, uint head, uint position) {
     const uint table_blocks = PAD(work.params.context, kv_block_tokens) / kv_block_tokens;
-    const uint table = slot * slot_tables + (work.params.window != 0 ? table_windowed : table_full);
+    const uint table = slot * slot_tables + work.params.table;
     const uint block = tables[table * table_blocks + position / kv_block_tokens];
-    const uint shelf_start = block / SHELF_BLOCKS * SHELF_BLOCKS;
-    const uint shelf_blocks = min(work.params.kv_blocks - shelf_start, SHELF_BLOCKS);
-    return ((size_t)shelf_start * work.params.kv_heads + head * shelf_blocks +
-            block % SHELF_BLOCKS) *
+    const uint shelf_start = block / shelf_blocks * shelf_blocks;
+    const uint on_shelf = min(work.params.kv_blocks - shelf_start, (uint)shelf_blocks);
+    return ((size_t)shelf_start * work.params.kv_heads + head * on_shelf + block % shelf_blocks) *
            (2 * kv_values(work) + KV_SCALE_BYTES);
 }

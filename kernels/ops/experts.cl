@@ -24,7 +24,8 @@ INLINE void experts_item(Work work, global const uint* pairs,
     work.count = group.count;
     for (work.column *= share; work.column < end; work.column += work.columns) {
         work.columns = work.count == 1 ? min(end - work.column, (uint)STREAMS) : 1;
-        multiply(work.format, work, (RowMap){in_rows, out_rows}, in, matrix, bias, out);
+        multiply(work.format, work, (RowMap){in_rows, out_rows}, NO_ADAPTERS, in, matrix, bias,
+                 out);
     }
 }
 

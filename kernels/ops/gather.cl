@@ -9,6 +9,12 @@ typedef struct {
     uint spare_tiles, partials, partial_places;
 } Tiling;
 
+INLINE Tiling start_tiling(Work work, global struct Tile* tiles, global struct Tile* split_tiles) {
+    const uint ranges = PAD(work.params.context, range_positions) / range_positions;
+    return (Tiling){tiles, split_tiles, .spare_tiles = work.params.pieces - 1,
+                    .partial_places = split_rows * ranges};
+}
+
 // Cuts `count` rows from `position` on into tiles, and splits each into up to `pieces`. If
 // they are `whole`, they are a prompt in which each row sees all.
 INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uint pieces,
@@ -42,9 +48,7 @@ INLINE void gather_item(Work work, global const struct Span* spans,
                         global int* first_final_rows) {
     if (LANE != 0) return;
     uint span_count = 0, row_count = 0;
-    Tiling tiling = {tiles, split_tiles, .spare_tiles = work.params.pieces - 1,
-                     .partial_places = split_rows * (PAD(work.params.context, range_positions) /
-                                                     range_positions)};
+    Tiling tiling = start_tiling(work, tiles, split_tiles);
     while (spans[span_count].rows != 0) span_count++;
 
     // Rows go in the order of how far they are needed, so later steps can take just a prefix.
@@ -80,8 +84,8 @@ INLINE void gather_item(Work work, global const struct Span* spans,
             for (uint i = 0; i < count; i++) {
                 const uint position = start + i;
                 const int next = position + 1 < state->length ? history[position + 1] : -1;
-                rows[row_count++] =
-                    (struct Row){span.slot, position, history[position], next, span.result + i};
+                rows[row_count++] = (struct Row){span.slot, position,        history[position],
+                                                 next,      span.result + i, span.adapter};
             }
         }
         if (pass == to_logits) {

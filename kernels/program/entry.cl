@@ -36,7 +36,9 @@ INLINE uint item_count(struct StepParams params, uint size) {
 // group of rows instead, which stays in the cache while a worker reads the matrix from end to end.
 INLINE Work work_of(struct StepParams params, global uint* sizes, uint size, uint item,
                     local float* shared) {
-    const bool by_group = params.kernel_id == kernel_matmul || params.kernel_id == kernel_experts;
+    const bool by_group = params.kernel_id == kernel_matmul ||
+                          params.kernel_id == kernel_adapted_matmul ||
+                          params.kernel_id == kernel_experts;
     const uint groups = (size + params.group - 1) / params.group;
     const uint first = (by_group ? item / params.columns : item % groups) * params.group;
     const uint column = by_group ? item % params.columns : item / groups;

@@ -37,7 +37,8 @@ INLINE uint share_start(uint items, uint share, uint shares) {
 }
 
 INLINE bool is_product(global const struct StepEntry* step) {
-    return step->params.kernel_id == kernel_matmul;
+    return step->params.kernel_id == kernel_matmul ||
+           step->params.kernel_id == kernel_adapted_matmul;
 }
 
 // Where a worker's share of the weights starts, in the first matrix product from `step` on. That is
@@ -52,7 +53,8 @@ INLINE global const char* next_weights(global const struct StepEntry* step,
 }
 
 INLINE bool makes_a_domain(global const struct StepEntry* step) {
-    return step->params.kernel_id == kernel_gather || step->params.kernel_id == kernel_sort_pairs;
+    const uint id = step->params.kernel_id;
+    return id == kernel_gather || id == kernel_gather_drafts || id == kernel_sort_pairs;
 }
 
 // A chain of steps that have one item each is run by the worker that claims the first, with one

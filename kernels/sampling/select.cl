@@ -98,7 +98,9 @@ INLINE void select_item(Work work, global const struct Span* spans,
     if (LANE != 0) return;
 
     if (!state.finish && state.position + 1 >= options->max_length) state.finish = finish_length;
-    if (drafts != 0) state.trust = clamp(state.trust + (2 * accepted >= drafts ? 1 : -1), -8, 1);
+    if (drafts != 0 && !state.draft.proposed)
+        state.trust = clamp(state.trust + (2 * accepted >= drafts ? 1 : -1), -8, 1);
+    settle_draft_model(&state, accepted);
     state.drafts = 0;
     states[span.slot] = state;
     control_pages[span.control] = (struct ControlPage){

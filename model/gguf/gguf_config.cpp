@@ -102,20 +102,18 @@ void translate_llama_keys(const GgufForm& form, std::int64_t head_width, ConfigT
     if (keys.has("rope.freq_base")) keys.copy_number("rope.freq_base", "rope_theta");
 }
 
-std::vector<float> read_rotary_list(const File& file, const GgufHeader& header,
-                                    const std::string& name) {
+std::vector<float> read_rotary_list(const GgufHeader& header, const std::string& name) {
     const auto found = header.tensors.find(name);
     if (found == header.tensors.end() || found->second.elements > most::head_width)
         fail("{}: LongRoPE needs {}, with a number for each frequency.", header.metadata.origin,
              name);
     std::vector<float> values(found->second.elements);
-    read_elements(file, found->second.begin, *found->second.format->file, 0, values);
+    read_elements(*found->second.file, found->second.begin, *found->second.format->file, 0, values);
     return values;
 }
 
 /// The config's `rope_scaling`, which is null if there is none.
-nlohmann::json translate_rotary_scaling(const File& file, const GgufHeader& header,
-                                        ConfigTranslation& keys) {
+nlohmann::json translate_rotary_scaling(const GgufHeader& header, ConfigTranslation& keys) {
     const std::string kind_key = keys.use("rope.scaling.type");
     std::string kind = header.metadata.has(kind_key) ? header.metadata.text(kind_key) : "linear";
     if (header.tensors.contains(std::string(longrope_tensors[0].gguf))) kind = "longrope";
@@ -140,7 +138,7 @@ nlohmann::json translate_rotary_scaling(const File& file, const GgufHeader& head
     } else if (kind == "longrope") {
         copy("attn_factor", "attention_factor");
         for (const auto& [tensor, name] : longrope_tensors)
-            scaling[name] = read_rotary_list(file, header, std::string(tensor));
+            scaling[name] = read_rotary_list(header, std::string(tensor));
     } else {
         header.metadata.refuse(kind_key, not_implemented);
     }
@@ -154,8 +152,7 @@ void translate_encoder(const GgufHeader& header, ConfigTranslation& keys, ModelF
     if (header.tensors.contains("cls.output.weight") && !header.tensors.contains("cls.weight")) {
         fail(
             "{} lacks cls.weight: the converter drops the pooler of a BERT cross-encoder, which "
-            "its "
-            "scores need. Use the original model.",
+            "its scores need. Use the original model.",
             metadata.origin);
     }
     if (const auto types = header.tensors.find("token_types.weight"); types != header.tensors.end())
@@ -181,12 +178,9 @@ const Architecture& find_gguf_architecture(const GgufMetadata& metadata) {
     metadata.refuse("general.architecture", fmt::format("coild reads {}", fmt::join(known, ", ")));
 }
 
-void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& files) {
+void add_gguf_config(const GgufHeader& header, ModelFiles& files) {
     const GgufMetadata& metadata = header.metadata;
     const Architecture& architecture = find_gguf_architecture(metadata);
-    if (metadata.has("split.count") && metadata.number("split.count") > 1) {
-        metadata.refuse("split.count", "join the parts first, with `llama-gguf-split --merge`");
-    }
     const auto embedding = header.tensors.find("token_embd.weight");
     if (embedding == header.tensors.end()) {
         fail("{} has no token_embd.weight, so it is not a whole model.", metadata.origin);
@@ -212,7 +206,7 @@ void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& fil
     const GgufForm& form = architecture.gguf;
     if (form.has_llama_keys) {
         translate_llama_keys(form, width / heads, keys);
-        nlohmann::json scaling = translate_rotary_scaling(file, header, keys);
+        nlohmann::json scaling = translate_rotary_scaling(header, keys);
         if (!scaling.is_null()) keys.config["rope_scaling"] = std::move(scaling);
     } else {
         keys.require("attention.head_count_kv", heads);

@@ -1,6 +1,7 @@
 #include "model/gguf/gguf_file.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstring>
 
@@ -171,6 +172,44 @@ void read_gguf_tensor(HeaderReader& reader, GgufHeader& header) {
     }
 }
 
+GgufHeader read_one_header(const std::string& origin) {
+    const auto file = std::make_shared<const File>(origin);
+    const std::uint64_t size = file->size();
+    HeaderReader reader(*file);
+    if (size < gguf_magic.size() || reader.bytes(gguf_magic.size()) != gguf_magic) {
+        fail("{} is a file, but not a GGUF file.", origin);
+    }
+    if (const auto version = reader.next<std::uint32_t>(); version != 2 && version != 3) {
+        fail("{} is of GGUF version {}; coild reads little-endian files of versions 2 and 3.",
+             origin, version);
+    }
+    const auto tensors = reader.within(reader.next<std::uint64_t>(), max_gguf_entries, "tensors");
+    const auto keys = reader.within(reader.next<std::uint64_t>(), max_gguf_entries, "keys");
+    GgufHeader header{{origin}};
+    for (std::uint64_t i = 0; i < keys; ++i) read_gguf_entry(reader, header.metadata);
+    for (std::uint64_t i = 0; i < tensors; ++i) read_gguf_tensor(reader, header);
+
+    const char* key = "general.alignment";
+    const std::uint64_t alignment =
+        header.metadata.has(key) ? header.metadata.integer(key, 1, 1 << 30) : 32;
+    const std::uint64_t data_begin = (reader.offset() + alignment - 1) / alignment * alignment;
+    for (auto& [name, tensor] : header.tensors) {
+        tensor.file = file;
+        std::uint64_t end = 0;
+        if (__builtin_add_overflow(tensor.begin, data_begin, &tensor.begin) ||
+            __builtin_mul_overflow(tensor.elements / tensor.format->file->elements,
+                                   tensor.format->file->bytes, &end) ||
+            __builtin_add_overflow(end, tensor.begin, &end)) {
+            fail("{} is damaged: no file can hold {}.", origin, printable(name));
+        }
+        if (end > size) {
+            fail("{} is cut short: {} ends at byte {} but the file has {}. Download it again.",
+                 origin, printable(name), with_commas(end), with_commas(size));
+        }
+    }
+    return header;
+}
+
 }  // namespace
 
 const std::string& GgufMetadata::text(const std::string& key) const {
@@ -225,41 +264,39 @@ void GgufMetadata::refuse(const std::string& key, std::string_view reason) const
     fail("{}: {} is {}; {}.", origin, printable(key), shown, reason);
 }
 
-GgufHeader read_gguf_header(const File& file) {
-    const std::string origin = file.path().string();
-    const std::uint64_t size = file.size();
-    HeaderReader reader(file);
-    if (size < gguf_magic.size() || reader.bytes(gguf_magic.size()) != gguf_magic) {
-        fail("{} is a file, but not a GGUF file.", origin);
-    }
-    if (const auto version = reader.next<std::uint32_t>(); version != 2 && version != 3) {
-        fail("{} is of GGUF version {}; coild reads little-endian files of versions 2 and 3.",
-             origin, version);
-    }
-    const auto tensors = reader.within(reader.next<std::uint64_t>(), max_gguf_entries, "tensors");
-    const auto keys = reader.within(reader.next<std::uint64_t>(), max_gguf_entries, "keys");
-    GgufHeader header{{origin}};
-    for (std::uint64_t i = 0; i < keys; ++i) read_gguf_entry(reader, header.metadata);
-    for (std::uint64_t i = 0; i < tensors; ++i) read_gguf_tensor(reader, header);
+GgufHeader read_gguf_header(const std::filesystem::path& path) {
+    const char* count_key = "split.count";
+    GgufHeader given = read_one_header(path);
+    if (!given.metadata.has(count_key) || given.metadata.number(count_key) <= 1) return given;
+    const std::vector<std::string> parts = gguf_parts(path);
+    if (given.metadata.number(count_key) != static_cast<double>(parts.size()))
+        given.metadata.refuse(count_key, "the file's name must say so, as in -00001-of-00003.gguf");
 
-    const char* key = "general.alignment";
-    const std::uint64_t alignment =
-        header.metadata.has(key) ? header.metadata.integer(key, 1, 1 << 30) : 32;
-    const std::uint64_t data_begin = (reader.offset() + alignment - 1) / alignment * alignment;
-    for (auto& [name, tensor] : header.tensors) {
-        std::uint64_t end = 0;
-        if (__builtin_add_overflow(tensor.begin, data_begin, &tensor.begin) ||
-            __builtin_mul_overflow(tensor.elements / tensor.format->file->elements,
-                                   tensor.format->file->bytes, &end) ||
-            __builtin_add_overflow(end, tensor.begin, &end)) {
-            fail("{} is damaged: no file can hold {}.", origin, printable(name));
-        }
-        if (end > size) {
-            fail("{} is cut short: {} ends at byte {} but the file has {}. Download it again.",
-                 origin, printable(name), with_commas(end), with_commas(size));
-        }
+    GgufHeader whole = read_one_header(parts.front());
+    for (const std::string& name : std::span(parts).subspan(1)) {
+        GgufHeader part = read_one_header(name);
+        whole.tensors.merge(part.tensors);
+        if (!part.tensors.empty())
+            fail("{} has {}, as an earlier part does.", name,
+                 printable(part.tensors.begin()->first));
     }
-    return header;
+    const char* total_key = "split.tensors.count";
+    if (whole.metadata.number(total_key) != static_cast<double>(whole.tensors.size()))
+        whole.metadata.refuse(total_key, fmt::format("the parts have {}", whole.tensors.size()));
+    return whole;
+}
+
+std::vector<std::string> gguf_parts(const std::string& name) {
+    constexpr std::string_view example = "-00001-of-00003.gguf";
+    if (name.size() < example.size()) return {name};
+    const std::string stem = name.substr(0, name.size() - example.size());
+    const char* digits = &name[stem.size() + example.find("00003")];
+    std::uint32_t count = 0;
+    std::from_chars(digits, digits + 5, count);
+    std::vector<std::string> parts;
+    for (std::uint32_t number = 1; number <= count; ++number)
+        parts.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, number, count));
+    return std::ranges::count(parts, name) != 0 ? parts : std::vector{name};
 }
 
 }  // namespace coild::model

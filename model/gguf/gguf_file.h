@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,7 +43,8 @@ struct GgufTensor {
     const Format* format = nullptr;
     std::vector<std::uint64_t> shape;  ///< Slowest first, which is the reverse of the file's order.
     std::uint64_t elements = 1;
-    std::uint64_t begin = 0;  ///< In bytes from the start of the file.
+    std::uint64_t begin = 0;  ///< In bytes from the start of its file.
+    std::shared_ptr<const File> file;
 };
 
 struct GgufHeader {
@@ -50,7 +52,11 @@ struct GgufHeader {
     std::map<std::string, GgufTensor> tensors;
 };
 
-/// Throws unless every tensor is of a type that coild reads and lies within the file.
-GgufHeader read_gguf_header(const File& file);
+/// Throws unless every tensor is of a type that coild reads and lies within its file. If the file
+/// is a part of a split model, this is the header of the whole model.
+GgufHeader read_gguf_header(const std::filesystem::path& path);
+
+/// The files of all the parts, if `name` ends like -00001-of-00003.gguf, or else `name` alone.
+std::vector<std::string> gguf_parts(const std::string& name);
 
 }  // namespace coild::model

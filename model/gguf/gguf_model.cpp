@@ -20,10 +20,9 @@ bool is_gguf(const std::filesystem::path& path) {
 }
 
 GgufModel open_gguf(const std::filesystem::path& path) {
-    File file(path);
-    GgufHeader header = read_gguf_header(file);
+    GgufHeader header = read_gguf_header(path);
     ModelFiles files;
-    add_gguf_config(file, header, files);
+    add_gguf_config(header, files);
     for (const GgufName& list : longrope_tensors) header.tensors.erase(std::string(list.gguf));
     add_gguf_tokenizer(header.metadata, files);
 
@@ -37,7 +36,7 @@ GgufModel open_gguf(const std::filesystem::path& path) {
                    std::strtoul(&named.first[4], nullptr, 10) >= outline.layers();
         });
     }
-    const auto tensors = std::make_shared<GgufTensors>(std::move(file), header, architecture.gguf,
+    const auto tensors = std::make_shared<GgufTensors>(header, architecture.gguf,
                                                        outline.all<op::Attend>().at(0).head_width);
     const Checkpoint checkpoint(tensors);
     // In GGUF, a tensor's presence turns its feature on, so none may be passed over.

@@ -55,9 +55,8 @@ Renamed rename_tensor(const std::string& name, std::span<const GgufName> table) 
 
 }  // namespace
 
-GgufTensors::GgufTensors(File file, const GgufHeader& header, const GgufForm& form,
-                         std::uint32_t head_width)
-    : file_(std::move(file)) {
+GgufTensors::GgufTensors(const GgufHeader& header, const GgufForm& form, std::uint32_t head_width)
+    : origin_(header.metadata.origin) {
     std::vector<GgufName> table(form.tensors.begin(), form.tensors.end());
     table.insert(table.end(), std::begin(llama_tensors), std::end(llama_tensors));
     std::vector<Renamed> names;
@@ -92,7 +91,7 @@ void GgufTensors::add_second_half(Entry& entry, const std::string& name,
     if (entry.parts.size() != 1 || tensor.shape.size() != lengths ||
         tensor.shape != entry.info.shape || entry.paired_rows != 0) {
         fail("{}: {} does not go with {}; they must be the equal halves of a stack of experts.",
-             file_.path().string(), printable(name), printable(entry.stored_name));
+             origin_, printable(name), printable(entry.stored_name));
     }
     entry.parts.push_back(tensor);
     entry.info.shape[1] *= 2;
@@ -110,14 +109,14 @@ void GgufTensors::read(const std::string& name, std::uint64_t first, std::span<f
     check_element_range(name, entry.parts.size() * entry.parts[0].elements, first, out.size());
     while (!out.empty()) {
         const Run run = stored_run(entry, 1, first, out.size());
-        read_elements(file_, run.tensor.begin, *run.tensor.format->file, run.first,
+        read_elements(*run.tensor.file, run.tensor.begin, *run.tensor.format->file, run.first,
                       out.first(run.count));
         if (entry.offset != 0)
             for (float& value : out.first(run.count)) value -= entry.offset;
         out = out.subspan(run.count);
         first += run.count;
     }
-    file_.require_unchanged();
+    for (const GgufTensor& part : entry.parts) part.file->require_unchanged();
 }
 
 QuantBlocks GgufTensors::read_quants(const std::string& name, std::uint64_t first,
@@ -132,10 +131,11 @@ QuantBlocks GgufTensors::read_quants(const std::string& name, std::uint64_t firs
     for (std::size_t done = 0; done < count;) {
         const Run run = stored_run(entry, codec.elements, first + done, count - done);
         const auto part = std::span(bytes).subspan(done * codec.bytes, run.count * codec.bytes);
-        file_.read(run.tensor.begin + run.first * codec.bytes, std::as_writable_bytes(part));
+        run.tensor.file->read(run.tensor.begin + run.first * codec.bytes,
+                              std::as_writable_bytes(part));
         done += run.count;
     }
-    file_.require_unchanged();
+    for (const GgufTensor& part : entry.parts) part.file->require_unchanged();
     return [&codec, bytes = std::move(bytes)](std::size_t index, Quants& out) {
         codec.unpack(&bytes[index * codec.bytes], out);
     };
@@ -144,7 +144,7 @@ QuantBlocks GgufTensors::read_quants(const std::string& name, std::uint64_t firs
 const GgufTensors::Entry& GgufTensors::find(const std::string& name) const {
     const auto found = entries_.find(name);
     if (found != entries_.end()) return found->second;
-    fail("{} lacks the tensor that `transformers` calls {}.", file_.path().string(), name);
+    fail("{} lacks the tensor that `transformers` calls {}.", origin_, name);
 }
 
 GgufTensors::Run GgufTensors::stored_run(const Entry& entry, std::uint64_t unit,

@@ -14,8 +14,7 @@ namespace coild::model {
 /// A GGUF file's tensors under the names of `transformers`, and with its order of rows.
 class GgufTensors final : public TensorSource {
 public:
-    GgufTensors(File file, const GgufHeader& header, const GgufForm& form,
-                std::uint32_t head_width);
+    GgufTensors(const GgufHeader& header, const GgufForm& form, std::uint32_t head_width);
 
     /// What the file calls each tensor, by our name for it.
     std::map<std::string, std::string> stored_names() const;
@@ -50,7 +49,7 @@ private:
     static Run stored_run(const Entry& entry, std::uint64_t unit, std::uint64_t first,
                           std::size_t wanted);
 
-    File file_;
+    std::string origin_;
     std::map<std::string, Entry> entries_;
 };
 

@@ -18,7 +18,7 @@ inline constexpr std::string_view draft_layers_key = "nextn_predict_layers";
 const Architecture& find_gguf_architecture(const GgufMetadata& metadata);
 
 /// Adds config.json.
-void add_gguf_config(const File& file, const GgufHeader& header, ModelFiles& files);
+void add_gguf_config(const GgufHeader& header, ModelFiles& files);
 
 /// Adds tokenizer.json, tokenizer_config.json and generation_config.json.
 void add_gguf_tokenizer(const GgufMetadata& metadata, ModelFiles& files);

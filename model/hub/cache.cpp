@@ -1,8 +1,12 @@
 #include "model/hub/cache.h"
 
+#include <algorithm>
 #include <thread>
 
+#include "model/checkpoint/safetensors.h"
+#include "model/gguf/gguf_file.h"
 #include "model/hub/hash.h"
+#include "model/hub/names.h"
 #include "model/io/error.h"
 
 namespace coild::model {
@@ -49,7 +53,33 @@ void download_blob(const RemoteFile& file, const std::filesystem::path& blob,
     rename(partial.path(), blob);
 }
 
+bool has_weights(const std::filesystem::path& snapshot) {
+    if (exists(snapshot / safetensors_file)) return true;
+    if (!exists(snapshot / safetensors_index_file)) return false;
+    return std::ranges::all_of(read_safetensors_index(snapshot / safetensors_index_file),
+                               [&](const auto& shard) { return exists(snapshot / shard.first); });
+}
+
 }  // namespace
+
+bool has_checkpoint(const std::filesystem::path& snapshot) {
+    return exists(snapshot / "config.json") && has_weights(snapshot) &&
+           (exists(snapshot / "tokenizer.json") ||
+            (exists(snapshot / "vocab.json") && exists(snapshot / "merges.txt")));
+}
+
+std::vector<std::string> complete_gguf_models(const std::filesystem::path& snapshot) {
+    if (!exists(snapshot)) return {};
+    std::vector<std::string> files;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(snapshot))
+        files.push_back(entry.path().lexically_relative(snapshot));
+    std::vector<std::string> models = gguf_models(files);
+    std::erase_if(models, [&](const std::string& model) {
+        const auto is_there = [&](const std::string& part) { return exists(snapshot / part); };
+        return !std::ranges::all_of(gguf_parts(model), is_there);
+    });
+    return models;
+}
 
 ModelCache::ModelCache(const std::filesystem::path& root, std::string model) {
     if (const std::size_t slash = model.find('/'); slash != std::string::npos) {

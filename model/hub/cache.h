@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/hub/repository.h"
 #include "model/io/progress.h"
@@ -14,6 +15,7 @@ namespace coild::model {
 ///     models--OWNER--NAME/blobs/HASH              a file's content
 ///     models--OWNER--NAME/snapshots/COMMIT/FILE   a link to a blob
 ///     models--OWNER--NAME/refs/REVISION           the commit that a branch or a tag stands for
+///     models--OWNER--NAME/coild-pulled/*          ours: each names a model that was pulled
 ///     .locks/models--OWNER--NAME/HASH.lock        held while that blob is written
 class ModelCache {
 public:
@@ -22,6 +24,7 @@ public:
     std::optional<std::string> commit_of(const std::string& revision) const;
     void remember(const std::string& revision, const std::string& commit) const;
 
+    const std::filesystem::path& folder() const { return folder_; }
     std::filesystem::path snapshot(const std::string& commit) const;
 
     /// Puts a file in its commit's snapshot, where it appears only once it is whole and checked.
@@ -31,5 +34,11 @@ private:
     std::filesystem::path folder_;
     std::filesystem::path locks_;
 };
+
+/// Whether a snapshot has a config, a tokenizer and all of its safetensors weights.
+bool has_checkpoint(const std::filesystem::path& snapshot);
+
+/// The GGUF models of which a snapshot has every part, by their paths within it.
+std::vector<std::string> complete_gguf_models(const std::filesystem::path& snapshot);
 
 }  // namespace coild::model

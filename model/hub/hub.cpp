@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 
 #include "model/architectures/architecture.h"
 #include "model/checkpoint/model_files.h"
 #include "model/checkpoint/safetensors.h"
 #include "model/gguf/gguf_model.h"
 #include "model/hub/cache.h"
+#include "model/hub/names.h"
 #include "model/hub/repository.h"
 #include "model/io/error.h"
 #include "model/tokenizer/tokenizer.h"
@@ -15,68 +17,64 @@
 namespace coild::model {
 namespace {
 
-/// Whether `text` is safe in a URL and as a relative path that stays inside its folder.
-bool is_plain_path(std::string_view text) {
-    const auto allowed = [](unsigned char c) {
-        return std::isalnum(c) != 0 ||
-               std::string_view("-_./+").find(static_cast<char>(c)) != std::string_view::npos;
-    };
-    const std::string enclosed = fmt::format("/{}/", text);
-    return text.size() <= 200 && std::ranges::all_of(text, allowed) &&
-           enclosed.find("//") == std::string::npos && enclosed.find("/.") == std::string::npos;
-}
-
-// The cache writes a slash as two hyphens, so a name with two hyphens could collide with another.
-bool is_hub_name(std::string_view name) {
-    return is_plain_path(name) && std::ranges::count(name, '/') <= 1 &&
-           name.find("--") == std::string_view::npos;
-}
-
-bool has_weights(const std::filesystem::path& snapshot) {
-    if (exists(snapshot / safetensors_file)) return true;
-    if (!exists(snapshot / safetensors_index_file)) return false;
-    return std::ranges::all_of(read_safetensors_index(snapshot / safetensors_index_file),
-                               [&](const auto& shard) { return exists(snapshot / shard.first); });
-}
-
-bool is_complete(const std::filesystem::path& snapshot) {
-    return exists(snapshot / "config.json") && has_weights(snapshot) &&
-           (exists(snapshot / "tokenizer.json") ||
-            (exists(snapshot / "vocab.json") && exists(snapshot / "merges.txt")));
-}
-
-// Optional files come before required ones, so a snapshot that was interrupted never looks
-// complete. The weights come last, so a model that coild would refuse costs no large download.
-std::filesystem::path download_model(const std::string& model, const std::string& revision,
-                                     const Progress& progress, const HubSettings& settings) {
-    const ModelCache cache(settings.cache, model);
-    Repository repository(settings, model, progress);
-    const std::optional<RemoteFile> config = repository.find(revision, "config.json");
-    if (!config) {
-        fail(
-            "{} is not a folder, and {} has no such model with a config.json at revision {}. "
-            "Check the name and the revision.",
-            model, repository.hub(), revision);
+/// The one of `models` that the name picks, if it picks any.
+std::optional<std::string> pick_gguf(const HubName& name, std::span<const std::string> models) {
+    std::vector<std::string> files, names;
+    for (const std::string& file : models) {
+        if (!picks(name.quant, file)) continue;
+        files.push_back(file);
+        names.push_back(gguf_name(name.repository, file, models));
     }
-    // The other files are requested by commit, because the branch may move during the download.
-    std::filesystem::path snapshot = cache.snapshot(config->commit);
-    const auto fetch = [&](const std::string& name) {
-        if (exists(snapshot / name)) return true;
-        std::optional<RemoteFile> file =
-            name == config->name ? config : repository.find(config->commit, name);
+    if (files.size() > 1)
+        fail_as_ambiguous(name.repository + (name.quant.empty() ? "" : ":") + name.quant, names);
+    return files.empty() ? std::nullopt : std::optional(files.front());
+}
+
+std::optional<std::filesystem::path> find_cached(const HubName& name, const std::string& revision,
+                                                 const HubSettings& settings) {
+    const ModelCache cache(settings.cache, name.repository);
+    const auto commit = cache.commit_of(revision);
+    if (!commit) return std::nullopt;
+    const std::filesystem::path snapshot = cache.snapshot(*commit);
+    if (name.quant.empty() && has_checkpoint(snapshot)) return snapshot;
+    const auto file = pick_gguf(name, complete_gguf_models(snapshot));
+    return file ? std::optional(snapshot / *file) : std::nullopt;
+}
+
+/// Downloads files from one commit, since a branch may move meanwhile.
+struct Download {
+    const std::string& model;
+    const ModelCache& cache;
+    Repository& repository;
+    const Progress& progress;
+    std::string commit;
+
+    std::filesystem::path snapshot() const { return cache.snapshot(commit); }
+
+    /// Returns false if the repository has no such file.
+    bool fetch(const std::string& name) const {
+        if (exists(snapshot() / name)) return true;
+        const std::optional<RemoteFile> file = repository.find(commit, name);
         if (!file) return false;
-        if (file->commit != config->commit) {
+        if (file->commit != commit) {
             fail("{} answered for commit {} of {} when asked for {}. Try again.", repository.hub(),
-                 file->commit, model, config->commit);
+                 file->commit, model, commit);
         }
-        if (!name.ends_with(".safetensors") && file->size > model_file_limits.max_bytes) {
+        const bool holds_weights = name.ends_with(".safetensors") || name.ends_with(".gguf");
+        if (!holds_weights && file->size > model_file_limits.max_bytes) {
             fail("{} of {} has {} bytes; the limit is {}.", name, model, with_commas(file->size),
                  with_commas(model_file_limits.max_bytes));
         }
         cache.add(*file, repository, progress);
         return true;
-    };
+    }
+};
 
+// Optional files come before required ones, so a snapshot that was interrupted never looks
+// complete. The weights come last, so a model that coild would refuse costs no large download.
+std::filesystem::path download_checkpoint(const Download& download) {
+    const auto fetch = std::bind_front(&Download::fetch, &download);
+    std::filesystem::path snapshot = download.snapshot();
     for (const char* name : optional_files) fetch(name);
     if (fetch(embedding_files.front())) {
         for (const char* name : embedding_files) fetch(name);
@@ -90,24 +88,67 @@ std::filesystem::path download_model(const std::string& model, const std::string
     }
     const Tokenizer usable(snapshot);
 
-    if (!fetch(safetensors_file)) {
-        if (!fetch(safetensors_index_file)) {
+    if (fetch(safetensors_file)) return snapshot;
+    fetch(safetensors_index_file);
+    for (const auto& shard : read_safetensors_index(snapshot / safetensors_index_file)) {
+        if (!fetch(shard.first))
+            fail("{} lacks {}, which its index names.", download.model, shard.first);
+    }
+    return snapshot;
+}
+
+std::filesystem::path download_gguf(const Download& download, const HubName& name,
+                                    std::span<const std::string> models) {
+    const std::optional<std::string> file = pick_gguf(name, models);
+    if (!file) {
+        std::vector<std::string> names;
+        for (const std::string& model : models)
+            names.push_back(gguf_name(name.repository, model, models));
+        fail("{} has no GGUF file of the kind {}. It has: {}.", name.repository, name.quant,
+             fmt::join(names, ", "));
+    }
+    for (const std::string& part : gguf_parts(*file))
+        if (!download.fetch(part)) fail("{} lacks {}.", name.repository, part);
+    return download.snapshot() / *file;
+}
+
+std::filesystem::path download_model(const HubName& name, const std::string& revision,
+                                     const Progress& progress, const HubSettings& settings) {
+    const std::string& model = name.repository;
+    const ModelCache cache(settings.cache, model);
+    Repository repository(settings, model, progress);
+    Download download{model, cache, repository, progress};
+    std::filesystem::path path;
+    const auto config =
+        name.quant.empty() ? repository.find(revision, "config.json") : std::nullopt;
+    if (config && (repository.find(config->commit, safetensors_file) ||
+                   repository.find(config->commit, safetensors_index_file))) {
+        download.commit = config->commit;
+        path = download_checkpoint(download);
+    } else {
+        const Listing listing = repository.list(revision);
+        const std::vector<std::string> models = gguf_models(listing.files);
+        if (models.empty() && config)
             fail("{} has no safetensors weights. Convert its weights and give their folder.",
                  model);
+        if (models.empty()) {
+            fail(
+                "{} is not a folder, and {} has no such model with a {} at revision {}. Check the "
+                "name and the revision.",
+                model, repository.hub(),
+                name.quant.empty() ? "config.json or a GGUF file" : "GGUF file", revision);
         }
-        for (const auto& shard : read_safetensors_index(snapshot / safetensors_index_file)) {
-            if (!fetch(shard.first))
-                fail("{} lacks {}, which its index names.", model, shard.first);
-        }
+        download.commit = listing.commit;
+        path = download_gguf(download, name, models);
     }
-    cache.remember(revision, config->commit);
-    return snapshot;
+    cache.remember(revision, download.commit);
+    return path;
 }
 
 }  // namespace
 
 std::filesystem::path locate(const std::string& name, const std::string& revision,
-                             const Progress& progress) {
+                             const Progress& progress, Fetch fetch) {
     // A local model is recognised first, so that it works even if the hub's settings are broken.
     std::error_code unreadable;
     if (std::filesystem::is_directory(name, unreadable) || is_gguf(name)) return name;
@@ -117,12 +158,14 @@ std::filesystem::path locate(const std::string& name, const std::string& revisio
             "config.json.",
             printable(name));
     }
-    return fetch_model(name, revision, progress, HubSettings::from_environment());
+    return fetch_model(name, revision, progress, HubSettings::from_environment(), fetch);
 }
 
 std::filesystem::path fetch_model(const std::string& name, const std::string& revision,
-                                  const Progress& progress, const HubSettings& settings) {
-    if (!is_hub_name(name)) {
+                                  const Progress& progress, const HubSettings& settings,
+                                  Fetch fetch) {
+    const HubName parsed(name);
+    if (!parsed.is_valid()) {
         fail(
             "\"{}\" is neither a folder that can be read nor a hub name such as "
             "openai-community/gpt2.",
@@ -134,18 +177,19 @@ std::filesystem::path fetch_model(const std::string& name, const std::string& re
              printable(wanted));
     }
     try {
-        const ModelCache cache(settings.cache, name);
-        if (const auto commit = cache.commit_of(wanted);
-            commit && is_complete(cache.snapshot(*commit))) {
-            return cache.snapshot(*commit);
+        if (fetch != Fetch::latest || settings.offline) {
+            if (const auto cached = find_cached(parsed, wanted, settings)) return *cached;
         }
+        if (fetch == Fetch::never)
+            fail("{} is neither on this machine nor in the cache. Download it with `coild pull`.",
+                 name);
         if (settings.offline) {
             fail(
                 "{} is not a folder, and revision {} of it is not complete in {}. Unset "
                 "HF_HUB_OFFLINE to download it.",
                 name, wanted, settings.cache.string());
         }
-        return download_model(name, wanted, progress, settings);
+        return download_model(parsed, wanted, progress, settings);
     } catch (const std::filesystem::filesystem_error& error) {
         fail("Cannot use {} in the model cache: {}. Set HF_HOME to a folder that you can write to.",
              error.path1().string(), error.code().message());

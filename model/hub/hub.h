@@ -8,14 +8,18 @@
 
 namespace coild::model {
 
-/// Returns the path to open a model from. `name` is a folder, a GGUF file, or a hub name whose
-/// files are taken from the Hugging Face cache and downloaded into it when they are missing.
-std::filesystem::path locate(const std::string& name, const std::string& revision,
-                             const Progress& progress);
+/// When the hub is asked. `latest` asks it even if the cache has the model.
+enum class Fetch { never, if_missing, latest };
 
-/// Returns the cached snapshot of a hub model, and downloads it first if it is incomplete. An empty
-/// revision means "main". A complete snapshot needs no network access.
+/// Returns the path to open a model from. `name` is a folder, a GGUF file, or a hub name whose
+/// files are taken from the Hugging Face cache.
+std::filesystem::path locate(const std::string& name, const std::string& revision,
+                             const Progress& progress, Fetch fetch = Fetch::if_missing);
+
+/// Returns the cached snapshot of a hub model, or its GGUF file there. An empty revision means
+/// "main". A model that is complete in the cache needs no network access.
 std::filesystem::path fetch_model(const std::string& name, const std::string& revision,
-                                  const Progress& progress, const HubSettings& settings);
+                                  const Progress& progress, const HubSettings& settings,
+                                  Fetch fetch = Fetch::if_missing);
 
 }  // namespace coild::model

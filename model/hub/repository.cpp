@@ -6,11 +6,13 @@
 
 #include "model/hub/hash.h"
 #include "model/io/error.h"
+#include "model/io/json_file.h"
 
 namespace coild::model {
 namespace {
 
 constexpr int max_redirects = 10;
+constexpr std::size_t max_listing_bytes = 16 << 20;
 constexpr int max_failures = 4;
 constexpr std::chrono::seconds max_retry_after{60};
 
@@ -33,6 +35,43 @@ std::optional<RemoteFile> Repository::find(const std::string& revision, const st
             wait_or_give_up(failures, error);
         }
     }
+}
+
+Listing Repository::list(const std::string& revision) {
+    for (int failures = 1;; ++failures) {
+        try {
+            return list_once(revision);
+        } catch (const TransientError& error) {
+            wait_or_give_up(failures, error);
+        }
+    }
+}
+
+Listing Repository::list_once(const std::string& revision) {
+    const std::string what = "the list of files";
+    std::string text;
+    const auto receive = [&](long /*status*/, std::string_view bytes) {
+        text += bytes;
+        if (text.size() > max_listing_bytes)
+            fail("{} sent more than {} bytes as {}.", hub(), with_commas(max_listing_bytes), what);
+    };
+    Description ignored;
+    const HttpResponse response =
+        follow({.url = fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, model_,
+                                   url_segment(revision)),
+                .receive = receive,
+                .waiting = [&] { report(what, 0, 0); }},
+               ignored);
+    if (response.status == 404) return {};
+    if (response.status != 200) fail_status(response, what);
+
+    const JsonFile info(text, fmt::format("{}'s description of {}", hub(), model_),
+                        {.max_bytes = max_listing_bytes});
+    Listing listing{info["sha"].text()};
+    if (!is_git_id(listing.commit)) info["sha"].refuse("it must be a commit");
+    for (const JsonValue& file : info["siblings"].items())
+        listing.files.push_back(file["rfilename"].text());
+    return listing;
 }
 
 void Repository::download(const RemoteFile& file, File& partial) {
@@ -84,8 +123,11 @@ void Repository::download_once(const RemoteFile& file, File& partial) {
 }
 
 std::string Repository::url_of(const std::string& revision, const std::string& name) const {
-    return fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, model_, url_segment(revision),
-                       url_segment(name));
+    std::string url =
+        fmt::format("{}/{}/resolve/{}", settings_.endpoint, model_, url_segment(revision));
+    for (const std::filesystem::path& segment : std::filesystem::path(name))
+        url += '/' + url_segment(segment.string());
+    return url;
 }
 
 // The hub describes a large file in the headers of its redirect to the storage server. So the first

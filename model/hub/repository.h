@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/hub/http.h"
 #include "model/hub/settings.h"
@@ -19,6 +20,11 @@ struct RemoteFile {
     std::uint64_t size = 0;
 };
 
+struct Listing {
+    std::string commit;
+    std::vector<std::string> files;
+};
+
 /// One model on the hub. A request is retried a few times after a transient failure.
 class Repository {
 public:
@@ -27,6 +33,9 @@ public:
 
     /// Returns nothing if the model, the revision or the file does not exist.
     std::optional<RemoteFile> find(const std::string& revision, const std::string& name);
+
+    /// It has no files if the model or the revision does not exist.
+    Listing list(const std::string& revision);
 
     /// `partial` holds the start of the file, or nothing. This appends the rest.
     void download(const RemoteFile& file, File& partial);
@@ -42,6 +51,7 @@ private:
     };
 
     std::string url_of(const std::string& revision, const std::string& name) const;
+    Listing list_once(const std::string& revision);
     HttpResponse follow(HttpRequest request, Description& description);
     RemoteFile checked_file(const std::string& name, Description description) const;
     void download_once(const RemoteFile& file, File& partial);

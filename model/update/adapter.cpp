@@ -1,179 +1,70 @@
 #include "model/update/adapter.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <set>
 
-#include "model/architectures/options.h"
+#include "model/gguf/gguf_model.h"
 #include "model/io/error.h"
-#include "model/io/file.h"
-#include "model/io/json_file.h"
-#include "model/tokenizer/pattern.h"
+#include "model/update/adapter_files.h"
 
 namespace coild::model {
 namespace {
 
-constexpr std::int64_t max_rank = 4096;
-constexpr std::size_t max_overrides = 4096;
-constexpr std::string_view peft_prefix = "base_model.model.";
-constexpr std::string_view a_suffix = ".lora_A.weight", b_suffix = ".lora_B.weight";
-
-/// A number that some modules have in place of the adapter's own. The first match counts.
-struct Override {
-    Pattern modules;
-    double value;
-};
-
-struct AdapterConfig {
-    double rank = 0;
-    double alpha = 0;
-    bool rank_stabilised = false;
-    std::vector<Override> ranks;
-    std::vector<Override> alphas;
-};
-
-// PEFT gains options with every release, so those that are harmless are listed, and any other must
-// be off. The tensors say which modules were targeted. PEFT itself corrects fan_in_fan_out to suit
-// each module, so the matrix's orientation decides.
-void refuse_unknown_adapter_options(JsonValue config) {
-    const std::set<std::string_view> understood{"alpha_pattern",
-                                                "auto_mapping",
-                                                "base_model_name_or_path",
-                                                "bias",
-                                                "eva_config",
-                                                "exclude_modules",
-                                                "fan_in_fan_out",
-                                                "inference_mode",
-                                                "init_lora_weights",
-                                                "layers_pattern",
-                                                "layers_to_transform",
-                                                "lora_alpha",
-                                                "lora_dropout",
-                                                "megatron_core",
-                                                "peft_type",
-                                                "peft_version",
-                                                "qalora_group_size",
-                                                "r",
-                                                "rank_pattern",
-                                                "revision",
-                                                "runtime_config",
-                                                "target_modules",
-                                                "task_type",
-                                                "use_rslora"};
-    config["peft_type"].text();
-    require_one_of(config["peft_type"], {"LORA"});
-    require_one_of(config["bias"], {"none"});
-    // The other ways to start, such as PiSSA, change the base weights too.
-    if (const JsonValue start = config["init_lora_weights"]; start.is_text()) {
-        require_one_of(start, {"gaussian", "eva", "orthogonal"});
-    }
-    for (const auto& [key, value] : config.members()) {
-        if (!understood.contains(key) && !value.is_off()) value.refuse(not_implemented);
-    }
-}
-
-AdapterConfig read_adapter_config(const std::filesystem::path& path) {
-    const auto rank = [](JsonValue value) {
-        return static_cast<double>(value.integer(1, max_rank));
-    };
-    const auto alpha = [](JsonValue value) { return value.number(-1e9, 1e9); };
-    AdapterConfig config;
-    const auto modules = [&](std::string_view key) {
-        if (config.ranks.size() + config.alphas.size() == max_overrides) {
-            fail("{} has more than {} patterns.", path.string(), with_commas(max_overrides));
-        }
-        return Pattern(fmt::format(R"(^(.*\.)?({})$)", key));
-    };
-    // Unlike a tree, streams keep the order of the keys.
-    const std::array streams{
-        JsonStream{{"rank_pattern"},
-                   [&](std::string_view key, JsonValue value) {
-                       config.ranks.push_back({modules(key), rank(value)});
-                   }},
-        JsonStream{{"alpha_pattern"}, [&](std::string_view key, JsonValue value) {
-                       config.alphas.push_back({modules(key), alpha(value)});
-                   }}};
-    const JsonFile file(read_text_file(path, JsonLimits().max_bytes), path.string(), {}, streams);
-    refuse_unknown_adapter_options(file.root());
-    config.rank = file["r"] ? rank(file["r"]) : 8;
-    config.alpha = file["lora_alpha"] ? alpha(file["lora_alpha"]) : 8;
-    config.rank_stabilised = file["use_rslora"].flag(false);
-    return config;
-}
-
-double value_for(std::string_view module, const std::vector<Override>& overrides, double usual) {
-    for (const Override& candidate : overrides) {
-        if (candidate.modules.found_in(module)) return candidate.value;
-    }
-    return usual;
-}
-
-std::vector<float> read_factor(const Checkpoint& file, const std::string& origin,
-                               const std::string& name, std::uint64_t rows, std::uint64_t columns,
-                               bool transpose) {
+std::vector<float> read_factor(const std::string& origin, const StoredPair::Matrix& matrix,
+                               std::uint64_t rows, std::uint64_t columns) {
+    const auto& [file, name] = matrix;
     if (!file.contains(name))
         fail("{} lacks {}, the other half of a pair.", origin, printable(name));
     require_shape(origin, name, file.info(name).shape, {rows, columns});
     std::vector<float> values(rows * columns);
     file.read(name, 0, values);
-    if (!transpose) return values;
-    std::vector<float> turned(values.size());
-    for (std::size_t at = 0; at < values.size(); ++at) {
-        turned[at % columns * rows + at / columns] = values[at];
+    return values;
+}
+
+/// llama.cpp's converter reorders the heads of such layers, in a model and in an adapter alike.
+void require_same_order_of_heads(const std::string& origin, const Adapter& adapter, bool converted,
+                                 const Graph& graph) {
+    const auto differs = [&](const op::DeltaRule& rule) {
+        return rule.converted != converted && rule.key_heads != rule.value_heads;
+    };
+    if (std::ranges::none_of(graph.all<op::DeltaRule>(), differs)) return;
+    for (const auto& [name, pair] : adapter) {
+        if (name.find(".linear_attn.") == std::string::npos) continue;
+        fail("{} adapts {}, whose heads GGUF has in another order. Use {} of the adapter.", origin,
+             name, converted ? "PEFT's folder" : "a GGUF file");
     }
-    return turned;
 }
 
 }  // namespace
 
-std::map<std::string, LowRankDelta> read_adapter(const std::filesystem::path& folder,
-                                                 const Parameters& parameters) {
-    const AdapterConfig config = read_adapter_config(folder / adapter_config_file);
-    const std::string origin = folder / adapter_weights_file;
-    if (!exists(folder / adapter_weights_file)) {
-        fail("{} has no {}. Save the adapter as safetensors.", folder.string(),
-             adapter_weights_file);
+void add_lora_pair(const StoredPair& stored, const Parameters& parameters, Adapter& adapter) {
+    const Parameter* parameter = parameters.find(stored.module + ".weight");
+    if (parameter == nullptr || !(parameter->is_product || stored.module.ends_with("lm_head"))) {
+        fail(
+            "{} adapts {}, but the model being served has no linear layer with weights of its own "
+            "by that name.",
+            stored.origin, printable(stored.module));
     }
-    const auto [file, names] = open_safetensors(origin);
-    std::set<std::string> stems;
-    for (const std::string& name : names) {
-        if (!name.ends_with(a_suffix) && !name.ends_with(b_suffix)) {
-            fail("{} has {}; coild merges only the lora_A and lora_B weights of linear layers.",
-                 origin, printable(name));
-        }
-        stems.insert(name.substr(0, name.size() - a_suffix.size()));
-    }
+    const std::uint64_t inputs = parameter->shape[parameter->inputs_first ? 0 : 1];
+    const std::uint64_t outputs = parameter->shape[parameter->inputs_first ? 1 : 0];
+    LoraPair pair{stored.rank, stored.scale};
+    pair.b = read_factor(stored.origin, stored.b, outputs, stored.rank);
+    pair.a = read_factor(stored.origin, stored.a, stored.rank, inputs);
+    if (!adapter.try_emplace(parameter->name, std::move(pair)).second)
+        fail("{} adapts {} twice, under different names.", stored.origin, parameter->name);
+}
 
-    std::map<std::string, LowRankDelta> deltas;
-    for (const std::string& stem : stems) {
-        const std::string module =
-            stem.substr(stem.starts_with(peft_prefix) ? peft_prefix.size() : 0);
-        const Parameter* parameter = parameters.find(module + ".weight");
-        if (parameter == nullptr || !parameter->is_product) {
-            fail(
-                "{} adapts {}, but the model being served has no linear layer with weights of its "
-                "own by that name.",
-                origin, printable(module));
-        }
-        const double rank = value_for(module, config.ranks, config.rank);
-        const double alpha = value_for(module, config.alphas, config.alpha);
-        const bool turn = parameter->inputs_first;
-        LowRankDelta delta{
-            .rank = static_cast<std::size_t>(rank),
-            .columns = parameter->shape[1],
-            .scale = static_cast<float>(alpha / (config.rank_stabilised ? std::sqrt(rank) : rank))};
-        // B * A is [outputs, inputs], and its transpose is the transpose of A times that of B.
-        delta.left = read_factor(file, origin, stem + std::string(b_suffix),
-                                 parameter->shape[turn ? 1 : 0], delta.rank, turn);
-        delta.right = read_factor(file, origin, stem + std::string(a_suffix), delta.rank,
-                                  parameter->shape[turn ? 0 : 1], turn);
-        if (turn) delta.left.swap(delta.right);
-        if (!deltas.try_emplace(parameter->name, std::move(delta)).second) {
-            fail("{} adapts {} twice, under different names.", origin, parameter->name);
-        }
-    }
-    return deltas;
+Adapter read_adapter(const std::filesystem::path& path, const Graph& graph,
+                     const Parameters& parameters) {
+    if (!exists(path)) fail("{} does not exist.", printable(path.string()));
+    const bool converted = is_gguf(path);
+    const auto folder = path.filename() == adapter_weights_file ? path.parent_path() : path;
+    if (!converted && !is_directory(folder))
+        fail("{} is neither a GGUF file nor a folder with {}.", path.string(), adapter_config_file);
+    Adapter adapter = converted ? read_gguf_adapter(path, graph, parameters)
+                                : read_peft_adapter(folder, parameters);
+    if (adapter.empty()) fail("The adapter in {} has no tensors.", folder.string());
+    require_same_order_of_heads(path, adapter, converted, graph);
+    return adapter;
 }
 
 }  // namespace coild::model

@@ -3,6 +3,25 @@
 #include <algorithm>
 
 namespace coild::model {
+namespace {
+
+std::vector<float> transposed(const std::vector<float>& values, std::size_t rows) {
+    const std::size_t columns = values.size() / rows;
+    std::vector<float> turned(values.size());
+    for (std::size_t at = 0; at < values.size(); ++at)
+        turned[at % columns * rows + at / columns] = values[at];
+    return turned;
+}
+
+}  // namespace
+
+// B * A is [outputs, inputs], and its transpose is the transpose of A times that of B.
+LowRankDelta::LowRankDelta(LoraPair pair, bool inputs_first)
+    : rank(pair.rank),
+      columns((inputs_first ? pair.b : pair.a).size() / rank),
+      scale(pair.scale),
+      left(inputs_first ? transposed(pair.a, rank) : std::move(pair.b)),
+      right(inputs_first ? transposed(pair.b, columns) : std::move(pair.a)) {}
 
 void LowRankDelta::add_to(std::uint64_t first, std::span<float> values) const {
     std::vector<float> sums;

@@ -4,10 +4,14 @@
 #include <span>
 #include <vector>
 
+#include "model/update/adapter.h"
+
 namespace coild::model {
 
 /// What an adapter adds to one matrix, as it is stored: scale * left * right.
 struct LowRankDelta {
+    LowRankDelta(LoraPair pair, bool inputs_first);
+
     std::size_t rank = 0;
     std::size_t columns = 0;
     float scale = 0;

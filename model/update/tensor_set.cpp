@@ -6,6 +6,7 @@
 #include "model/io/error.h"
 #include "model/loader/model.h"
 #include "model/update/adapter.h"
+#include "model/update/low_rank_delta.h"
 #include "model/update/replacement.h"
 
 namespace coild::model {
@@ -73,16 +74,22 @@ public:
     }
 
     std::set<std::string> adapt(const std::filesystem::path& folder) {
-        std::map<std::string, LowRankDelta> deltas = read_adapter(folder, *parameters_);
-        if (deltas.empty()) fail("The adapter in {} has no tensors.", folder.string());
+        Adapter adapter = read_adapter(folder, *graph_, *parameters_);
         std::set<std::string> touched;
         for (auto& [name, entry] : entries_) {
             if (std::exchange(entry.delta, nullptr)) touched.insert(name);
         }
-        for (auto& [name, delta] : deltas) {
+        for (auto& [name, pair] : adapter) {
+            const Parameter& parameter = *parameters_->find(name);
+            if (!parameter.is_product) {
+                fail(
+                    "{} adapts lm_head, which has no weights of its own to merge into, as it is "
+                    "tied to the embedding. Serve it with --adapter.",
+                    folder.string());
+            }
             Entry& entry = entries_.at(name);
             require_mergeable(entry.stored, folder);
-            entry.delta = std::make_shared<LowRankDelta>(std::move(delta));
+            entry.delta = std::make_shared<LowRankDelta>(std::move(pair), parameter.inputs_first);
             touched.insert(name);
         }
         return touched;

@@ -23,6 +23,7 @@ struct EngineOptions {
     /// The row budget of a cycle. The engine's own choice is lower while tasks decode.
     std::uint32_t max_rows = 0;
     std::uint32_t speculation = 8;  ///< Draft tokens may fill a cycle up to this many rows.
+    std::string draft_weights;      ///< As `weights`, for a draft model.
     std::uint64_t kv_memory_bytes = 0;
     std::chrono::milliseconds cycle_timeout{120'000};
     std::chrono::milliseconds scrub_interval{600'000};  ///< 0 turns the scrub off.
@@ -31,6 +32,8 @@ struct EngineOptions {
     /// The largest allocation that several buffers may share. With 0 each buffer has its own, so
     /// that a memory checker can see its bounds.
     std::optional<std::uint64_t> allocation_bytes;
+    std::uint64_t disk_cache_bytes = 0;  ///< For prefixes, in the cache folder; 0 is off.
+    bool in_background = false;  ///< Whether others are served meanwhile, so loading must give way.
 };
 
 /// What the engine chose for a loaded model.

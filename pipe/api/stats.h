@@ -21,6 +21,7 @@ struct PipelineStats {
     std::uint64_t rows = 0;
     std::uint64_t prompt_tokens = 0;
     std::uint64_t cached_tokens = 0;
+    std::uint64_t disk_tokens = 0;  ///< Those whose state was read from the disk cache.
     std::uint64_t generated_tokens = 0;
     std::uint64_t drafts = 0;  ///< Draft tokens that had a row, accepted or not.
     std::uint64_t accepted_drafts = 0;

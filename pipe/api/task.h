@@ -67,6 +67,7 @@ struct Task {
     std::string cache_salt;          ///< Only tasks with the same salt share cached blocks.
     std::optional<Pooling> pooling;  ///< Such a task has no `score_from` and no `max_tokens`.
     std::uint32_t second_type_from = UINT32_MAX;  ///< Where the second text of a pair starts.
+    std::uint32_t adapter = 0;  ///< Counts the model's adapters from 1; 0 is none.
 };
 
 enum class Finish {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <latch>
 #include <tuple>
 
 #include <boost/asio/strand.hpp>
@@ -32,8 +33,20 @@ void AsyncJob::wait(const Yield& yield) {
 }
 
 WorkerPool::WorkerPool(std::size_t cpus)
-    : threads_(std::clamp<std::size_t>(cpus, 4, 8)), pool_(threads_) {
-    boost::asio::post(background_, [] { std::ignore = ::nice(7); });
+    : threads_(std::clamp<std::size_t>(cpus, 4, 8)),
+      pool_(threads_),
+      low_pool_(threads_),
+      background_(boost::asio::make_strand(low_pool_)) {
+    // No thread leaves its job before all have one, so each gets exactly one.
+    const auto started = std::make_shared<std::latch>(threads_);
+    for (std::size_t i = 0; i < threads_; i++) {
+        boost::asio::post(low_pool_, [started] {
+            std::ignore = ::nice(7);
+            started->count_down();
+            started->wait();
+        });
+    }
+    started->wait();
 }
 
 Lane WorkerPool::make_strand() {

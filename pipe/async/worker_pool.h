@@ -16,7 +16,7 @@
 
 namespace coild::pipe {
 
-/// Where a job is queued: the whole pool, one of its strands, or its background thread.
+/// Where a job is queued: the whole pool, one of its strands, or its threads of low priority.
 using Lane = boost::asio::any_io_executor;
 
 /// A function that runs on a worker, for a caller that may block. Destroying a job drops it if it
@@ -104,7 +104,10 @@ public:
 
     /// Jobs on this lane run in order at a low priority. It is for long work during serving: on a
     /// CPU device, every time slice that such work gets holds up a whole cycle.
-    Lane background() { return background_.get_executor(); }
+    Lane background() { return background_; }
+
+    /// The same priority, but on any of several threads and in any order.
+    Lane spare_time() { return low_pool_.get_executor(); }
 
     /// Yields until `function` has run on `lane`, and throws what it threw.
     static void run(const Lane& lane, std::function<void()> function, const Yield& yield);
@@ -124,8 +127,9 @@ public:
 private:
     std::size_t threads_;
     boost::asio::thread_pool pool_;
-    // Linux lets a thread lower its priority but not raise it again, so this one stands apart.
-    boost::asio::thread_pool background_{1};
+    // Linux lets a thread lower its priority but not raise it again, so these stand apart.
+    boost::asio::thread_pool low_pool_;
+    Lane background_;
 };
 
 }  // namespace coild::pipe

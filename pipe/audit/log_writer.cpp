@@ -27,8 +27,8 @@ model::File create_private(const std::filesystem::path& path) {
     return model::File(path, model::File::Mode::append);
 }
 
-std::string header_line(const std::vector<Probe>& probes) {
-    nlohmann::ordered_json header{{"format", "coild-audit"}, {"version", 1}};
+std::string header_line(const std::vector<Probe>& probes, const std::string& model) {
+    nlohmann::ordered_json header{{"format", "coild-audit"}, {"version", 1}, {"model", model}};
     for (const Probe& probe : probes) {
         header["probes"].push_back({{"step", probe.step},
                                     {"buffer", probe.buffer},
@@ -55,7 +55,7 @@ AuditLogWriter::AuditLogWriter(const AuditOptions& options, const std::vector<Pr
     : file_(create_private(options.file)),
       room_bytes_(options.max_file_bytes),
       row_bytes_(probes.size() * sizeof(kernels::Checksum)) {
-    const std::string header = header_line(probes);
+    const std::string header = header_line(probes, options.model);
     try {
         file_.append(header);
     } catch (const std::runtime_error&) {

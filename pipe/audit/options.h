@@ -15,6 +15,7 @@ struct AuditOptions {
     bool weights = false;  ///< Every tensor that a step reads, in every cycle.
     std::uint64_t max_file_bytes = std::uint64_t{1} << 30;
     std::uint64_t max_cycle_bytes = 16 << 20;  ///< For the log on the device.
+    std::string model;                         ///< Its name, for the file's header.
 };
 
 struct AuditStats {

@@ -33,6 +33,7 @@ Step audit_row_step(const Plan& plan, const Layout& layout, const Step& step, Op
         params.context = step.params.context;
         params.kv_heads = step.params.kv_heads;
         params.window = step.params.window;
+        params.table = step.params.table;
         params.kv_blocks = step.params.kv_blocks;
         const Variant variant{kernel_audit_cache, nullptr,
                               plan.variants[step.params.variant].head_width};

@@ -29,6 +29,7 @@ struct CacheSizer {
             kind.bytes = attend.causal ? kind.bytes + part : std::max(kind.bytes, part);
             kind.most = std::min(kind.most, device.max_buffer_bytes() / part);
         }
+        full.bytes += layout.draft_block_bytes;
         if (full.bytes + windowed.bytes == 0)
             throw std::logic_error("A model without attention has no KV blocks.");
     }
@@ -117,7 +118,9 @@ void choose_cache(const model::Graph& graph, const EngineOptions& options, const
 
 void fit_cache_to_device(const model::Graph& graph, const Device& device, Layout& layout) {
     const CacheSizer sizer(graph, device, layout);
-    const std::uint64_t all = compile(graph, layout).bytes(), memory = device.memory_bytes();
+    const std::uint64_t all =
+        compile(graph, layout).bytes() + layout.kv_blocks * layout.draft_block_bytes;
+    const std::uint64_t memory = device.memory_bytes();
     if (all <= memory && layout.kv_blocks <= sizer.full.most) return;
     const std::uint64_t rest = all - sizer.chosen_bytes(), usable = memory / 10 * 9;
     const std::uint64_t bytes =

@@ -163,7 +163,8 @@ Defines find_tuning(const EngineOptions& options, const Presets& presets, const 
 }
 
 Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors,
-                     const EngineOptions& given, const Device& device, const Presets& presets) {
+                     const EngineOptions& given, const Device& device, const Presets& presets,
+                     const Companions& companions) {
     const EngineOptions options = presets.fill(given);
     Layout layout;
     layout.context = model.graph.context;
@@ -181,6 +182,12 @@ Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors
     in_range("--max-rows", layout.max_rows, most_rows);
     if (model.graph.is_encoder()) choose_encoder_rows(model, options, layout);
     layout.max_logit_rows = std::min(layout.max_rows, layout.max_tasks + scored_rows);
+    layout.adapters = companions.adapters;
+    if (companions.draft != nullptr) {
+        for (const model::op::Attend& attend : companions.draft->all<model::op::Attend>())
+            layout.draft_block_bytes +=
+                attend.shares_cache ? 0 : layout.kv_block_bytes(attend.kv_heads, attend.head_width);
+    }
     choose_cache(model.graph, options, device, layout);
     layout.team = choose_team(options, device);
     layout.exact_division = device.has_exact_division();

@@ -26,10 +26,17 @@ struct Presets {
     EngineOptions fill(EngineOptions options) const;
 };
 
+/// What is served together with a model.
+struct Companions {
+    std::vector<AdapterRanks> adapters;
+    const model::Graph* draft = nullptr;
+};
+
 /// Settles what the options leave open. Throws std::invalid_argument for an option that cannot
 /// work. The weights' formats follow those of `tensors`.
 Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors,
-                     const EngineOptions& given, const Device& device, const Presets& presets);
+                     const EngineOptions& given, const Device& device, const Presets& presets,
+                     const Companions& companions);
 
 /// The options' tile sizes, on top of those in the cache folder or else those of the presets.
 Defines find_tuning(const EngineOptions& options, const Presets& presets, const Layout& layout);

@@ -49,7 +49,10 @@ struct Quantize {
     bool operator==(const Quantize&) const = default;
 };
 
-/// (rows), or for a stack of experts (rows, sorted pairs).
+/// The first half of the adapters of the product that reads it.
+struct Shrink {};
+
+/// (rows), or with adapters (rows, their Shrink), or for a stack of experts (rows, sorted pairs).
 struct Product {
     model::Matrix matrix;
     const model::Format* format = nullptr;
@@ -118,8 +121,9 @@ struct DeltaRule {
     model::op::DeltaRule rule;
 };
 
-using Kind = std::variant<Embed, Angles, Norm, Quantize, Product, Elementwise, Rotate, StoreKv,
-                          Attention, Route, SortPairs, Combine, Pool, Sample, Convolve, DeltaRule>;
+using Kind =
+    std::variant<Embed, Angles, Norm, Quantize, Product, Elementwise, Rotate, StoreKv, Attention,
+                 Route, SortPairs, Combine, Pool, Sample, Convolve, DeltaRule, Shrink>;
 
 struct Instruction;
 

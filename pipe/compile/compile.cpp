@@ -7,9 +7,11 @@ namespace coild::pipe {
 Plan compile(const model::Graph& graph, const Layout& layout) {
     using namespace code;
     Code instructions = lower(graph, layout.weights);
-    for (const auto pass :
-         {fuse_gates, fold_epilogues, fold_head_norms, join_products, join_rotations, insert_copies,
-          drop_unneeded_rows, quantize_inputs, name_instructions, assign_buffers})
+    for (const auto pass : {fuse_gates, fold_epilogues, fold_head_norms, join_products,
+                            join_rotations, insert_copies})
+        pass(instructions);
+    insert_adapters(instructions, layout);
+    for (const auto pass : {drop_unneeded_rows, quantize_inputs, name_instructions, assign_buffers})
         pass(instructions);
     return emit(instructions, layout);
 }

@@ -8,6 +8,7 @@
 #include "pipe/compile/passes.h"
 #include "pipe/compile/plan_writer.h"
 #include "pipe/compile/state_bytes.h"
+#include "pipe/plan/adapter_table.h"
 
 namespace coild::pipe::code {
 namespace {
@@ -46,6 +47,7 @@ private:
         const std::size_t pieces = layout_.attention_pieces;
         tiles_ = scratch("tiles", (layout_.max_rows + pieces) * sizeof(Tile));
         split_tiles_ = scratch("split_tiles", pieces * sizeof(Tile));
+        if (layout_.drafting) return add_draft_gather(*layout_.drafting);
         walks_ = scratch("walks", layout_.max_tasks * sizeof(Walk));
         first_final_rows_ =
             out_.add_buffer({"first_final_rows", Role::scratch, layout_.max_tasks * sizeof(int)});
@@ -58,6 +60,23 @@ private:
              .pieces = layout_.attention_pieces},
             {reads(page::spans), reads(page::states), reads(page::tokens), writes(rows_),
              writes(tiles_), writes(split_tiles_), writes(walks_), writes(first_final_rows_)});
+        step.operands[0].access = Access::write;
+    }
+
+    void add_draft_gather(const Drafting& drafting) {
+        const BufferId stamps = out_.add_buffer(
+            {"stamps", Role::activations, layout_.kv_blocks * sizeof(std::uint32_t)});
+        Step& step = out_.add_step(
+            "gather", {kernel_gather_drafts},
+            {.group = 1,
+             .columns = 1,
+             .width = drafting.vocabulary,
+             .context = layout_.context,
+             .pieces = layout_.attention_pieces,
+             .max_rows = layout_.max_rows,
+             .max_length = drafting.context},
+            {reads(page::spans), reads(page::tables), reads(page::tokens), updates(page::states),
+             updates(stamps), writes(rows_), writes(tiles_), writes(split_tiles_)});
         step.operands[0].access = Access::write;
     }
 
@@ -132,6 +151,20 @@ private:
         add({kernel_quantize}, params, {input(0), result()});
     }
 
+    void emit(const Shrink& /*shrink*/) {
+        const Instruction& user = *at_->users.front();
+        const auto& product = std::get<Product>(user.kind);
+        adapters_ = out_.add_buffer(
+            {user.name + ".adapters", Role::adapters, AdapterTable(product.matrix, layout_).bytes});
+        out_.plan.adapted.push_back(
+            {adapters_, product.matrix, nullptr, balance_if(product.balanced, Balance::multiply)});
+        StepParams params = by_rows();
+        params.group = on_cpu() ? 32 : 1;
+        params.columns = at_->width / shrink_ranks;
+        params.adapter_bits = layout_.adapter_bits();
+        add({kernel_shrink}, params, {reads(rows_), input(0), reads(adapters_), result()});
+    }
+
     void emit(const Product& product) {
         const model::Matrix& matrix = product.matrix;
         const BufferId weights = out_.add_matrix(matrix, *product.format,
@@ -147,6 +180,13 @@ private:
         params.limit = product.epilogue.limit;
         params.width = matrix.outputs();
         params.inputs = stride_of(matrix.inputs());
+        if (at_->inputs.size() > 1 && at_->inputs[1].source->as<Shrink>() != nullptr) {
+            params.second_inputs = stride(1);
+            params.adapter_bits = layout_.adapter_bits();
+            return add({kernel_adapted_matmul, product.format}, params,
+                       {input(0), reads(weights), reads(bias), reads(rows_), reads(adapters_),
+                        input(1), result()});
+        }
         if (matrix.parts.front().experts == 0) {
             return add({kernel_matmul, product.format}, params,
                        {input(0), reads(weights), reads(bias), result()});
@@ -203,13 +243,15 @@ private:
 
     void emit(const StoreKv& store) {
         const model::op::Attend& sizes = store.sizes;
-        const std::size_t bytes =
-            cache_blocks(sizes) * layout_.kv_block_bytes(sizes.kv_heads, sizes.head_width);
+        const std::size_t head_bytes = layout_.kv_block_bytes(1, sizes.head_width);
+        const std::size_t bytes = head_bytes * sizes.kv_heads * cache_blocks(sizes);
         // An encoder's keys and values are of no use after their layer.
         const BufferId cache = sizes.causal
                                    ? out_.add_buffer({scope() + "cache", Role::cache, bytes})
                                    : scratch("cache", bytes, Role::cache);
         caches_[at_] = cache;
+        out_.plan.states.push_back({cache, slides(sizes) ? StateKind::windowed : StateKind::full,
+                                    cache_blocks(sizes), sizes.kv_heads, head_bytes});
         StepParams params = over_cache(sizes);
         params.group = 64;
         params.columns = sizes.kv_heads;
@@ -282,8 +324,12 @@ private:
 
     /// The current instruction's recurrent state for each slot, and its snapshots.
     std::pair<BufferId, BufferId> add_states(const StateBytes& bytes) {
-        return {scratch(at_->name + ".states", layout_.max_tasks * bytes.slot),
-                scratch(at_->name + ".snapshots", layout_.snapshots * bytes.snapshot)};
+        const BufferId states = scratch(at_->name + ".states", layout_.max_tasks * bytes.slot);
+        const BufferId snapshots =
+            scratch(at_->name + ".snapshots", layout_.snapshots * bytes.snapshot);
+        out_.plan.states.push_back(
+            {snapshots, StateKind::snapshot, layout_.snapshots, 1, bytes.snapshot});
+        return {states, snapshots};
     }
 
     void emit(const Route& route) {
@@ -318,6 +364,7 @@ private:
     }
 
     void emit(const Pool& pool) {
+        if (layout_.drafting) return;
         const BufferId scales = out_.add_constant("pool.scales", layout_.width, 1,
                                                   balance_if(pool.balanced, Balance::multiply));
         StepParams params = over(domain_spans);
@@ -327,7 +374,32 @@ private:
              input(0), reads(scales), updates(page::embeddings)});
     }
 
+    BufferId add_mask() {
+        const std::size_t row_bytes = (layout_.tokens + 31) / 32 * sizeof(std::uint32_t);
+        const BufferId masks = scratch("masks", layout_.max_logit_rows * row_bytes);
+        StepParams masking = over(domain_logit_rows);
+        masking.columns = (layout_.tokens - 1) / mask_item_tokens + 1;
+        out_.add_step("mask", {kernel_mask}, masking,
+                      {reads(rows_), reads(page::options), reads(page::states), reads(page::tokens),
+                       reads(page::automata), reads(page::token_bytes), writes(masks)});
+        return masks;
+    }
+
+    void add_propose(const Drafting& drafting) {
+        const BufferId masks = add_mask();
+        const BufferId scores = scratch(
+            "scores", 3 * sizeof(float) * stride_of(layout_.vocabulary) * layout_.max_logit_rows);
+        StepParams params = over(domain_logit_rows);
+        params.width = drafting.vocabulary;
+        params.pass_cost = drafting.pass_cost;
+        params.row_cost = drafting.row_cost;
+        out_.add_step("propose", {kernel_propose}, params,
+                      {reads(page::spans), reads(rows_), reads(page::options), input(0),
+                       reads(masks), writes(scores), updates(page::states), updates(page::tokens)});
+    }
+
     void emit(const Sample& /*sample*/) {
+        if (layout_.drafting) return add_propose(*layout_.drafting);
         const std::size_t rows = layout_.max_logit_rows;
         const BufferId normalizers =
             out_.add_buffer({"normalizers", Role::scratch, rows * sizeof(Normalizer),
@@ -336,14 +408,7 @@ private:
                       {reads(rows_), reads(page::options), input(0), writes(normalizers),
                        writes(page::results)});
 
-        const BufferId masks =
-            scratch("masks", rows * ((layout_.tokens + 31) / 32) * sizeof(std::uint32_t));
-        StepParams masking = over(domain_logit_rows);
-        masking.columns = (layout_.tokens - 1) / mask_item_tokens + 1;
-        out_.add_step("mask", {kernel_mask}, masking,
-                      {reads(rows_), reads(page::options), reads(page::states), reads(page::tokens),
-                       reads(page::automata), reads(page::token_bytes), writes(masks)});
-
+        const BufferId masks = add_mask();
         const std::size_t bytes =
             sizeof(float) * stride(0) * std::min(layout_.max_tasks, layout_.max_rows);
         const BufferId scores = scratch("scores", bytes), chances = scratch("chances", bytes);
@@ -377,8 +442,13 @@ private:
         return params;
     }
 
+    /// Whether a layer gives back the blocks behind its window. A draft model may lag, and cannot.
+    bool slides(const model::op::Attend& sizes) const {
+        return sizes.window != 0 && !layout_.drafting;
+    }
+
     std::uint32_t cache_blocks(const model::op::Attend& sizes) const {
-        return sizes.window != 0 ? layout_.window.blocks : layout_.kv_blocks;
+        return slides(sizes) ? layout_.window.blocks : layout_.kv_blocks;
     }
 
     StepParams over_cache(const model::op::Attend& sizes) const {
@@ -386,6 +456,7 @@ private:
         params.heads = sizes.heads;
         params.kv_heads = sizes.kv_heads;
         params.window = sizes.window;
+        params.table = slides(sizes) ? table_windowed : table_full;
         params.kv_blocks = cache_blocks(sizes);
         return params;
     }
@@ -461,6 +532,7 @@ private:
     PlanWriter out_;
     const Instruction* at_ = nullptr;
     BufferId rows_ = 0, tiles_ = 0, split_tiles_ = 0, walks_ = 0, first_final_rows_ = 0;
+    BufferId adapters_ = 0;          // Of the last Shrink.
     std::vector<BufferId> buffers_;  // For each of Code::buffers.
     std::map<std::string, BufferId> scratch_;
     std::map<const Instruction*, BufferId> caches_;

@@ -57,6 +57,7 @@ std::string product_role(const Instruction& instruction) {
 std::string role_of(const Instruction& instruction) {
     if (instruction.as<Product>() != nullptr) return product_role(instruction);
     if (instruction.as<Quantize>() != nullptr) return role_of(*instruction.users[0]) + "_quantize";
+    if (instruction.as<Shrink>() != nullptr) return role_of(*instruction.users[0]) + "_adapter";
     const auto* norm = instruction.as<Norm>();
     if (norm != nullptr && norm->tensors.size != instruction.width) return "head_norm";
     if (norm != nullptr && instruction.layer) {
@@ -70,9 +71,9 @@ std::string role_of(const Instruction& instruction) {
                                                                : "feed_forward_norm";
     }
     constexpr std::array<std::string_view, std::variant_size_v<Kind>> by_kind{
-        "embed",  "angles",   "norm",      "",          "",           "elementwise",
-        "rotate", "store_kv", "attention", "route",     "sort_pairs", "combine",
-        "pool",   "sample",   "convolve",  "delta_rule"};
+        "embed",    "angles",     "norm",  "",           "",        "elementwise", "rotate",
+        "store_kv", "attention",  "route", "sort_pairs", "combine", "pool",        "sample",
+        "convolve", "delta_rule", ""};
     return std::string(by_kind.at(instruction.kind.index()));
 }
 

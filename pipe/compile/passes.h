@@ -39,6 +39,9 @@ void join_rotations(Code& code);
 /// Copies a slice for a kernel that needs whole rows, and rows that would be overwritten too soon.
 void insert_copies(Code& code);
 
+/// Puts a Shrink before each product that one of the layout's adapters changes.
+void insert_adapters(Code& code, const Layout& layout);
+
 /// Gives each instruction only the rows that the later ones need. After the last keys and values
 /// are stored, that is only the rows which give a result.
 void drop_unneeded_rows(Code& code);

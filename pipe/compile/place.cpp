@@ -20,6 +20,7 @@ std::string content_name(const Instruction& instruction) {
     if (instruction.as<Angles>() != nullptr) return "turns";
     if (instruction.as<Norm>() != nullptr) return "normed";
     if (instruction.as<Quantize>() != nullptr) return "quantized";
+    if (instruction.as<Shrink>() != nullptr) return "shrunk";
     if (instruction.as<Attention>() != nullptr) return "attended";
     if (instruction.as<Route>() != nullptr) return "routes";
     const auto* product = instruction.as<Product>();

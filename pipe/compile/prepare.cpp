@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "pipe/compile/passes.h"
+#include "pipe/plan/adapter_table.h"
 
 namespace coild::pipe::code {
 namespace {
@@ -27,6 +28,20 @@ void insert_copies(Code& code) {
             code.interpose(Elementwise{}, user, 0);
         for (std::size_t i = 0; i < user.inputs.size() && !user.takes_slices(); i++)
             if (!is_whole(user.inputs[i])) code.interpose(Elementwise{}, user, i);
+    }
+}
+
+void insert_adapters(Code& code, const Layout& layout) {
+    for (Instruction& user : code) {
+        const auto* product = user.as<Product>();
+        if (product == nullptr) continue;
+        const std::uint32_t ranks = AdapterTable(product->matrix, layout).most_ranks;
+        if (ranks == 0) continue;
+        if (const std::optional<View> sums = user.overwritten()) code.set_input(user, 2, *sums);
+        code.set_input(user, 1, user.inputs[0]);
+        Instruction& shrink = code.interpose(Shrink{}, user, 1);
+        shrink.width = ranks;
+        code.set_input(user, 1, shrink.result());
     }
 }
 

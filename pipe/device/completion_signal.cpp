@@ -33,6 +33,7 @@ CompletionSignal::Ticket CompletionSignal::signal_after(cl::Event& event) {
         Ticket ticket;
 
         void operator()() const {
+            const std::lock_guard lock(target->mutex);  // A worker may be destroying the signal.
             if (target->signal == nullptr) return;
             target->signal->completed_ = std::max(target->signal->completed_, ticket);
             target->signal->advanced_.notify();

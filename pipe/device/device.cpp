@@ -38,6 +38,12 @@ std::uint64_t Device::memory_bytes() const {
                                    is_cpu() ? memory_quota("/") : UINT64_MAX);
 }
 
+void Device::wait_for_queue() const noexcept {
+    cl::Event marker;
+    if (clEnqueueMarkerWithWaitList(queue_(), 0, nullptr, &marker()) == CL_SUCCESS)
+        clWaitForEvents(1, &marker());
+}
+
 bool Device::is_cpu() const {
     return (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
 }

@@ -42,6 +42,10 @@ public:
     const cl::CommandQueue& queue() const { return queue_; }
     Storage storage() const { return storage_; }
 
+    /// Blocks until all that is queued now has ended. clFinish() may also wait for what other
+    /// threads enqueue meanwhile, and so never return while another model is busy.
+    void wait_for_queue() const noexcept;
+
     bool is_cpu() const;
     std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     std::uint32_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }

@@ -18,6 +18,9 @@ void configure_pocl(std::uint32_t threads) {
     const int overwrite = threads != 0 ? 1 : 0;
     setenv("POCL_MAX_PTHREAD_COUNT", count.c_str(), overwrite);
     setenv("POCL_CPU_MAX_CU_COUNT", count.c_str(), overwrite);  // Its name since PoCL 4.
+    // Otherwise it compiles a kernel once more at its first launch, under a lock that every other
+    // launch needs. That code is no faster, as our kernels fix their work-groups' size.
+    setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
     setenv("POCL_SIGFPE_HANDLER", "0", 0);  // Its handler would hide divisions by zero on the host.
 }
 

@@ -28,4 +28,12 @@ inline std::runtime_error setup_error(const cl::Error& error) {
     return std::runtime_error("The device could not be set up: " + describe(error) + ".");
 }
 
+/// Returns CL_COMPLETE, a positive value while the command is pending, or a negative error.
+inline cl_int status_of(const cl::Event& event) {
+    cl_int status = CL_COMPLETE;
+    const cl_int error =
+        clGetEventInfo(event(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return error != CL_SUCCESS ? error : status;
+}
+
 }  // namespace coild::pipe

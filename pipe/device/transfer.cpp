@@ -44,7 +44,7 @@ template <typename Move>
 void for_each_staged(DeviceBytes range, const Move& move) {
     const Device& device = *range.allocation()->device;
     if (device.storage() == Storage::managed) {
-        device.queue().finish();  // A queued transfer may still be using the mirror.
+        device.wait_for_queue();  // A queued transfer may still be using the mirror.
         move(0, range.host());
         return;
     }

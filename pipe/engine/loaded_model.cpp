@@ -26,11 +26,11 @@ EngineInfo engine_info(const Machine& machine) {
 
 LoadedModel::LoadedModel(const Source& source, const Device& device, WorkerPool& workers,
                          const EngineOptions& options, const Executor& executor,
-                         const model::Progress& progress)
+                         std::shared_ptr<PrefixStore> store, const model::Progress& progress)
     : model_(source.model),
       machine_(std::make_unique<Machine>(device, workers, source, options, progress)),
       info_(engine_info(*machine_)),
-      pipeline_(*machine_, executor),
+      pipeline_(*machine_, executor, std::move(store)),
       updater_(model_, *machine_, pipeline_) {}
 
 LoadedModel::~LoadedModel() = default;

@@ -22,7 +22,7 @@ class LoadedModel {
 public:
     LoadedModel(const Source& source, const Device& device, WorkerPool& workers,
                 const EngineOptions& options, const Executor& executor,
-                const model::Progress& progress);
+                std::shared_ptr<PrefixStore> store, const model::Progress& progress);
     LoadedModel(const LoadedModel&) = delete;
     LoadedModel& operator=(const LoadedModel&) = delete;
     ~LoadedModel();

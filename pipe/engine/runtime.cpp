@@ -5,6 +5,8 @@
 #include "pipe/device/device.h"
 #include "pipe/device/discovery.h"
 #include "pipe/device/quota.h"
+#include "pipe/disk/prefix_store.h"
+#include "pipe/machine/machine.h"
 
 namespace coild::pipe {
 
@@ -26,29 +28,54 @@ const Device& Runtime::device(const EngineOptions& options) {
     }
 }
 
+std::uint64_t Runtime::bytes_needed(const Source& source, const EngineOptions& options) {
+    return planned_bytes(device(options), source, options);
+}
+
+std::shared_ptr<PrefixStore> Runtime::prefix_store(const EngineOptions& options) {
+    if (options.disk_cache_bytes == 0) return nullptr;
+    if (options.cache_folder.empty())
+        throw std::invalid_argument("--disk-cache needs a --cache-folder.");
+    const std::lock_guard lock(mutex_);
+    if (!store_) {
+        store_ = std::make_shared<PrefixStore>(options.cache_folder / "prefixes",
+                                               options.disk_cache_bytes, workers_.make_strand());
+    }
+    return store_;
+}
+
 std::shared_ptr<LoadedModel> Runtime::load(const Source& source, const EngineOptions& options,
                                            const model::Progress& progress) {
     auto loaded = std::make_shared<LoadedModel>(source, device(options), workers_, options,
-                                                executor(), progress);
+                                                executor(), prefix_store(options), progress);
     {
         const std::lock_guard lock(mutex_);
         models_.push_back(loaded);
     }
-    spawn(executor(), [this, loaded](const Yield& yield) { serve(loaded, yield); });
+    spawn(executor(), [this, model = loaded.get()](const Yield& yield) { serve(*model, yield); });
     return loaded;
 }
 
-void Runtime::serve(const std::shared_ptr<LoadedModel>& model, const Yield& yield) {
+void Runtime::serve(LoadedModel& model, const Yield& yield) {
     try {
-        model->pipeline().run(yield);
+        model.pipeline().run(yield);
     } catch (const DeviceLost& error) {
         if (!on_device_lost_) throw;
         on_device_lost_(error);
         return;  // The model stays in models_, so that its memory is never freed.
     }
-    model->pipeline().stop_audit(yield);
+    model.pipeline().stop_audit(yield);
     const std::lock_guard lock(mutex_);
-    std::erase(models_, model);
+    std::erase_if(models_, [&](const auto& one) { return one.get() == &model; });
+    unloaded_.notify();
+}
+
+void Runtime::wait_until_unloaded(const LoadedModel& model, const Yield& yield) {
+    const auto is_loaded = [&] {
+        const std::lock_guard lock(mutex_);
+        return std::ranges::count(models_, &model, &std::shared_ptr<LoadedModel>::get) != 0;
+    };
+    while (is_loaded()) unloaded_.wait(yield);
 }
 
 void Runtime::unload(LoadedModel& model) {

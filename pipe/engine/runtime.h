@@ -18,8 +18,8 @@ class Device;
 /// The root of ownership: the executor that serves, the worker pool, the open devices and the
 /// loaded models. It must outlive every pointer that it hands out.
 ///
-/// device() and load() may be called from any thread. Once run() has begun, the other members and
-/// the loaded models belong to its thread.
+/// device(), bytes_needed() and load() may be called from any thread. Once run() has begun, the
+/// other members and the loaded models belong to its thread.
 class Runtime {
 public:
     Runtime();
@@ -34,6 +34,9 @@ public:
     /// and storage share one Device, and with it one queue.
     const Device& device(const EngineOptions& options);
 
+    /// How much of the device's memory load() would take. It throws as load() does.
+    std::uint64_t bytes_needed(const Source& source, const EngineOptions& options);
+
     /// Loads the weights, compiles the kernels and warms them up, and starts the model's pipeline
     /// on the executor. That blocks, and needs more stack than a coroutine has. Throws
     /// std::invalid_argument for a bad option, and std::runtime_error for any other failure.
@@ -43,6 +46,9 @@ public:
     /// Stops the model's pipeline; tasks that have not ended get no more output. Once its queued
     /// cycles are back and its audit is written, the last pointer to the model frees its memory.
     void unload(LoadedModel& model);
+
+    /// Yields until the runtime has let go of a model that it was told to unload.
+    void wait_until_unloaded(const LoadedModel& model, const Yield& yield);
 
     /// Unloads every model.
     void stop();
@@ -56,12 +62,15 @@ public:
     void on_device_lost(std::function<void(const DeviceLost&)> handler);
 
 private:
-    void serve(const std::shared_ptr<LoadedModel>& model, const Yield& yield);
+    void serve(LoadedModel& model, const Yield& yield);
+    std::shared_ptr<PrefixStore> prefix_store(const EngineOptions& options);
 
-    std::mutex mutex_;  // Guards devices_ and models_.
+    std::mutex mutex_;  // Guards devices_, store_ and models_.
     std::vector<std::unique_ptr<Device>> devices_;
     WorkerPool workers_;
     boost::asio::io_context io_{1};
+    Signal unloaded_{io_.get_executor()};
+    std::shared_ptr<PrefixStore> store_;  // The first model that wants one decides its settings.
     std::vector<std::shared_ptr<LoadedModel>> models_;
     std::function<void(const DeviceLost&)> on_device_lost_;
 };

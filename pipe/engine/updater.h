@@ -39,7 +39,7 @@ private:
     const Machine& machine_;
     Pipeline& pipeline_;
 
-    // Only the pool's background thread uses these. It runs one job at a time, so each change
+    // Only the pool's background lane uses these. It runs one job at a time, so each change
     // starts from the outcome of the one before.
     model::TensorSet tensors_;
     std::shared_ptr<const Weights> latest_;

@@ -34,14 +34,6 @@ DomainSizes domain_sizes(const Batch& batch, const Layout& layout) {
     return sizes;
 }
 
-/// Returns CL_COMPLETE, a positive value while the command is pending, or a negative error.
-cl_int status_of(const cl::Event& event) {
-    cl_int status = CL_COMPLETE;
-    const cl_int error =
-        clGetEventInfo(event(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    return error != CL_SUCCESS ? error : status;
-}
-
 bool is_plausible(const TokenResult& result, std::uint32_t vocabulary) {
     const auto known = [&](Token token) { return static_cast<std::uint32_t>(token) < vocabulary; };
     return known(result.token) && known(result.likeliest) && std::isfinite(result.logprob) &&
@@ -80,6 +72,7 @@ void Cycle::enqueue(Machine& machine) {
     first_launch_ = events.size();
     const DomainSizes sizes = domain_sizes(batch(), *layout_);
     binding_->launches.enqueue(sizes, events);
+    if (machine.draft) machine.draft->enqueue(batch(), events);
     launch_count_ = events.size() - first_launch_;
     if (binding_->auditor)
         binding_->auditor->fetch(sizes[kernels::domain_rows], memory_.audit, events);

@@ -6,12 +6,14 @@
 #include <spdlog/spdlog.h>
 
 #include "pipe/exec/cycle.h"
+#include "pipe/exec/disk_cache.h"
 #include "pipe/exec/scrub.h"
 #include "pipe/machine/options_page.h"
+#include "pipe/plan/digest.h"
 
 namespace coild::pipe {
 
-Pipeline::Pipeline(Machine& machine, const Executor& executor)
+Pipeline::Pipeline(Machine& machine, const Executor& executor, std::shared_ptr<PrefixStore> store)
     : machine_(machine),
       state_({.slots = machine.layout.max_tasks,
               .kv_blocks = machine.layout.kv_blocks,
@@ -22,18 +24,21 @@ Pipeline::Pipeline(Machine& machine, const Executor& executor)
                   .max_logit_rows = machine.layout.max_logit_rows,
                   .speculation = machine.options.speculation,
                   .decoding_rows = machine.layout.decoding_rows,
-                  .whole_prompts = machine.layout.is_encoder},
+                  .whole_prompts = machine.layout.is_encoder,
+                  .drafts_ahead = machine.draft != nullptr},
                  state_),
       work_arrived_(executor),
       completions_(executor),
       scrubber_(std::make_unique<Scrubber>(machine, machine.options.scrub_interval)),
       spare_(std::make_unique<CycleMemory>()) {
     set_weights(machine.weights);
+    if (store) disk_ = std::make_unique<DiskCache>(machine, state_, std::move(store), executor);
 }
 
 Pipeline::~Pipeline() = default;
 
 void Pipeline::run(const Yield& yield) {
+    if (disk_) spawn(yield.get_executor(), std::bind_front(&DiskCache::run, disk_.get()));
     while (!stopping_ || !cycles_.empty()) {
         if (!stopping_ && scrubber_->is_due()) scrub(yield);
         while (!stopping_ && cycles_.size() < machine_.options.depth &&
@@ -47,6 +52,7 @@ void Pipeline::run(const Yield& yield) {
         retire(cycles_.front());
         cycles_.pop_front();
     }
+    if (disk_) disk_->finish(yield);
 }
 
 void Pipeline::enqueue_cycle() {
@@ -76,6 +82,7 @@ void Pipeline::retire(Cycle& cycle) {
         scheduler_.retire(cycle.batch(), cycle.results(), outputs_);
     } else {
         spdlog::error("Device fault: {}.", cycle.fault());
+        if (disk_) disk_->clear();
         count_fault(cycle);
         scheduler_.fail(cycle.batch(), cycle.fault(), outputs_);
     }
@@ -106,6 +113,8 @@ void Pipeline::deliver(const TaskOutput& output) {
     // The copy keeps the handler alive if it cancels its own task.
     const std::shared_ptr<Submitted> task = found->second;
     if (output.finish != Finish::none) tasks_.erase(found);
+    if (task->unsaved && !output.results.empty())
+        disk_->save(std::move(*std::exchange(task->unsaved, {})));
     task->handler(output);
 }
 
@@ -113,6 +122,7 @@ void Pipeline::scrub(const Yield& yield) {
     const std::shared_ptr<const Weights> scrubbed = weights();
     const auto timeout = machine_.options.cycle_timeout * (std::ssize(cycles_) + 1);
     const Scrubber::Outcome outcome = scrubber_->run(*scrubbed, completions_, timeout, yield);
+    if (disk_ && (outcome.restored || !outcome.fatal.empty())) disk_->clear();
     if (!outcome.fatal.empty()) lose_device(outcome.fatal);
     if (outcome.restored) scheduler_.discard_state();
 }
@@ -130,8 +140,25 @@ void Pipeline::stop() {
 
 TaskId Pipeline::submit(Task task, Handler handler) {
     check_task(task, machine_.layout.context, machine_.layout.vocabulary);
-    const TaskId id = scheduler_.submit(std::move(task), current_->id());
-    tasks_.emplace(id, std::make_shared<Submitted>(Submitted{std::move(handler), current_}));
+    if (task.adapter > machine_.adapter_digests.size())
+        throw std::invalid_argument("A task names an adapter that the model lacks.");
+    std::shared_ptr<StoredPrefix> prompt;
+    if (disk_ && !task.prompt.empty() && !task.pooling && !task.score_from) {
+        prompt = std::make_shared<StoredPrefix>(
+            CacheScope{task.cache_salt, current_->id(), task.adapter},
+            version(task.adapter).fingerprint, task.prompt);
+    }
+    const bool restores = prompt && disk_->can_extend(*prompt);
+    const bool saves = task.sampling.choice == 0;
+    const TaskId id = scheduler_.submit(std::move(task), current_->id(), restores);
+    tasks_.emplace(id, std::make_shared<Submitted>(
+                           Submitted{std::move(handler), current_, saves ? prompt : nullptr}));
+    if (restores) {
+        disk_->restore(*prompt, [this, id] {
+            scheduler_.release(id);
+            work_arrived_.notify();
+        });
+    }
     work_arrived_.notify();
     return id;
 }
@@ -152,11 +179,19 @@ PipelineStats Pipeline::stats() const {
     stats.cycles_queued = static_cast<std::uint32_t>(cycles_.size());
     stats.weight_versions = static_cast<std::uint32_t>(
         std::ranges::count_if(versions_, [](const auto& version) { return !version.expired(); }));
+    stats.disk_tokens = disk_ ? disk_->restored_tokens() : 0;
     stats.scrubs = scrubber_->runs();
     stats.restored_tensors = scrubber_->restored_tensors();
     stats.busy_seconds = static_cast<double>(busy_ns_) * 1e-9;
     stats.idle_seconds = static_cast<double>(idle_ns_) * 1e-9;
     return stats;
+}
+
+VersionInfo Pipeline::version(std::uint32_t adapter) const {
+    if (adapter == 0) return current_info_;
+    const std::string name =
+        digest(current_info_.weights_version + machine_.adapter_digests.at(adapter - 1));
+    return {name, machine_.fingerprint(name)};
 }
 
 std::shared_ptr<const Weights> Pipeline::weights() const {

@@ -23,6 +23,9 @@ namespace coild::pipe {
 // These are only declared, to keep OpenCL's headers from those who include this one.
 class Auditor;
 class Cycle;
+class DiskCache;
+class PrefixStore;
+class StoredPrefix;
 class Scrubber;
 class Version;
 struct CycleMemory;
@@ -47,7 +50,8 @@ public:
     /// Called on the pipeline's coroutine. It may call the pipeline, but must not yield or throw.
     using Handler = std::function<void(const TaskOutput&)>;
 
-    Pipeline(Machine& machine, const Executor& executor);
+    /// With a `store`, prompts are kept on the disk too.
+    Pipeline(Machine& machine, const Executor& executor, std::shared_ptr<PrefixStore> store = {});
     Pipeline(const Pipeline&) = delete;
     Pipeline& operator=(const Pipeline&) = delete;
     ~Pipeline();
@@ -72,7 +76,8 @@ public:
     PipelineStats stats() const;
 
     /// The current version of the weights. A task keeps the one that was current at its submission.
-    const VersionInfo& version() const { return current_info_; }
+    /// An adapter, by its number, counts as a part of the weights.
+    VersionInfo version(std::uint32_t adapter = 0) const;
     std::shared_ptr<const Weights> weights() const;
     void set_weights(std::shared_ptr<const Weights> weights);
 
@@ -91,6 +96,7 @@ private:
     struct Submitted {
         Handler handler;
         std::shared_ptr<Version> version;
+        std::shared_ptr<StoredPrefix> unsaved;  ///< Its prompt, until the disk cache is offered it.
     };
 
     void enqueue_cycle();
@@ -112,6 +118,7 @@ private:
 
     CompletionSignal completions_;
     std::unique_ptr<Scrubber> scrubber_;
+    std::unique_ptr<DiskCache> disk_;  // Null if there is none.
     std::shared_ptr<Auditor> auditor_;
     std::function<void(const Cycle&)> observer_;
 

@@ -3,29 +3,20 @@
 #include <spdlog/spdlog.h>
 
 #include "pipe/compile/compile.h"
+#include "pipe/machine/find_program.h"
 #include "pipe/plan/digest.h"
-#include "pipe/program/kernel_cache.h"
-#include "pipe/program/program.h"
+#include "pipe/weights/adapters.h"
 #include "pipe/weights/load.h"
 
 namespace coild::pipe {
 namespace {
 
-/// The program as it was compiled before: the source's, or else the kernel cache's.
-std::optional<cl::Program> stored_program(const Machine& machine, const Source& source,
-                                          const ProgramSource& text, const Target& target) {
-    const auto load = [&](const std::optional<std::string>& binary) {
-        return binary ? load_program(machine.device, text, *binary) : std::nullopt;
-    };
-    std::optional<cl::Program> program = load(source.find_kernels(machine.plan, target));
-    if (!program && !machine.options.cache_folder.empty())
-        program = load(read_cached_program(machine.options.cache_folder, target));
-    return program;
-}
-
 /// Covers every parameter of every step, except those that only say how work is shared out or
-/// how much room there is.
-std::string identity_of(const Device& device, const ProgramSource& program, const Plan& plan) {
+/// how much room there is. Adapters change nothing for a task that has none, so they are left out.
+std::string identity_of(const Device& device, const model::Graph& graph, Layout layout) {
+    layout.adapters.clear();
+    const Plan plan = compile(graph, layout);
+    const ProgramSource program(plan, layout);
     std::string text = device.identity() + program.text + program.model_options;
     for (const Step& step : plan.steps) {
         kernels::StepParams params = step.params;
@@ -60,24 +51,14 @@ Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& so
     }
     const std::vector<Recipe> recipes = source.recipes(plan);
     weights = std::make_shared<const Weights>(
-        content == Content::blank
-            ? allocate_weights(device, plan, recipes, allocation_bytes)
-            : load_weights(device, workers, plan, recipes, allocation_bytes, progress));
-
-    const ProgramSource text(plan, layout);
-    identity = identity_of(device, text, plan);
-    const Target target = make_target(device, text);
-    if (auto stored = stored_program(*this, source, text, target)) {
-        program = std::move(*stored);
-        warm_up();
-        return;
-    }
-    if (progress) progress("Compiling kernels", 0, 1);
-    program = build_program(device, text);
+        content == Content::blank ? allocate_weights(device, plan, recipes, allocation_bytes)
+                                  : load_weights(device, {workers, options.in_background}, plan,
+                                                 recipes, allocation_bytes, progress));
+    adapter_digests = load_adapters(source, plan, layout, arena);
+    identity = identity_of(device, source.model.graph, layout);
+    program = find_program(device, source, plan, layout, options.cache_folder, progress);
+    if (source.draft) draft = std::make_unique<DraftModel>(*this, *source.draft, progress);
     warm_up();
-    if (!options.cache_folder.empty())
-        cache_program(options.cache_folder, target, [&] { return program_binary(program); });
-    if (progress) progress("Compiling kernels", 1, 1);
 } catch (const cl::Error& error) {
     throw setup_error(error);
 }
@@ -94,16 +75,23 @@ void Machine::warm_up() {
     }
     const Launches launches = bind(steps, weights->places(arena));
 
-    // PoCL makes code for a small grid and for a large one separately.
-    for (const std::uint32_t size : {1U, layout.max_rows}) {
-        Events events;
-        DomainSizes bounds{};
-        bounds.fill(size);
-        bounds[kernels::domain_once] = 1;
-        pages.send({}, 0, events);
-        launches.enqueue(bounds, events);
-        cl::Event::waitForEvents(events);
-    }
+    Events events;
+    DomainSizes bounds{};
+    bounds.fill(1);
+    pages.send({}, 0, events);
+    launches.enqueue(bounds, events);
+    if (draft) draft->enqueue_pass(1, false, events);
+    cl::Event::waitForEvents(events);
+}
+
+std::uint64_t planned_bytes(const Device& device, const Source& source,
+                            const EngineOptions& options) {
+    const Layout layout = source.choose_layout(options, device);
+    const Plan plan = compile(source.model.graph, layout);
+    check_fit(device, plan);
+    if (!source.draft) return plan.bytes();
+    const Layout beside = draft_layout(*source.draft, options, device, layout, plan);
+    return plan.bytes() + compile(source.draft->model.graph, beside).bytes();
 }
 
 std::string Machine::fingerprint(const std::string& weights_version) const {
@@ -111,7 +99,7 @@ std::string Machine::fingerprint(const std::string& weights_version) const {
 }
 
 Machine::~Machine() {
-    clFinish(device.queue()());  // A pipeline that was abandoned may have left cycles queued.
+    device.wait_for_queue();  // A pipeline that was abandoned may have left cycles queued.
 }
 
 }  // namespace coild::pipe

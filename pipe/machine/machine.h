@@ -8,6 +8,7 @@
 #include "pipe/api/engine_options.h"
 #include "pipe/async/worker_pool.h"
 #include "pipe/device/device.h"
+#include "pipe/machine/draft_model.h"
 #include "pipe/machine/pages.h"
 #include "pipe/plan/layout.h"
 #include "pipe/plan/plan.h"
@@ -53,9 +54,15 @@ struct Machine {
     Pages pages;
     std::size_t allocation_bytes;  ///< The largest allocation that several buffers share.
     Arena arena;
-    std::shared_ptr<const Weights> weights;  ///< The version that it started with.
+    std::shared_ptr<const Weights> weights;    ///< The version that it started with.
+    std::vector<std::string> adapter_digests;  ///< A hash of each adapter, in their order.
     cl::Program program;
-    std::uint32_t cycles = 0;  ///< The number of the last one.
+    std::unique_ptr<DraftModel> draft;  ///< Null if it has none.
+    std::uint32_t cycles = 0;           ///< The number of the last one.
 };
+
+/// How much of the device's memory such a machine takes. It throws as the constructor does.
+std::uint64_t planned_bytes(const Device& device, const Source& source,
+                            const EngineOptions& options);
 
 }  // namespace coild::pipe

@@ -62,6 +62,7 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
                     grant.draft_rows,
                     grant.state.restore ? *grant.state.restore + 1 : 0};
         std::ranges::copy(grant.state.saves, spans[i].saves);
+        spans[i].adapter = grant.adapter;
     }
     spans.back() = {};
 

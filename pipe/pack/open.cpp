@@ -1,6 +1,5 @@
 #include "pipe/pack/open.h"
 
-#include "model/hub/hub.h"
 #include "pipe/device/discovery.h"
 #include "pipe/pack/pack.h"
 #include "pipe/pack/reuse.h"
@@ -26,9 +25,9 @@ Source open_pack(const std::filesystem::path& path, const EngineOptions& options
 
 Source open_source(const std::string& name, const std::string& revision,
                    const EngineOptions& options, WorkerPool& workers,
-                   const model::Progress& progress) {
+                   const model::Progress& progress, model::Fetch fetch) {
     if (is_pack(name)) return open_pack(name, options, workers);
-    return model::open_model(model::locate(name, revision, progress));
+    return model::open_model(model::locate(name, revision, progress, fetch));
 }
 
 }  // namespace coild::pipe

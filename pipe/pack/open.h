@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "model/hub/hub.h"
 #include "model/io/progress.h"
 #include "pipe/api/engine_options.h"
 #include "pipe/async/worker_pool.h"
@@ -18,6 +19,6 @@ Source open_pack(const std::filesystem::path& path, const EngineOptions& options
 /// Opens whatever `--model` can name: a pack, a folder, a GGUF file or a model on the hub.
 Source open_source(const std::string& name, const std::string& revision,
                    const EngineOptions& options, WorkerPool& workers,
-                   const model::Progress& progress);
+                   const model::Progress& progress, model::Fetch fetch = model::Fetch::if_missing);
 
 }  // namespace coild::pipe

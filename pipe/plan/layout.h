@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "kernels/abi/pages.h"
 #include "model/graph/operations.h"
@@ -22,6 +24,16 @@ inline std::string kv_type_name(KvType type) {
     return (type == KvType::q8 ? "q" : "f") + std::to_string(static_cast<int>(type));
 }
 
+/// An adapter's rank for each matrix that it adapts.
+using AdapterRanks = std::map<std::string, std::uint32_t>;
+
+/// What the plan of a draft model needs to know. Costs are in cycles of the served model with one
+/// row.
+struct Drafting {
+    std::uint32_t vocabulary = 0, context = 0;  ///< The draft model's own.
+    float pass_cost = 0, row_cost = 0;
+};
+
 /// The choices that the compiler, the kernels and the scheduler must agree on, for one model on one
 /// device.
 struct Layout {
@@ -36,6 +48,10 @@ struct Layout {
     std::uint32_t snapshots = 0;  ///< Of the recurrent state, if the model has one.
     WindowLimits window;
     bool is_encoder = false;  ///< If so, a cycle takes a prompt whole or not at all.
+
+    std::vector<AdapterRanks> adapters;
+    std::uint64_t draft_block_bytes = 0;  ///< What a draft model keeps for each KV block.
+    std::optional<Drafting> drafting;     ///< Set if this is the layout of a draft model.
 
     std::uint32_t depth = 0;
     std::uint32_t max_tasks = 0;
@@ -56,6 +72,9 @@ struct Layout {
     std::uint32_t context_blocks() const {
         return (context + kernels::kv_block_tokens - 1) / kernels::kv_block_tokens;
     }
+
+    /// Beside quantised weights, the rounding of an adapter to f16 is lost in theirs.
+    std::uint32_t adapter_bits() const { return weights.usual->is_quantized() ? 16 : 32; }
 
     /// The keys and values that one block holds for one attention.
     std::size_t kv_block_bytes(std::uint32_t kv_heads, std::uint32_t head_width) const {

@@ -10,6 +10,7 @@
 
 #include "kernels/abi/steps.h"
 #include "model/weights/panels.h"
+#include "pipe/api/state_part.h"
 
 namespace coild::pipe {
 
@@ -38,6 +39,7 @@ enum class Role {
     activations,  ///< Zeroed at the start, as their padding must be.
     scratch,      ///< Always written before they are read.
     cache,
+    adapters,
 };
 
 struct Buffer {
@@ -100,11 +102,22 @@ struct VectorSource {
     Balance balance = Balance::none;
 };
 
+/// A buffer that has one part of a kind for each of `count` ids. A part is `pieces` pieces, which
+/// lie on shelves as the heads of KV blocks do.
+struct StateBuffer {
+    BufferId buffer = 0;
+    StateKind kind = StateKind::full;
+    std::uint32_t count = 0, pieces = 1;
+    std::size_t piece_bytes = 0;
+};
+
 struct Plan {
     std::vector<Buffer> buffers;
     std::vector<Step> steps;
     std::vector<MatrixSource> matrices;
     std::vector<VectorSource> vectors;
+    std::vector<MatrixSource> adapted;  ///< Each is the buffer of a matrix's adapters.
+    std::vector<StateBuffer> states;
     std::vector<Variant> variants;  ///< All that the program must hold, the audit's too.
     std::string balance_gain;       ///< The tensor that balancing goes by, if any buffer has it.
 

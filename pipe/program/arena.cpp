@@ -70,7 +70,7 @@ Arena::Arena(const Device& device, const Plan& plan, const PageBuffers& pages,
     : places_(pages.begin(), pages.end()) {
     check_fit(device, plan);
     places_.resize(plan.buffers.size());
-    for (const Role role : {Role::activations, Role::scratch, Role::cache}) {
+    for (const Role role : {Role::activations, Role::scratch, Role::cache, Role::adapters}) {
         std::vector<BufferId> members;
         for (BufferId id = 0; id < plan.buffers.size(); id++)
             if (plan.buffers[id].role == role) members.push_back(id);

@@ -36,8 +36,8 @@ Scheduler::Admission Scheduler::try_admit(Entry& entry) {
     if (free_slots_.empty()) return Admission::no_room;
 
     const std::uint32_t slot = free_slots_.back();
-    const SharedPrefix prefix = state_.share(slot, {entry.task.cache_salt, entry.version},
-                                             std::span(entry.tokens).first(entry.first_needed()));
+    const SharedPrefix prefix =
+        state_.share(slot, entry.scope(), std::span(entry.tokens).first(entry.first_needed()));
     const bool awaits_prefix = should_await(entry, prefix);
     const auto length = static_cast<std::uint32_t>(entry.tokens.size());
     if (awaits_prefix || !state_.admit(slot, length, running_.size())) {
@@ -68,9 +68,10 @@ Scheduler::Admission Scheduler::try_admit(Entry& entry) {
 /// once.
 bool Scheduler::should_await(const Entry& entry, const SharedPrefix& prefix) const {
     if (!prefix.next_length) return false;
+    const CacheScope scope = entry.scope();
     return std::ranges::any_of(running_, [&](const Entry* other) {
-        if (state_.published(other->slot) > prefix.length || other->version != entry.version ||
-            other->task.pooling || other->task.cache_salt != entry.task.cache_salt)
+        if (state_.published(other->slot) > prefix.length || other->task.pooling ||
+            other->scope() != scope)
             return false;
         const std::size_t common =
             std::ranges::mismatch(entry.tokens, other->tokens).in1 - entry.tokens.begin();

@@ -29,6 +29,8 @@ struct Grant {
     std::span<const Token> tokens;
     StateChanges state;
 
+    std::uint32_t adapter = 0;
+
     std::uint32_t max_results() const { return logit_rows + draft_rows; }
 
     /// Whether a working device could have answered this grant with `page`.

@@ -57,7 +57,7 @@ Scheduler::Scheduler(const SchedulerLimits& limits, StatePool& state)
     std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
 }
 
-TaskId Scheduler::submit(Task task, VersionId version) {
+TaskId Scheduler::submit(Task task, VersionId version, bool held) {
     const auto prompt_length = static_cast<std::uint32_t>(task.prompt.size());
     const std::uint32_t next_result =
         std::min(task.score_from.value_or(prompt_length), prompt_length);
@@ -68,16 +68,23 @@ TaskId Scheduler::submit(Task task, VersionId version) {
         throw std::invalid_argument("An encoder only embeds, and only prompts that fit a cycle.");
 
     const TaskId id = ++last_id_;
-    const auto [client, is_new] = clients_.try_emplace(task.client);
-    if (is_new) client->second.admission_turn = client->second.prompt_turn = ++clock_;
-    client->second.waiting.insert(id);
     std::vector<Token> tokens = task.prompt;
     const auto end_position = static_cast<std::uint32_t>(task.pooling ? length : length - 1);
-    entries_
-        .emplace(id,
-                 Entry{id, std::move(task), std::move(tokens), next_result, end_position, version})
-        .first->second.whole = limits_.whole_prompts;
+    Entry entry{id, std::move(task), std::move(tokens), next_result, end_position, version};
+    entry.phase = Phase::held;
+    entry.whole = limits_.whole_prompts;
+    entries_.emplace(id, std::move(entry));
+    if (!held) release(id);
     return id;
+}
+
+void Scheduler::release(TaskId id) {
+    const auto found = entries_.find(id);
+    if (found == entries_.end()) return;
+    found->second.phase = Phase::waiting;
+    const auto [client, is_new] = clients_.try_emplace(found->second.task.client);
+    if (is_new) client->second.admission_turn = client->second.prompt_turn = ++clock_;
+    client->second.waiting.insert(id);
 }
 
 void Scheduler::cancel(TaskId id) {
@@ -87,6 +94,8 @@ void Scheduler::cancel(TaskId id) {
     entry.ended = true;
     if (entry.phase == Phase::running) {
         leave(entry);
+    } else if (entry.phase == Phase::held) {
+        entries_.erase(found);
     } else if (entry.phase == Phase::waiting) {
         const ClientId client = entry.task.client;
         clients_.at(client).waiting.erase(id);
@@ -169,7 +178,8 @@ void Scheduler::grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Ba
         {entry.rows_wanted(), budget.rows, pooling ? budget.rows : state_rows + budget.logit_rows});
     draft_rows = std::min(draft_rows, entry.end_position - entry.min_position() - rows);
     const std::uint32_t max_position = entry.max_position(rows + draft_rows);
-    if (rows == 0 || !reserve(entry, max_position)) return;
+    const std::uint32_t ahead = limits_.drafts_ahead ? draft_rows : 0;
+    if (rows == 0 || !reserve(entry, entry.max_position(rows + draft_rows + ahead))) return;
 
     const std::uint32_t final_rows = rows - std::min(rows, state_rows);
     const std::uint32_t logit_rows = pooling ? 0 : final_rows;
@@ -184,7 +194,8 @@ void Scheduler::grant(Entry& entry, std::uint32_t draft_rows, Budget& budget, Ba
                      .max_position = max_position,
                      .new_task = entry.on_device ? nullptr : &entry.task,
                      .tokens = entry.tokens,
-                     .state = state_.take_changes(entry.slot)});
+                     .state = state_.take_changes(entry.slot),
+                     .adapter = entry.task.adapter});
     entry.on_device = true;
     entry.turn = ++clock_;
     entry.queued_rows += rows;
@@ -267,7 +278,8 @@ void Scheduler::fail(const Batch& batch, std::string_view fault, std::vector<Tas
 
 void Scheduler::discard_state() {
     state_.clear_cache();
-    for (auto& [id, entry] : entries_) entry.discarded = entry.phase != Phase::waiting;
+    for (auto& [id, entry] : entries_)
+        entry.discarded = entry.phase == Phase::running || entry.phase == Phase::leaving;
     while (!running_.empty()) leave(*running_.back());
 }
 

@@ -22,6 +22,8 @@ struct SchedulerLimits {
     std::uint32_t decoding_rows = UINT32_MAX;  ///< A lower cap on rows while any task is decoding.
     /// For an encoder: a task gets all its rows in one cycle, and shares no prefix.
     bool whole_prompts = false;
+    /// Whether a draft model runs at the end of a cycle, and so writes state beyond its rows.
+    bool drafts_ahead = false;
 };
 
 /// Decides which tasks get slots and rows. It does no I/O and knows no device, and leaves the
@@ -33,7 +35,10 @@ public:
     Scheduler(const SchedulerLimits& limits, StatePool& state);
 
     /// Throws std::invalid_argument if the task needs no row, or could never fit.
-    TaskId submit(Task task, VersionId version = 0);
+    /// A task that is `held` is not admitted until release() is called.
+    TaskId submit(Task task, VersionId version = 0, bool held = false);
+    /// Does nothing if the task has been cancelled.
+    void release(TaskId id);
     void cancel(TaskId id);
     void set_paused(ClientId client, bool paused);
 
@@ -55,9 +60,9 @@ public:
     PipelineStats stats() const;
 
 private:
-    /// A waiting task holds nothing. A running one has a slot and state, and gets rows. A leaving
-    /// one keeps them until its last queued cycle is back, and then ends or waits again.
-    enum class Phase { waiting, running, leaving };
+    /// A held or waiting task has nothing. A running one has a slot and state, and gets rows. A
+    /// leaving one keeps them until its last queued cycle is back, and then ends or waits again.
+    enum class Phase { held, waiting, running, leaving };
 
     struct Entry {
         TaskId id = 0;
@@ -80,6 +85,7 @@ private:
         std::uint32_t queued_drafts = 0;  ///< Draft rows granted since then.
         std::uint64_t turn = 0;           ///< When it last got rows.
 
+        CacheScope scope() const { return {task.cache_salt, version, task.adapter}; }
         /// The position after the queued cycles, if they accept no draft token.
         std::uint32_t min_position() const { return position + queued_rows; }
         /// The position after them and `more` rows, if they accept every draft token.

@@ -31,12 +31,17 @@ bool KvBlocks::extend(std::vector<BlockId>& table, std::uint32_t positions) {
     return true;
 }
 
-std::optional<KvBlocks::Hit> KvBlocks::share(const BlockKey& key) {
+std::optional<KvBlocks::Hit> KvBlocks::find(const BlockKey& key) const {
     const auto found = published_.find(key);
-    if (found == published_.end()) return std::nullopt;
-    Block& block = blocks_[found->second.block];
+    return found == published_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<KvBlocks::Hit> KvBlocks::share(const BlockKey& key) {
+    const std::optional<Hit> hit = find(key);
+    if (!hit) return std::nullopt;
+    Block& block = blocks_[hit->block];
     if (block.holders++ == 0) idle_.erase(block.idle_entry);
-    return found->second;
+    return hit;
 }
 
 void KvBlocks::release(BlockId id) {

@@ -27,10 +27,11 @@ struct BlockKey {
     // Only the first block of a prefix needs these.
     std::string salt;
     std::uint64_t version = 0;
+    std::uint32_t adapter = 0;
 
     bool operator<(const BlockKey& other) const {
-        return std::tie(before, tokens, salt, version) <
-               std::tie(other.before, other.tokens, other.salt, other.version);
+        return std::tie(before, tokens, salt, version, adapter) <
+               std::tie(other.before, other.tokens, other.salt, other.version, other.adapter);
     }
 };
 
@@ -56,6 +57,9 @@ public:
     bool extend(std::vector<BlockId>& table, std::uint32_t positions);
 
     bool has(const BlockKey& key) const { return published_.contains(key); }
+
+    /// Looks without taking a share.
+    std::optional<Hit> find(const BlockKey& key) const;
 
     /// Takes a share in the published block with this key, if there is one.
     std::optional<Hit> share(const BlockKey& key);

@@ -20,6 +20,11 @@ public:
     bool empty() const { return all_.empty(); }
     bool has(PrefixId prefix) const { return published_.contains(prefix); }
 
+    /// Looks without taking a share.
+    std::optional<SnapshotId> find(PrefixId prefix) const {
+        return has(prefix) ? std::optional(published_.at(prefix)) : std::nullopt;
+    }
+
     /// Gives none if all are held.
     std::optional<SnapshotId> allocate();
 

@@ -19,8 +19,8 @@ std::uint32_t border_before(std::uint32_t position) {
 }  // namespace
 
 BlockKey StatePool::Slot::next_key(std::span<const Token> tokens) const {
-    BlockKey key =
-        prefixes.empty() ? BlockKey{0, {}, scope.salt, scope.version} : BlockKey{prefixes.back()};
+    BlockKey key = prefixes.empty() ? BlockKey{0, {}, scope.salt, scope.version, scope.adapter}
+                                    : BlockKey{prefixes.back()};
     std::ranges::copy(tokens.subspan(prefixes.size() * block_tokens, block_tokens),
                       key.tokens.begin());
     return key;

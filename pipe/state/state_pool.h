@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "pipe/api/state_part.h"
 #include "pipe/api/stats.h"
 #include "pipe/api/task.h"
 #include "pipe/state/kv_blocks.h"
@@ -26,6 +28,9 @@ struct StateLimits {
 struct CacheScope {
     std::string salt;
     VersionId version = 0;
+    std::uint32_t adapter = 0;
+
+    bool operator==(const CacheScope&) const = default;
 };
 
 /// What a task found in the prefix cache. Lengths are in positions.
@@ -107,6 +112,24 @@ public:
     /// Empties the prefix cache. Slots keep what they hold.
     void clear_cache();
 
+    // These four, in state_parts.cpp, let a prefix be copied to and from a slower store. A list of
+    // parts has the kinds in their order, and each kind in the order of its blocks.
+
+    /// All that the prefix cache has of `tokens`.
+    std::vector<StatePart> cached_parts(const CacheScope& scope,
+                                        std::span<const Token> tokens) const;
+
+    /// What the prefix cache lacks for the latest start that it and the other store allow together.
+    std::vector<StatePart> missing_parts(const CacheScope& scope, std::span<const Token> tokens,
+                                         const std::function<bool(StatePart)>& is_stored) const;
+
+    /// Gives the part an id, unless that could leave a running task short.
+    bool allocate_part(StatePart& part);
+
+    /// Gives up allocated parts. They join the prefix cache if it has the blocks before them.
+    void add_parts(const CacheScope& scope, std::span<const Token> tokens,
+                   std::span<const StatePart> parts);
+
     /// Fills in the figures on the use of memory.
     void report(PipelineStats& stats) const;
 
@@ -125,6 +148,9 @@ private:
         BlockKey next_key(std::span<const Token> tokens) const;
     };
 
+    std::vector<KvBlocks::Hit> cached_blocks(const CacheScope& scope,
+                                             std::span<const Token> tokens) const;
+    std::optional<std::uint32_t> find_part(StateKind kind, const KvBlocks::Hit& block) const;
     bool can_start_after(std::span<const PrefixId> prefixes) const;
     void end_save(Slot& held, kernels::Save& save, std::uint32_t position);
 

@@ -21,6 +21,10 @@ public:
 
     bool empty() const { return limits_.positions == 0; }
     const KvBlocks& pool() const { return pool_; }
+    KvBlocks& pool() { return pool_; }
+
+    /// The first block that the row at `position` sees.
+    std::size_t first_seen_block(std::size_t position) const;
 
     /// Whether the cache has all that the row after `prefixes` sees.
     bool has(std::span<const PrefixId> prefixes) const;
@@ -55,7 +59,6 @@ private:
         std::uint64_t run = 0;  ///< Differs for each task that has had the slot.
     };
 
-    std::size_t first_seen_block(std::size_t position) const;
     bool is_worth_keeping(const Slot& held, std::size_t block) const;
 
     WindowLimits limits_;

@@ -26,7 +26,7 @@ std::vector<std::byte> produce(const Recipe& recipe, const std::string& name, Te
 /// Told the size of each tensor that has reached the device.
 using Loaded = std::function<void(std::size_t bytes)>;
 
-Weights convert_weights(const Device& device, WorkerPool& workers, const Plan& plan,
+Weights convert_weights(const Device& device, const Converters& converters, const Plan& plan,
                         std::span<const Recipe> recipes, std::size_t allocation_bytes,
                         const Loaded& loaded) {
     Weights weights = allocate_weights(device, plan, recipes, allocation_bytes);
@@ -36,10 +36,11 @@ Weights convert_weights(const Device& device, WorkerPool& workers, const Plan& p
     });
 
     std::deque<Job<std::vector<std::byte>>> loading;
+    Events sent;
     auto next = largest_first.begin();
     for (const Recipe& recipe : largest_first) {
-        for (; next != largest_first.end() && loading.size() < 2 * workers.threads(); ++next) {
-            loading.emplace_back(workers.lane(), [&, job = next] {
+        for (; next != largest_first.end() && loading.size() < 2 * converters.threads; ++next) {
+            loading.emplace_back(converters.lane, [&, job = next] {
                 return produce(*job, plan.buffers[job->buffer].name,
                                weights.tensors.at(job->buffer));
             });
@@ -47,10 +48,14 @@ Weights convert_weights(const Device& device, WorkerPool& workers, const Plan& p
         const DeviceBytes place = weights.tensors.at(recipe.buffer).place;
         // Only this thread sends, since Oclgrind crashes on calls from a second.
         std::vector<std::byte> own = loading.front().get();
-        copy(place, own.empty() ? place.host() : std::span(own));
+        // Waiting for each tensor would also mean waiting for other models' cycles each time.
+        own.empty() && device.storage() == Storage::shared
+            ? copy(place, place.host(), &sent)
+            : copy(place, own.empty() ? place.host() : std::span(own));
         loading.pop_front();
         loaded(place.size());
     }
+    if (!sent.empty()) cl::Event::waitForEvents(sent);
     return weights;
 }
 
@@ -120,7 +125,7 @@ Weights allocate_weights(const Device& device, const Plan& plan, std::span<const
     return weights;
 }
 
-Weights load_weights(const Device& device, WorkerPool& workers, const Plan& plan,
+Weights load_weights(const Device& device, const Converters& converters, const Plan& plan,
                      std::span<const Recipe> recipes, std::size_t allocation_bytes,
                      const model::Progress& progress) {
     std::vector<Recipe> stored, converted;
@@ -137,7 +142,7 @@ Weights load_weights(const Device& device, WorkerPool& workers, const Plan& plan
     Weights weights = in_place ? map_weights(device, plan, stored, allocation_bytes)
                                : copy_weights(device, plan, stored, allocation_bytes, loaded);
     weights.tensors.merge(
-        convert_weights(device, workers, plan, converted, allocation_bytes, loaded).tensors);
+        convert_weights(device, converters, plan, converted, allocation_bytes, loaded).tensors);
     return weights;
 }
 

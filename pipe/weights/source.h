@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "model/loader/model.h"
+#include "model/update/adapter.h"
 #include "model/update/tensor_set.h"
 #include "pipe/compile/choose_layout.h"
 
@@ -26,6 +28,12 @@ struct Source {
     /// Applies updates to the model's checkpoint, in order.
     void apply_updates(std::span<const std::string> paths);
 
+    /// Reads an adapter, which gets the next number. Throws std::runtime_error.
+    void add_adapter(const std::filesystem::path& path);
+
+    /// Throws std::runtime_error unless `other` can draft for this model.
+    void set_draft(Source other);
+
     /// The formats are chosen as if there had been no updates, as they are for a live update.
     Layout choose_layout(const EngineOptions& options, const Device& device) const;
 
@@ -35,6 +43,8 @@ struct Source {
 
     model::Model model;
     Presets presets;
+    std::vector<std::shared_ptr<const model::Adapter>> adapters;
+    std::shared_ptr<const Source> draft;
 
     /// Gives recipes that no update touched a quicker or more exact way to their bytes.
     std::function<void(const Plan&, const std::vector<float>& balance_factors, std::span<Recipe*>)>

@@ -28,7 +28,8 @@ unsigned status_of(ErrorCode code) {
     if (code == errors::overloaded || code == errors::too_many_connections) return 429;
     if (code == errors::headers_too_large) return 431;
     if (code == errors::cancelled) return 499;
-    if (code == errors::non_finite || code == errors::device_fault || code == errors::internal)
+    if (code == errors::non_finite || code == errors::device_fault || code == errors::internal ||
+        code == errors::load_failed)
         return 500;
     if (code == errors::shutting_down) return 503;
     return 400;

@@ -10,19 +10,13 @@
 
 namespace coild::daemon::openai {
 
-ModelRegistry::Pointer read_body(const Exchange& exchange, const Fields& fields,
-                                 const ModelRequest& request) {
+void read_body(const Exchange& exchange, const Fields& fields) {
     const Service& service = exchange.service;
     const std::string text = std::move(exchange.request.body);
     const auto read = [&, max_depth = service.limits().max_json_depth] {
         read_request(fields, parse_request(text, max_depth), UnknownFields::ignore);
     };
     service.jobs().run(text.size(), read, exchange.yield, &exchange.handle);
-    return service.models().resolve(request);
-}
-
-Field model_field(ModelRequest& request) {
-    return field("model", request.model, types::text(), "The served name; it may be left out");
 }
 
 Field unsupported(std::string_view name, std::string_view neutral) {
@@ -37,7 +31,7 @@ Field unsupported(std::string_view name, std::string_view neutral) {
 }
 
 void add_provenance(Json& response, const Summary& summary) {
-    response["model"] = summary.model->name();
+    response["model"] = summary.model_name;
     response["weights_version"] = summary.weights_version;
     response["system_fingerprint"] = summary.fingerprint;
 }

@@ -11,12 +11,9 @@ namespace coild::daemon::openai {
 
 using http::Exchange;
 
-/// Sets `fields` from the request's body, frees the body, and returns the model that `request` then
-/// names. Unknown members are ignored, because routers add their own. Throws RequestError.
-ModelRegistry::Pointer read_body(const Exchange& exchange, const Fields& fields,
-                                 const ModelRequest& request);
-
-Field model_field(ModelRequest& request);
+/// Sets `fields` from the request's body, and frees the body. Unknown members are ignored, because
+/// routers add their own. Throws RequestError.
+void read_body(const Exchange& exchange, const Fields& fields);
 
 /// One of OpenAI's fields that coild does not implement. It accepts only the values that ask for
 /// nothing, which `neutral` lists in JSON.

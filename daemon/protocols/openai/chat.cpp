@@ -87,7 +87,7 @@ Fields chat_fields(ChatBody& body) {
 void answer_chat(const Exchange& exchange) {
     ChatBody body;
     GenerateRequest& request = body.request;
-    read_body(exchange, chat_fields(body), request);
+    read_body(exchange, chat_fields(body));
     if (body.max_completion_tokens) request.max_tokens = body.max_completion_tokens;
     if (request.detail.logprobs.value_or(0) > 0 && !body.logprobs) {
         throw RequestError(errors::invalid_request, R"("top_logprobs" needs "logprobs": true.)",

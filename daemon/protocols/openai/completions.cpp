@@ -152,7 +152,7 @@ Fields completions_fields(CompletionsBody& body) {
 
 void answer_completions(const Exchange& exchange) {
     CompletionsBody body;
-    const auto model = read_body(exchange, completions_fields(body), body.request);
+    read_body(exchange, completions_fields(body));
     GenerateRequest& request = body.request;
     if (body.best_of.value_or(request.n) != request.n) {
         throw RequestError(errors::invalid_request,
@@ -162,6 +162,7 @@ void answer_completions(const Exchange& exchange) {
     }
     if (!request.max_tokens) request.max_tokens = std::max(default_max_tokens, request.min_tokens);
     request.score_prompt = body.echo && request.detail.logprobs.has_value();
+    const auto model = exchange.service.model_for(request, exchange.handle, exchange.yield);
     const ChoiceFormat format{"cmpl", "text_completion", CompletionWriter(model->model(), body)};
     answer_choices(exchange, std::move(body), format);
 }

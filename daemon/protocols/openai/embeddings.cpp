@@ -21,7 +21,7 @@ Fields rerank_fields(RerankRequest& request) {
 
 void answer_embeddings(const Exchange& exchange) {
     EmbedRequest request;
-    read_body(exchange, embeddings_fields(request), request);
+    read_body(exchange, embeddings_fields(request));
     const Summary summary = exchange.service.embed(request, exchange.handle, exchange.yield);
 
     Json response;
@@ -44,7 +44,7 @@ void answer_embeddings(const Exchange& exchange) {
 
 void answer_rerank(const Exchange& exchange) {
     RerankRequest request;
-    read_body(exchange, rerank_fields(request), request);
+    read_body(exchange, rerank_fields(request));
     const Summary summary = exchange.service.rerank(request, exchange.handle, exchange.yield);
 
     Json response;

@@ -10,30 +10,34 @@
 namespace coild::daemon::openai {
 namespace {
 
-/// `root` and `max_model_len` are vLLM's additions, which load generators read.
-Json model_json(const ServedModel& model) {
+/// `root`, `parent` and `max_model_len` are vLLM's additions, which load generators read.
+Json model_json(const NamedModel& named) {
+    const ModelEntry& entry = *named.entry;
     Json json;
-    json["id"] = model.name();
+    json["id"] = named.name;
     json["object"] = "model";
-    json["created"] = std::chrono::system_clock::to_time_t(model.ready_since());
+    json["created"] = std::chrono::system_clock::to_time_t(entry.known_since);
     json["owned_by"] = "coild";
-    json["root"] = model.name();
-    json["max_model_len"] = model.engine().context;
+    json["root"] = named.name;
+    if (named.adapter != 0) json["parent"] = entry.name;
+    if (entry.loaded) json["max_model_len"] = entry.loaded->engine().context;
     return json;
 }
 
 void answer_models(const Exchange& exchange) {
-    Json list;
-    list["object"] = "list";
-    for (const auto& model : exchange.service.models().all())
-        list["data"].push_back(model_json(*model));
+    ModelCatalog& catalog = exchange.service.models().catalog();
+    catalog.refresh();
+    Json list{{"object", "list"}, {"data", Json::array()}};
+    for (const NamedModel& named : catalog.all()) list["data"].push_back(model_json(named));
     exchange.response.send_json(list);
 }
 
 void answer_model(const Exchange& exchange) {
     constexpr std::string_view prefix = "/v1/models/";
     const std::string name = exchange.request.path.substr(prefix.size());
-    exchange.response.send_json(model_json(*exchange.service.models().find(name)));
+    if (name.empty()) return answer_models(exchange);
+    const NamedModel named = exchange.service.models().catalog().find(name);
+    exchange.response.send_json(model_json(named));
 }
 
 }  // namespace

@@ -18,9 +18,10 @@ Fields detokenize_fields(DetokenizeRequest& request) {
 }
 
 void answer_tokenize(const Exchange& exchange) {
-    const Service& service = exchange.service;
+    Service& service = exchange.service;
     TokenizeRequest request;
-    const auto model = read_body(exchange, tokenize_fields(request), request);
+    read_body(exchange, tokenize_fields(request));
+    const auto model = service.model_for(request, exchange.handle, exchange.yield);
     const std::vector<Token> tokens = service.tokenize(request, exchange.handle, exchange.yield);
     const auto write = [&] {
         Json response;
@@ -35,13 +36,14 @@ void answer_tokenize(const Exchange& exchange) {
 
 void answer_detokenize(const Exchange& exchange) {
     DetokenizeRequest request;
-    read_body(exchange, detokenize_fields(request), request);
+    read_body(exchange, detokenize_fields(request));
     exchange.response.send_json(
         {{"prompt", exchange.service.detokenize(request, exchange.handle, exchange.yield)}});
 }
 
 void answer_tokenizer_info(const Exchange& exchange) {
-    const ServedModel& model = *exchange.service.models().default_model();
+    const ServedModel& model =
+        *exchange.service.model_for(ModelRequest(), exchange.handle, exchange.yield);
     const auto text_of = [&](std::optional<Token> token) {
         return token ? Json(model.tokenizer().decode({&*token, 1})) : Json();
     };

@@ -1,17 +1,14 @@
 // The page talks to the daemon through the public routes alone. Text from the user or the model
-// only ever becomes text nodes.
+// only ever becomes text nodes, in markdown.js too.
+
+import { deleteConversation, newConversation, saveConversation, savedConversations } from "./conversations.js";
+import { showGauges } from "./gauges.js";
+import { element, renderMarkdown } from "./markdown.js";
 
 const ALTERNATIVES = 5;
 const POLL_MS = 500;
-const HISTORY_POINTS = 60;
 
 const $ = (id) => document.getElementById(id);
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
 
 function showError(message) {
   $("error").textContent = message;
@@ -85,10 +82,11 @@ const completion = {
   tab: $("complete-tab"),
   output: $("completion"),
   path: "v1/completions",
+  maxTokens: 128,
   begin(prompt) {
     const paragraph = element("p", "", prompt);
     this.output.replaceChildren(paragraph);
-    return { paragraph, fields: { prompt, logprobs: ALTERNATIVES } };
+    return { paragraph, fields: { prompt, logprobs: ALTERNATIVES }, show() {}, end() {} };
   },
   tokens: ({ logprobs }) => logprobs.tokens.map((token, i) => ({
     token,
@@ -97,63 +95,131 @@ const completion = {
       .map(([other, logprob]) => ({ token: other, logprob }))
       .sort((a, b) => b.logprob - a.logprob),
   })),
-  end() {},
-  clear() {},
 };
+
+/** A reply has two forms, and the style sheet shows one of them. */
+function replyElement(text) {
+  return element("div", "reply", element("div", "markdown", renderMarkdown(text)), element("p", "tokens"));
+}
 
 const chat = {
   tab: $("chat-tab"),
   output: $("conversation"),
   path: "v1/chat/completions",
-  messages: [],
+  maxTokens: null,
+  conversation: null,
   begin(content) {
-    const paragraph = element("p", "");
-    this.output.append(element("p", "user", content), paragraph);
-    this.messages.push({ role: "user", content });
+    const { conversation } = this;
+    const question = element("p", "user", content);
+    const reply = replyElement("");
+    this.output.append(question, reply);
     $("prompt").value = "";
-    const fields = { messages: this.messages, logprobs: true, top_logprobs: ALTERNATIVES };
-    return { paragraph, fields };
+    Object.assign(conversation, { model: $("model").value, system: $("system").value });
+    const opening = conversation.system ? [{ role: "system", content: conversation.system }] : [];
+    const turn = { role: "user", content };
+    return {
+      paragraph: reply.lastChild,
+      fields: { messages: [...opening, ...conversation.messages, turn], logprobs: true, top_logprobs: ALTERNATIVES },
+      show: (text) => reply.firstChild.replaceChildren(renderMarkdown(text)),
+      end(text) {
+        if (conversation.deleted) return;
+        if (text) {
+          conversation.messages.push(turn, { role: "assistant", content: text });
+          saveConversation(conversation);
+          listConversations();
+        } else {
+          // The turn failed, so the message goes back to the user.
+          $("prompt").value ||= content;
+          question.remove();
+          reply.remove();
+        }
+      },
+    };
   },
   // The token that ends the turn is not part of the message.
   tokens: ({ logprobs, finish_reason }) =>
     finish_reason === "stop" ? logprobs.content.slice(0, -1) : logprobs.content,
-  end(content) {
-    if (this.messages.length === 0) return; // The conversation was cleared meanwhile.
-    if (content) {
-      this.messages.push({ role: "assistant", content });
-    } else {
-      // The turn failed, so the message goes back to the user.
-      $("prompt").value ||= this.messages.at(-1).content;
-      this.messages.pop();
-      this.output.lastChild.remove();
-      this.output.lastChild.remove();
-    }
-  },
-  clear() {
-    this.messages = [];
-  },
 };
 
 let mode = completion;
+let modeIsChosen = false;
 let running = null;
 
-async function generate(current, signal) {
+function setMode(chosen) {
+  mode = chosen;
+  document.body.classList.toggle("chatting", mode === chat);
+  $("max-tokens").placeholder = mode.maxTokens ?? "no limit";
+  for (const other of [completion, chat]) {
+    other.tab.setAttribute("aria-selected", other === mode);
+    other.output.hidden = other !== mode;
+  }
+}
+
+// Conversations and models
+
+function listConversations() {
+  const { id } = chat.conversation;
+  const options = savedConversations().map((saved) =>
+    new Option(saved.messages[0].content.slice(0, 60), saved.id, false, saved.id === id));
+  $("conversations").replaceChildren(new Option("New conversation", ""), ...options);
+}
+
+function openConversation(conversation = newConversation($("model").value, $("system").value)) {
+  running?.abort();
+  chat.conversation = conversation;
+  chat.output.replaceChildren(...conversation.messages.map(({ role, content }) =>
+    role === "user" ? element("p", "user", content) : replyElement(content)));
+  chat.output.scrollTop = chat.output.scrollHeight;
+  $("system").value = conversation.system;
+  if ([...$("model").options].some(({ value }) => value === conversation.model))
+    $("model").value = conversation.model;
+  listConversations();
+}
+
+function listModels(status) {
+  const names = status.models.map(({ model }) => model);
+  if (names.join("\n") === [...$("model").options].map(({ value }) => value).join("\n")) return;
+  const chosen = $("model").value || chat.conversation.model;
+  $("model").replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
+}
+
+const modelStatus = async (name, signal) =>
+  (await call(name ? `status/${encodeURIComponent(name)}` : "status", { signal })).json();
+
+/** The API's defaults suit no small model, so these fill in what the model's files leave open. */
+async function usualSampling(model, signal) {
+  // Any request loads the model, and only then is its config known.
+  await call("tokenize", { method: "POST", body: JSON.stringify({ model, prompt: "" }), signal });
+  const own = (await modelStatus(model, signal)).sampling ?? {};
+  const hasFilter = ["top_k", "top_p", "min_p"].some((name) => name in own);
+  return { temperature: own.temperature ?? 0.6, min_p: hasFilter ? null : 0.1 };
+}
+
+async function requestBody(current, fields, signal) {
   const number = (id) => ($(id).value === "" ? null : Number($(id).value));
-  const { paragraph, fields } = current.begin($("prompt").value);
-  const body = JSON.stringify({
+  const model = $("model").value;
+  const usual = await usualSampling(model, signal);
+  return JSON.stringify({
     ...fields,
-    temperature: number("temperature"),
-    max_tokens: number("max-tokens"),
+    model,
+    min_p: usual.min_p,
+    temperature: number("temperature") ?? usual.temperature,
+    max_tokens: number("max-tokens") ?? current.maxTokens,
     seed: number("seed"),
     stream: true,
     stream_options: { include_usage: true },
   });
+}
+
+async function generate(current, signal) {
+  const { paragraph, fields, show, end } = current.begin($("prompt").value);
   const decoder = new TextDecoder();
   const sent = performance.now();
   let first = 0;
   let count = 0;
   let text = "";
   try {
+    const body = await requestBody(current, fields, signal);
     for await (const event of events(await call(current.path, { method: "POST", body, signal }))) {
       if (event.usage) {
         $("usage").textContent = `${event.usage.prompt_tokens} in, ${event.usage.completion_tokens} out`;
@@ -163,6 +229,7 @@ async function generate(current, signal) {
       const { output } = current;
       const following = output.scrollHeight - output.scrollTop - output.clientHeight < 80;
       text += choice.text ?? choice.delta.content;
+      show(text);
       for (const token of current.tokens(choice)) {
         const span = element("span", "token", decoder.decode(bytesOf(token.token), { stream: true }));
         paint(span, token.logprob);
@@ -180,7 +247,7 @@ async function generate(current, signal) {
       $("usage").textContent = `${count} out`;
     }
   } finally {
-    current.end(text);
+    end(text);
   }
 }
 
@@ -188,6 +255,7 @@ $("form").addEventListener("submit", async (event) => {
   event.preventDefault();
   if (running) return running.abort();
   running = new AbortController();
+  modeIsChosen = true;
   $("send").textContent = "Stop";
   showError("");
   await generate(mode, running.signal).catch((error) => {
@@ -205,20 +273,27 @@ $("prompt").addEventListener("keydown", (event) => {
 
 $("clear").addEventListener("click", () => {
   running?.abort();
-  mode.clear();
+  if (mode === chat) openConversation();
   mode.output.replaceChildren();
   $("alternatives").replaceChildren();
   showError("");
 });
 
+$("conversations").addEventListener("change", ({ target }) => {
+  openConversation(savedConversations().find(({ id }) => id === target.value));
+});
+
+$("delete").addEventListener("click", () => {
+  chat.conversation.deleted = true;
+  deleteConversation(chat.conversation);
+  openConversation();
+});
+
 for (const each of [completion, chat]) {
   each.tab.addEventListener("click", () => {
-    mode = each;
+    modeIsChosen = true;
+    setMode(each);
     showError("");
-    for (const other of [completion, chat]) {
-      other.tab.setAttribute("aria-selected", other === mode);
-      other.output.hidden = other !== mode;
-    }
   });
   each.output.addEventListener("pointerover", (event) => select(event.target));
   each.output.addEventListener("keydown", (event) => {
@@ -228,31 +303,18 @@ for (const each of [completion, chat]) {
   });
 }
 
-// The daemon's figures, which count every client.
+openConversation(savedConversations()[0]);
+setMode(completion);
 
-const rates = Array(HISTORY_POINTS).fill(0);
-let previous = null;
-
-function showStatus(status) {
-  const { tasks, cache, totals, depth, cycles_queued: queued } = status;
-  $("model").textContent = status.model;
-  $("engine").textContent = `${status.weights} on ${status.device}`;
-  $("depth").textContent = `${queued} of ${depth} cycles`;
-  $("cycles").replaceChildren(
-    ...Array.from({ length: depth }, (_, i) => element("i", i < queued ? "queued" : "")));
-  $("tasks").textContent = `${tasks.running} running, ${tasks.waiting} waiting`;
-  $("cache").textContent = `${cache.blocks_used} of ${cache.blocks} blocks`;
-
-  const seconds = status.uptime_seconds - previous?.uptime_seconds;
-  const tokens = totals.generated_tokens - previous?.totals.generated_tokens;
-  previous = status;
-  if (!(seconds > 0 && tokens >= 0)) return; // It is the first status, or the daemon restarted.
-  rates.shift();
-  rates.push(tokens / seconds);
-  $("throughput").textContent = Math.round(rates.at(-1));
-  const peak = Math.max(1, ...rates);
-  const points = rates.map((rate, i) => `${i},${20 - (20 * rate) / peak}`);
-  $("history").setAttribute("points", `0,20 ${points.join(" ")} ${HISTORY_POINTS - 1},20`);
+async function poll() {
+  // The model may have been removed since it was picked.
+  const status = await modelStatus($("model").value).catch((error) => {
+    if (error.status !== 404) throw error;
+    return modelStatus("");
+  });
+  listModels(status);
+  showGauges(status);
+  if (!modeIsChosen) setMode(status.chat === false ? completion : chat);
 }
 
 // Asking again with a key that was refused would only fill the daemon's log.
@@ -261,7 +323,7 @@ let refusedKey = null;
 for (;;) {
   const key = $("key").value;
   try {
-    if (!document.hidden && key !== refusedKey) showStatus(await (await call("status")).json());
+    if (!document.hidden && key !== refusedKey) await poll();
   } catch (error) {
     if (error.status === 401) refusedKey = key;
     $("engine").textContent = error.status === 401 ? "Enter an API key below." : "The daemon does not answer.";

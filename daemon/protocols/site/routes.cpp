@@ -17,8 +17,10 @@ void answer_health(const Exchange& exchange) {
 }
 
 void answer_status(const Exchange& exchange) {
-    const Service& service = exchange.service;
-    exchange.response.send_json(status_json(service, *service.models().default_model()));
+    constexpr std::size_t prefix = std::string_view("/status/").size();
+    const std::string& path = exchange.request.path;
+    exchange.response.send_json(
+        status_json(exchange.service, path.substr(std::min(prefix, path.size()))));
 }
 
 void answer_metrics(const Exchange& exchange) {
@@ -41,8 +43,9 @@ void answer_style(const Exchange& exchange) {
     exchange.response.send("text/css; charset=utf-8", assets::page_css);
 }
 
+template <const std::string_view& script>
 void answer_script(const Exchange& exchange) {
-    exchange.response.send("text/javascript; charset=utf-8", assets::page_js);
+    exchange.response.send("text/javascript; charset=utf-8", script);
 }
 
 }  // namespace
@@ -52,11 +55,15 @@ http::Routes routes() {
     return {
         {"GET", "/health", "health", open, answer_health},
         {"GET", "/status", "status", keyed, answer_status},
+        {"GET", "/status/*", "status", keyed, answer_status},
         {"GET", "/metrics", "metrics", keyed, answer_metrics},
         {"GET", "/openapi.json", "openapi", open, answer_openapi},
         {"GET", "/", "page", open, answer_page},
         {"GET", "/page.css", "page", open, answer_style},
-        {"GET", "/page.js", "page", open, answer_script},
+        {"GET", "/page.js", "page", open, answer_script<assets::page_js>},
+        {"GET", "/markdown.js", "page", open, answer_script<assets::markdown_js>},
+        {"GET", "/conversations.js", "page", open, answer_script<assets::conversations_js>},
+        {"GET", "/gauges.js", "page", open, answer_script<assets::gauges_js>},
     };
 }
 

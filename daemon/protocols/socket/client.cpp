@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <sys/socket.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
@@ -11,6 +12,18 @@
 #include "daemon/schema/wording.h"
 
 namespace coild::daemon {
+
+namespace {
+
+constexpr int cancel_id = 0;
+
+std::string cancel_line(const std::string& api_key) {
+    Json request{{"op", "cancel"}, {"id", cancel_id}, {"target", Client::interruptible_id}};
+    if (!api_key.empty()) request["api_key"] = api_key;
+    return to_line(request) + '\n';
+}
+
+}  // namespace
 
 struct Client::Stream {
     boost::asio::io_context io;
@@ -29,7 +42,9 @@ struct Client::Stream {
 };
 
 Client::Client(const Address& address, std::string api_key)
-    : stream_(std::make_unique<Stream>()), api_key_(std::move(api_key)) {
+    : stream_(std::make_unique<Stream>()),
+      api_key_(std::move(api_key)),
+      cancel_line_(cancel_line(api_key_)) {
     try {
         stream_->socket = connect_to(address, stream_->io.get_executor());
     } catch (const boost::system::system_error& error) {
@@ -40,13 +55,20 @@ Client::Client(const Address& address, std::string api_key)
     }
 }
 
-Client::Client(int descriptor) : stream_(std::make_unique<Stream>()) {
+Client::Client(int descriptor)
+    : stream_(std::make_unique<Stream>()), cancel_line_(cancel_line("")) {
     stream_->socket.assign({AF_UNIX, 0}, descriptor);
 }
 
 Client::~Client() = default;
 
+void Client::interrupt() const {
+    ::send(stream_->socket.native_handle(), cancel_line_.data(), cancel_line_.size(),
+           MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 Json Client::request(Json request, const ReplyHandler& on_reply) {
+    if (!model_.empty()) request.emplace("model", model_);
     if (!api_key_.empty()) request["api_key"] = api_key_;
     std::string text;
     try {
@@ -62,8 +84,9 @@ Json Client::request(Json request, const ReplyHandler& on_reply) {
         Json reply = Json::parse(line, nullptr, false);
         if (!reply.contains("done"))
             throw std::runtime_error("That is not a coild daemon: it replied " + quote(line));
+        if (reply["id"] == cancel_id) continue;
         if (reply.contains("error"))
-            throw RequestRefused(reply["error"].at("message").get<std::string>());
+            throw RequestRefused(reply["error"].at("code"), reply["error"].at("message"));
         if (on_reply) on_reply(reply, line);
         if (reply["done"].get<bool>()) return reply;
     }

@@ -45,7 +45,7 @@ const Op& find_op(const Json& name) {
 
 }  // namespace
 
-Fields fields_of(StatusRequest& /*request*/) {
+Fields fields_of(ModelRequest& /*request*/) {
     return {};
 }
 
@@ -55,11 +55,18 @@ Fields fields_of(CancelRequest& request) {
 
 std::span<const Op> ops() {
     static const std::vector<Op> table{
-        {"generate", GenerateRequest{}},     {"score", ScoreRequest{}},
-        {"embed", EmbedRequest{}},           {"tokenize", TokenizeRequest{}},
-        {"detokenize", DetokenizeRequest{}}, {"cancel", CancelRequest{}},
-        {"status", StatusRequest{}},         {"update", UpdateRequest{}},
-        {"audit", AuditRequest{}},           {"rerank", RerankRequest{}},
+        {"generate", GenerateRequest{}},
+        {"score", ScoreRequest{}},
+        {"embed", EmbedRequest{}},
+        {"tokenize", TokenizeRequest{}},
+        {"detokenize", DetokenizeRequest{}},
+        {"cancel", CancelRequest{}},
+        {"status", StatusRequest{}},
+        {"update", UpdateRequest{}},
+        {"audit", AuditRequest{}},
+        {"rerank", RerankRequest{}},
+        {"load", LoadRequest{}},
+        {"unload", UnloadRequest{}},
     };
     return table;
 }
@@ -86,7 +93,9 @@ Message parse_message(std::string_view line, std::uint32_t max_depth) {
         message.request = op.defaults;
         std::visit(
             [&](auto& request) {
-                if constexpr (requires { fields_of(request); })
+                if constexpr (requires { model_field(request); })
+                    read_request(fields_of(request) + Fields{model_field(request)}, object);
+                else if constexpr (requires { fields_of(request); })
                     read_request(fields_of(request), object);
             },
             message.request);

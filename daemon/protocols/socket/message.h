@@ -15,19 +15,22 @@
 namespace coild::daemon {
 
 struct StatusRequest : ModelRequest {};
+struct LoadRequest : ModelRequest {};
 
 struct CancelRequest {
     Json target;
 };
 
-Fields fields_of(StatusRequest& request);
+/// An op with no fields of its own takes only "model", as all but `cancel` do.
+Fields fields_of(ModelRequest& request);
 Fields fields_of(CancelRequest& request);
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a null Json is made without throwing.
 struct Message {
-    using Request = std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest,
-                                 EmbedRequest, RerankRequest, TokenizeRequest, DetokenizeRequest,
-                                 UpdateRequest, AuditRequest, RequestError>;
+    using Request =
+        std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest, EmbedRequest,
+                     RerankRequest, TokenizeRequest, DetokenizeRequest, UpdateRequest, AuditRequest,
+                     LoadRequest, UnloadRequest, RequestError>;
 
     Json id;                          ///< Null if the request has none.
     std::string_view op = "unknown";  ///< A name from ops(), never the client's text.

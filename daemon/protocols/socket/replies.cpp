@@ -117,6 +117,7 @@ void add_summary(Json& reply, const Summary& summary) {
     Json& timings = reply["timings"];
     if (const auto& time = summary.usage.first_token) timings["first_token_ms"] = rounded_ms(*time);
     timings["total_ms"] = rounded_ms(summary.total);
+    reply["model"] = summary.model_name;
     reply["weights_version"] = summary.weights_version;
     reply["fingerprint"] = summary.fingerprint;
 }
@@ -186,8 +187,10 @@ std::string rerank_reply(const Json& id, const RerankRequest& request, const Sum
     return to_line(reply);
 }
 
-std::string update_reply(const Json& id, const pipe::UpdateResult& result) {
+std::string update_reply(const Json& id, const std::string& model,
+                         const pipe::UpdateResult& result) {
     Json reply = begin_reply(id);
+    reply["model"] = model;
     reply["weights_version"] = result.weights_version;
     reply["previous_version"] = result.previous_version;
     reply["changed_tensors"] = result.changed_tensors;
@@ -195,8 +198,9 @@ std::string update_reply(const Json& id, const pipe::UpdateResult& result) {
     return to_line(reply);
 }
 
-std::string audit_reply(const Json& id, const AuditState& state) {
+std::string audit_reply(const Json& id, const std::string& model, const AuditState& state) {
     Json reply = begin_reply(id);
+    reply["model"] = model;
     reply["auditing"] = state.running;
     if (const auto& stats = state.stats) {
         reply["rows"] = stats->rows;

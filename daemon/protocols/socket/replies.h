@@ -38,8 +38,9 @@ std::string embed_reply(const Json& id, const EmbedRequest& request, const Summa
                         std::size_t prompt);
 
 std::string rerank_reply(const Json& id, const RerankRequest& request, const Summary& summary);
-std::string update_reply(const Json& id, const pipe::UpdateResult& result);
-std::string audit_reply(const Json& id, const AuditState& state);
+std::string update_reply(const Json& id, const std::string& model,
+                         const pipe::UpdateResult& result);
+std::string audit_reply(const Json& id, const std::string& model, const AuditState& state);
 std::string error_reply(const Json& id, const RequestError& error);
 
 }  // namespace coild::daemon

@@ -23,8 +23,7 @@ void Session::start(Message message) {
         check(message);
         // `status` and `cancel` need no coroutine, so no limit and no drain can refuse them.
         if (const auto* status = std::get_if<StatusRequest>(&message.request)) {
-            const ServedModel& model = *service_.models().resolve(*status);
-            send_(single_reply(message.id, status_json(service_, model)));
+            send_(single_reply(message.id, status_json(service_, status->model)));
         } else if (const auto* request = std::get_if<CancelRequest>(&message.request)) {
             send_(single_reply(message.id, {{"cancelled", cancel(request->target)}}));
         } else {
@@ -134,9 +133,17 @@ void Session::answer(Message& message, RequestHandle& handle, const pipe::Yield&
         const auto write = [&] { return rerank_reply(id, *ranking, summary); };
         send_(service_.jobs().write_json(summary.usage.prompt_tokens, write, yield));
     } else if (const auto* update = std::get_if<UpdateRequest>(&request)) {
-        send_(update_reply(id, service_.admin(client_, message.api_key).update(*update, yield)));
+        const auto result = service_.admin(handle, message.api_key).update(*update, yield);
+        send_(update_reply(id, handle.use().model->name(), result));
     } else if (const auto* audit = std::get_if<AuditRequest>(&request)) {
-        send_(audit_reply(id, service_.admin(client_, message.api_key).audit(*audit, yield)));
+        const AuditState state = service_.admin(handle, message.api_key).audit(*audit, yield);
+        send_(audit_reply(id, handle.use().model->name(), state));
+    } else if (const auto* load = std::get_if<LoadRequest>(&request)) {
+        service_.model_for(*load, handle, yield);
+        send_(single_reply(id, status_json(service_, handle.use().name)));
+    } else if (const auto* unload = std::get_if<UnloadRequest>(&request)) {
+        const bool unloaded = service_.admin(handle, message.api_key).unload(*unload, yield);
+        send_(single_reply(id, {{"model", handle.use().name}, {"unloaded", unloaded}}));
     } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
         const std::vector<Token> tokens = service_.tokenize(*tokenize, handle, yield);
         const auto write = [&] { return single_reply(id, {{"tokens", tokens}}); };

@@ -61,7 +61,8 @@ TEST_CASE("A task that fills the context touches nothing past it") {
     Machine machine = make_machine(tiny.model, {.storage = "shared", .depth = 8, .max_tasks = 2});
     const PageBuffers pages = machine.pages.buffers();
     const auto next_tokens = pages[page::tokens].as<Token>() + context;
-    const auto next_table = pages[page::tables].as<Token>() + context / kernels::kv_block_tokens;
+    const auto next_table =
+        pages[page::tables].as<Token>() + kernels::slot_tables * context / kernels::kv_block_tokens;
     for (const auto& canary : {next_tokens, next_table}) fill(canary, -7);
 
     Task scoring = greedy_task(context, 0);

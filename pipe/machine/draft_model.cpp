@@ -1,0 +1,101 @@
+#include "pipe/machine/draft_model.h"
+
+#include <algorithm>
+
+#include "pipe/compile/compile.h"
+#include "pipe/machine/find_program.h"
+#include "pipe/machine/machine.h"
+#include "pipe/weights/load.h"
+
+namespace coild::pipe {
+namespace {
+
+/// A pass that finds nothing to do is one launch if the plan is fused, and otherwise hundreds.
+constexpr std::uint32_t most_fused_passes = 7, most_unfused_passes = 3;
+
+/// The bytes of weights that one row reads.
+double bytes_read(const Plan& plan) {
+    double bytes = 0;
+    for (const Step& step : plan.steps) {
+        const std::uint32_t kernel = step.params.kernel_id;
+        if (kernel == kernels::kernel_embed) continue;
+        const double share = kernel == kernels::kernel_experts
+                                 ? static_cast<double>(step.params.chosen) / step.params.experts
+                                 : 1;
+        for (const Operand& operand : step.operands) {
+            const Buffer& buffer = plan.buffers[operand.buffer];
+            if (buffer.role == Role::weights) bytes += share * static_cast<double>(buffer.bytes);
+        }
+    }
+    return bytes;
+}
+
+/// A draft model's precision hardly matters, and its size does.
+std::string draft_weights(const Source& draft, const EngineOptions& options) {
+    if (!options.draft_weights.empty() || draft.presets.weights) return options.draft_weights;
+    const model::Model& model = draft.model;
+    return model::choose_formats(model.graph, model.checkpoint, "").usual->is_quantized() ? ""
+                                                                                          : "q8";
+}
+
+}  // namespace
+
+Layout draft_layout(const Source& draft, const EngineOptions& options, const Device& device,
+                    const Layout& served, const Plan& served_plan) {
+    EngineOptions own = options;
+    own.weights = draft_weights(draft, options);
+    own.kv_type = kv_type_name(served.kv_type);
+    own.kernels = served.team == 1 ? "cpu" : "gpu";
+    own.context = served.context;
+    own.kv_memory_bytes = 0;
+    Layout layout = draft.choose_layout(own, device);
+    Drafting& drafting = layout.drafting.emplace(Drafting{layout.vocabulary, layout.context});
+    layout.context = served.context;
+    layout.vocabulary = served.vocabulary;
+    layout.tokens = served.tokens;
+    layout.kv_blocks = served.kv_blocks;
+    // A task has room for draft tokens only if it can have two rows.
+    layout.max_logit_rows = std::clamp(options.speculation / 2, 1U, served.max_tasks);
+
+    // A small model reads memory less well than a large one. A further row costs a CPU its
+    // arithmetic, which is the same for all quantised formats, and a GPU hardly anything.
+    constexpr double small_model_factor = 1.3, cpu_row_cost = 0.15, gpu_row_cost = 0.05;
+    const double share = bytes_read(compile(draft.model.graph, layout)) / bytes_read(served_plan);
+    drafting.pass_cost = static_cast<float>(small_model_factor * share);
+    drafting.row_cost = static_cast<float>(device.is_cpu() ? cpu_row_cost : gpu_row_cost);
+    if (const char* x = std::getenv("X_ROW")) drafting.row_cost = std::stof(x);
+    if (const char* x = std::getenv("X_PASS")) drafting.pass_cost = std::stof(x);
+    return layout;
+}
+
+DraftModel::DraftModel(const Machine& machine, const Source& source,
+                       const model::Progress& progress)
+    : layout_(draft_layout(source, machine.options, machine.device, machine.layout, machine.plan)),
+      plan_(compile(source.model.graph, layout_)),
+      arena_(machine.device, plan_, machine.pages.buffers(), machine.allocation_bytes),
+      weights_(load_weights(machine.device, {machine.workers, machine.options.in_background}, plan_,
+                            source.recipes(plan_), machine.allocation_bytes, progress)),
+      program_(find_program(machine.device, source, plan_, layout_, machine.options.cache_folder,
+                            progress)),
+      launches_(machine.device, program_, plan_, layout_, plan_.steps, weights_.places(arena_)) {}
+
+void DraftModel::enqueue(const Batch& batch, Events& events) const {
+    std::uint32_t passes = 0;
+    for (const Grant& grant : batch) passes = std::max(passes, grant.draft_rows);
+    passes = std::min(passes, layout_.fused ? most_fused_passes : most_unfused_passes);
+    for (std::uint32_t pass = 0; pass < passes; pass++)
+        enqueue_pass(static_cast<std::uint32_t>(batch.size()), pass == 0, events);
+}
+
+void DraftModel::enqueue_pass(std::uint32_t tasks, bool is_first, Events& events) const {
+    DomainSizes sizes{};
+    sizes.fill(tasks);
+    sizes[kernels::domain_once] = 1;
+    if (is_first) sizes[kernels::domain_rows] = sizes[kernels::domain_tiles] = layout_.max_rows;
+    for (const auto domain :
+         {kernels::domain_tiles, kernels::domain_final_tiles, kernels::domain_split_tiles})
+        sizes[domain] += layout_.attention_pieces - 1;
+    launches_.enqueue(sizes, events);
+}
+
+}  // namespace coild::pipe
