@@ -179,7 +179,7 @@ struct StepParams {
     uint max_rows;    ///< Of a pass of a draft model.
     uint max_length;  ///< That model's own context.
     float pass_cost;  ///< The time of such a pass, in cycles with one row.
-    float row_cost;   ///< What a further row adds to such a cycle.
+    float row_cost;   ///< What a second row adds to such a cycle.
 
     uint entry;     ///< An audit step's first entry in the log.
     uint log_rows;  ///< How many rows the log has room for.

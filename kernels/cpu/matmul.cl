@@ -106,8 +106,9 @@ INLINE void add_rows(int format, uint rows, uint vectors, Chunk chunk, const Lev
 
 INLINE void add_segment_by_vectors(int format, Chunk chunk, uint count,
                                    float16 sums[][PANEL_VECTORS]) {
-    const uint passes = (count + TILE_ROWS - 1) / TILE_ROWS * (PANEL_VECTORS / TILE_VECTORS) +
-                        is_worth_unpacking(format);
+    // A last tile of one row takes no part in fetching the next segment.
+    const uint tiles = max((count + TILE_ROWS - 2) / TILE_ROWS, 1u);
+    const uint passes = tiles * (PANEL_VECTORS / TILE_VECTORS) + is_worth_unpacking(format);
     const uint portions = chunk.end / (is_quantized(format) ? block_inputs : FLOAT_FETCH_INPUTS);
     Fetch fetch = fetch_after(format, chunk, passes * portions);
     Levels levels;

@@ -161,13 +161,15 @@ INLINE void propose_item(Work work, global const struct Span* spans, global cons
     draft->stage = drafting_rests;
     const uint most =
         min(spans[row.result].draft_rows, sub_sat(options->max_length, state->length + 1));
-    if (state->drafts == most || draft->chance < work.params.row_cost) return;
+    // The first few rows hide behind the wait for memory, so each costs more than the one before.
+    const float row_cost = work.params.row_cost * (state->drafts + 1);
+    if (state->drafts == most || draft->chance < row_cost) return;
 
     tokens[history.length] = token;
     draft->proposed = 1;
-    draft->debt += work.params.row_cost;
-    const float usual_acceptance = 0.7f;
+    draft->debt += row_cost;
+    const float usual_acceptance = 0.7f, next_cost = row_cost + work.params.row_cost;
     if (++state->drafts < most &&
-        draft->chance * usual_acceptance > work.params.pass_cost + work.params.row_cost)
+        draft->chance * usual_acceptance > work.params.pass_cost + next_cost)
         draft->stage = drafting_proposes;
 }
