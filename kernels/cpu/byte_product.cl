@@ -89,7 +89,7 @@ INLINE void add_split_tile(int format, uint v, Chunk chunk, const SplitLevels* s
 // Adds a segment's products to as many of `count` rows as make whole tiles, and returns how many.
 INLINE uint add_segment_by_splitting(int format, Chunk chunk, uint count,
                                      float16 sums[][PANEL_VECTORS]) {
-    const uint tiles = count / BYTE_TILE_ROWS;
+    const uint tiles = rows_in_tiles(count, BYTE_TILE_ROWS) / BYTE_TILE_ROWS;
     Fetch fetch = fetch_after(format, chunk, tiles * PANEL_VECTORS);
     _Pragma("nounroll") for (uint v = 0; v < PANEL_VECTORS; v++) {
         SplitLevels split;

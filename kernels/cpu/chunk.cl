@@ -38,6 +38,7 @@ INLINE float16 add_segment(int format, Chunk chunk, uint r, float16 segment, flo
 typedef struct {
     global const char *next, *end;
     uint portion_bytes;
+    bool by_lines;
 } Fetch;
 
 INLINE Fetch fetch_after(int format, Chunk chunk, uint portions) {
@@ -47,8 +48,30 @@ INLINE Fetch fetch_after(int format, Chunk chunk, uint portions) {
 }
 
 INLINE void fetch_portion(Fetch* fetch) {
+    if (fetch->by_lines) return;
     global const char* end = SMALLER(fetch->next + fetch->portion_bytes, fetch->end);
     _Pragma("nounroll") for (; fetch->next < end; fetch->next += 64) PREFETCH(fetch->next);
+}
+
+// A few rows have too little to do to hide such bursts. They fetch the two halves of the next
+// segment as two streams, in `turns` calls that each ask for one line of both.
+INLINE Fetch fetch_by_lines(int format, Chunk chunk, uint turns) {
+    global const char* next = chunk.weights + panel_bytes(format, chunk.end);
+    const uint half_bytes = panel_bytes(format, chunk.end) / 2;
+    return (Fetch){next, next + half_bytes, (half_bytes + turns - 1) / turns, true};
+}
+
+INLINE void fetch_lines(Fetch* fetch) {
+    if (!fetch->by_lines) return;
+    PREFETCH(fetch->next);
+    PREFETCH(fetch->end);
+    fetch->next += fetch->portion_bytes;
+    fetch->end += fetch->portion_bytes;
+}
+
+// How many of `count` rows go in whole tiles of `rows`. That never leaves just one.
+INLINE uint rows_in_tiles(uint count, uint rows) {
+    return (count % rows == 1 ? count - 2 : count) / rows * rows;
 }
 
 #define MAX_FETCHED_LINES 4

@@ -68,7 +68,8 @@ INLINE void unpack_factors(int format, bool fetches, global const char* block, F
 // Adds the dot products of one run of 32 inputs to `totals`. `levels` is null if they are to be
 // read from the matrix.
 INLINE void add_run(int format, uint rows, uint vectors, uint first_vector, Chunk chunk, uint run,
-                    const Levels levels, const Factors* factors, int16 totals[][PANEL_VECTORS]) {
+                    const Levels levels, const Factors* factors, Fetch* fetch,
+                    int16 totals[][PANEL_VECTORS]) {
     const Coding coding = coding_of(format);
     const Dot dot = dot_of_format(format);
     global const char* planes = run_at(format, chunk.weights, run);
@@ -81,6 +82,8 @@ INLINE void add_run(int format, uint rows, uint vectors, uint first_vector, Chun
                 const uint scales = has_superblocks(format) ? 0 : scale_bytes(coding);
                 fetch_ahead(format, planes - scales, scales + coding.bits * PLANE_BYTES,
                             quad / 2 * PANEL_VECTORS + v, RUN_QUADS / 2 * PANEL_VECTORS);
+            } else {
+                fetch_lines(fetch);
             }
             uint16 weights[2];
             UNROLL for (uint i = 0; i < 2; i++) {
@@ -127,7 +130,7 @@ INLINE void add_blocks_tile(int format, uint rows, uint vectors, uint first_vect
             in[r] = (global const struct QuantBlocks*)tile_input(chunk, r);
             FOR_TILE_VECTORS(v) dots[r][v] = -dot_of_format(format).zero * in[r]->sums[b];
         }
-        add_run(format, rows, vectors, first_vector, chunk, b, levels, 0, dots);
+        add_run(format, rows, vectors, first_vector, chunk, b, levels, 0, fetch, dots);
         FOR_TILE_VECTORS(v) {
             const float16 scales = read_scales(coding, block, first_vector + v);
             const float16 minimums =
@@ -183,7 +186,7 @@ INLINE void set_superblock_tile(int format, uint rows, uint vectors, uint first_
     FOR_TILE_ROWS(r) FOR_TILE_VECTORS(v) dots[r][v] = 0;
     _Pragma("nounroll") for (uint run = 0; run < segment_blocks; run++) {
         if (rows > 1) fetch_portion(fetch);
-        add_run(format, rows, vectors, first_vector, chunk, run, levels, factors, dots);
+        add_run(format, rows, vectors, first_vector, chunk, run, levels, factors, fetch, dots);
     }
     finish_superblock_tile(format, rows, vectors, first_vector, chunk, factors, dots, tile);
 }

@@ -50,7 +50,7 @@ INLINE void sum_superblock_streams(int format, Work work, Chunk segment,
     _Pragma("nounroll") for (uint run = 0; run < segment_blocks; run++) {
         FOR_STREAMS(c) {
             add_run(format, 1, PANEL_VECTORS, 0, in_stream(format, work, segment, c), run, 0,
-                    factors + c, dots + c);
+                    factors + c, 0, dots + c);
         }
     }
     FOR_STREAMS(c) {
@@ -116,7 +116,7 @@ INLINE void add_segment_by_vectors(int format, Chunk chunk, uint count,
     if (is_worth_unpacking(format)) unpack_levels(format, chunk, &fetch, levels);
     if (has_superblocks(format)) unpack_factors(format, false, chunk.weights, &factors);
     for (uint left = count, rows; left != 0; left -= rows, sums += rows, chunk.first_row += rows) {
-        if (left >= TILE_ROWS)
+        if (left >= TILE_ROWS || HAS_FEW_ROW_TILES)
             add_rows(format, rows = TILE_ROWS, TILE_VECTORS, chunk, levels, &factors, &fetch, sums);
         else if (TILE_ROWS > 4 && left >= 4)
             add_rows(format, rows = 4, TILE_VECTORS, chunk, levels, &factors, &fetch, sums);
@@ -126,6 +126,24 @@ INLINE void add_segment_by_vectors(int format, Chunk chunk, uint count,
             add_rows(format, rows = 2, TILE_VECTORS, chunk, levels, &factors, &fetch, sums);
         else
             add_rows(format, rows = 1, PANEL_VECTORS, chunk, levels, &factors, &fetch, sums);
+    }
+}
+
+// From 2 rows on, such as a task's draft tokens. They unpack the weights as they read them, as one
+// row does: a pass that only unpacked would leave the arithmetic idle while it waited for memory.
+INLINE void add_segment_to_few_rows(int format, Chunk chunk, uint count,
+                                    float16 sums[][PANEL_VECTORS]) {
+    const uint turns_in_a_tile = chunk.end / 8 * PANEL_VECTORS;
+    Fetch fetch = fetch_by_lines(format, chunk, (count + 3) / 4 * turns_in_a_tile);
+    Factors factors;
+    if (has_superblocks(format)) unpack_factors(format, false, chunk.weights, &factors);
+    for (uint left = count, rows; left != 0; left -= rows, sums += rows, chunk.first_row += rows) {
+        if (left == 4 || left > 6)
+            add_rows(format, rows = 4, 1, chunk, 0, &factors, &fetch, sums);
+        else if (left != 2)
+            add_rows(format, rows = 3, 1, chunk, 0, &factors, &fetch, sums);
+        else
+            add_rows(format, rows = 2, 1, chunk, 0, &factors, &fetch, sums);
     }
 }
 
@@ -156,9 +174,13 @@ INLINE void multiply_rows(int format, Work work, RowMap map, global const char* 
         if (has_byte_levels(format) && work.count >= SPLITTING_ROWS)
             done = add_segment_by_splitting(format, chunk, work.count, sums);
 #endif
-        chunk.first_row += done;
-        if (done < work.count)
-            add_segment_by_vectors(format, chunk, work.count - done, sums + done);
+        uint end = work.count;
+        if (HAS_FEW_ROW_TILES)
+            end = done != 0 || work.count < MANY_ROWS ? done : rows_in_tiles(work.count, TILE_ROWS);
+        chunk.first_row = work.first + done;
+        if (done < end) add_segment_by_vectors(format, chunk, end - done, sums + done);
+        chunk.first_row = work.first + end;
+        if (end < work.count) add_segment_to_few_rows(format, chunk, work.count - end, sums + end);
     }
 }
 

@@ -16,6 +16,11 @@
 #define TILE_VECTORS (WIDE_REGISTERS ? 4 : 1)
 #endif
 
+// With narrow registers, a quantised product has other tiles for fewer than MANY_ROWS rows, and for
+// those that whole tiles leave over.
+#define HAS_FEW_ROW_TILES (!WIDE_REGISTERS && is_quantized(format))
+#define MANY_ROWS 20
+
 // From this many rows on, a quantised product takes the matrix unit, if there is one.
 #ifndef AMX_ROWS
 #define AMX_ROWS 24

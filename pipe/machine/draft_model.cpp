@@ -11,7 +11,7 @@ namespace coild::pipe {
 namespace {
 
 /// A pass that finds nothing to do is one launch if the plan is fused, and otherwise hundreds.
-constexpr std::uint32_t most_fused_passes = 7, most_unfused_passes = 3;
+constexpr std::uint32_t most_fused_passes = 5, most_unfused_passes = 3;
 
 /// The bytes of weights that one row reads.
 double bytes_read(const Plan& plan) {
@@ -57,14 +57,12 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     // A task has room for draft tokens only if it can have two rows.
     layout.max_logit_rows = std::clamp(options.speculation / 2, 1U, served.max_tasks);
 
-    // A small model reads memory less well than a large one. A further row costs a CPU its
-    // arithmetic, which is the same for all quantised formats, and a GPU hardly anything.
-    constexpr double small_model_factor = 1.3, cpu_row_cost = 0.15, gpu_row_cost = 0.05;
+    // On two Zen 3 cores, a model of 135M reads memory so much less well than one of 1.7B, and a
+    // second row adds a tenth to a cycle. The other devices' costs are estimates.
+    constexpr double small_model_factor = 1.3;
     const double share = bytes_read(compile(draft.model.graph, layout)) / bytes_read(served_plan);
     drafting.pass_cost = static_cast<float>(small_model_factor * share);
-    drafting.row_cost = static_cast<float>(device.is_cpu() ? cpu_row_cost : gpu_row_cost);
-    if (const char* x = std::getenv("X_ROW")) drafting.row_cost = std::stof(x);
-    if (const char* x = std::getenv("X_PASS")) drafting.pass_cost = std::stof(x);
+    drafting.row_cost = !device.is_cpu() ? 0.02F : device.host_features().vnni ? 0.05F : 0.1F;
     return layout;
 }
 

@@ -31,7 +31,7 @@ def environment(**variables: str) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith("COILD_") and name != "RUNTIME_DIRECTORY"
     }
-    return inherited | variables
+    return inherited | {"COILD_SERVE_PULLED": "false"} | variables
 
 
 def run(*arguments: object, stdin: bytes = b"", **variables: str) -> tuple[int, str, str]:

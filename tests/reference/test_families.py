@@ -23,9 +23,9 @@ GGUF_FAMILIES = [
 ]
 
 
-def check_scores(client, family):
+def check_scores(client, family, **options):
     (wanted,) = [case["logprobs"] for case in TINY["scores"] if case["family"] == family]
-    got = client.ask("score", prompt=TINY["tokens"][: len(wanted) + 1])["logprobs"]
+    got = client.ask("score", prompt=TINY["tokens"][: len(wanted) + 1], **options)["logprobs"]
     assert got[1:] == pytest.approx(wanted, rel=0, abs=1e-3)
 
 

@@ -61,12 +61,12 @@ def test_the_bits_are_the_same_under_drafts_chunks_and_preemption(family, model,
 
 
 @pytest.mark.parametrize(
-    ("family", "kernels"), [("qwen3.5", "gpu"), ("lfm2", "cpu"), ("gemma4", "cpu")]
+    ("family", "kernels"), [("qwen3.5", "gpu"), ("lfm2", "gpu"), ("gemma4", "gpu")]
 )
 def test_the_bits_are_the_same_from_a_pack(model, kernels, serve, tmp_path):
     prompts = [tokens(length, length) for length in (41, 150)]
     wanted = generate(serve("--model", model).connect(), prompts)[0]
-    assert run("pack", "--model", model, "--no-kernels", "--output", tmp_path / "pack")[0] == 0
+    assert run("pack", "--model", model, "--output", tmp_path / "pack")[0] == 0
     client = serve("--model", tmp_path / "pack", "--kernels", kernels).connect()
     assert generate(client, prompts)[0] == generate(client, prompts)[0] == wanted
 

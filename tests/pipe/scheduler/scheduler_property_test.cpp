@@ -9,7 +9,7 @@ namespace {
 using namespace pipe;
 
 #ifdef __OPTIMIZE__
-constexpr std::uint32_t histories = 2000;
+constexpr std::uint32_t histories = 4000;
 #else
 constexpr std::uint32_t histories = 120;
 #endif
