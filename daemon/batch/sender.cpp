@@ -29,18 +29,6 @@ std::size_t append_body(char* data, std::size_t /*one*/, std::size_t size, void*
     return size;
 }
 
-curl_socket_t open_socket(void* destination, curlsocktype /*kind*/, curl_sockaddr* /*address*/) {
-    try {
-        return static_cast<const Destination*>(destination)->connect();
-    } catch (const std::exception&) {
-        return CURL_SOCKET_BAD;
-    }
-}
-
-int say_connected(void* /*unused*/, curl_socket_t /*socket*/, curlsocktype /*kind*/) {
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
-}
-
 void set_options(Transfer& transfer, const Destination& to, const curl_slist* headers) {
     CURL* curl = transfer.curl.get();
     curl_easy_setopt(curl, CURLOPT_URL, (to.url + transfer.request.url).c_str());
@@ -53,11 +41,8 @@ void set_options(Transfer& transfer, const Destination& to, const curl_slist* he
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, to.api_key.c_str());
     }
-    if (!to.connect) return;
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, &to);
-    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected);
+    if (!to.unix_socket.empty())
+        curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, to.unix_socket.c_str());
 }
 
 /// Returns false if the server was too busy.

@@ -11,8 +11,7 @@ namespace coild::daemon::batch {
 struct Destination {
     std::string url;  ///< Without a route, such as http://127.0.0.1:8080.
     std::string api_key;
-    /// If set, it gives a connected socket in place of one to the URL's host.
-    std::function<int()> connect;
+    std::string unix_socket;  ///< Unless empty, it is used in place of the URL's host.
 };
 
 /// Sends the lines in their order, `parallel` at a time, and calls `done` with each response. A

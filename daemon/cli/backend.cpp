@@ -1,10 +1,8 @@
 #include "daemon/cli/backend.h"
 
-#include <sys/socket.h>
+#include <boost/asio/local/connect_pair.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/post.hpp>
-
-#include <array>
-#include <system_error>
 
 #include "daemon/app/instance.h"
 #include "daemon/cli/progress_bar.h"
@@ -18,15 +16,19 @@ Backend::Backend(const Config& config) {
             config.connect ? *config.connect : default_connect_address(), config.api_key);
         client_->set_model(config.asked_model);
     } else {
-        start(config);
+        make_instance(config);
+        thread_ = std::jthread([this] { instance_->run(); });
     }
 }
 
-Backend::Backend(const Config& config, Private /*tag*/) {
-    start(config);
+Backend::Backend(const Config& config, const Address& address, Protocol protocol) {
+    make_instance(config);
+    auto listener = std::make_unique<Listener>(address, SocketAccess(), instance_->executor());
+    instance_->server().listen(std::move(listener), std::move(protocol));
+    thread_ = std::jthread([this] { instance_->run(); });
 }
 
-void Backend::start(const Config& config) {
+void Backend::make_instance(const Config& config) {
     std::vector<ModelSettings> models = configured_models(config);
     for (ModelSettings& model : models) {
         model.preload = &model == &models.back() && !config.model.empty();
@@ -34,25 +36,16 @@ void Backend::start(const Config& config) {
     }
     instance_ = std::make_unique<Instance>(make_catalog(config, models), config.capacity,
                                            Policy{config.limits}, ProgressBar().callback());
-    client_ = std::make_unique<Client>(connect(socket_protocol()));
-    thread_ = std::jthread([this] { instance_->run(); });
+    boost::asio::local::stream_protocol::socket ours(instance_->executor());
+    boost::asio::local::stream_protocol::socket theirs(instance_->executor());
+    boost::asio::local::connect_pair(ours, theirs);
+    client_ = std::make_unique<Client>(ours.release());
+    instance_->server().add(std::move(theirs), socket_protocol());
 }
 
-int Backend::connect(const Protocol& protocol) {
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-        throw std::system_error(errno, std::generic_category(), "Cannot make a pair of sockets");
-    const auto add = [this, protocol, theirs = ends[1]] {
-        instance_->server().add({instance_->executor(), {AF_UNIX, 0}, theirs}, protocol);
-    };
-    if (thread_.joinable())
-        boost::asio::post(instance_->executor(), add);
-    else
-        add();
-    return ends[0];
+Backend::~Backend() {
+    if (instance_) boost::asio::post(instance_->executor(), [this] { instance_->server().stop(); });
 }
-
-Backend::~Backend() = default;
 
 std::string path_for_daemon(const std::string& path) {
     if (path.empty()) throw std::invalid_argument("The path is empty.");

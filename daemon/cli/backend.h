@@ -15,25 +15,20 @@ class Instance;
 /// Both are reached through the socket protocol, so a command behaves the same with either.
 class Backend {
 public:
-    /// A private daemon, which loads the config's default model at once.
-    struct Private {};
-
     /// A running daemon if the config says to connect or names no model.
     explicit Backend(const Config& config);
-    Backend(const Config& config, Private tag);
+    /// Always a private daemon, which also listens at `address`.
+    Backend(const Config& config, const Address& address, Protocol protocol);
     ~Backend();
 
     Client& client() { return *client_; }
 
-    /// Connects to the private daemon in another protocol. The caller must close the descriptor.
-    int connect(const Protocol& protocol);
-
 private:
-    void start(const Config& config);
+    void make_instance(const Config& config);
 
     std::unique_ptr<Instance> instance_;
     std::jthread thread_;
-    std::unique_ptr<Client> client_;  ///< Destroyed first; closing it ends the instance.
+    std::unique_ptr<Client> client_;
 };
 
 /// Makes the path absolute, because a daemon has its own working directory.

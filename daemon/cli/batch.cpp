@@ -9,6 +9,7 @@
 #include "daemon/protocols/http/protocol.h"
 #include "daemon/protocols/openai/routes.h"
 #include "daemon/schema/types.h"
+#include "daemon/service/random.h"
 
 namespace coild::daemon {
 namespace {
@@ -25,10 +26,11 @@ void send_lines(const batch::Input& input, std::span<const batch::Line* const> l
         if (to.url.ends_with(ending)) to.url.resize(to.url.size() - ending.size());
     std::optional<Backend> backend;
     if (to.url.empty()) {
-        to.url = "http://127.0.0.1";
-        to.connect =
-            std::bind_front(&Backend::connect, &backend.emplace(config, Backend::Private()),
-                            http::protocol(openai::routes()));
+        to.url = "http://localhost";
+        to.unix_socket = std::filesystem::temp_directory_path() / random_id("coild-batch");
+        const std::optional<Address> address = Address::parse("unix:" + to.unix_socket);
+        if (!address) throw std::runtime_error("TMPDIR is too long a path for a socket.");
+        backend.emplace(config, *address, http::protocol(openai::routes()));
     }
     ProgressBar progress;
     const auto show = [&] { progress.show("Requests", output.lines(), input.lines().size()); };

@@ -1,4 +1,4 @@
-"""Adapters for each request, against what scripts/reference/make_adapter_values.py got from peft."""
+"""Adapters for each request, against peft; see scripts/reference/make_adapter_values.py."""
 
 import json
 import statistics
@@ -10,7 +10,7 @@ from harness import fetch, run
 from tiny_adapters import ADAPTERS, lora_tensors, write_adapter_config
 from tiny_families import config_of, tensor_shapes, write_family
 from tiny_gguf import TENSOR_NAMES, write_gguf, write_gguf_file
-from tiny_model import write_tensors
+from tiny_model import TinyModel, write_tensors
 
 RECORDED = json.loads((Path(__file__).parent / "adapters.json").read_bytes())
 TOKENS = RECORDED["tokens"]
@@ -91,7 +91,8 @@ def test_on_quantised_weights_adapters_share_cycles_and_change_no_other_bits(fla
         assert (reply["model"], reply["usage"]["cached_tokens"]) == (name, 0)
         wanted[name] = bits(reply)
         errors = np.subtract(scores(client, name), WANTED["llama3", name])
-        assert statistics.median(abs(errors)) < 0.03
+        effects = np.subtract(scores(client, ""), WANTED["llama3", name])
+        assert statistics.median(abs(errors)) < 0.1 * statistics.median(abs(effects))
     assert len({fingerprint for _, _, fingerprint in wanted.values()}) == 3
 
     names, before = [*wanted] * 2, client.ask("status")["totals"]["cycles"]
@@ -107,6 +108,22 @@ def test_on_quantised_weights_adapters_share_cycles_and_change_no_other_bits(fla
     on_gpu = serve(*both, "--kernels", "gpu").connect()
     for name in wanted:
         assert bits(on_gpu.ask("generate", model=name, **SEEDED))[:2] == wanted[name][:2]
+
+
+def test_an_adapter_of_a_balanced_output_head_sees_its_true_inputs(serve, tmp_path):
+    tiny = TinyModel()
+    tiny.weights["ln_f.weight"][3] *= 16
+    tiny.weights["lm_head.weight"][:, 3] /= 16
+    tiny.write(tmp_path)
+    options = {"r": 2, "lora_alpha": 2, "target_modules": ["lm_head"]}
+    pair = lora_tensors(options, {"lm_head.weight": tiny.weights["lm_head.weight"].shape})
+    write_tensors(write_adapter_config(tmp_path / "head", options), pair)
+    a, b = pair.values()
+    tiny.weights["lm_head.weight"] += b @ a
+    client = serve(
+        "--model", tmp_path, "--weights", "q8", "--adapter", f"h={tmp_path}/head"
+    ).connect()
+    assert scores(client, "h") == pytest.approx(tiny.score(TOKENS), rel=0, abs=0.1)
 
 
 def test_an_adapter_is_a_model_over_http_and_takes_no_update(flags, serve):
@@ -125,8 +142,8 @@ def test_an_adapter_is_a_model_over_http_and_takes_no_update(flags, serve):
     ("changes", "metadata", "words"),
     [
         ({"blk.0.attn_q.weight.lora_b": None}, {}, "only half of the pair"),
-        ({"blk.0.attn_v.weight.lora_a": np.ones((3, 7), "<f4")}, {}, "needs [3, 48]"),
-        ({"blk.0.attn_v.weight.lora_a": np.full((3, 48), np.nan, "<f4")}, {}, "NaN"),
+        ({"blk.0.attn_v.weight.lora_a": np.ones((3, 7), "<f4")}, {}, "needs [3, 72]"),
+        ({"blk.0.attn_v.weight.lora_a": np.full((3, 72), np.nan, "<f4")}, {}, "NaN"),
         ({"blk.0.attn_norm.weight": np.ones(48, "<f4")}, {}, "only the lora_a and lora_b"),
         ({}, {"adapter.type": "control"}, "adapter.type"),
         ({}, {"adapter.alora.invocation_tokens": [1]}, "activated adapters"),

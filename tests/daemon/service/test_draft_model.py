@@ -39,7 +39,9 @@ def shallow(tmp_path_factory):
     for name in ("attn.c_proj", "mlp.c_proj"):
         for part in ("weight", "bias"):
             large.weights[f"h.1.{name}.{part}"] *= 0.05
-    folders = [large.write(tmp_path_factory.mktemp(name)) for name in ("large", "small")]
+    folders = [large.write(tmp_path_factory.mktemp("large"))]
+    large.weights = {name: values for name, values in large.weights.items() if "h.1." not in name}
+    folders.append(large.write(tmp_path_factory.mktemp("small")))
     config = folders[1] / "config.json"
     config.write_text(config.read_text().replace('"n_layer": 2', '"n_layer": 1'))
     return "--model", folders[0], "--draft", folders[1], "--draft-weights", "q8"

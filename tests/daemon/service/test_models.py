@@ -33,8 +33,8 @@ def serve_all(serve, folders, tmp_path):
         models = {name: {"model": folder} for name, folder in folders.items()}
         for name, settings in own.items():
             models[name] = models.get(name, {}) | settings
-        (tmp_path / "config.json").write_text(json.dumps({"models": models}))
-        return serve("--config", tmp_path / "config.json", "--model", "", *flags)
+        (tmp_path / "coild.json").write_text(json.dumps({"models": models}))
+        return serve("--config", tmp_path / "coild.json", "--model", "", *flags)
 
     return start
 
