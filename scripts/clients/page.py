@@ -1,6 +1,7 @@
 """Uses a running daemon's page in Chromium, and checks what it shows against the API.
 
-Needs Debian's chromium and chromium-driver. The chat tab is tried if the model can chat.
+Needs Debian's chromium and chromium-driver. The chat tab is tried if the default model can chat.
+Every model of the daemon must be one that generates.
 """
 
 import argparse
@@ -17,10 +18,29 @@ from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 PATIENCE_SECONDS = 300
 MARKUP = "<img src=x><b>é</b>"
+MARKDOWN = """# A <b>title</b>
+**Strong** *words*, `a <i>` and snake_case_names: 2 * 3 * 4.
+<script>alert(1)</script><img src=x onerror=alert(1)>
+[good](https://example.org/"onclick="x) [bad](javascript:alert) ![image](https://example.org/a.png)
+
+1. One
+   - Nested
+2. Two
+
+> Quoted
+
+| a | b |
+|---|---|
+| 1 | <u>2</u> |
+
+```html
+<p>**not strong**
+```"""
 SAMPLING = {"temperature": 0.8, "max_tokens": 24, "seed": 1}
 
 
@@ -28,15 +48,31 @@ class Page:
     def __init__(self, browser: webdriver.Chrome, url: str, key: str) -> None:
         self.browser, self.url, self.key = browser, url, key
         browser.get(url)
-        if key:
-            self.wait(self.find("#key").is_displayed)
-            self.fill("#key", key)
-        self.wait(lambda: self.text("#model"))
+        self.reload()
 
     def api(self, path: str, **body: Any) -> Any:
         data = json.dumps(body).encode() if body else None
         with urlopen(Request(self.url + path, data, {"Authorization": f"Bearer {self.key}"})) as f:
             return json.load(f)
+
+    def ask(self, path: str, **body: Any) -> Any:
+        """Asks as the page does, and gives the one choice."""
+        model = self.find("#model").get_property("value")
+        own = self.api(f"/status/{model}")["sampling"]
+        filters = {} if {"top_k", "top_p", "min_p"} & own.keys() else {"min_p": 0.1}
+        return self.api(path, model=model, **SAMPLING, **filters, **body)["choices"][0]
+
+    def reload(self) -> None:
+        self.browser.refresh()
+        if self.key:
+            self.wait(self.find("#key").is_displayed)
+            self.fill("#key", self.key)
+        self.wait(lambda: self.text("#model"))
+
+    def turns(self) -> list[str]:
+        """The conversation, with each reply as the model wrote it."""
+        found = self.find_all("#conversation .user, #conversation .tokens")
+        return [str(each.get_property("textContent")) for each in found]
 
     def find(self, selector: str) -> WebElement:
         return self.browser.find_element(By.CSS_SELECTOR, selector)
@@ -65,8 +101,9 @@ class Page:
 
 
 def check_completion(page: Page) -> None:
+    page.find("#complete-tab").click()
     page.send(MARKUP)
-    (choice,) = page.api("/v1/completions", prompt=MARKUP, logprobs=5, **SAMPLING)["choices"]
+    choice = page.ask("/v1/completions", prompt=MARKUP, logprobs=5)
     assert page.text("#completion").startswith(MARKUP + choice["text"].rstrip("\ufffd"))
     assert not page.find_all("#completion img, #completion b"), "markup must stay text"
     tokens, logprobs = page.find_all("#completion .token"), choice["logprobs"]["token_logprobs"]
@@ -105,20 +142,61 @@ def check_chat(page: Page) -> None:
         assert page.find("#prompt").get_property("value") == MARKUP
         assert not page.text("#conversation")
         return
-    messages = []
+    page.fill("#system", "Answer like a pirate.")
+    messages = [{"role": "system", "content": "Answer like a pirate."}]
     for content in (MARKUP, "Say that again."):
         page.send(content)
         messages.append({"role": "user", "content": content})
-        reply = page.api("/v1/chat/completions", messages=messages, **SAMPLING)
-        messages.append(reply["choices"][0]["message"])
-    assert page.text("#conversation") == "".join(message["content"] for message in messages)
+        messages.append(page.ask("/v1/chat/completions", messages=messages)["message"])
+    assert page.turns() == [message["content"] for message in messages[1:]]
+
+    shown = page.find("#conversation").text
+    page.reload()
+    page.find("#chat-tab").click()
+    assert page.find("#conversation").text == shown
+    assert page.find("#system").get_property("value") == messages[0]["content"]
     page.find("#clear").click()
     assert not page.text("#conversation")
+    Select(page.find("#conversations")).select_by_visible_text(MARKUP)
+    assert page.find("#conversation").text == shown
+    page.find("#delete").click()
+    page.reload()
+    assert len(page.find_all("#conversations option")) == 1
+
+
+def check_markdown(page: Page) -> None:
+    messages = [{"role": "user", "content": "x"}, {"role": "assistant", "content": MARKDOWN}]
+    saved = {"id": "1", "system": "", "messages": messages, "changed": 1}
+    page.browser.execute_script(
+        "localStorage['coild.conversation.1'] = arguments[0]", json.dumps(saved)
+    )
+    page.reload()
+    page.find("#chat-tab").click()
+    tags = "h3 p strong em code a a ol li p ul li p li p blockquote p table tbody tr th th tr td td pre code"
+    assert [each.tag_name for each in page.find_all(".markdown *")] == tags.split()
+    links = [each.get_dom_attribute("href") for each in page.find_all(".markdown a")]
+    assert links == ['https://example.org/"onclick="x', "https://example.org/a.png"]
+    for text in ("<b>title</b>", "snake_case_names: 2 * 3 * 4", "<script>", "<p>**not strong**"):
+        assert text in page.text(".markdown")
+    page.find("#delete").click()
+
+
+def check_model_picker(page: Page) -> None:
+    names = [model["id"] for model in page.api("/v1/models")["data"]]
+    assert [option.text for option in page.find_all("#model option")] == names
+    page.find("#complete-tab").click()
+    for name in reversed(names):
+        Select(page.find("#model")).select_by_visible_text(name)
+        page.send("The dog")
+        wanted = page.ask("/v1/completions", prompt="The dog")["text"]
+        assert page.text("#completion").startswith("The dog" + wanted.rstrip("\ufffd"))
 
 
 def take_screenshot(page: Page, file: str) -> None:
     """Takes the screenshot in mid-stream, while the daemon's figures are changing."""
     if page.api("/status")["chat"]:
+        page.find("#chat-tab").click()
+        page.find("#colours").click()
         page.start("Explain how a lighthouse works.", max_tokens=300)
     else:
         page.find("#complete-tab").click()
@@ -146,7 +224,8 @@ def main() -> None:
         options.add_argument("--no-sandbox")  # Chromium does not start as root otherwise.
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
         page = Page(browser, arguments.url.rstrip("/"), os.environ.get("COILD_API_KEY", ""))
-        for check in (check_completion, check_live_figures_and_stop, check_error, check_chat):
+        checks = [check_completion, check_live_figures_and_stop, check_error, check_chat]
+        for check in (*checks, check_markdown, check_model_picker):
             check(page)
             print(check.__name__, "passed")
         if arguments.screenshot:

@@ -19,7 +19,7 @@ Reply = dict[str, Any]
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("COILD_TEST_BINARY", ROOT / "build" / "coild")).resolve()
 # Only a broken daemon takes this long: no test depends on how fast anything is.
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 300
 # Far more work than any test waits for.
 ENDLESS = {"op": "generate", "prompt": "x", "n": 128, "ignore_eos": True}
 

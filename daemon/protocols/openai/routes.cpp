@@ -49,6 +49,7 @@ http::Routes routes() {
         {"POST", "/v1/chat/completions", "chat", keyed, answer_chat},
         {"POST", "/v1/embeddings", "embeddings", keyed, answer_embeddings},
         {"POST", "/v1/rerank", "rerank", keyed, answer_rerank},
+        {"POST", "/v2/rerank", "rerank", keyed, answer_rerank},  // Where Cohere's client asks.
         {"GET", "/v1/models", "models", keyed, answer_models},
         {"GET", "/v1/models/*", "models", keyed, answer_model},
         {"POST", "/tokenize", "tokenize", keyed, answer_tokenize},
