@@ -120,6 +120,8 @@ Adapter read_peft_adapter(const std::filesystem::path& folder, const Parameters&
     const auto [file, names] = open_safetensors(origin);
     std::set<std::string> stems;
     for (const std::string& name : names) {
+        // PEFT saves the frozen weights of an adapted head too, in case the vocabulary has grown.
+        if (name.ends_with("lm_head.base_layer.weight")) continue;
         if (!name.ends_with(a_suffix) && !name.ends_with(b_suffix)) {
             fail("{} has {}; coild takes only the lora_A and lora_B weights of linear layers.",
                  origin, printable(name));

@@ -32,6 +32,7 @@ void insert_copies(Code& code) {
 }
 
 void insert_adapters(Code& code, const Layout& layout) {
+    if (layout.adapters.empty()) return;
     for (Instruction& user : code) {
         const auto* product = user.as<Product>();
         if (product == nullptr) continue;

@@ -32,8 +32,10 @@ struct TableWriter {
         }
         const std::uint16_t half = model::narrow_to_f16(value);
         std::byte* place = &from(offset)[index * bits / 8];
-        bits == 16 ? std::memcpy(place, &half, sizeof half)
-                   : std::memcpy(place, &value, sizeof value);
+        if (bits == 16)
+            std::memcpy(place, &half, sizeof half);
+        else
+            std::memcpy(place, &value, sizeof value);
     }
 
     void write_a(const AdapterTable::Adapter& places, const model::Adapter& adapter) const {

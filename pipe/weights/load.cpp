@@ -49,9 +49,10 @@ Weights convert_weights(const Device& device, const Converters& converters, cons
         // Only this thread sends, since Oclgrind crashes on calls from a second.
         std::vector<std::byte> own = loading.front().get();
         // Waiting for each tensor would also mean waiting for other models' cycles each time.
-        own.empty() && device.storage() == Storage::shared
-            ? copy(place, place.host(), &sent)
-            : copy(place, own.empty() ? place.host() : std::span(own));
+        if (own.empty() && device.storage() == Storage::shared)
+            copy(place, place.host(), &sent);
+        else
+            copy(place, own.empty() ? place.host() : std::span(own));
         loading.pop_front();
         loaded(place.size());
     }

@@ -1,4 +1,4 @@
-"""Times the first token behind a 4,000-token prompt after a restart, with the disk cache and without.
+"""Times the first token behind 4,000 tokens after a restart, with the disk cache and without.
 
 The model is SmolLM2-1.7B. Every request has 16 tokens of its own after the shared ones.
 """

@@ -172,7 +172,8 @@ def check_markdown(page: Page) -> None:
     )
     page.reload()
     page.find("#chat-tab").click()
-    tags = "h3 p strong em code a a ol li p ul li p li p blockquote p table tbody tr th th tr td td pre code"
+    tags = "h3 p strong em code a a ol li p ul li p li p blockquote p"
+    tags += " table tbody tr th th tr td td pre code"
     assert [each.tag_name for each in page.find_all(".markdown *")] == tags.split()
     links = [each.get_dom_attribute("href") for each in page.find_all(".markdown a")]
     assert links == ['https://example.org/"onclick="x', "https://example.org/a.png"]

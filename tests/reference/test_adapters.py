@@ -117,7 +117,8 @@ def test_an_adapter_of_a_balanced_output_head_sees_its_true_inputs(serve, tmp_pa
     tiny.write(tmp_path)
     options = {"r": 2, "lora_alpha": 2, "target_modules": ["lm_head"]}
     pair = lora_tensors(options, {"lm_head.weight": tiny.weights["lm_head.weight"].shape})
-    write_tensors(write_adapter_config(tmp_path / "head", options), pair)
+    frozen = {"base_model.model.lm_head.base_layer.weight": tiny.weights["lm_head.weight"]}
+    write_tensors(write_adapter_config(tmp_path / "head", options), pair | frozen)  # As PEFT does.
     a, b = pair.values()
     tiny.weights["lm_head.weight"] += b @ a
     client = serve(

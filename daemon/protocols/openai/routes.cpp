@@ -35,7 +35,7 @@ void answer_models(const Exchange& exchange) {
 void answer_model(const Exchange& exchange) {
     constexpr std::string_view prefix = "/v1/models/";
     const std::string name = exchange.request.path.substr(prefix.size());
-    if (name.empty()) return answer_models(exchange);
+    if (name.empty()) throw RequestError(errors::not_found, "The path names no model.", "model");
     const NamedModel named = exchange.service.models().catalog().find(name);
     exchange.response.send_json(model_json(named));
 }

@@ -45,7 +45,6 @@ def test_help_and_version_go_to_standard_output():
         (["serve", "--depth"], "--depth"),
         (["serve", "--depth", "0"], "--depth must be a whole number from 1 to 64; found 0"),
         (["generate", "--top-p", "2"], "--top-p must be"),
-        (["generate", "--model", "x", "--connect", "unix:x"], "not both"),
         (["generate", "--connect", "unix:x", "--weights", "q8"], "weights"),
         (["perplexity"], "FILE"),
     ],

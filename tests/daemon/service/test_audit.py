@@ -22,6 +22,7 @@ def test_audits_of_a_local_command_and_a_busy_daemon_agree(daemon, client, model
     client.send(op="generate", cache_salt="audit", **REQUEST)
     client.read_all(2)
     ended = json.loads(run("audit", "off", *connect)[1])
+    assert ended.pop("model") == "tiny"
     assert ended == {"auditing": False, "rows": 2 * ROWS, "dropped_rows": 0, "non_finite": 0}
 
     status, output, _ = run("audit", "diff", tmp_path / "local", tmp_path / "served")

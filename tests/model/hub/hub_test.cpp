@@ -286,7 +286,7 @@ TEST_CASE_METHOD(HubFixture, "Names and revisions that could leave the cache are
         CHECK_THROWS_WITH(fetch(revision), mentions("is not the name of a branch"));
     }
     CHECK(mock.hub.take_requests().empty());
-    CHECK_THROWS_WITH(fetch("v2"), mentions("no such model with a config.json at revision v2"));
+    CHECK_THROWS_WITH(fetch("v2"), mentions("with a config.json or a GGUF file at revision v2"));
     CHECK(names_in(cache.path()).empty());
 }
 

@@ -82,7 +82,7 @@ def test_the_openapi_document_is_whole_and_its_examples_work(web):
         content = operation.get("requestBody", {}).get("content", {})
         body = content.get("application/json", {}).get("example")
         answer = web.ask(method.upper(), path.format(model="org/tiny"), body)
-        if path == "/v1/rerank":  # The request is read, and then meets the wrong kind of model.
+        if path.endswith("/rerank"):  # The request is read, and then meets the wrong kind of model.
             assert b"takes a cross-encoder" in answer.body
         else:
             assert answer.status == 200, path
