@@ -10,12 +10,12 @@ set(COILD_SKIP_TESTS "" CACHE STRING "Test programs to neither build nor run, su
 
 # Declares the Catch2 program <name>_tests and registers it with CTest.
 function(coild_tests name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;ARGUMENTS")
     add_executable(${name}_tests ${arg_SOURCES})
     target_link_libraries(${name}_tests PRIVATE test_main ${arg_LIBRARIES})
     target_precompile_headers(${name}_tests PRIVATE
         <filesystem> <fstream> <map> <random> <nlohmann/json.hpp> [["tests/catch.h"]])
-    add_test(NAME ${name} COMMAND ${name}_tests)
+    add_test(NAME ${name} COMMAND ${name}_tests ${arg_ARGUMENTS})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
     if(name IN_LIST COILD_SKIP_TESTS)
         set_target_properties(${name}_tests PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,10 +1,11 @@
 coild_find_sources(sources *.cpp)
-coild_tests(kernels SOURCES ${sources} LIBRARIES coild_pipe test_fixtures test_oracle)
+# Compiling the kernels takes the longest of all, so it runs in two halves, which start first.
+coild_tests(kernels SOURCES ${sources} LIBRARIES coild_pipe test_fixtures test_oracle
+            ARGUMENTS --filenames-as-tags "~[#plan_test]~[#experts_test]~[.]")
+add_test(NAME kernels_plans COMMAND kernels_tests --filenames-as-tags "[#plan_test],[#experts_test]")
+set_tests_properties(kernels kernels_plans PROPERTIES COST 100 ENVIRONMENT RC_PARAMS=seed=1)
 
-# It takes the longest, so it starts first.
-set_tests_properties(kernels PROPERTIES COST 100)
-
-# The program above takes the widest instructions that the CPU has. This holds PoCL to AVX2.
+# The runs above take the widest instructions that the CPU has. This holds PoCL to AVX2.
 cmake_host_system_information(RESULT processor QUERY OS_PLATFORM)
 if(processor STREQUAL "x86_64")
     add_test(NAME kernels_avx2 COMMAND kernels_tests [instructions])
