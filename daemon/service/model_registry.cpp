@@ -162,7 +162,9 @@ void ModelRegistry::serve_loads(const pipe::Yield& yield) {
         const std::shared_ptr<ModelEntry> entry = *next;
         wanted_.erase(next);
         try {
-            if (!entry->loaded) load_on_demand(*entry, yield);
+            // A request may arrive while an attempt that all had left is being given up.
+            while (!entry->loaded && !entry->load->waiters.empty() && !stopping_)
+                load_on_demand(*entry, yield);
         } catch (const std::exception& error) {
             entry->problem =
                 fmt::format("{} could not be loaded. {}", quote(entry->name), error.what());
@@ -174,7 +176,8 @@ void ModelRegistry::serve_loads(const pipe::Yield& yield) {
         if (entry->loaded)
             entry->users += static_cast<std::uint32_t>(load->waiters.size());
         else
-            load->error.emplace(errors::load_failed, entry->problem, "model");
+            load->error = stopping_ ? shutting_down()
+                                    : RequestError(errors::load_failed, entry->problem, "model");
         for (RequestHandle* waiter : load->waiters) waiter->wake();
         changed_.notify();
     }
@@ -191,7 +194,6 @@ void ModelRegistry::load_on_demand(ModelEntry& entry, const pipe::Yield& yield) 
     settings.engine.in_background = true;
     std::optional<Opened> opened;
     pipe::WorkerPool& workers = runtime_.workers();
-    if (!is_wanted()) return;
     workers.run([&] { opened.emplace(open(settings, progress, model::Fetch::never)); }, yield);
 
     const bool has_room = make_room(opened.value(), is_wanted, yield);
