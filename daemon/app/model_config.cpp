@@ -164,8 +164,8 @@ Field model_list_field(Config& config) {
         field("model", config.earlier_models, list,
               "A hub name such as openai-community/gpt2, a folder, a GGUF file or a pack");
     result.assign = [&config, read = list.read](const Json& value) {
-        config.earlier_models =
-            value == "" || value == Json::array({""}) ? std::vector<std::string>() : read(value);
+        const bool is_blank = value == Json("") || value == Json::array({""});
+        config.earlier_models = is_blank ? std::vector<std::string>() : read(value);
         config.model = config.earlier_models.empty() ? "" : config.earlier_models.back();
         std::erase(config.earlier_models, config.model);
     };

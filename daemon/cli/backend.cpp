@@ -43,6 +43,7 @@ void Backend::make_instance(const Config& config) {
     instance_->server().add(std::move(theirs), socket_protocol());
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a daemon that cannot be told to stop would never end.
 Backend::~Backend() {
     if (instance_) boost::asio::post(instance_->executor(), [this] { instance_->server().stop(); });
 }

@@ -19,7 +19,7 @@ public:
     explicit Backend(const Config& config);
     /// Always a private daemon, which also listens at `address`.
     Backend(const Config& config, const Address& address, Protocol protocol);
-    ~Backend();
+    ~Backend();  // NOLINT(bugprone-exception-escape): see the definition.
 
     Client& client() { return *client_; }
 

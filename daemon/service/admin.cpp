@@ -5,7 +5,6 @@
 #include "daemon/log/log.h"
 #include "daemon/schema/error.h"
 #include "daemon/schema/wording.h"
-#include "daemon/service/service.h"
 
 namespace coild::daemon {
 namespace {

@@ -3,22 +3,25 @@
 #include <optional>
 
 #include "daemon/service/admin_request.h"
-#include "daemon/service/request_handle.h"
+#include "daemon/service/service.h"
 #include "pipe/engine/updater.h"
 
 namespace coild::daemon {
-
-class Service;
 
 struct AuditState {
     bool running = false;
     std::optional<pipe::AuditStats> stats;  ///< Of the audit that runs, or that has just ended.
 };
 
-/// The operations that change a running daemon. A protocol gets this from Service::admin(), which
-/// checks the client's rights. Members throw RequestError.
+/// The operations that change a running daemon. Members throw RequestError.
 class Admin {
 public:
+    /// Throws `forbidden` unless the client is an administrator.
+    Admin(Service& service, RequestHandle& handle, std::string_view key)
+        : service_(service), handle_(handle) {
+        service.authorise_admin(handle.client(), key);
+    }
+
     /// Once begun, an update runs to its end even if its client leaves.
     pipe::UpdateResult update(const UpdateRequest& request, const pipe::Yield& yield) const;
 
@@ -28,9 +31,6 @@ public:
     bool unload(const UnloadRequest& request, const pipe::Yield& yield) const;
 
 private:
-    friend class Service;
-    Admin(Service& service, RequestHandle& handle) : service_(service), handle_(handle) {}
-
     Service& service_;
     RequestHandle& handle_;
 };

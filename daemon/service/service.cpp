@@ -83,8 +83,8 @@ void Service::authorise(std::string_view key) const {
                                                  : "This daemon does not know that API key.");
 }
 
-Admin Service::admin(RequestHandle& handle, std::string_view key) {
-    if (is_owner(peer(handle.client())) || policy_.admin_keys.contain(key)) return {*this, handle};
+void Service::authorise_admin(pipe::ClientId client, std::string_view key) const {
+    if (is_owner(peer(client)) || policy_.admin_keys.contain(key)) return;
     throw RequestError(errors::forbidden,
                        "Administration is only for root or the daemon's own user on its Unix "
                        "socket, or for a client with an admin key (admin_key_file).");

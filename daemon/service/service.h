@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "daemon/net/peer.h"
-#include "daemon/service/admin.h"
 #include "daemon/service/generation.h"
 #include "daemon/service/job_lanes.h"
 #include "daemon/service/metrics.h"
@@ -47,7 +46,7 @@ public:
 
     /// Throws `forbidden` unless `key` is an admin key, or the client is root or the daemon's own
     /// user on a Unix socket.
-    Admin admin(RequestHandle& handle, std::string_view key);
+    void authorise_admin(pipe::ClientId client, std::string_view key) const;
 
     /// From then on, protocols answer new work with shutting_down().
     void begin_drain() { draining_ = true; }

@@ -7,7 +7,7 @@
 #include <spdlog/spdlog.h>
 #include <boost/asio/post.hpp>
 
-#include "pipe/exec/pipeline.h"
+#include "pipe/exec/device_lost.h"
 #include "pipe/machine/state_copy.h"
 
 namespace coild::pipe {

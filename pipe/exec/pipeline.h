@@ -15,6 +15,7 @@
 #include "pipe/async/coroutine.h"
 #include "pipe/audit/options.h"
 #include "pipe/device/completion_signal.h"
+#include "pipe/exec/device_lost.h"
 #include "pipe/scheduler/scheduler.h"
 #include "pipe/state/state_pool.h"
 
@@ -34,13 +35,6 @@ struct Weights;
 
 struct VersionInfo {
     std::string weights_version, fingerprint;
-};
-
-/// The device hangs or keeps failing. It may still write to host memory, so the process must exit
-/// without destroying the machine.
-class DeviceLost : public std::runtime_error {
-public:
-    using std::runtime_error::runtime_error;
 };
 
 /// Keeps the device's queue full of cycles, and hands out what they bring back. All of it runs on

@@ -4,8 +4,6 @@
 
 #include "pipe/compile/compile.h"
 #include "pipe/machine/find_program.h"
-#include "pipe/machine/machine.h"
-#include "pipe/weights/load.h"
 
 namespace coild::pipe {
 namespace {
@@ -66,16 +64,16 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     return layout;
 }
 
-DraftModel::DraftModel(const Machine& machine, const Source& source,
-                       const model::Progress& progress)
-    : layout_(draft_layout(source, machine.options, machine.device, machine.layout, machine.plan)),
+DraftModel::DraftModel(const Device& device, const Converters& converters, const Source& source,
+                       Layout layout, const PageBuffers& pages, std::size_t allocation_bytes,
+                       const std::filesystem::path& cache_folder, const model::Progress& progress)
+    : layout_(std::move(layout)),
       plan_(compile(source.model.graph, layout_)),
-      arena_(machine.device, plan_, machine.pages.buffers(), machine.allocation_bytes),
-      weights_(load_weights(machine.device, {machine.workers, machine.options.in_background}, plan_,
-                            source.recipes(plan_), machine.allocation_bytes, progress)),
-      program_(find_program(machine.device, source, plan_, layout_, machine.options.cache_folder,
+      arena_(device, plan_, pages, allocation_bytes),
+      weights_(load_weights(device, converters, plan_, source.recipes(plan_), allocation_bytes,
                             progress)),
-      launches_(machine.device, program_, plan_, layout_, plan_.steps, weights_.places(arena_)) {}
+      program_(find_program(device, source, plan_, layout_, cache_folder, progress)),
+      launches_(device, program_, plan_, layout_, plan_.steps, weights_.places(arena_)) {}
 
 void DraftModel::enqueue(const Batch& batch, Events& events) const {
     std::uint32_t passes = 0;

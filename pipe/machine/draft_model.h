@@ -3,12 +3,11 @@
 #include "model/io/progress.h"
 #include "pipe/program/launches.h"
 #include "pipe/scheduler/batch.h"
+#include "pipe/weights/load.h"
 #include "pipe/weights/source.h"
 #include "pipe/weights/weights.h"
 
 namespace coild::pipe {
-
-struct Machine;
 
 /// The layout of `draft` beside a model that has `served` and `served_plan`.
 Layout draft_layout(const Source& draft, const EngineOptions& options, const Device& device,
@@ -19,7 +18,9 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
 /// of the passes do anything.
 class DraftModel {
 public:
-    DraftModel(const Machine& machine, const Source& source, const model::Progress& progress);
+    DraftModel(const Device& device, const Converters& converters, const Source& source,
+               Layout layout, const PageBuffers& pages, std::size_t allocation_bytes,
+               const std::filesystem::path& cache_folder, const model::Progress& progress);
 
     /// Enqueues the passes that follow the cycle of `batch`, if that has room for draft tokens.
     void enqueue(const Batch& batch, Events& events) const;

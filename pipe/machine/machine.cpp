@@ -50,14 +50,20 @@ Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& so
             layout.max_tasks);
     }
     const std::vector<Recipe> recipes = source.recipes(plan);
+    const Converters converters(workers, options.in_background);
     weights = std::make_shared<const Weights>(
-        content == Content::blank ? allocate_weights(device, plan, recipes, allocation_bytes)
-                                  : load_weights(device, {workers, options.in_background}, plan,
-                                                 recipes, allocation_bytes, progress));
+        content == Content::blank
+            ? allocate_weights(device, plan, recipes, allocation_bytes)
+            : load_weights(device, converters, plan, recipes, allocation_bytes, progress));
     adapter_digests = load_adapters(source, plan, layout, arena);
     identity = identity_of(device, source.model.graph, layout);
     program = find_program(device, source, plan, layout, options.cache_folder, progress);
-    if (source.draft) draft = std::make_unique<DraftModel>(*this, *source.draft, progress);
+    if (source.draft) {
+        draft = std::make_unique<DraftModel>(
+            device, converters, *source.draft,
+            draft_layout(*source.draft, options, device, layout, plan), pages.buffers(),
+            allocation_bytes, options.cache_folder, progress);
+    }
     warm_up();
 } catch (const cl::Error& error) {
     throw setup_error(error);

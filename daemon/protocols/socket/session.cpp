@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/protocols/socket/replies.h"
+#include "daemon/service/admin.h"
 #include "daemon/service/status.h"
 
 namespace coild::daemon {
@@ -133,16 +134,16 @@ void Session::answer(Message& message, RequestHandle& handle, const pipe::Yield&
         const auto write = [&] { return rerank_reply(id, *ranking, summary); };
         send_(service_.jobs().write_json(summary.usage.prompt_tokens, write, yield));
     } else if (const auto* update = std::get_if<UpdateRequest>(&request)) {
-        const auto result = service_.admin(handle, message.api_key).update(*update, yield);
+        const auto result = Admin(service_, handle, message.api_key).update(*update, yield);
         send_(update_reply(id, handle.use().model->name(), result));
     } else if (const auto* audit = std::get_if<AuditRequest>(&request)) {
-        const AuditState state = service_.admin(handle, message.api_key).audit(*audit, yield);
+        const AuditState state = Admin(service_, handle, message.api_key).audit(*audit, yield);
         send_(audit_reply(id, handle.use().model->name(), state));
     } else if (const auto* load = std::get_if<LoadRequest>(&request)) {
         service_.model_for(*load, handle, yield);
         send_(single_reply(id, status_json(service_, handle.use().name)));
     } else if (const auto* unload = std::get_if<UnloadRequest>(&request)) {
-        const bool unloaded = service_.admin(handle, message.api_key).unload(*unload, yield);
+        const bool unloaded = Admin(service_, handle, message.api_key).unload(*unload, yield);
         send_(single_reply(id, {{"model", handle.use().name}, {"unloaded", unloaded}}));
     } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
         const std::vector<Token> tokens = service_.tokenize(*tokenize, handle, yield);
