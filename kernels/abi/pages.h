@@ -42,12 +42,22 @@ enum { pooling_none, pooling_last, pooling_mean, pooling_first };
 enum {
     max_automaton_words = 1 << 19,
     max_automaton_depth = 24,
-    automaton_stride_at = 256,
-    automaton_header_words = 257,
+    automaton_header_words = 256,
+    automaton_overrun_byte = 0xFE,
     edge_target_bits = 14,
 };
 enum { action_refuse, action_move, action_call, action_leave };
-enum { column_ending, column_plain_run, column_lower_run, column_returns_low, column_returns_high };
+enum {
+    column_ending,
+    column_plain_run,
+    column_lower_run,
+    column_returns_low,
+    column_returns_high,
+    column_usual_edge,
+    column_edges_low,
+    column_edges_high,
+    automaton_row_words
+};
 enum { ending_unfinished, ending_accepting, ending_complete };
 
 /// Where a token's bytes start in the table; they end where the next token's start. The other
@@ -84,7 +94,8 @@ struct OptionsPage {
     uint top_k;                 ///< 0 means no limit.
     float top_p, min_p;
     float repetition_penalty, presence_penalty, frequency_penalty;
-    uint constrained;  ///< Whether the task has an automaton. If not, the slot's is stale.
+    uint constrained;     ///< Whether the task has an automaton. If not, the slot's is stale.
+    uint thought_budget;  ///< From this many tokens on, the automaton is offered its overrun byte.
     uint pooling;
     uint unit_length;       ///< Whether the embedding is scaled to length 1.
     uint dimensions;        ///< How many of its elements count for that.

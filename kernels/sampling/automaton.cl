@@ -7,11 +7,16 @@ INLINE Automaton automaton_of(global const ushort* automata, uint slot) {
 }
 
 INLINE global const ushort* row_of(Automaton automaton, uint state) {
-    return automaton + automaton_header_words + state * automaton[automaton_stride_at];
+    return automaton + automaton_header_words + state * automaton_row_words;
 }
 
 INLINE uint edge_of(Automaton automaton, uint state, uint byte) {
-    return row_of(automaton, state)[automaton[byte]];
+    global const ushort* row = row_of(automaton, state);
+    const uint at =
+        (row[column_edges_low] | (uint)row[column_edges_high] << 16) + 2 * automaton[byte];
+    // A cycle behind a fault may see a stale table.
+    global const ushort* exception = automaton + min(at, max_automaton_words - 2u);
+    return exception[0] == state ? exception[1] : row[column_usual_edge];
 }
 
 INLINE uint action_of(uint edge) {
@@ -55,15 +60,23 @@ INLINE bool try_token(Automaton automaton, global const struct TokenBytes* token
     return start != end;
 }
 
+// Only the states within a thought take the overrun byte, and then allow nothing but its end.
+INLINE void mind_budget(Automaton automaton, uint budget, struct Cursor* cursor) {
+    if (cursor->tokens < budget) return;
+    const uint edge = edge_of(automaton, cursor->state, automaton_overrun_byte);
+    if (edge != 0) cursor->state = target_of(edge);
+}
+
 // Advances a cursor to the end of the output, and returns false at a token that is not allowed. For
 // a draft row the cursor is behind by the draft tokens up to that row, and after a preemption it is
 // behind by the whole output.
 INLINE bool catch_up(Automaton automaton, global const struct TokenBytes* token_bytes,
-                     History history, struct Cursor* cursor) {
-    for (; history.prompt_length + cursor->tokens < history.length; cursor->tokens++) {
+                     History history, uint budget, struct Cursor* cursor) {
+    for (;; cursor->tokens++) {
+        mind_budget(automaton, budget, cursor);
+        if (history.prompt_length + cursor->tokens >= history.length) return true;
         const int token = history.tokens[history.prompt_length + cursor->tokens];
         if (token >= TOKENS || !try_token(automaton, token_bytes, token, cursor, cursor))
             return false;
     }
-    return true;
 }

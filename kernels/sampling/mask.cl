@@ -60,7 +60,7 @@ INLINE void mask_item(Work work, global const struct Row* rows,
                              options->prompt_length};
     struct Cursor cursor = states[row.slot].cursor;
     // `select` never accepts a draft token that is not allowed, so the row after one needs no mask.
-    if (!catch_up(automaton, token_bytes, history, &cursor)) return;
+    if (!catch_up(automaton, token_bytes, history, options->thought_budget, &cursor)) return;
     const uint accepts = row_of(automaton, cursor.state)[column_ending] != ending_unfinished;
 
     // A team of one lane handles far more tokens than there are openings, so it tabulates them.

@@ -34,7 +34,8 @@ INLINE uint finish_after(global const struct OptionsPage* options, History histo
                          Automaton automaton, global const struct TokenBytes* token_bytes,
                          struct Cursor* cursor) {
     if (reached_stop(options, history)) return finish_stop;
-    if (options->constrained && catch_up(automaton, token_bytes, history, cursor) &&
+    if (options->constrained &&
+        catch_up(automaton, token_bytes, history, options->thought_budget, cursor) &&
         row_of(automaton, cursor->state)[column_ending] == ending_complete)
         return finish_stop;
     return finish_none;

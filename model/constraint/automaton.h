@@ -9,9 +9,11 @@ namespace coild::model {
 
 /// A deterministic automaton over bytes, with a small stack. It knows nothing of tokens.
 ///
-/// `words` starts with a header: word b is the column for byte b, and word `stride_at` is the
-/// length of a row. Then comes a row for each state, and the output starts in state 0 with an empty
-/// stack. A byte's column holds an edge, which is `action << target_bits | target`:
+/// `words` starts with a header, in which word b is the class of byte b. Then comes a row for each
+/// state, and the output starts in state 0 with an empty stack. A state takes most classes along
+/// its usual edge. For class c, the two words at `edges + 2 * c` are an exception to that if the
+/// first is the state's number, and the second is then the edge. The states' exceptions interlock,
+/// as in a scanner's table. An edge is `action << target_bits | target`:
 ///
 /// - `refuse`: the byte cannot come next. The whole edge is 0.
 /// - `move`: go to the state `target`.
@@ -25,14 +27,17 @@ namespace coild::model {
 struct Automaton {
     static constexpr std::size_t max_words = 1 << 19;
     static constexpr std::size_t max_depth = 24;
-    static constexpr std::size_t stride_at = 256;
-    static constexpr std::size_t header_words = 257;
+    static constexpr std::size_t header_words = 256;
     static constexpr unsigned target_bits = 14;
     static constexpr std::uint16_t max_plain_run = 254;
 
+    // UTF-8 has none of these bytes.
+    static constexpr unsigned char stray_byte = 0xFD;    ///< Stands for the next two in any token.
+    static constexpr unsigned char overrun_byte = 0xFE;  ///< Offered once a thought is too long.
+    static constexpr unsigned char special_byte = 0xFF;  ///< Comes before a special token's text.
+
     enum Action : std::uint16_t { refuse, move, call, leave };
 
-    /// The columns that come before those of the bytes.
     enum Column : std::uint16_t {
         ending,  ///< An Ending.
         /// Any run of up to this many plain bytes is allowed from this state. Inside a string, that
@@ -42,7 +47,10 @@ struct Automaton {
         lower_run,    ///< The same for the bytes `a` to `z`.
         returns_low,  ///< The index in `words` of the state's list of returns.
         returns_high,
-        first_byte_column,
+        usual_edge,
+        edges_low,  ///< The index in `words` of the exception for class 0.
+        edges_high,
+        row_words,
     };
 
     enum Ending : std::uint16_t {

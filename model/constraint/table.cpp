@@ -1,6 +1,7 @@
 #include "model/constraint/table.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace coild::model::constraints {
 namespace {
@@ -62,38 +63,91 @@ Automaton::Ending ending_of(const State& state) {
     return std::ranges::max(state.edges) == 0 ? Automaton::complete : Automaton::accepting;
 }
 
+/// Lays the states' exceptions into one list, each state's at the first place where they fit.
+class Exceptions {
+public:
+    using Entry = std::pair<std::uint16_t, std::uint16_t>;
+
+    /// `edges` are classes with their edges, in order. Returns the place of the class 0.
+    std::size_t add(std::uint16_t state, const std::vector<Entry>& edges) {
+        constexpr std::size_t reach = 512;  // Older gaps are given up, so this takes linear time.
+        first_free_ = std::max(first_free_, end_ - std::min(end_, reach));
+        while (is_taken(first_free_)) ++first_free_;
+        if (edges.empty()) return 0;
+        std::size_t place = first_free_ - std::min<std::size_t>(first_free_, edges.front().first);
+        const auto collides = [&](Entry edge) { return is_taken(place + edge.first); };
+        while (std::ranges::any_of(edges, collides)) ++place;
+        entries_.resize(std::max(entries_.size(), place + 256), unused);
+        for (const auto& [byte_class, edge] : edges) entries_[place + byte_class] = {state, edge};
+        end_ = std::max(end_, place + edges.back().first + 1);
+        return place;
+    }
+
+    const std::vector<Entry>& entries() const { return entries_; }
+
+private:
+    static constexpr Entry unused{UINT16_MAX, 0};
+
+    bool is_taken(std::size_t at) const { return at < entries_.size() && entries_[at] != unused; }
+
+    std::vector<Entry> entries_ = std::vector(256, unused);
+    std::size_t first_free_ = 0, end_ = 0;
+};
+
+/// The edge that more than half of the classes take. If there is none, any will do.
+std::uint16_t majority_of(const std::vector<Exceptions::Entry>& edges) {
+    std::uint16_t leader = 0;
+    int lead = 0;
+    for (const auto& [byte_class, edge] : edges) {
+        if (lead == 0) leader = edge;
+        lead += edge == leader ? 1 : -1;
+    }
+    const auto votes = [&](std::uint16_t edge) {
+        return std::ranges::count(edges, edge, &Exceptions::Entry::second);
+    };
+    return votes(leader) > votes(0) ? leader : 0;
+}
+
+void write_index(std::uint16_t* halves, std::size_t index) {
+    halves[0] = static_cast<std::uint16_t>(index);
+    halves[1] = static_cast<std::uint16_t>(index >> 16);
+}
+
 }  // namespace
 
 Automaton write_table(const std::vector<State>& states) {
     const auto classes = byte_classes(states);
-    const std::size_t stride = Automaton::first_byte_column + std::ranges::max(classes) + 1;
-    const std::size_t rows_end = Automaton::header_words + states.size() * stride;
-    std::size_t size = rows_end;
-    for (const State& state : states) size += 2 * state.returns.size();
-    if (size > Automaton::max_words) throw TooLarge(Automaton::max_words, "entries in its table");
-
-    std::vector<std::uint16_t> words(size);
-    for (unsigned byte = 0; byte < 256; ++byte)
-        words[byte] = static_cast<std::uint16_t>(Automaton::first_byte_column + classes[byte]);
-    words[Automaton::stride_at] = static_cast<std::uint16_t>(stride);
-
     const auto plain_runs = runs_of(states, Automaton::is_plain);
     const auto lower_runs = runs_of(states, Automaton::is_lower);
-    std::size_t returns_at = rows_end;
+    std::vector<std::uint16_t> words(classes.begin(), classes.end());
+    words.resize(Automaton::header_words + states.size() * Automaton::row_words);
+    const std::size_t exceptions_at =
+        std::transform_reduce(states.begin(), states.end(), words.size(), std::plus(),
+                              [](const State& state) { return 2 * state.returns.size(); });
+
+    Exceptions exceptions;
     for (std::size_t index = 0; index < states.size(); ++index) {
         const State& state = states[index];
-        std::uint16_t* row = &words[Automaton::header_words + index * stride];
+        std::vector<Exceptions::Entry> edges;
+        for (unsigned byte = 0; byte < 256; ++byte)
+            if (classes[byte] == edges.size()) edges.emplace_back(classes[byte], state.edges[byte]);
+        const std::uint16_t usual = majority_of(edges);
+        std::erase_if(edges, [&](Exceptions::Entry edge) { return edge.second == usual; });
+        const std::size_t place = exceptions.add(static_cast<std::uint16_t>(index), edges);
+        if (exceptions_at + 2 * exceptions.entries().size() > Automaton::max_words)
+            throw TooLarge(Automaton::max_words, "entries in its table");
+
+        std::uint16_t* row = &words[Automaton::header_words + index * Automaton::row_words];
         row[Automaton::ending] = ending_of(state);
         row[Automaton::plain_run] = plain_runs[index];
         row[Automaton::lower_run] = lower_runs[index];
-        row[Automaton::returns_low] = static_cast<std::uint16_t>(returns_at);
-        row[Automaton::returns_high] = static_cast<std::uint16_t>(returns_at >> 16);
-        for (unsigned byte = 0; byte < 256; ++byte) row[words[byte]] = state.edges[byte];
-        for (const auto& [outcome, target] : state.returns) {
-            words[returns_at++] = outcome;
-            words[returns_at++] = target;
-        }
+        row[Automaton::usual_edge] = usual;
+        write_index(row + Automaton::returns_low, words.size());
+        write_index(row + Automaton::edges_low, exceptions_at + 2 * place);
+        for (const auto& [outcome, target] : state.returns)
+            words.insert(words.end(), {outcome, target});
     }
+    for (const auto& [state, edge] : exceptions.entries()) words.insert(words.end(), {state, edge});
     return {std::move(words)};
 }
 

@@ -307,6 +307,12 @@ const TokenSet& Tokenizer::added_tokens() const {
     return parts_->added;
 }
 
+std::optional<Token> Tokenizer::find_added(std::string_view text) const {
+    const auto has_text = [&](Token token) { return bytes(token) == text; };
+    const auto found = std::ranges::find_if(added_tokens(), has_text);
+    return found == added_tokens().end() ? std::nullopt : std::optional(*found);
+}
+
 const TokenSet& Tokenizer::special_tokens() const {
     return parts_->special;
 }

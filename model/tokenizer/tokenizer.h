@@ -69,6 +69,10 @@ public:
     /// among them.
     const TokenSet& added_tokens() const;
     const TokenSet& special_tokens() const;
+
+    /// The added token with just this text, if there is one.
+    std::optional<Token> find_added(std::string_view text) const;
+
     bool is_special(Token token) const { return special_tokens().contains(token); }
 
 private:

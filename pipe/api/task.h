@@ -59,9 +59,11 @@ struct Task {
     std::uint32_t min_tokens = 0;  ///< Until then one-token stops are banned and others ignored.
     TokenSequences stops;          ///< Matched against the output. End tokens belong here too.
     Sampling sampling;
-    /// If set, the output's bytes must match it. Special tokens are then banned, and one-token
-    /// stops are allowed only in its accepting states. The task stops once it is complete.
+    /// If set, the output's bytes must match it. One-token stops are then allowed only in its
+    /// accepting states. The task stops once it is complete.
     std::shared_ptr<const model::Automaton> automaton;
+    /// Once the output has this many tokens, the automaton takes its overrun byte where it can.
+    std::uint32_t thought_budget = UINT32_MAX;
     std::uint32_t top_logprobs = 0;
     std::vector<Token> labels;       ///< Tokens whose log-probabilities every result reports.
     std::string cache_salt;          ///< Only tasks with the same salt share cached blocks.

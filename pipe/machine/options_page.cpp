@@ -11,11 +11,11 @@ namespace {
 using model::Automaton;
 static_assert(Automaton::max_words == kernels::max_automaton_words &&
               Automaton::max_depth == kernels::max_automaton_depth &&
-              Automaton::stride_at == kernels::automaton_stride_at &&
+              Automaton::overrun_byte == kernels::automaton_overrun_byte &&
               Automaton::header_words == kernels::automaton_header_words &&
               Automaton::target_bits == kernels::edge_target_bits &&
               int{Automaton::leave} == kernels::action_leave &&
-              int{Automaton::returns_high} == kernels::column_returns_high &&
+              int{Automaton::row_words} == kernels::automaton_row_words &&
               int{Automaton::complete} == kernels::ending_complete);
 
 void write_sequences(const TokenSequences& sequences, kernels::Sequences& out) {
@@ -59,6 +59,7 @@ void write_options_page(const Task& task, kernels::OptionsPage& page) {
     // does need that row, so it gets one more.
     page.max_length = page.prompt_length + (task.pooling ? 1 : task.max_tokens);
     page.constrained = task.automaton ? 1 : 0;
+    page.thought_budget = task.thought_budget;
     constexpr std::uint32_t poolings[]{kernels::pooling_last, kernels::pooling_mean,
                                        kernels::pooling_first};
     page.pooling =

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "kernels/abi/pages.h"
+#include "model/chat/thought_syntax.h"
 #include "model/constraint/automaton.h"
 
 namespace coild::pipe {
@@ -26,6 +27,20 @@ kernels::TokenBytes table_entry(std::string_view text, std::size_t start) {
             size_if_all(text.substr(spaces + 1), Automaton::is_lower)};
 }
 
+// Some tokenizers do not call a thought's end special. It counts as such here, so that a budget
+// can insist on the token itself, and not on some spelling of it.
+std::string bytes_for_automata(const model::Tokenizer& tokenizer, model::Token token) {
+    using model::Automaton;
+    std::string text(tokenizer.bytes(token));
+    for (char& byte : text)
+        byte = static_cast<char>(std::min(static_cast<unsigned char>(byte), Automaton::stray_byte));
+    const bool ends_thought =
+        std::ranges::count(model::thought_syntaxes, text, &model::ThoughtSyntax::close) != 0;
+    if (ends_thought || tokenizer.is_special(token))
+        text.insert(0, 1, static_cast<char>(Automaton::special_byte));
+    return text;
+}
+
 }  // namespace
 
 std::vector<std::byte> token_bytes_table(const model::Tokenizer& tokenizer) {
@@ -33,7 +48,7 @@ std::vector<std::byte> token_bytes_table(const model::Tokenizer& tokenizer) {
     token_bytes.reserve(tokenizer.size() + 1);
     std::string all_text;
     for (model::Token token = 0; token_bytes.size() < tokenizer.size(); token++) {
-        const std::string_view text = tokenizer.is_special(token) ? "" : tokenizer.bytes(token);
+        const std::string text = bytes_for_automata(tokenizer, token);
         token_bytes.push_back(table_entry(text, all_text.size()));
         all_text += text;
     }

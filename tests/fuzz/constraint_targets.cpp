@@ -35,7 +35,6 @@ void walk(const Automaton& automaton, bool is_json) {
     std::map<std::size_t, std::string> columns;
     for (int byte = 0; byte < 256; ++byte)
         columns[automaton.words[byte]] += static_cast<char>(byte);
-    expect(columns.begin()->first >= Automaton::first_byte_column, "a byte has a byte's column");
 
     std::vector<std::pair<oracle::Stepper, std::string>> reached{{oracle::Stepper(automaton), ""}};
     std::map<Place, std::vector<Place>> sources{{Place(), {}}};

@@ -7,8 +7,7 @@ namespace coild::tests::oracle {
 using model::Automaton;
 
 std::uint16_t Stepper::column(std::size_t index) const {
-    return words_->at(Automaton::header_words +
-                      std::size_t{state_} * words_->at(Automaton::stride_at) + index);
+    return words_->at(Automaton::header_words + std::size_t{state_} * Automaton::row_words + index);
 }
 
 Automaton::Ending Stepper::ending() const {
@@ -16,7 +15,11 @@ Automaton::Ending Stepper::ending() const {
 }
 
 bool Stepper::step(unsigned char byte) {
-    const std::uint16_t edge = column(words_->at(byte));
+    const std::size_t exception = column(Automaton::edges_low) +
+                                  (std::size_t{column(Automaton::edges_high)} << 16) +
+                                  std::size_t{2} * words_->at(byte);
+    const std::uint16_t edge =
+        words_->at(exception) == state_ ? words_->at(exception + 1) : column(Automaton::usual_edge);
     const int action = edge >> Automaton::target_bits;
     const auto target = static_cast<std::uint16_t>(edge % (1 << Automaton::target_bits));
     if (action == Automaton::refuse) return false;
