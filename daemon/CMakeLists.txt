@@ -8,7 +8,9 @@ pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # A subfolder may include only those before it.
-set(folder_order schema log net service server protocols/socket protocols/http protocols/openai protocols/site systemd app batch cli)
+set(folder_order schema log net service server protocols/socket protocols/http protocols/openai
+                 protocols/responses protocols/anthropic protocols/ollama protocols/site systemd app
+                 batch cli)
 
 coild_find_sources(sources *.cpp)
 list(REMOVE_ITEM sources main.cpp)

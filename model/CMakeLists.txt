@@ -6,7 +6,7 @@ pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 # A subfolder may include only those before it. scripts/lint checks this.
 set(folder_order io quant checkpoint graph weights tokenizer architectures gguf loader update
-                 chat/jinja chat constraint hub)
+                 constraint chat/jinja chat hub)
 
 # These subfolders have the loops over long texts and large files. The rest is a library of objects
 # so that a quick build can optimise it less.

@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <boost/asio/system_executor.hpp>
 
+#include "daemon/protocols/anthropic/routes.h"
 #include "daemon/protocols/http/protocol.h"
+#include "daemon/protocols/ollama/routes.h"
 #include "daemon/protocols/openai/routes.h"
+#include "daemon/protocols/responses/routes.h"
 #include "daemon/protocols/site/routes.h"
 #include "daemon/protocols/socket/connection.h"
 
@@ -23,8 +26,10 @@ std::vector<Endpoint> look_up(const Address& address) {
 }
 
 Protocol http_protocol() {
-    http::Routes routes = openai::routes();
-    std::ranges::copy(site::routes(), std::back_inserter(routes));
+    http::Routes routes;
+    for (const auto some :
+         {openai::routes, responses::routes, anthropic::routes, ollama::routes, site::routes})
+        std::ranges::copy(some(), std::back_inserter(routes));
     return http::protocol(std::move(routes));
 }
 

@@ -24,8 +24,8 @@ Type<Json> request_body() {
 void check_request(const Json& line) {
     std::string text;
     Json body;
-    const auto urls =
-        types::one_of({"/v1/chat/completions", "/v1/completions", "/v1/embeddings", "/v1/rerank"});
+    const auto urls = types::one_of({"/v1/chat/completions", "/v1/completions", "/v1/responses",
+                                     "/v1/embeddings", "/v1/rerank"});
     read_request(
         {field("method", text, types::one_of({"POST"}), ""), required(field("url", text, urls, "")),
          required(field("body", body, request_body(), ""))},
@@ -36,7 +36,8 @@ void check_request(const Json& line) {
 std::vector<std::uint32_t> order_of(const Json& body) {
     constexpr std::size_t piece_bytes = 64;
     std::string prompt;
-    for (const char* name : {"cache_salt", "tools", "messages", "prompt", "query"})
+    for (const char* name :
+         {"cache_salt", "tools", "instructions", "messages", "prompt", "input", "query"})
         prompt += to_line(member_of(body, name));
     const auto hash = [](std::string_view text) {
         return static_cast<std::uint32_t>(std::hash<std::string_view>()(text));

@@ -123,10 +123,11 @@ void run_chat(const ChatOptions& options, const Invocation& invocation) {
 
 Command chat_command() {
     const auto options = std::make_shared<ChatOptions>();
-    const Fields fields = omit(fields_of(options->request),
-                               {"prompt", "prompts", "messages", "tools", "tool_choice",
-                                "parallel_tool_calls", "add_generation_prompt", "n", "stream",
-                                "score_prompt", "logprobs", "top_logprobs", "entropy", "labels"});
+    const Fields fields =
+        omit(fields_of(options->request),
+             {"prompt", "prompts", "messages", "tools", "tool_choice", "parallel_tool_calls",
+              "add_generation_prompt", "continue_final_message", "suffix", "n", "stream",
+              "score_prompt", "logprobs", "top_logprobs", "entropy", "labels"});
     return {
         .name = "chat",
         .help = "Talk with a model, or ask it one question",

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "daemon/cli/reply_printer.h"
 #include "daemon/schema/error.h"
 
 namespace coild::daemon {
@@ -46,14 +47,14 @@ void ChatSession::say(const std::string& text) {
         turns.erase(turns.begin(), turns.begin() + 2);
 
     std::string answer;
+    ReplyPrinter printer;
     const auto print = [&](const Json& reply, const std::string& /*line*/) {
         if (const std::size_t count = std::exchange(dropped, 0); count != 0) {
             std::cerr << fmt::format("(The context is full, so the oldest {} dropped.)\n",
                                      count == 1 ? "turn was" : fmt::format("{} turns were", count));
         }
-        const auto& piece = reply.at("text").get_ref<const std::string&>();
-        answer += piece;
-        std::cout << piece << std::flush;
+        answer += reply.at("text").get_ref<const std::string&>();
+        printer.print(reply);
     };
     Json request = request_for(turns);
     request["id"] = Client::interruptible_id;

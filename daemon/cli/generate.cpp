@@ -6,6 +6,7 @@
 
 #include "daemon/cli/backend.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/reply_printer.h"
 #include "daemon/cli/text_reader.h"
 #include "daemon/schema/types.h"
 #include "daemon/service/request.h"
@@ -33,17 +34,6 @@ std::string read_prompt(const std::vector<std::string>& arguments, std::uint64_t
     return prompt;
 }
 
-void print_text(const Json& reply, const std::string& /*line*/) {
-    if (reply.contains("index")) std::cout << "[" << reply["index"] << "]\n";
-    std::cout << reply.at("text").get<std::string>();
-    if (reply.contains("finish_reason")) std::cout << '\n';
-    std::cout.flush();
-}
-
-void print_line(const Json& /*reply*/, const std::string& line) {
-    std::cout << line << '\n' << std::flush;
-}
-
 void generate_text(const GenerateOptions& options, const Invocation& invocation) {
     Json request = invocation.options;
     request.erase("json");
@@ -53,7 +43,18 @@ void generate_text(const GenerateOptions& options, const Invocation& invocation)
             read_prompt(invocation.arguments, invocation.config.limits.max_line_bytes);
     // Several choices cannot share a terminal as they grow.
     if (!options.json) request["stream"] = options.request.n == 1;
-    Backend(invocation.config).client().request(request, options.json ? print_line : print_text);
+    ReplyPrinter printer;
+    Backend(invocation.config)
+        .client()
+        .request(request, [&](const Json& reply, const std::string& line) {
+            if (options.json) {
+                std::cout << line << '\n' << std::flush;
+                return;
+            }
+            if (reply.contains("index")) std::cout << "[" << reply["index"] << "]\n";
+            printer.print(reply);
+            if (reply.contains("finish_reason")) std::cout << '\n' << std::flush;
+        });
 }
 
 }  // namespace

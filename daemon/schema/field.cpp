@@ -42,6 +42,26 @@ void check_given(const Field& known, const Json& object) {
 
 }  // namespace
 
+Field handled(std::string_view name, std::string expects, std::string_view help,
+              std::function<void(const Json&)> assign) {
+    return {.name = name,
+            .help = help,
+            .expects = std::move(expects),
+            .notation = Notation::json,
+            .assign = std::move(assign),
+            .schema = "{}"};
+}
+
+Field nested(std::string_view name, Fields members, std::string_view help) {
+    Field result =
+        handled(name, "an object", help, [members = std::move(members)](const Json& value) {
+            if (!value.is_object()) reject(value);
+            read_fields(members, value, UnknownFields::ignore);
+        });
+    result.schema = R"({"type":"object"})";
+    return result;
+}
+
 Field required(Field field, std::vector<std::string_view> alternatives) {
     field.required = true;
     field.alternatives = std::move(alternatives);
@@ -57,6 +77,12 @@ Field pick(const Fields& fields, std::string_view name) {
     const auto found = std::ranges::find(fields, name, &Field::name);
     if (found == fields.end()) throw std::logic_error(fmt::format("There is no field {}.", name));
     return *found;
+}
+
+Fields pick_all(const Fields& fields, std::initializer_list<std::string_view> names) {
+    Fields picked;
+    for (const std::string_view name : names) picked.push_back(pick(fields, name));
+    return picked;
 }
 
 Fields omit(Fields fields, std::initializer_list<std::string_view> names) {

@@ -68,11 +68,19 @@ Field field(std::string_view name, Target& target, Type<T> type, std::string_vie
     return result;
 }
 
+/// A field whose value, in JSON, goes to a function and not to a variable.
+Field handled(std::string_view name, std::string expects, std::string_view help,
+              std::function<void(const Json&)> assign);
+
+/// A field that is an object of other fields. Unknown members are ignored.
+Field nested(std::string_view name, Fields members, std::string_view help);
+
 Field required(Field field, std::vector<std::string_view> alternatives = {});
 Field renamed(Field field, std::string_view name);
 
 /// A copy of the field called `name`, which must be there.
 Field pick(const Fields& fields, std::string_view name);
+Fields pick_all(const Fields& fields, std::initializer_list<std::string_view> names);
 Fields omit(Fields fields, std::initializer_list<std::string_view> names);
 Fields operator+(Fields first, const Fields& second);
 

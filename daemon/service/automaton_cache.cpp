@@ -34,11 +34,8 @@ AutomatonCache::Pointer AutomatonCache::find(const model::Constraint& constraint
 AutomatonCache::Pointer AutomatonCache::find_or_compile(const OutputConstraint& constraint) {
     if (Pointer known = find(constraint.definition)) return known;
     Pointer automaton = compile_or_refuse(constraint);
-    Entry entry{constraint.definition, automaton, std::span(automaton->words).size_bytes()};
-    for (const auto& parts : constraint.definition.alternatives) {
-        for (const model::ConstraintPart& part : parts)
-            entry.bytes += sizeof(part) + part.text.size();
-    }
+    Entry entry{constraint.definition, automaton,
+                std::span(automaton->words).size_bytes() + constraint.definition.bytes()};
 
     const std::scoped_lock lock(mutex_);
     bytes_ += entry.bytes;

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/schema/error.h"
-#include "daemon/schema/request_json.h"
 #include "daemon/schema/types.h"
 #include "daemon/schema/wording.h"
 #include "model/io/file.h"
@@ -15,9 +14,6 @@ namespace coild::daemon {
 namespace {
 
 constexpr std::size_t max_messages = 16384;
-constexpr std::uint32_t max_message_depth =
-    60;  // This is within the depth that a template accepts.
-constexpr std::uint32_t max_arguments_depth = 48;
 
 std::string read_content(const Json& content, std::size_t index) {
     if (content.is_null()) return "";
@@ -35,36 +31,6 @@ std::string read_content(const Json& content, std::size_t index) {
         text += words.get_ref<const std::string&>();
     }
     return text;
-}
-
-/// Replaces the `arguments` string of each tool call with the object that it spells.
-void parse_arguments(model::Message& message) {
-    if (message.extra.empty()) return;
-    Json extra;
-    try {
-        extra = parse_request(message.extra, max_message_depth);
-        if (!member_of(extra, "tool_calls").is_array()) return;
-    } catch (const RequestError&) {
-        return;
-    }
-    for (Json& call : extra["tool_calls"]) {
-        const Json& text = member_of(member_of(call, "function"), "arguments");
-        if (!text.is_string()) continue;
-        try {
-            const auto& source = text.get_ref<const std::string&>();
-            Json object = parse_request(source.empty() ? "{}" : source, max_arguments_depth);
-            call["function"]["arguments"] = std::move(object);
-        } catch (const RequestError&) {
-            continue;  // The template gets invalid arguments as the string that they are.
-        }
-    }
-    message.extra = extra.dump();
-}
-
-model::Conversation with_arguments_as(model::ArgumentForm form, model::Conversation conversation) {
-    if (form == model::ArgumentForm::object)
-        std::ranges::for_each(conversation.messages, parse_arguments);
-    return conversation;
 }
 
 model::Message read_message(const Json& item, std::size_t index) {
@@ -100,47 +66,55 @@ Type<std::vector<model::Message>> message_list() {
             R"("properties":{"type":{"const":"text"},"text":{"type":"string"}}}}}}})"};
 }
 
-Type<std::string> object_text() {
-    return {"an object", Notation::json,
-            [](const Json& value) {
-                if (!value.is_object()) reject(value);
+Type<std::string> json_text(Json::value_t type) {
+    return {type == Json::value_t::object ? "an object" : "a list", Notation::json,
+            [type](const Json& value) {
+                if (value.type() != type) reject(value);
                 return value.dump();
             },
-            R"({"type":"object"})"};
+            fmt::format(R"({{"type":"{}"}})", Json(type).type_name())};
 }
 
 }  // namespace
 
 Fields fields_of(model::Conversation& conversation) {
     return {field("messages", conversation.messages, message_list(), "A conversation to reply to"),
-            field("chat_template_kwargs", conversation.variables, object_text(),
+            field("chat_template_kwargs", conversation.variables, json_text(Json::value_t::object),
                   "Variables for the chat template, such as enable_thinking"),
             field("add_generation_prompt", conversation.add_generation_prompt, types::boolean(),
-                  "End the prompt with the start of the assistant's turn")};
+                  "End the prompt with the start of the assistant's turn"),
+            field("continue_final_message", conversation.continues, types::boolean(),
+                  "Go on with the last message, instead of answering it"),
+            field("documents", conversation.documents, json_text(Json::value_t::array),
+                  "Documents for a chat template that takes them"),
+            field("reasoning_effort", conversation.reasoning_effort,
+                  types::one_of({"none", "minimal", "low", "medium", "high", "xhigh", "max"}),
+                  "How much the model is asked to think")};
 }
 
 Chat::Chat(const model::Model& model, const std::filesystem::path& file) {
-    if (!file.empty())
-        template_.emplace(model, model::read_text_file(file, model::max_template_bytes),
-                          file.string());
+    if (!file.empty()) {
+        format_.emplace(
+            model::ChatTemplate(model, model::read_text_file(file, model::max_template_bytes),
+                                file.string()),
+            model);
+        return;
+    }
     try {
-        if (!template_) template_.emplace(model);
-        argument_form_ = model::find_argument_form(template_.value());
-        call_syntax_ = model::find_call_syntax(template_.value());
+        format_.emplace(model::ChatTemplate(model), model);
     } catch (const std::runtime_error& error) {
         problem_ = error.what();
     }
 }
 
-const model::CallSyntax& Chat::call_syntax() const {
-    if (!call_syntax_) throw RequestError(errors::invalid_request, problem_, "tools");
-    return *call_syntax_;
+const model::ChatFormat& Chat::format() const {
+    if (!format_) throw RequestError(errors::invalid_request, problem_, "messages");
+    return *format_;
 }
 
 std::vector<model::Token> Chat::encode(const model::Conversation& conversation) const {
-    if (!template_) throw RequestError(errors::invalid_request, problem_, "messages");
     try {
-        return template_->encode(with_arguments_as(argument_form_, conversation));
+        return format().encode(conversation);
     } catch (const std::invalid_argument& error) {
         throw RequestError(errors::invalid_request, error.what(), "messages");
     }
@@ -148,9 +122,8 @@ std::vector<model::Token> Chat::encode(const model::Conversation& conversation) 
 
 std::optional<std::vector<model::Token>> Chat::encode_if_quick(
     const model::Conversation& conversation) const {
-    if (!template_) return std::nullopt;
     try {
-        return template_->encode_if_quick(with_arguments_as(argument_form_, conversation));
+        return format_ ? format_->encode_if_quick(conversation) : std::nullopt;
     } catch (const std::invalid_argument&) {
         return std::nullopt;
     }
@@ -159,7 +132,8 @@ std::optional<std::vector<model::Token>> Chat::encode_if_quick(
 std::size_t bytes_of(const model::Conversation& conversation) {
     constexpr std::size_t bytes_per_turn =
         256;  // An allowance for the template's own text and work.
-    std::size_t bytes = conversation.variables.size() + conversation.tools.size();
+    std::size_t bytes =
+        conversation.variables.size() + conversation.tools.size() + conversation.documents.size();
     for (const model::Message& message : conversation.messages)
         bytes +=
             bytes_per_turn + message.role.size() + message.content.size() + message.extra.size();

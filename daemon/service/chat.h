@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "daemon/schema/field.h"
-#include "model/chat/call_syntax.h"
-#include "model/chat/chat_template.h"
+#include "model/chat/chat_format.h"
 
 namespace coild::daemon {
 
@@ -23,10 +22,10 @@ public:
     /// unreadable.
     Chat(const model::Model& model, const std::filesystem::path& file);
 
-    bool available() const { return template_.has_value(); }
+    bool available() const { return format_.has_value(); }
 
-    /// Throws RequestError if the template has no tools.
-    const model::CallSyntax& call_syntax() const;
+    /// Throws RequestError unless it is available.
+    const model::ChatFormat& format() const;
 
     /// Safe to call from any thread. Throws RequestError.
     std::vector<model::Token> encode(const model::Conversation& conversation) const;
@@ -36,10 +35,8 @@ public:
         const model::Conversation& conversation) const;
 
 private:
-    std::optional<model::ChatTemplate> template_;
-    model::ArgumentForm argument_form_ = model::ArgumentForm::object;
-    std::optional<model::CallSyntax> call_syntax_;
-    std::string problem_;  ///< Why there is no template, or else why there is no call syntax.
+    std::optional<model::ChatFormat> format_;
+    std::string problem_;  ///< Why there is none.
 };
 
 /// Estimates the work of encoding the conversation, as a size of input.

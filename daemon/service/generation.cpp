@@ -13,17 +13,14 @@ Generation::Generation(AdmittedRequest request, RequestHandle& handle, Metrics& 
       handle_(handle),
       metrics_(metrics),
       prompts_(request_.tasks.size(), Prompt{request_.n}),
-      choices_(prompts_.size() * request_.n, Choice{OutputText(request_.stops)}),
+      choices_(prompts_.size() * request_.n,
+               Choice{ReplyText(request_.stops, request_.reply_rules.get())}),
       running_choices_(choices_.size()) {
     const pipe::VersionInfo version = request_.model->pipeline().version(handle.use().adapter);
     summary_ = {request_.model, version.weights_version, version.fingerprint, handle.use().name};
     summary_.prompts.resize(prompts_.size());
-    for (std::uint32_t index = 0; index < choices_.size(); ++index) {
-        Choice& choice = choices_[index];
-        choice.pending = {.prompt = index / request_.n, .index = index};
-        if (const auto& rules = request_.tool_calls)
-            choice.call_reader.emplace(rules->patterns, rules->expect);
-    }
+    for (std::uint32_t index = 0; index < choices_.size(); ++index)
+        choices_[index].pending = {.prompt = index / request_.n, .index = index};
     try {
         for (std::uint32_t prompt = 0; prompt < prompts_.size(); ++prompt)
             submit(prompt, std::move(request_.tasks[prompt]));
@@ -61,7 +58,6 @@ void Generation::submit(std::uint32_t prompt, pipe::Task task) {
         result.scores = PromptScores{task.prompt, *task.score_from};
         if (result.scores->complete()) task.score_from.reset();
     }
-    prompts_[prompt].constrained = task.automaton != nullptr;
     handle_.usage().prompt_tokens += task.prompt.size();
     task.client = handle_.client();
     task.adapter = handle_.use().adapter;
@@ -131,14 +127,18 @@ void Generation::add_token(Choice& choice, const TokenResult& result) {
                                        : model.tokenizer.bytes(result.token);
     count_token(choice);
     choice.pending.results.push_back(result);
-    Prompt& prompt = prompts_[choice.pending.prompt];
-    prompt.has_output = true;
+    prompts_[choice.pending.prompt].has_output = true;
 
     // An end token adds no text. Under a constraint, the stop rules remove one that ends the
     // output, and any other is there because the constraint accepted its bytes as text.
     const bool is_end = std::ranges::count(model.generation.end_tokens, result.token) > 0;
-    if (choice.text.add(result.token, is_end && !prompt.constrained ? "" : bytes))
-        end(choice, FinishReason::stop);
+    const bool is_hidden =
+        request_.skips_special_tokens && model.tokenizer.is_special(result.token);
+    const bool was_thinking = choice.text.is_thinking();
+    const bool stops = choice.text.add(
+        result.token, is_end && !request_.is_constrained ? "" : bytes, is_hidden, choice.pending);
+    if (was_thinking || choice.text.is_thinking()) ++handle_.usage().reasoning_tokens;
+    if (stops) end(choice, FinishReason::stop);
 }
 
 void Generation::count_token(Choice& choice) {
@@ -156,8 +156,7 @@ void Generation::end(Choice& choice, FinishReason reason) {
     if (choice.task) request_.model->pipeline().cancel(*choice.task);
     choice.task.reset();
     choice.ended = true;
-    choice.text.finish();
-    choice.pending.finish = reason;
+    choice.text.finish(reason, choice.pending);
     Prompt& prompt = prompts_[choice.pending.prompt];
     prompt.has_output = true;
     --prompt.running_choices;
@@ -196,9 +195,7 @@ std::vector<Piece> Generation::take_pieces() {
 Piece Generation::take_piece(Choice& choice) const {
     Piece piece = std::move(choice.pending);
     choice.pending = {.prompt = piece.prompt, .index = piece.index, .is_first = false};
-    piece.text = choice.text.take();
     piece.opens_text = piece.is_first && request_.opens_text;
-    if (choice.call_reader) extract_tool_calls(*choice.call_reader, piece);
     return piece;
 }
 

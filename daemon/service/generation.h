@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "daemon/service/metrics.h"
-#include "daemon/service/output_text.h"
+#include "daemon/service/reply_text.h"
 #include "daemon/service/request_handle.h"
 #include "daemon/service/result.h"
 #include "daemon/service/task_limit.h"
-#include "daemon/service/tool_calls.h"
 #include "pipe/api/task.h"
 #include "pipe/async/coroutine.h"
 
@@ -24,10 +23,12 @@ struct AdmittedRequest {
     /// One for each prompt. Each of a prompt's `n` choices runs a copy, and only the first scores.
     std::vector<pipe::Task> tasks;
     StopRules stops;
-    std::optional<ToolCallRules> tool_calls;
+    std::shared_ptr<const model::ReplyRules> reply_rules;
     bool stream = false;
     /// The output starts a new text, so it drops the space that a tokenizer puts before a word.
     bool opens_text = false;
+    bool is_constrained = false;  ///< The output keeps every byte that its automaton accepted.
+    bool skips_special_tokens = false;
 };
 
 /// All the choices of one request while they run. Destroying it cancels those that have not ended.
@@ -59,14 +60,12 @@ private:
     struct Prompt {
         std::uint32_t running_choices;
         std::uint32_t cached_tokens = 0;
-        bool constrained = false;
         bool has_output = false;  ///< A choice has something that next() has not returned.
     };
 
     struct Choice {
-        OutputText text;
+        ReplyText text;
         Piece pending;
-        std::optional<model::CallReader> call_reader;
         std::optional<pipe::TaskId> task;        ///< Set while the pipeline has it.
         std::optional<Milliseconds> last_token;  ///< The request's age at that token.
         bool ended = false;

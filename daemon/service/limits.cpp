@@ -39,6 +39,8 @@ Fields fields_of(Limits& limits) {
               "How long an HTTP connection may wait between requests"),
         field("http_ping_ms", limits.http_ping, integer(1),
               "How long an HTTP stream may be silent before it gets a comment line"),
+        field("http_store_bytes", limits.http_store_bytes, size(0),
+              "Memory for the responses that the Responses API keeps"),
     };
 }
 

@@ -10,7 +10,7 @@ namespace coild::daemon {
 /// What clients may ask of the daemon, whatever their protocol.
 struct Limits {
     std::uint32_t max_connections = 2048;
-    std::uint32_t max_in_flight = 1024;
+    std::uint32_t max_in_flight = 2048;
     std::uint32_t max_queue = 4096;
     std::uint64_t max_line_bytes = 8 << 20;
     std::uint32_t max_json_depth = 32;
@@ -24,6 +24,7 @@ struct Limits {
     std::chrono::milliseconds http_body_timeout{60'000};
     std::chrono::milliseconds http_idle_timeout{120'000};
     std::chrono::milliseconds http_ping{15'000};
+    std::uint64_t http_store_bytes = 64 << 20;
 };
 
 Fields fields_of(Limits& limits);

@@ -35,9 +35,13 @@ Type<Constraint> response_format_type() {
             if (!value.is_object()) reject(value);
             const Json& type = member_of(value, "type");
             if (type == "text") return Constraint();
-            if (type == "json_object") return any_json_object();
-            if (type != "json_schema") reject_as("the type " + describe(type));
-            const Json& schema = member_of(member_of(value, "json_schema"), "schema");
+            // llama.cpp takes a schema beside either type.
+            const Json& beside = member_of(value, "schema");
+            if (type == "json_object" && beside.is_null()) return any_json_object();
+            if (type != "json_schema" && type != "json_object")
+                reject_as("the type " + describe(type));
+            const Json& schema =
+                beside.is_null() ? member_of(member_of(value, "json_schema"), "schema") : beside;
             if (!schema.is_object()) reject_as(describe(schema) + " as the schema");
             return one_part(PartKind::schema, schema.dump());
         },
@@ -50,6 +54,17 @@ Type<Constraint> regex_type() {
     const auto text = types::text();
     return {text.expects, text.notation,
             [=](const Json& value) { return one_part(PartKind::regex, text.read(value)); },
+            text.schema};
+}
+
+Type<Constraint> grammar_type() {
+    const auto text = types::text();
+    return {"a grammar in GBNF", text.notation,
+            [=](const Json& value) {
+                std::string source = text.read(value);
+                return source.empty() ? Constraint()
+                                      : one_part(PartKind::grammar, std::move(source));
+            },
             text.schema};
 }
 
@@ -77,7 +92,8 @@ Type<Constraint> bare_schema_type() {
 }
 
 Type<Constraint> structured_outputs_type() {
-    return {R"(an object with one of "json", "regex", "choice" and "json_object")", Notation::json,
+    return {R"(an object with one of "json", "regex", "grammar", "choice" and "json_object")",
+            Notation::json,
             [](const Json& value) {
                 if (!value.is_object()) reject(value);
                 std::vector<Constraint> found;
@@ -87,6 +103,8 @@ Type<Constraint> structured_outputs_type() {
                         found.push_back(bare_schema_type().read(item));
                     } else if (name == "regex") {
                         found.push_back(regex_type().read(item));
+                    } else if (name == "grammar") {
+                        found.push_back(grammar_type().read(item));
                     } else if (name == "choice") {
                         found.push_back(choice_type().read(item));
                     } else if (name == "json_object" && item == true) {
@@ -122,15 +140,19 @@ Fields fields_of(std::optional<OutputConstraint>& target) {
                              "Generate a JSON object, or JSON that is valid under a schema"),
             constraint_field("regex", target, regex_type(),
                              "Generate a text that this regular expression matches whole"),
+            constraint_field("grammar", target, grammar_type(), "Generate a text of this grammar"),
             constraint_field("choice", target, choice_type(), "Generate one of these strings")};
 }
 
-Fields vllm_fields_of(std::optional<OutputConstraint>& target) {
+Fields peer_fields_of(std::optional<OutputConstraint>& target) {
     return {
         constraint_field("structured_outputs", target, structured_outputs_type(),
                          "vLLM's way to give a constraint"),
         constraint_field("guided_json", target, bare_schema_type(),
                          "vLLM's older way to give a schema"),
+        constraint_field("json_schema", target, bare_schema_type(),
+                         "llama.cpp's way to give a schema"),
+        constraint_field("guided_grammar", target, grammar_type(), "vLLM's older name for grammar"),
         constraint_field("guided_regex", target, regex_type(), "vLLM's older name for regex"),
         constraint_field("guided_choice", target, choice_type(), "vLLM's older name for choice")};
 }

@@ -14,10 +14,10 @@ struct OutputConstraint {
     model::Constraint definition;
 };
 
-/// `response_format`, `regex` and `choice`, of which a request may have one.
+/// `response_format`, `regex`, `grammar` and `choice`, of which a request may have one.
 Fields fields_of(std::optional<OutputConstraint>& target);
 
-/// The same options under vLLM's old and new names.
-Fields vllm_fields_of(std::optional<OutputConstraint>& target);
+/// The same options under vLLM's and llama.cpp's names.
+Fields peer_fields_of(std::optional<OutputConstraint>& target);
 
 }  // namespace coild::daemon

@@ -9,9 +9,15 @@ OutputText::OutputText(const StopRules& rules)
       string_state_(rules.strings.start()),
       sequence_state_(rules.sequences.start()) {}
 
-bool OutputText::add(model::Token token, std::string_view bytes) {
+bool OutputText::add(model::Token token, std::string_view bytes, bool minds_strings) {
     const bool may_stop = ++tokens_ > rules_->min_tokens;
-    ended_ = cut_at_stop_sequence(token, may_stop) || cut_at_stop_string(bytes, may_stop);
+    ended_ = cut_at_stop_sequence(token, may_stop) ||
+             (minds_strings && cut_at_stop_string(bytes, may_stop));
+    if (!ended_ && !minds_strings) {
+        text_ += utf8_.push(bytes);
+        std::ranges::fill(string_state_, 0);
+        held_bytes_ = 0;
+    }
     return ended_;
 }
 
@@ -51,7 +57,9 @@ bool OutputText::cut_at_stop_string(std::string_view bytes, bool may_stop) {
     for (std::size_t i = old_size; i < text_.size(); ++i) {
         const auto match = rules_->strings.advance(string_state_, text_[i]);
         held_bytes_ = match.partial;
-        if (may_stop && match.whole > 0) cut = std::min(cut, i + 1 - match.whole);
+        if (!may_stop || match.whole == 0 || i + 1 - match.whole >= cut) continue;
+        cut = i + 1 - match.whole;
+        stop_string_ = text_.substr(cut, match.whole);
     }
     if (cut == text_.size()) return false;
     text_.resize(cut);

@@ -25,7 +25,10 @@ public:
     explicit OutputText(const StopRules& rules);
 
     /// Returns true if the token completes a stop. The text then ends before the whole stop.
-    bool add(model::Token token, std::string_view bytes);
+    bool add(model::Token token, std::string_view bytes, bool minds_strings = true);
+
+    /// The stop string that ended the text, if one did.
+    const std::string& stop_string() const { return stop_string_; }
 
     /// Ends the text where it is, and releases what was held back.
     void finish();
@@ -49,6 +52,7 @@ private:
     std::vector<Mark> marks_;
     model::Utf8Stream utf8_;
     std::string text_;
+    std::string stop_string_;
     std::size_t taken_bytes_ = 0;
     std::size_t held_bytes_ = 0;  ///< At the end of the text: they may begin a stop string.
     std::uint32_t tokens_ = 0;

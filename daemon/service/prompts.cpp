@@ -4,8 +4,40 @@
 
 #include <boost/asio/post.hpp>
 
+#include "model/chat/infill.h"
+
 namespace coild::daemon {
 namespace {
+
+std::vector<Token> encode_prompt(const PromptRequest& request, const TextOrTokens& prompt,
+                                 const ServedModel& model, const JobLanes& jobs,
+                                 RequestHandle& handle, const pipe::Yield& yield) {
+    const auto* text = std::get_if<std::string>(&prompt);
+    if (!text && !request.suffix.empty())
+        throw RequestError(errors::invalid_request, R"("suffix" needs a prompt that is a string.)",
+                           "suffix");
+    if (!text) return std::get<std::vector<Token>>(prompt);
+    // Which end of the tokens is kept depends on the kind of request.
+    const std::string_view kept =
+        request.truncate_prompt_tokens
+            ? *text
+            : model.task_builder().limit_length(*text, request.truncate, "prompt");
+    const model::Tokenizer& tokenizer = model.tokenizer();
+    std::vector<Token> tokens;
+    const auto encode = [&] {
+        if (!request.suffix.empty())
+            tokens = model::find_infill(tokenizer).value().encode(
+                kept, model.task_builder().limit_length(request.suffix, false, "suffix"),
+                tokenizer);
+        else
+            tokens = request.adds_special_tokens ? tokenizer.encode_prompt(kept)
+                                                 : tokenizer.encode(kept);
+    };
+    jobs.run(kept.size() + request.suffix.size(), encode, yield, &handle);
+    return tokens;
+}
+
+}  // namespace
 
 std::vector<Token> encode_conversation(const model::Conversation& conversation, const Chat& chat,
                                        const JobLanes& jobs, RequestHandle& handle,
@@ -20,24 +52,6 @@ std::vector<Token> encode_conversation(const model::Conversation& conversation, 
     jobs.run_on_worker(bytes, encode, yield, &handle);
     return tokens;
 }
-
-std::vector<Token> encode_prompt(const PromptRequest& request, const TextOrTokens& prompt,
-                                 const ServedModel& model, const JobLanes& jobs,
-                                 RequestHandle& handle, const pipe::Yield& yield) {
-    const auto* text = std::get_if<std::string>(&prompt);
-    if (!text) return std::get<std::vector<Token>>(prompt);
-    const std::string_view kept =
-        model.task_builder().limit_length(*text, request.truncate, "prompt");
-    std::vector<Token> tokens;
-    const auto encode = [&] {
-        tokens = request.adds_special_tokens ? model.tokenizer().encode_prompt(kept)
-                                             : model.tokenizer().encode(kept);
-    };
-    jobs.run(kept.size(), encode, yield, &handle);
-    return tokens;
-}
-
-}  // namespace
 
 std::vector<pipe::Task> tasks_for_prompts(const PromptRequest& request, const ServedModel& model,
                                           const MakeTask& make_task, const JobLanes& jobs,
@@ -56,7 +70,7 @@ std::vector<pipe::Task> tasks_for_prompts(const PromptRequest& request, const Se
             tasks.push_back(make_task(std::move(tokens)));
         }
     } catch (const RequestError& error) {
-        if (error.field != "prompt") throw;
+        if (error.field != "prompt" && error.field != request.prompts_field) throw;
         const std::string field(request.prompts_field);
         const std::string which =
             request.prompts.size() > 1 ? fmt::format("{}[{}]: ", field, tasks.size()) : "";

@@ -22,8 +22,8 @@ std::int64_t random_seed() {
     return static_cast<std::int64_t>(random_bits() >> 11);
 }
 
-std::string random_id(std::string_view prefix) {
-    return fmt::format("{}-{:016x}{:016x}", prefix, random_bits(), random_bits());
+std::string random_id(std::string_view prefix, char separator) {
+    return fmt::format("{}{}{:016x}{:016x}", prefix, separator, random_bits(), random_bits());
 }
 
 }  // namespace coild::daemon

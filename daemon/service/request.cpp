@@ -139,6 +139,18 @@ Field truncate_field(PromptRequest& request) {
                  "Cut a text that is too long, instead of refusing it");
 }
 
+Field truncate_tokens_field(PromptRequest& request, std::string_view help) {
+    const auto count = types::integer(-1);
+    const auto read = [count](const Json& value) {
+        if (value == 0) reject(value);
+        return count.read(value);
+    };
+    return field(
+        "truncate_prompt_tokens", request.truncate_prompt_tokens,
+        Type<std::int64_t>{"-1, or a whole number from 1", count.notation, read, count.schema},
+        help);
+}
+
 Fields prompt_fields(PromptRequest& request, std::vector<std::string_view> other_prompt_fields) {
     using namespace types;
     TokenDetail& detail = request.detail;
@@ -212,6 +224,13 @@ Fields fields_of(GenerateRequest& request) {
         field("stop_tokens", request.stop_tokens, sequence_list(),
               "End on any of these tokens or sequences of tokens"),
         field("ignore_eos", request.ignore_eos, boolean(), "Go on past the model's end token"),
+        field("skip_special_tokens", request.skip_special_tokens, boolean(),
+              "Leave special tokens out of the text"),
+        field("thinking_token_budget", request.thinking_token_budget, integer(0),
+              "End a thought after this many tokens"),
+        field("suffix", request.suffix, text(), "Fill in the middle, between the prompt and this"),
+        truncate_tokens_field(request,
+                              "Keep only the prompt's last so many tokens; -1 keeps what fits"),
     };
     return std::move(fields) + fields_of(request.constraint) +
            prompt_fields(request, {"messages", "prompts"}) + fields_of(request.conversation) +
@@ -228,14 +247,16 @@ Fields fields_of(EmbedRequest& request) {
     using namespace types;
     return omit(prompt_fields(request, {"prompts"}),
                 {"logprobs", "top_logprobs", "entropy", "labels"}) +
-           Fields{field("pooling", request.pooling, one_of({"last", "mean", "cls"}),
-                        "Take the last token's state, the mean of all, or the first token's"),
-                  field("dimensions", request.dimensions, integer(1),
-                        "Keep only this many of the first elements"),
-                  truncate_field(request),
-                  field("normalize", request.normalize, boolean(), "Scale the vector to length 1"),
-                  field("encoding_format", request.encoding_format, one_of({"float", "base64"}),
-                        "A list of numbers, or little-endian f32 in base64")};
+           Fields{
+               field("pooling", request.pooling, one_of({"last", "mean", "cls"}),
+                     "Take the last token's state, the mean of all, or the first token's"),
+               field("dimensions", request.dimensions, integer(1),
+                     "Keep only this many of the first elements"),
+               truncate_field(request),
+               truncate_tokens_field(request, "Cut a text to this many tokens; -1 keeps what fits"),
+               field("normalize", request.normalize, boolean(), "Scale the vector to length 1"),
+               field("encoding_format", request.encoding_format, one_of({"float", "base64"}),
+                     "A list of numbers, or little-endian f32 in base64")};
 }
 
 Fields fields_of(RerankRequest& request) {
@@ -246,11 +267,15 @@ Fields fields_of(RerankRequest& request) {
         field("top_n", request.top_n, integer(1), "Report only this many of the best"),
         field("return_documents", request.return_documents, boolean(), "Report their texts too"),
         truncate_field(request),
+        truncate_tokens_field(request, "Cut a pair to this many tokens; -1 keeps what fits"),
         pick(prompt_fields(request, {}), "timeout_ms")};
 }
 
 Fields fields_of(TokenizeRequest& request) {
-    return {required(field("text", request.text, types::text(), "The text to tokenize"))};
+    return Fields{required(field("text", request.text, types::text(), "The text to tokenize"),
+                           {"messages"})} +
+           fields_of(request.conversation) +
+           omit(fields_of(request.tools), {"parallel_tool_calls"});
 }
 
 Fields fields_of(DetokenizeRequest& request) {

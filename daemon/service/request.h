@@ -48,6 +48,9 @@ struct PromptRequest : ModelRequest {
     std::string cache_salt;
     std::chrono::milliseconds timeout{0};  ///< 0 is none.
     bool truncate = false;  ///< Whether a prompt that is too long is cut, and not refused.
+    std::optional<std::int64_t> truncate_prompt_tokens;  ///< Keep only so many; -1 is what fits.
+    std::string suffix;  ///< If there is one, each prompt is the text before a gap, and this is the
+                         ///< text after it.
     bool adds_special_tokens = true;  ///< Whether a text gets what the tokenizer adds to a prompt.
 };
 
@@ -71,6 +74,8 @@ struct GenerateRequest : PromptRequest {
     std::vector<std::string> stop;
     std::vector<std::vector<Token>> stop_tokens;
     bool ignore_eos = false;
+    bool skip_special_tokens = false;
+    std::optional<std::uint32_t> thinking_token_budget;
     std::optional<OutputConstraint> constraint;
     ToolOptions tools;
 };
@@ -102,6 +107,8 @@ struct RerankRequest : PromptRequest {
 struct TokenizeRequest : ModelRequest {
     std::string text;
     bool as_prompt = true;  ///< Add what the tokenizer adds to a prompt, such as a start token.
+    model::Conversation conversation;  ///< If it has messages, they replace the text.
+    ToolOptions tools;
 };
 
 struct DetokenizeRequest : ModelRequest {

@@ -34,7 +34,10 @@ struct ToolCall {
 struct Piece {
     std::uint32_t prompt = 0;
     std::uint32_t index = 0;  ///< Choice j of prompt i has the index i * n + j.
-    std::string text;  ///< Valid UTF-8, without the tool calls. It may lag behind the tokens.
+    std::string
+        text;  ///< Valid UTF-8, without the thought and the calls. It may lag behind the tokens.
+    std::string thought;
+    std::string stop_string;  ///< The one that ended the choice, if one did.
     std::vector<TokenResult> results;
     std::vector<ToolCall> tool_calls;
     bool is_first = true;
@@ -62,6 +65,7 @@ struct Usage {
     std::uint64_t prompt_tokens = 0;
     std::uint64_t cached_tokens = 0;
     std::uint64_t completion_tokens = 0;
+    std::uint64_t reasoning_tokens = 0;       ///< Those of the completion's that are in thoughts.
     std::optional<Milliseconds> first_token;  ///< From the request's arrival.
 };
 

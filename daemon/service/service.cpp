@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "daemon/service/random.h"
+#include "daemon/service/reply_plan.h"
 #include "daemon/service/request_log.h"
 
 namespace coild::daemon {
@@ -138,23 +139,34 @@ Generation Service::generate(GenerateRequest request, RequestHandle& handle,
                              const pipe::Yield& yield) {
     const auto model = model_for(request, handle, yield);
     model->task_builder().check_use(TaskBuilder::Use::generate);
-    std::optional<ToolCallRules> tool_calls = offer_tools(request, model->chat());
+    prepare(request, model->tokenizer());
     check_repeated_words(request);
     const auto make_task = [&](std::vector<Token> prompt) {
         const std::int64_t seed = request.seed ? *request.seed : random_seed();
         return model->task_builder().build(request, std::move(prompt), seed);
     };
     AdmittedRequest admitted = admit(model, request, request.n, make_task, handle, yield);
-    if (request.constraint) {
-        const auto automaton = compile(*model, *request.constraint, handle, yield);
-        for (pipe::Task& task : admitted.tasks) task.automaton = automaton;
+    ReplyPlan plan;
+    const auto make_plan = [&] {
+        plan =
+            plan_reply(request, admitted.tasks.front().prompt, model->chat(), model->tokenizer());
+    };
+    jobs_.run(request.tools.list.json.size(), make_plan, yield, &handle);
+    if (plan.constraint) {
+        const auto automaton = compile(*model, *plan.constraint, handle, yield);
+        for (pipe::Task& task : admitted.tasks) {
+            task.automaton = automaton;
+            task.thought_budget = plan.thought_budget.value_or(task.thought_budget);
+        }
     }
     admitted.stops = {PatternMatcher(request.stop), PatternMatcher(admitted.tasks.front().stops),
                       request.min_tokens};
-    admitted.tool_calls = std::move(tool_calls);
+    admitted.reply_rules = std::move(plan.rules);
     admitted.stream = request.stream;
-    // A constrained output keeps every byte that its automaton accepted, a leading space included.
-    admitted.opens_text = !request.conversation.messages.empty() && !request.constraint;
+    admitted.is_constrained = request.constraint.has_value();
+    admitted.opens_text =
+        admitted.reply_rules && !request.conversation.continues && !request.constraint;
+    admitted.skips_special_tokens = request.skip_special_tokens;
     return {std::move(admitted), handle, metrics_};
 }
 
@@ -182,8 +194,9 @@ Summary Service::rerank(const RerankRequest& request, RequestHandle& handle,
                         const pipe::Yield& yield) {
     const auto model = model_for(request, handle, yield);
     model->task_builder().check_use(TaskBuilder::Use::rerank);
+    const bool truncates = request.truncate || request.truncate_prompt_tokens;
     const std::string_view text =
-        model->task_builder().limit_length(request.query, request.truncate, "query");
+        model->task_builder().limit_length(request.query, truncates, "query");
     std::vector<Token> query;
     const auto encode = [&] { query = model->tokenizer().encode(text); };
     jobs_.run(text.size(), encode, yield, &handle);
@@ -199,9 +212,12 @@ Summary Service::run(const std::shared_ptr<ServedModel>& model, const PromptRequ
     return generation.result(yield);
 }
 
-std::vector<Token> Service::tokenize(const TokenizeRequest& request, RequestHandle& handle,
+std::vector<Token> Service::tokenize(TokenizeRequest request, RequestHandle& handle,
                                      const pipe::Yield& yield) {
     const auto model = model_for(request, handle, yield);
+    offer_tools(request.conversation, request.tools);
+    if (!request.conversation.messages.empty())
+        return encode_conversation(request.conversation, model->chat(), jobs_, handle, yield);
     std::vector<Token> tokens;
     const auto encode = [&] {
         const model::Tokenizer& tokenizer = model->tokenizer();
@@ -210,6 +226,14 @@ std::vector<Token> Service::tokenize(const TokenizeRequest& request, RequestHand
     };
     jobs_.run(request.text.size(), encode, yield, &handle);
     return tokens;
+}
+
+std::size_t Service::count_prompt(GenerateRequest request, RequestHandle& handle,
+                                  const pipe::Yield& yield) {
+    TokenizeRequest counted{{request.model}};
+    counted.conversation = std::move(request.conversation);
+    counted.tools = std::move(request.tools);
+    return tokenize(std::move(counted), handle, yield).size();
 }
 
 std::string Service::detokenize(const DetokenizeRequest& request, RequestHandle& handle,

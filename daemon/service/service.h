@@ -15,6 +15,7 @@
 #include "daemon/service/prompts.h"
 #include "daemon/service/request.h"
 #include "daemon/service/request_handle.h"
+#include "daemon/service/response_store.h"
 
 namespace coild::daemon {
 
@@ -27,6 +28,7 @@ public:
 
     ModelRegistry& models() const { return models_; }
     const JobLanes& jobs() const { return jobs_; }
+    ResponseStore& responses() { return responses_; }
     const Policy& policy() const { return policy_; }
     const Limits& limits() const { return policy_.limits; }
 
@@ -70,8 +72,11 @@ public:
     Summary embed(const EmbedRequest& request, RequestHandle& handle, const pipe::Yield& yield);
     /// Each prompt's embedding is its score.
     Summary rerank(const RerankRequest& request, RequestHandle& handle, const pipe::Yield& yield);
-    std::vector<Token> tokenize(const TokenizeRequest& request, RequestHandle& handle,
+    std::vector<Token> tokenize(TokenizeRequest request, RequestHandle& handle,
                                 const pipe::Yield& yield);
+    /// The tokens in the prompt that generate() would make of a conversation.
+    std::size_t count_prompt(GenerateRequest request, RequestHandle& handle,
+                             const pipe::Yield& yield);
     std::string detokenize(const DetokenizeRequest& request, RequestHandle& handle,
                            const pipe::Yield& yield);
 
@@ -101,6 +106,7 @@ private:
     Policy policy_;
     JobLanes jobs_;
     Metrics metrics_;
+    ResponseStore responses_;
     RequestHandle::Clock::time_point started_ = RequestHandle::Clock::now();
     pipe::ClientId last_client_ = 0;
     std::map<pipe::ClientId, Peer> peers_;

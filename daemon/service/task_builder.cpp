@@ -40,19 +40,17 @@ private:
     pipe::TokenSequences sequences_;
 };
 
-/// The device bans a stop token until the output meets its constraint. It cannot do that for a stop
-/// string or for a sequence of several tokens.
-void check_stops_allow_constraint(const GenerateRequest& request) {
-    const auto refuse = [&](std::string_view field, std::string_view what) {
-        refuse_option(field,
-                      fmt::format("has {}, which could cut short the output that \"{}\" asks "
-                                  "for. Leave one of them out.",
-                                  what, request.constraint->field));
-    };
-    if (!request.stop.empty()) refuse("stop", "a string");
-    for (const std::vector<Token>& sequence : request.stop_tokens) {
-        if (sequence.size() > 1) refuse("stop_tokens", "a sequence of several tokens");
-    }
+/// How many tokens of a prompt to keep, where `room` fit. It is SIZE_MAX unless the request asks
+/// for a cut.
+std::size_t kept_tokens(const PromptRequest& request, std::size_t room) {
+    const std::int64_t wanted = request.truncate_prompt_tokens.value_or(request.truncate ? -1 : 0);
+    if (wanted == 0) return SIZE_MAX;
+    return wanted < 0 ? room : std::min(static_cast<std::size_t>(wanted), room);
+}
+
+/// LiteLLM and LangChain know this error by the words of its last sentence.
+RequestError too_long(const std::string& facts, std::string_view field) {
+    return {errors::context_exceeded, facts + " The prompt is too long.", std::string(field)};
 }
 
 }  // namespace
@@ -70,7 +68,9 @@ pipe::Task TaskBuilder::build(const GenerateRequest& request, std::vector<Token>
         refuse_option("min_tokens", fmt::format("is {}, more than the {} of \"max_tokens\".",
                                                 request.min_tokens, *request.max_tokens));
     }
-    if (request.constraint) check_stops_allow_constraint(request);
+    const std::uint32_t reserved = std::min(request.max_tokens.value_or(1), context_ / 2);
+    if (const std::size_t kept = kept_tokens(request, context_ - reserved); kept < prompt.size())
+        prompt.erase(prompt.begin(), prompt.end() - static_cast<std::ptrdiff_t>(kept));
     pipe::Task task = start(request, std::move(prompt));
     const auto room = static_cast<std::uint32_t>(context_ - task.prompt.size());
     task.max_tokens = std::min(request.max_tokens.value_or(room), room);
@@ -98,7 +98,10 @@ pipe::Task TaskBuilder::build(const EmbedRequest& request, std::vector<Token> pr
         refuse_option("dimensions", fmt::format("is {}, but this model's embeddings have {}.",
                                                 request.dimensions.value_or(0), width));
     }
-    if (request.truncate) model_.tokenizer.truncate(prompt, context_);
+    check_tokens(prompt, request.prompts_field,
+                 " They are probably another tokenizer's. Send text instead: in LangChain, set "
+                 "check_embedding_ctx_length=False.");
+    model_.tokenizer.truncate(prompt, kept_tokens(request, context_));
     pipe::Task task = start(request, std::move(prompt));
     const std::string kind = request.pooling.value_or(model_.embedding.pooling);
     task.pooling = {.kind = kind == "mean"  ? pipe::Pooling::mean
@@ -111,8 +114,7 @@ pipe::Task TaskBuilder::build(const EmbedRequest& request, std::vector<Token> pr
 
 pipe::Task TaskBuilder::build(const RerankRequest& request, std::span<const Token> query,
                               std::span<const Token> document) const {
-    model::TokenPair pair =
-        model_.tokenizer.join(query, document, request.truncate ? context_ : SIZE_MAX);
+    model::TokenPair pair = model_.tokenizer.join(query, document, kept_tokens(request, context_));
     pipe::Task task = start(request, std::move(pair.tokens));
     task.pooling = {.kind = pipe::Pooling::first, .unit_length = false};
     task.second_type_from = pair.second_type_from.value_or(UINT32_MAX);
@@ -139,26 +141,25 @@ std::string_view TaskBuilder::limit_length(std::string_view text, bool truncate,
     const std::string_view start = text.substr(0, context_ * longest_token_bytes_ * max_shrinkage);
     if (start.size() == text.size()) return text;
     if (truncate) return start.substr(0, model::valid_utf8_length(start));
-    throw RequestError(
-        errors::context_exceeded,
+    throw too_long(
         fmt::format("The prompt has {} bytes, which make far too many tokens; this model takes {}.",
                     text.size(), context_),
-        std::string(field));
+        field);
 }
 
-void TaskBuilder::check_tokens(std::span<const Token> tokens, std::string_view field) const {
+void TaskBuilder::check_tokens(std::span<const Token> tokens, std::string_view field,
+                               std::string_view advice) const {
     const std::size_t vocabulary = model_.tokenizer.size();
     for (const Token token : tokens) {
         if (token >= 0 && static_cast<std::size_t>(token) < vocabulary) continue;
-        refuse_option(field, fmt::format("has the token id {}; this model's ids are 0 to {}.",
-                                         token, vocabulary - 1));
+        refuse_option(field, fmt::format("has the token id {}; this model's ids are 0 to {}.{}",
+                                         token, vocabulary - 1, advice));
     }
 }
 
 pipe::Task TaskBuilder::start(const PromptRequest& request, std::vector<Token> prompt) const {
     if (prompt.size() > context_) {
-        throw RequestError(
-            errors::context_exceeded,
+        throw too_long(
             fmt::format("The prompt has {} tokens; this model takes {}.", prompt.size(), context_),
             request.conversation.messages.empty() ? "prompt" : "messages");
     }
@@ -167,7 +168,7 @@ pipe::Task TaskBuilder::start(const PromptRequest& request, std::vector<Token> p
         if (!start_token) refuse_option("prompt", "is empty, and this model has no start token.");
         prompt.push_back(*start_token);
     }
-    check_tokens(prompt, "prompt");
+    check_tokens(prompt, request.prompts_field);
 
     pipe::Task task;
     task.prompt = std::move(prompt);

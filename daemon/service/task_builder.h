@@ -34,7 +34,8 @@ public:
     /// gives only as much of it as could. That bounds the tokenizer's work.
     std::string_view limit_length(std::string_view text, bool truncate,
                                   std::string_view field) const;
-    void check_tokens(std::span<const Token> tokens, std::string_view field) const;
+    void check_tokens(std::span<const Token> tokens, std::string_view field,
+                      std::string_view advice = "") const;
 
 private:
     pipe::Task start(const PromptRequest& request, std::vector<Token> prompt) const;

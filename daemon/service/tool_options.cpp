@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "daemon/schema/error.h"
 #include "daemon/schema/types.h"
 #include "daemon/schema/wording.h"
 
@@ -49,10 +50,12 @@ ToolList read_tools(const Json& value) {
     ToolList list{value.dump()};
     for (const Json& tool : value) {
         std::string name = read_tool_name(tool);
-        if (std::ranges::count(list.names, name) > 0) reject_as(quote(name) + " twice");
-        list.schemas.push_back(
-            read_arguments_schema(member_of(member_of(tool, "function"), "parameters"), name));
-        list.names.push_back(std::move(name));
+        if (std::ranges::count(list.tools, name, &model::Tool::name) > 0)
+            reject_as(quote(name) + " twice");
+        const Json& function = member_of(tool, "function");
+        std::string schema = read_arguments_schema(member_of(function, "parameters"), name);
+        list.tools.push_back(
+            {std::move(name), std::move(schema), member_of(function, "strict") == true});
     }
     return list;
 }
@@ -62,14 +65,43 @@ ToolChoice read_tool_choice(const Json& value) {
     if (value == "none") return {none};
     if (value == "auto") return {automatic};
     if (value == "required") return {required};
-    return {required, read_tool_name(value)};
+    if (member_of(value, "type") != "allowed_tools")
+        return {required, std::vector{read_tool_name(value)}};
+    const Json& allowed = value.contains("allowed_tools") ? value.at("allowed_tools") : value;
+    const Json& mode = member_of(allowed, "mode");
+    const Json& tools = member_of(allowed, "tools");
+    if (mode != "auto" && mode != "required") reject_as("the mode " + describe(mode));
+    if (!tools.is_array() || tools.size() > max_tools) reject_as(describe(tools) + " as the tools");
+    std::vector<std::string> names;
+    for (const Json& tool : tools) names.push_back(read_tool_name(tool));
+    return {mode == "auto" ? automatic : required, std::move(names)};
 }
 
 }  // namespace
 
 bool ToolOptions::may_call() const {
     return choice.kind == ToolChoice::Kind::required ||
-           (choice.kind == ToolChoice::Kind::automatic && !list.names.empty());
+           (choice.kind == ToolChoice::Kind::automatic && !list.tools.empty());
+}
+
+std::vector<model::Tool> ToolOptions::callable() const {
+    const auto refuse = [](const std::string& what) {
+        throw RequestError(
+            errors::invalid_request,
+            fmt::format(R"("tool_choice" asks for {}, but "tools" does not have one.)", what),
+            "tool_choice");
+    };
+    std::vector<model::Tool> tools = list.tools;
+    if (choice.names) {
+        for (const std::string& name : *choice.names)
+            if (std::ranges::count(tools, name, &model::Tool::name) == 0)
+                refuse("a tool named " + quote(name));
+        std::erase_if(tools, [&](const model::Tool& tool) {
+            return std::ranges::count(*choice.names, tool.name) == 0;
+        });
+    }
+    if (tools.empty() && choice.kind == ToolChoice::Kind::required) refuse("a tool");
+    return tools;
 }
 
 Fields fields_of(ToolOptions& options) {
@@ -84,9 +116,12 @@ Fields fields_of(ToolOptions& options) {
         Notation::json, read_tools,
         fmt::format(R"({{"type":"array","maxItems":{},"items":{}}})", max_tools, tool_schema)};
     const Type<ToolChoice> choice{
-        R"("none", "auto", "required" or {"type": "function", "function": {"name": ...}})",
+        R"("none", "auto", "required", {"type": "function", "function": {"name": ...}} or )"
+        R"({"type": "allowed_tools", "allowed_tools": {"mode": ..., "tools": [...]}})",
         Notation::json, read_tool_choice,
-        fmt::format(R"({{"anyOf":[{{"enum":["none","auto","required"]}},{}]}})", tool_schema)};
+        fmt::format(
+            R"({{"anyOf":[{{"enum":["none","auto","required"]}},{},{}]}})", tool_schema,
+            R"({"type":"object","required":["type"],"properties":{"type":{"const":"allowed_tools"}}})")};
     return {field("tools", options.list, tools, "The functions that the model may call"),
             field("tool_choice", options.choice, choice, "Whether it must call one, and which"),
             field("parallel_tool_calls", options.parallel, types::boolean(),

@@ -6,20 +6,20 @@
 #include <vector>
 
 #include "daemon/schema/field.h"
+#include "model/chat/reply_rules.h"
 
 namespace coild::daemon {
 
 struct ToolList {
     std::string json;  ///< The list as the client wrote it, for the chat template.
-    std::vector<std::string> names;
-    std::vector<std::string> schemas;  ///< Of each tool's arguments.
+    std::vector<model::Tool> tools;
 };
 
 struct ToolChoice {
     enum class Kind { none, automatic, required };
 
     Kind kind = Kind::automatic;
-    std::optional<std::string> name;  ///< Set if one particular tool is required.
+    std::optional<std::vector<std::string>> names;  ///< Set if only these may be called.
 };
 
 struct ToolOptions {
@@ -29,6 +29,9 @@ struct ToolOptions {
 
     /// Whether the output may hold tool calls.
     bool may_call() const;
+
+    /// Those that may be called. Throws RequestError if the choice names one that is not there.
+    std::vector<model::Tool> callable() const;
 };
 
 Fields fields_of(ToolOptions& options);

@@ -18,6 +18,10 @@ namespace {
 constexpr std::uint64_t max_quick_steps = 20'000;
 constexpr std::size_t max_quick_bytes = 16 << 10;
 
+/// `transformers` marks the end of a message that is to be continued with this, and some templates
+/// know it.
+constexpr std::string_view continuation_mark = "CONTINUE_FINAL_MESSAGE_TAG ";
+
 jinja::Node parse_template(std::string_view source, const std::string& name) {
     if (source.size() > max_template_bytes) {
         fail("{} has {} bytes; the limit for a chat template is {}.", name,
@@ -73,19 +77,22 @@ jinja::Variables named_tokens(const Model& model) {
     return variables;
 }
 
-jinja::Value user_text(std::string_view text, bool untrusted = true) {
+MarkedText user_text(std::string_view text, bool untrusted = true) {
     if (valid_utf8_length(text) < text.size()) fail("a message is not UTF-8");
-    return jinja::Value(MarkedText(text, untrusted));
+    return MarkedText(text, untrusted);
 }
 
 // Some templates build a special token from the role, as in "<|" + role + "|>". To allow that, the
 // usual roles are trusted. Any other role is untrusted, like the content.
-jinja::Value message_value(const Message& message) {
+jinja::Value message_value(const Message& message, std::string_view ending) {
     constexpr std::array roles{"system", "developer", "user",   "assistant",
                                "tool",   "function",  "ipython"};
     const bool is_usual = std::ranges::count(roles, message.role) > 0;
-    jinja::Members members{{jinja::Value("role"), user_text(message.role, !is_usual)},
-                           {jinja::Value("content"), user_text(message.content)}};
+    MarkedText content = user_text(message.content);
+    content.append(message.appended);
+    content.append(ending);
+    jinja::Members members{{jinja::Value("role"), jinja::Value(user_text(message.role, !is_usual))},
+                           {jinja::Value("content"), jinja::Value(std::move(content))}};
     if (message.extra.empty()) return jinja::Value(std::move(members));
     const jinja::Value extra = jinja::from_json(message.extra, "a message");
     for (const auto& [key, value] : extra.dict()) {
@@ -100,10 +107,11 @@ jinja::Value message_value(const Message& message) {
 /// conversation.
 void check_prompt_size(const MarkedText& prompt, const Conversation& conversation) {
     constexpr std::size_t bytes_per_turn = 64, max_growth = 16;
-    std::size_t given = conversation.tools.size() + conversation.variables.size();
+    std::size_t given =
+        conversation.tools.size() + conversation.variables.size() + conversation.documents.size();
     for (const Message& message : conversation.messages)
-        given +=
-            bytes_per_turn + message.role.size() + message.content.size() + message.extra.size();
+        given += bytes_per_turn + message.role.size() + message.content.size() +
+                 message.extra.size() + message.appended.size();
     const std::size_t limit = max_template_bytes + max_growth * given;
     if (prompt.size() <= limit) return;
     fail("it writes {} bytes, and the limit for them is {}", with_commas(prompt.size()),
@@ -115,7 +123,8 @@ void check_prompt_size(const MarkedText& prompt, const Conversation& conversatio
 struct ChatTemplate::Parts {
     Parts(const Model& model, std::string_view source, const std::string& name,
           std::optional<jinja::Node> body_for_tools = std::nullopt)
-        : tokenizer(model.tokenizer),
+        : text(source),
+          tokenizer(model.tokenizer),
           constants(named_tokens(model)),
           body(parse_template(source, name)),
           tool_body(std::move(body_for_tools)),
@@ -127,11 +136,14 @@ struct ChatTemplate::Parts {
             Conversation sample = sample_call(form);
             sample.messages.insert(
                 sample.messages.end(),
-                {{"tool", "a", fmt::format(R"({{"tool_call_id": "{}"}})", sample_id)},
+                {{"tool", "a", fmt::format(R"({{"tool_call_id": "{}"}})", id_placeholder)},
                  {"assistant", "b"},
                  {"user", "c"}});
             guard_markers(guarded_with_tools, sample);
         }
+        for (const char* marker :
+             {"<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"})
+            if (const auto token = tokenizer.find_added(marker)) guarded_with_tools.insert(*token);
     }
 
     // Some tokenizers do not flag their turn markers as special. This renders a sample conversation
@@ -139,9 +151,9 @@ struct ChatTemplate::Parts {
     void guard_markers(TokenSet& markers, const Conversation& sample) const {
         try {
             for (const Token token : tokenizer.encode(render(sample).view())) {
-                const std::string text = repair_utf8(tokenizer.bytes(token));
+                const std::string bytes = repair_utf8(tokenizer.bytes(token));
                 if (tokenizer.added_tokens().contains(token) &&
-                    !jinja::stripped(text, jinja::Sides::left).empty()) {
+                    !jinja::stripped(bytes, jinja::Sides::left).empty()) {
                     markers.insert(token);
                 }
             }
@@ -153,28 +165,41 @@ struct ChatTemplate::Parts {
     // The markers of tool calls are guarded only when there are tools. A client that declares none
     // may be writing such markers into its messages on purpose.
     std::vector<Token> encode(const MarkedText& prompt, const Conversation& conversation) const {
-        const bool has_tools =
-            !conversation.tools.empty() ||
-            std::ranges::count(conversation.messages, "tool", &Message::role) > 0;
+        const auto is_about_tools = [](const Message& message) {
+            return message.role == "tool" || !message.appended.empty();
+        };
+        const bool has_tools = !conversation.tools.empty() ||
+                               std::ranges::any_of(conversation.messages, is_about_tools);
         return tokenizer.encode(prompt, has_tools ? guarded_with_tools : guarded);
     }
 
     jinja::Variables variables_of(const Conversation& conversation) const {
         jinja::Variables variables = constants;
-        variables["documents"] = jinja::Value();
+        variables["documents"] =
+            conversation.documents.empty()
+                ? jinja::Value()
+                : jinja::from_json(conversation.documents, "the list of documents");
+        if (const std::string& effort = conversation.reasoning_effort; !effort.empty()) {
+            variables["reasoning_effort"] = jinja::Value(MarkedText(effort));
+            variables["enable_thinking"] = variables["thinking"] = jinja::Value(effort != "none");
+        }
         if (!conversation.variables.empty()) {
             const jinja::Value given =
                 jinja::from_json(conversation.variables, "the object of variables");
             for (const auto& [name, value] : given.dict()) variables[name.text().str()] = value;
         }
         jinja::Items messages;
-        for (const Message& message : conversation.messages)
-            messages.push_back(message_value(message));
+        for (const Message& message : conversation.messages) {
+            const bool continues =
+                conversation.continues && &message == &conversation.messages.back();
+            messages.push_back(message_value(message, continues ? continuation_mark : ""));
+        }
         variables["messages"] = jinja::Value(std::move(messages));
         variables["tools"] = conversation.tools.empty()
                                  ? jinja::Value()
                                  : jinja::from_json(conversation.tools, "the list of tools");
-        variables["add_generation_prompt"] = jinja::Value(conversation.add_generation_prompt);
+        variables["add_generation_prompt"] =
+            jinja::Value(conversation.add_generation_prompt && !conversation.continues);
         return variables;
     }
 
@@ -186,7 +211,10 @@ struct ChatTemplate::Parts {
             MarkedText prompt = jinja::render(with_tools ? *tool_body : body,
                                               variables_of(conversation), max_steps);
             check_prompt_size(prompt, conversation);
-            return prompt;
+            if (!conversation.continues) return prompt;
+            const std::size_t end = prompt.view().rfind(trimmed(continuation_mark));
+            if (end == std::string_view::npos) fail("it leaves out the message to be continued");
+            return prompt.slice(0, end);
         } catch (const jinja::Refusal& refusal) {
             throw std::invalid_argument(
                 fmt::format("The chat template refuses these messages: {}", refusal.what()));
@@ -201,6 +229,7 @@ struct ChatTemplate::Parts {
         }
     }
 
+    std::string text;
     Tokenizer tokenizer;
     jinja::Variables constants;
     jinja::Node body;
@@ -240,6 +269,10 @@ std::optional<std::vector<Token>> ChatTemplate::encode_if_quick(
     } catch (const jinja::OutOfSteps&) {
         return std::nullopt;
     }
+}
+
+const std::string& ChatTemplate::source() const {
+    return parts_->text;
 }
 
 std::string ChatTemplate::render(const Conversation& conversation) const {

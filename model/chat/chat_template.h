@@ -40,6 +40,8 @@ public:
     /// untrusted bytes.
     std::string render(const Conversation& conversation) const;
 
+    const std::string& source() const;
+
 private:
     struct Parts;
     std::shared_ptr<const Parts> parts_;

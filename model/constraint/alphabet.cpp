@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/io/json.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::constraints {
 namespace {
@@ -66,6 +67,17 @@ Expression Alphabet::one_of(const CodePoints& set) {
         sets_.emplace(entry->second, &entry->first);
     }
     return entry->second;
+}
+
+Expression Alphabet::spelling_of(std::string_view text) {
+    Expression rest = Grammar::empty;
+    for (std::size_t end = text.size(); end > 0;) {
+        const std::string_view character = character_before(text, end);
+        end -= character.size();
+        rest =
+            grammar_.sequence(one_of({{code_point_of(character), code_point_of(character)}}), rest);
+    }
+    return rest;
 }
 
 Expression Alphabet::encode(const CodePoints& set) {

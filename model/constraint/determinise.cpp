@@ -69,8 +69,7 @@ private:
         for (const Transition transition : transitions)
             if (grammar_[transition.symbol].kind == Kind::finish)
                 finished.push_back(grammar_[transition.symbol].first);
-        if (!finished.empty() && finished.size() != transitions.size())
-            throw std::logic_error("Calls that began together did not end together.");
+        if (!finished.empty() && finished.size() != transitions.size()) throw OverlappingCalls();
 
         const auto [entry, is_new] = targets_.try_emplace(std::move(transitions));
         if (is_new && finished.empty()) {

@@ -16,7 +16,14 @@ struct State {
     std::map<std::uint16_t, std::uint16_t> returns;  ///< From an outcome to a state.
 };
 
-/// The first state is the start.
+struct OverlappingCalls : std::runtime_error {
+    OverlappingCalls()
+        : std::runtime_error(
+              "The constraint's alternatives overlap in a way that coild cannot follow.") {}
+};
+
+/// The first state is the start. Throws OverlappingCalls if calls that began together do not end
+/// together.
 std::vector<State> determinise(Grammar& grammar, Expression root);
 
 }  // namespace coild::model::constraints

@@ -99,6 +99,7 @@ public:
 
     /// Every stage of compiling reports its work here. Throws TooLarge beyond `max_steps`.
     void spend(std::size_t steps);
+    std::size_t steps() const { return steps_; }
 
 private:
     struct Hash {

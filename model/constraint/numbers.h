@@ -1,6 +1,7 @@
 // JSON numbers within bounds.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 
 #include "model/constraint/grammar.h"
@@ -15,6 +16,19 @@ struct NumberBounds {
     long double exclusive_minimum = -infinity;
     long double maximum = infinity;
     long double exclusive_maximum = infinity;
+
+    /// Adds a lower bound, or else an upper one.
+    void narrow(bool is_low, bool exclusive, long double limit) {
+        long double& low = exclusive ? exclusive_minimum : minimum;
+        long double& high = exclusive ? exclusive_maximum : maximum;
+        if (is_low) low = std::max(low, limit);
+        if (!is_low) high = std::min(high, limit);
+    }
+
+    bool allow(long double value) const {
+        return minimum <= value && exclusive_minimum < value && value <= maximum &&
+               value < exclusive_maximum;
+    }
 
     bool operator==(const NumberBounds&) const = default;
 };

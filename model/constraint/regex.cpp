@@ -72,4 +72,11 @@ Expression texts_containing(Alphabet& alphabet, std::string_view source, std::st
     return prepend_plain(alphabet.grammar(), any, match).at_start;
 }
 
+Expression texts_lacking(Alphabet& alphabet, std::string_view source, std::string_view name) {
+    const Expression any = alphabet.any_text();
+    const Remainder match =
+        prepend(alphabet, parse_regex(alphabet, source, name, true), {any, any});
+    return difference(alphabet, any, prepend_plain(alphabet.grammar(), any, match).at_start);
+}
+
 }  // namespace coild::model::constraints

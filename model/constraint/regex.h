@@ -13,4 +13,7 @@ Expression texts_matching(Alphabet& alphabet, std::string_view source, std::stri
 /// The texts in which `source` matches somewhere.
 Expression texts_containing(Alphabet& alphabet, std::string_view source, std::string_view name);
 
+/// The texts in which it matches nowhere.
+Expression texts_lacking(Alphabet& alphabet, std::string_view source, std::string_view name);
+
 }  // namespace coild::model::constraints

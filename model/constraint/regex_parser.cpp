@@ -51,8 +51,12 @@ std::optional<CharacterClass> shorthand_class(char letter) {
 
 class RegexParser {
 public:
-    RegexParser(Alphabet& alphabet, std::string_view source, std::string_view name)
-        : alphabet_(alphabet), grammar_(alphabet.grammar()), source_(source), name_(name) {}
+    RegexParser(Alphabet& alphabet, std::string_view source, std::string_view name, bool negated)
+        : alphabet_(alphabet),
+          grammar_(alphabet.grammar()),
+          source_(source),
+          name_(name),
+          negated_(negated) {}
 
     Regex parse() {
         Regex regex = alternatives(0);
@@ -285,16 +289,17 @@ private:
     std::string_view source_;
     std::string_view name_;
     std::size_t at_ = 0;
-    bool negated_ = false;  ///< Inside a negative lookahead, the wider class is the safe one.
+    bool negated_;  ///< Inside a negative lookahead, the wider class is the safe one.
 };
 
 }  // namespace
 
-Regex parse_regex(Alphabet& alphabet, std::string_view source, std::string_view name) {
+Regex parse_regex(Alphabet& alphabet, std::string_view source, std::string_view name,
+                  bool negated) {
     if (source.size() > max_regex_bytes)
         fail("{} has {} bytes, and the limit is {}. Shorten it.", name, with_commas(source.size()),
              with_commas(max_regex_bytes));
-    return RegexParser(alphabet, source, name).parse();
+    return RegexParser(alphabet, source, name, negated).parse();
 }
 
 }  // namespace coild::model::constraints

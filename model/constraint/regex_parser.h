@@ -26,7 +26,8 @@ struct Regex {
 };
 
 /// `source` is UTF-8, and `name` begins the message of an error. Where the two dialects differ, the
-/// result matches only what both do.
-Regex parse_regex(Alphabet& alphabet, std::string_view source, std::string_view name);
+/// result matches only what both do, or if it is to be `negated`, what either does.
+Regex parse_regex(Alphabet& alphabet, std::string_view source, std::string_view name,
+                  bool negated = false);
 
 }  // namespace coild::model::constraints

@@ -1,41 +1,59 @@
 #include "model/constraint/schema.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
-#include <map>
-#include <nlohmann/json.hpp>
-#include <set>
 
+#include "model/constraint/regex.h"
 #include "model/io/error.h"
-#include "model/io/json.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::constraints {
 namespace {
 
-constexpr std::size_t max_tags = 4;  // Nested unions can give one schema several tags.
+constexpr std::size_t max_split_shapes = 16;  // Beyond these, a rule gives one shape for each.
 
-// A reference into an allOf or a constant makes the reader go over the same text again, so the
-// total that it reads has its own limit.
-constexpr std::size_t max_weight = 4 << 20;
-
-constexpr std::string_view annotations[] = {
-    "$comment", "$defs",       "$id",        "$schema",     "contentEncoding", "contentMediaType",
-    "default",  "definitions", "deprecated", "description", "example",         "examples",
-    "id",       "nullable",    "readOnly",   "title",       "writeOnly"};
-
-constexpr std::pair<std::string_view, Types> type_names[] = {
-    {"null", type::null},     {"boolean", type::boolean}, {"integer", type::integer},
-    {"number", type::number}, {"string", type::string},   {"array", type::array},
-    {"object", type::object}};
-
-Types type_of(const Json& value) {
-    if (value.is_number())
-        return std::trunc(value.get<double>()) == value.get<double>() ? type::integer
-                                                                      : type::fraction;
-    return std::ranges::find(type_names, value.type_name(),
-                             &std::pair<std::string_view, Types>::first)
-        ->second;
+/// The standard has a validator ignore any other keyword.
+bool is_assertion(std::string_view name) {
+    static const std::set<std::string_view> names{"$dynamicRef",
+                                                  "$recursiveRef",
+                                                  "$ref",
+                                                  "additionalProperties",
+                                                  "allOf",
+                                                  "anyOf",
+                                                  "const",
+                                                  "contains",
+                                                  "dependencies",
+                                                  "dependentRequired",
+                                                  "dependentSchemas",
+                                                  "discriminator",
+                                                  "enum",
+                                                  "exclusiveMaximum",
+                                                  "exclusiveMinimum",
+                                                  "format",
+                                                  "if",
+                                                  "items",
+                                                  "maxItems",
+                                                  "maxLength",
+                                                  "maxProperties",
+                                                  "maximum",
+                                                  "minItems",
+                                                  "minLength",
+                                                  "minProperties",
+                                                  "minimum",
+                                                  "multipleOf",
+                                                  "not",
+                                                  "oneOf",
+                                                  "pattern",
+                                                  "patternProperties",
+                                                  "prefixItems",
+                                                  "properties",
+                                                  "propertyNames",
+                                                  "required",
+                                                  "type",
+                                                  "unevaluatedItems",
+                                                  "unevaluatedProperties",
+                                                  "uniqueItems"};
+    return names.contains(name);
 }
 
 /// An integer beyond 64 bits is parsed as a double, and has lost digits.
@@ -44,406 +62,495 @@ bool has_rounded_integer(const Json& value) {
     return value.is_number_float() && std::abs(value.get<double>()) >= 0x1p63;
 }
 
-/// About how many bytes of a keyword's value are kept.
-std::size_t weight_of(const std::string& keyword, const Json& value) {
-    if (keyword == "enum" || keyword == "const" || keyword == "required" || value.is_string())
-        return dump_json(value).size();
-    std::size_t weight = 1 + value.size();
-    if (value.is_object())
-        for (const auto& member : value.get_ref<const Json::object_t&>())
-            weight += member.first.size();
-    return weight;
+Shape::Postponed postponed(const Keyword& keyword, const Json& value, Types types = type::any) {
+    return {&keyword.schema, &keyword.name, &value, types};
 }
 
-/// Decodes one step of a JSON pointer in a URI fragment.
-std::string unescape_step(std::string_view step) {
-    std::string name;
-    for (std::size_t at = 0; at < step.size(); ++at) {
-        const std::string_view code = step.substr(at + 1, 2);
-        unsigned char byte = step[at];
-        if (byte == '~' && (code.starts_with('0') || code.starts_with('1')))
-            byte = step[++at] == '0' ? '~' : '/';
-        else if (byte == '%')
-            at +=
-                std::from_chars(code.data(), code.data() + code.size(), byte, 16).ptr - code.data();
-        name += static_cast<char>(byte);
-    }
-    return name;
+/// Reads `min<suffix>` or `max<suffix>`, if the keyword is one of them.
+bool meet_count(const Keyword& keyword, std::string_view suffix, Counts& counts) {
+    if (keyword.name.size() != 3 + suffix.size() || !keyword.name.ends_with(suffix)) return false;
+    counts.narrow(keyword.name.starts_with("min") ? Counts{keyword.count()}
+                                                  : Counts{0, keyword.count()});
+    return true;
 }
 
-/// One member of a schema, with ways to read its value that name it if they fail.
-struct Keyword {
-    const Schema& schema;
-    const std::string& name;
-    const Json& value;
-
-    [[noreturn]] void refuse(std::string_view problem) const { schema.refuse(name, problem); }
-
-    void expect(bool holds, std::string_view what) const {
-        if (!holds) refuse(fmt::format("must be {}, not {}", what, printable(dump_json(value))));
-    }
-
-    const std::string& text() const {
-        expect(value.is_string(), "a string");
-        return value.get_ref<const std::string&>();
-    }
-
-    const Json::array_t& list() const {
-        expect(value.is_array(), "a list");
-        return value.get_ref<const Json::array_t&>();
-    }
-
-    const Json::object_t& members() const {
-        expect(value.is_object(), "an object");
-        return value.get_ref<const Json::object_t&>();
-    }
-
-    long double number() const {
-        expect(value.is_number(), "a number");
-        return value.get<long double>();
-    }
-
-    std::uint32_t count() const {
-        expect(type_of(value) == type::integer && number() >= 0, "an integer from 0");
-        return static_cast<std::uint32_t>(std::min<long double>(number(), unbounded - 1));
-    }
-
-    Types types() const {
-        Types all = 0;
-        expect(value.is_string() || value.is_array(), "a type or a list of types");
-        for (const Json& one : value) {
-            const auto* known = std::ranges::find_if(type_names, [&](const auto& entry) {
-                return one.is_string() && one.get_ref<const std::string&>() == entry.first;
-            });
-            expect(known != std::end(type_names),
-                   "null, boolean, integer, number, string, array or object");
-            all |= known->second;
-        }
-        return all;
-    }
-
-    /// Reads `min<suffix>` or `max<suffix>`, if this is one of them.
-    bool limits(std::string_view suffix, Counts& counts) const {
-        if (name.size() < 3 || std::string_view(name).substr(3) != suffix) return false;
-        if (name.starts_with("min")) counts.min = std::max(counts.min, count());
-        if (name.starts_with("max")) counts.max = std::min(counts.max, count());
-        return name.starts_with("min") || name.starts_with("max");
-    }
-};
-
-class SchemaReader {
-public:
-    SchemaReader(const Json& root, const std::string& name, std::size_t room)
-        : root_(root), room_(room) {
-        schema_for(root, nullptr, name);
-    }
-
-    std::deque<Schema> read_all() {
-        // This is a queue and not recursion, because a chain of references can be very long.
-        for (; !unread_.empty(); unread_.pop_front()) {
-            Reading reading{*unread_.front().first};
-            read(reading, *unread_.front().second);
-            finish(reading);
-        }
-        if (inner_id_ != nullptr && has_references_)
-            inner_id_->refuse("$id",
-                              "changes what a \"$ref\" means, which is not supported. Remove it");
-        mark_tags();
-        return std::move(schemas_);
-    }
-
-private:
-    /// The parts of an allOf are all read into one schema.
-    struct Reading {
-        Schema& schema;
-        std::string branching;  ///< The keyword that gave it branches.
-        std::string other;      ///< A keyword that cannot stand beside that.
-        const Json* array_source = nullptr;
-        const Json* object_source = nullptr;
-        std::vector<std::string> required;
-        const Json* key_patterns = nullptr;
-    };
-
-    Schema& add(const Schema* parent, std::string place) {
-        if (schemas_.size() == room_) throw TooLarge(max_subschemas, "subschemas");
-        return schemas_.emplace_back(Schema{parent, std::move(place)});
-    }
-
-    Schema* schema_for(const Json& json, const Schema* parent, std::string place) {
-        Schema*& schema = known_[&json];
-        if (schema == nullptr) {
-            schema = &add(parent, std::move(place));
-            unread_.emplace_back(schema, &json);
-        }
-        return schema;
-    }
-
-    const Schema* child(const Keyword& keyword) {
-        return schema_for(keyword.value, &keyword.schema, "/" + keyword.name);
-    }
-
-    std::vector<Schema*> children(const Keyword& keyword) {
-        std::vector<Schema*> all;
-        for (const Json& item : keyword.list())
-            all.push_back(
-                schema_for(item, &keyword.schema, fmt::format("/{}/{}", keyword.name, all.size())));
-        return all;
-    }
-
-    const Json* member_of(const Json& json, const std::string& name) {
-        const auto [entry, is_new] = indices_.try_emplace(&json);
-        if (is_new && json.is_structured())
-            for (const auto& item : json.items()) entry->second[item.key()] = &item.value();
-        return entry->second[name];
-    }
-
-    Schema* referent(const Keyword& keyword) {
-        const std::string_view pointer = keyword.text();
-        keyword.expect(pointer == "#" || pointer.starts_with("#/"),
-                       "a place in the same schema, such as \"#/$defs/Name\"");
-        has_references_ = true;
-        const Json* json = &root_;
-        for (std::size_t at = 1; at < pointer.size();) {
-            const std::size_t end = std::min(pointer.find('/', at + 1), pointer.size());
-            json = member_of(*json, unescape_step(pointer.substr(at + 1, end - at - 1)));
-            keyword.expect(json != nullptr, "a place that the schema has");
-            if (json->is_object() && member_of(*json, "$id") != nullptr)
-                inner_id_ = &keyword.schema;
-            at = end;
-        }
-        return schema_for(*json, &schemas_.front(), printable(pointer.substr(1)));
-    }
-
-    void read(Reading& reading, const Json& json) {
-        Schema& schema = reading.schema;
-        if (json.is_boolean()) {
-            if (!json.get<bool>()) schema.types = 0;
-            return;
-        }
-        if (!json.is_object())
-            schema.refuse("",
-                          "must be an object, true or false, not " + printable(dump_json(json)));
-        for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
-            const Keyword keyword{schema, name, value};
-            weight_ += weight_of(name, value);
-            if (weight_ > max_weight) throw TooLarge(max_weight, "bytes of schema to be read");
-            if (name == "$id" && &json != &root_) inner_id_ = &schema;
-            if (std::ranges::count(annotations, name) > 0 || read_logic(reading, keyword)) continue;
-            reading.other = name;
-            if (name == "enum" || name == "const")
-                read_values(schema, keyword);
-            else if (read_bound(schema.bounds, keyword))
-                schema.implied_types |= type::number;
-            else if (read_string(schema.text, keyword))
-                schema.implied_types |= type::string;
-            else if (read_array(schema, keyword, json))
-                claim(reading.array_source, json, keyword, schema.implied_types, type::array);
-            else if (read_object(reading, keyword))
-                claim(reading.object_source, json, keyword, schema.implied_types, type::object);
-            else
-                keyword.refuse("is not supported. Remove it, and check that rule in the client");
-        }
-    }
-
-    /// Keywords for arrays and objects depend on the keywords beside them, so they may come from
-    /// only one part of an allOf.
-    static void claim(const Json*& source, const Json& json, const Keyword& keyword, Types& implied,
-                      Types types) {
-        if (source != nullptr && source != &json)
-            keyword.refuse("describes what another part of \"allOf\" does too. Merge the parts");
-        source = &json;
-        implied |= types;
-    }
-
-    bool read_logic(Reading& reading, const Keyword& keyword) {
-        Schema& schema = reading.schema;
-        if (keyword.name == "type") {
-            schema.types &= keyword.types();
-        } else if (keyword.name == "discriminator") {
-            const Json* tag = member_of(keyword.value, "propertyName");
-            if (tag != nullptr && tag->is_string()) unions_.emplace_back(&schema, tag);
-        } else if (keyword.name == "allOf") {
-            for (const Json& part : keyword.list()) read(reading, part);
-        } else if (keyword.name == "not" && keyword.value == Json::object()) {
-            schema.types = 0;
-        } else if (keyword.name == "$ref" || keyword.name == "anyOf" || keyword.name == "oneOf") {
-            if (!reading.branching.empty()) reading.other = reading.branching;
-            reading.branching = keyword.name;
-            schema.branches =
-                keyword.name == "$ref" ? std::vector{referent(keyword)} : children(keyword);
-            keyword.expect(!schema.branches.empty(), "a list of one schema or more");
-            schema.is_one_of = keyword.name == "oneOf";
-        } else {
-            return false;
-        }
-        return true;
-    }
-
-    static void read_values(Schema& schema, const Keyword& keyword) {
-        if (has_rounded_integer(keyword.value))
-            keyword.refuse("has a number of 2^63 or more, which is not supported. Use a string");
-        std::set<std::string> earlier;
-        if (schema.values)
-            for (const Schema::Value& value : *schema.values) earlier.insert(value.json);
-        std::vector<Schema::Value> values;
-        const auto add_value = [&](const Json& value) {
-            if (!schema.values || earlier.contains(dump_json(value)))
-                values.push_back({type_of(value), dump_json(value)});
-        };
-        if (keyword.name == "const")
-            add_value(keyword.value);
-        else
-            std::ranges::for_each(keyword.list(), add_value);
-        schema.values = std::move(values);
-    }
-
-    static bool read_bound(NumberBounds& bounds, const Keyword& keyword) {
-        if (keyword.name == "minimum")
-            bounds.minimum = std::max(bounds.minimum, keyword.number());
-        else if (keyword.name == "exclusiveMinimum")
-            bounds.exclusive_minimum = std::max(bounds.exclusive_minimum, keyword.number());
-        else if (keyword.name == "maximum")
-            bounds.maximum = std::min(bounds.maximum, keyword.number());
-        else if (keyword.name == "exclusiveMaximum")
-            bounds.exclusive_maximum = std::min(bounds.exclusive_maximum, keyword.number());
-        else
-            return false;
-        return true;
-    }
-
-    static bool read_string(StringRules& rules, const Keyword& keyword) {
-        if (keyword.name == "pattern") {
-            rules.patterns.push_back(keyword.text());
-        } else if (keyword.name == "format") {
-            if (!rules.format.empty()) keyword.refuse("is given twice in \"allOf\". Keep one");
-            rules.format = keyword.text();
-        } else {
-            return keyword.limits("Length", rules.length);
-        }
-        return true;
-    }
-
-    bool read_array(Schema& schema, const Keyword& keyword, const Json& json) {
-        if (keyword.name == "prefixItems" ||
-            (keyword.name == "items" && keyword.value.is_array())) {
-            if (!schema.first_items.empty()) keyword.refuse("is a second list of items. Keep one");
-            schema.first_items = children(keyword);
-        } else if (keyword.name == "items") {
-            schema.other_items = child(keyword);
-        } else if (keyword.name == "additionalItems") {
-            if (json.contains("items") && json["items"].is_array())
-                schema.other_items = child(keyword);
-        } else if (keyword.name != "uniqueItems" || keyword.value != false) {
-            return keyword.limits("Items", schema.item_count);
-        }
-        return true;
-    }
-
-    bool read_object(Reading& reading, const Keyword& keyword) {
-        Schema& schema = reading.schema;
-        if (keyword.name == "properties") {
-            auto& properties = schema.properties.emplace();
-            for (const auto& [name, value] : keyword.members())
-                properties.push_back(
-                    {name, schema_for(value, &schema, "/properties/" + printable(name))});
-        } else if (keyword.name == "required") {
-            for (const Json& name : keyword.list()) {
-                keyword.expect(name.is_string(), "a list of strings");
-                reading.required.push_back(name.get<std::string>());
-            }
-        } else if (keyword.name == "additionalProperties") {
-            schema.other_values = child(keyword);
-        } else if (keyword.name == "propertyNames") {
-            schema.keys = child(keyword);
-        } else if (keyword.name == "patternProperties") {
-            keyword.expect(keyword.members().size() == 1, "an object with just one pattern");
-            reading.key_patterns = &keyword.value;
-        } else {
-            return keyword.limits("Properties", schema.member_count);
-        }
-        return true;
-    }
-
-    void finish(Reading& reading) {
-        Schema& schema = reading.schema;
-        if (!reading.branching.empty() && !reading.other.empty())
-            schema.refuse(reading.other,
-                          fmt::format("is not supported beside \"{0}\". Move it into the "
-                                      "schemas that \"{0}\" gives",
-                                      reading.branching));
-        if (!reading.required.empty()) require(schema, reading.required);
-        if (reading.key_patterns == nullptr) return;
-
-        // Only keys that match are ever written, so the pattern becomes a rule for all keys.
-        if (schema.properties && !schema.properties->empty())
-            schema.refuse("patternProperties",
-                          "is not supported beside named properties. Remove it");
-        const auto& [pattern, values] =
-            reading.key_patterns->get_ref<const Json::object_t&>().front();
-        schema.other_values =
-            schema_for(values, &schema, "/patternProperties/" + printable(pattern));
-        Reading keys{add(&schema, "/patternProperties"), "", "pattern"};
-        if (const Json* names = member_of(*reading.object_source, "propertyNames"))
-            read(keys, *names);
-        keys.schema.text.patterns.push_back(pattern);
-        keys.schema.implied_types = type::string;
-        finish(keys);
-        schema.keys = &keys.schema;
-    }
-
-    static void require(Schema& schema, const std::vector<std::string>& names) {
-        auto& properties = schema.properties ? *schema.properties : schema.properties.emplace();
-        std::map<std::string, std::size_t> places;
-        for (std::size_t at = 0; at < properties.size(); ++at) places[properties[at].name] = at;
-        for (const std::string& name : names) {
-            const auto [place, is_new] = places.try_emplace(name, properties.size());
-            if (is_new) properties.push_back({name, schema.other_values});
-            properties[place->second].is_required = true;
-        }
-    }
-
-    void mark_tags() {
-        std::map<const Schema*, std::set<std::string_view>> marked;
-        for (; !unions_.empty(); unions_.pop_front()) {
-            const auto [schema, tag] = unions_.front();
-            const auto& name = tag->get_ref<const std::string&>();
-            if (marked[schema].size() == max_tags || !marked[schema].insert(name).second) continue;
-            for (Schema* branch : schema->branches) unions_.emplace_back(branch, tag);
-            if (!schema->properties) continue;
-            for (Schema::Property& property : *schema->properties)
-                if (property.name == name) property.is_tag = true;
-        }
-    }
-
-    const Json& root_;
-    std::size_t room_;
-    std::size_t weight_ = 0;
-    std::deque<Schema> schemas_;
-    std::deque<std::pair<Schema*, const Json*>> unread_;
-    std::deque<std::pair<Schema*, const Json*>> unions_;  ///< Each has the name of its tag.
-    std::map<const Json*, Schema*> known_;
-    std::map<const Json*, std::map<std::string, const Json*>> indices_;
-    const Schema* inner_id_ = nullptr;
-    bool has_references_ = false;
-};
+void append(Shapes& all, Shapes more) {
+    std::erase_if(more, [](const Shape& shape) { return shape.kinds() == 0; });
+    std::ranges::move(more, std::back_inserter(all));
+    if (all.size() > SchemaReader::max_shapes)
+        throw TooLarge(SchemaReader::max_shapes, "alternatives for one value");
+}
 
 }  // namespace
 
-std::string Schema::name_of(std::string_view keyword) const {
-    std::string path;
-    const Schema* root = this;
-    for (; root->parent != nullptr; root = root->parent) path.insert(0, root->place);
-    if (keyword.empty()) return fmt::format("{} at #{}", root->place, path);
-    return fmt::format("{}'s \"{}\" at #{}", root->place, printable(keyword), path);
+const Shapes& SchemaReader::shapes_of(const Schema& schema) {
+    static const Shapes none;
+    const Shapes* shapes = find_shapes(schema);
+    return shapes == nullptr ? none : *shapes;
 }
 
-void Schema::refuse(std::string_view keyword, std::string_view problem) const {
-    fail("{} {}.", name_of(keyword), problem);
+/// It is null if the answer depends on itself, or on too long a chain of others.
+const Shapes* SchemaReader::find_shapes(const Schema& schema) {
+    const Schema terms = simplified(schema);
+    if (const auto known = shapes_.find(terms); known != shapes_.end()) {
+        const std::optional<Shapes>& shapes = known->second;
+        return shapes ? &*shapes : nullptr;
+    }
+    if (nesting_ >= max_nested_readings) return nullptr;
+    if (shapes_.size() == max_subschemas) throw TooLarge(max_subschemas, "subschemas");
+    std::optional<Shapes>& entry = shapes_[terms];
+
+    ++nesting_;
+    Shapes shapes(1);
+    for (const auto [json, negated] : terms) {
+        if (!negated) meet(shapes, *json, nullptr);
+        if (negated)
+            for (Shape& shape : shapes) shape.rivals.push_back({nullptr, nullptr, json});
+    }
+    Shapes result = settled(shapes);
+    --nesting_;
+    return &entry.emplace(lenient_ && result.empty() ? std::move(shapes) : std::move(result));
 }
 
-std::deque<Schema> read_schema(std::string_view text, const std::string& name, std::size_t room) {
-    const Json root = parse_json(text, name, {.max_depth = 128});
-    return SchemaReader(root, name, room).read_all();
+/// Follows the terms that are only references, and drops those that say nothing or are repeated.
+Schema SchemaReader::simplified(const Schema& schema) {
+    const auto assertions = [&](const Json& json) -> std::ptrdiff_t {
+        if (!json.is_object()) return json == true ? 0 : 2;
+        if (document_.is_bare_reference(json)) return 1;
+        grammar_.spend(1 + json.size() / 4);
+        return std::ranges::count_if(json.get_ref<const Json::object_t&>(),
+                                     [](const auto& member) { return is_assertion(member.first); });
+    };
+    Schema terms;
+    std::set<Term> seen;
+    for (Term term : schema) {
+        for (std::size_t step = 0; step < max_depth && assertions(*term.json) == 1; ++step) {
+            const Json* target = document_.referent(*term.json);
+            if (target == nullptr) break;
+            term.json = target;
+        }
+        if ((term.negated || assertions(*term.json) != 0) && seen.insert(term).second)
+            terms.push_back(term);
+    }
+    return terms;
+}
+
+SchemaReader::Path SchemaReader::enter(const Json& json, const Path* outer) const {
+    for (const Path* path = outer; path != nullptr; path = path->outer) {
+        if (path->json == &json)
+            document_.refuse(
+                json, "",
+                "refers to itself with no array or object in between. Remove that \"$ref\"");
+    }
+    const std::size_t depth = outer == nullptr ? 1 : outer->depth + 1;
+    if (depth > max_depth) throw TooLarge(max_depth, "schemas inside one another");
+    return {&json, outer, depth};
+}
+
+Shape SchemaReader::copy_of(const Shape& shape) {
+    grammar_.spend(16 + 2 * shape.properties.size() + shape.first_items.size() +
+                   shape.text.excluded.size() + shape.text.patterns.size() +
+                   shape.text.formats.size() +
+                   (shape.rivals.size() + shape.dependencies.size() + shape.unsupported.size() +
+                    shape.tags.size() + shape.object_rules.size() +
+                    (shape.values ? shape.values->size() : 0)) /
+                       8);
+    return shape;
+}
+
+void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
+    if (json == false) shapes.clear();
+    if (json.is_boolean() || (lenient_ && !json.is_object())) return;
+    if (!json.is_object())
+        document_.refuse(json, "",
+                         "must be an object, true or false, not " + printable(dump_json(json)));
+    const Path path = enter(json, outer);
+    const bool is_bare = document_.is_bare_reference(json);
+    for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
+        grammar_.spend(1);
+        if (!is_assertion(name) || (is_bare && name != "$ref")) continue;
+        grammar_.spend(shapes.size() * (1 + value.size()));
+        const Keyword keyword{document_, json, name, value};
+        try {
+            if (meet_logic(shapes, keyword, path)) continue;
+            for (Shape& shape : shapes) meet_rule(shape, keyword);
+        } catch (const TooLarge&) {
+            throw;
+        } catch (const std::runtime_error&) {
+            if (!lenient_) throw;
+            grammar_.spend(1000);  // Finding the error's place took a search of the document.
+        }
+    }
+}
+
+bool SchemaReader::meet_logic(Shapes& shapes, const Keyword& keyword, const Path& path) {
+    const std::string& name = keyword.name;
+    if (name == "$ref") {
+        const Json* target = document_.referent(keyword.schema);
+        keyword.expect(target != nullptr, "a place in the same schema, such as \"#/$defs/Name\"");
+        meet(shapes, *target, &path);
+    } else if (name == "allOf") {
+        for (const Json& part : keyword.list()) meet(shapes, part, &path);
+    } else if (name == "anyOf" || name == "oneOf") {
+        meet_branches(shapes, keyword, path);
+    } else if (name == "if") {
+        meet_condition(shapes, keyword, path);
+    } else if (name == "not") {
+        if (simplified({{&keyword.value}}).empty()) shapes.clear();
+        for (Shape& shape : shapes) shape.rivals.push_back(postponed(keyword, keyword.value));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void SchemaReader::meet_branches(Shapes& shapes, const Keyword& keyword, const Path& path) {
+    keyword.expect(!keyword.list().empty(), "a list of one schema or more");
+    Shapes all;
+    for (const Json& branch : keyword.list()) {
+        Shapes own;
+        for (const Shape& shape : shapes) own.push_back(copy_of(shape));
+        meet(own, branch, &path);
+        if (keyword.name == "oneOf") {
+            grammar_.spend(own.size() * keyword.value.size());
+            for (Shape& shape : own)
+                for (const Json& other : keyword.list())
+                    if (&other != &branch) shape.rivals.push_back(postponed(keyword, other));
+        }
+        append(all, std::move(own));
+    }
+    shapes = std::move(all);
+}
+
+void SchemaReader::meet_condition(Shapes& shapes, const Keyword& keyword, const Path& path) {
+    const Json* then = document_.member_of(keyword.schema, "then");
+    const Json* otherwise = document_.member_of(keyword.schema, "else");
+    if (then == nullptr && otherwise == nullptr) return;
+    Shapes others;
+    for (const Shape& shape : shapes)
+        others.emplace_back(copy_of(shape)).rivals.push_back(postponed(keyword, keyword.value));
+    if (otherwise != nullptr) meet(others, *otherwise, &path);
+    meet(shapes, keyword.value, &path);
+    if (then != nullptr) meet(shapes, *then, &path);
+    append(others, std::move(shapes));
+    shapes = std::move(others);
+}
+
+void SchemaReader::meet_rule(Shape& shape, const Keyword& keyword) {
+    const std::string& name = keyword.name;
+    if (name == "type") {
+        shape.types &= keyword.types();
+        shape.has_type = true;
+    } else if (name == "enum" || name == "const") {
+        if (has_rounded_integer(keyword.value))
+            keyword.refuse("has a number of 2^63 or more, which is not supported. Use a string");
+        std::vector<const Json*> values;
+        if (name == "const") values.push_back(&keyword.value);
+        if (name == "enum")
+            for (const Json& value : keyword.list()) values.push_back(&value);
+        if (shape.values) {
+            grammar_.spend(values.size() * shape.values->size() / 4);
+            std::erase_if(values, [&, &earlier = *shape.values](const Json* value) {
+                return std::ranges::none_of(earlier,
+                                            [&](const Json* one) { return *one == *value; });
+            });
+        }
+        shape.values = std::move(values);
+    } else if (name == "discriminator") {
+        const Json* tag = document_.member_of(keyword.value, "propertyName");
+        if (tag != nullptr && tag->is_string())
+            shape.tags.push_back(tag->get_ref<const std::string&>());
+    } else if (meet_number_rule(shape, keyword)) {
+        shape.implied_types |= type::number;
+    } else if (meet_string_rule(shape, keyword)) {
+        shape.implied_types |= type::string;
+    } else if (meet_array_rule(shape, keyword)) {
+        shape.implied_types |= type::array;
+    } else if (meet_object_rule(shape, keyword)) {
+        shape.implied_types |= type::object;
+    } else {
+        shape.unsupported.push_back(postponed(keyword, keyword.value));
+    }
+}
+
+bool SchemaReader::meet_number_rule(Shape& shape, const Keyword& keyword) {
+    const std::string& name = keyword.name;
+    const bool is_low = name.ends_with("inimum");
+    if (name == "multipleOf") {
+        if (keyword.number() == 1)
+            shape.types &= ~type::fraction;
+        else
+            shape.unsupported.push_back(postponed(keyword, keyword.value, type::number));
+        return true;
+    }
+    if (!is_low && !name.ends_with("aximum")) return false;
+    const bool is_exclusive = name.starts_with("exclusive");
+    // In draft 4, "exclusiveMinimum" is a flag for the "minimum" beside it.
+    const Json* value = &keyword.value;
+    if (is_exclusive && value->is_boolean())
+        value = *value == true ? document_.member_of(keyword.schema, is_low ? "minimum" : "maximum")
+                               : nullptr;
+    if (value == nullptr) return true;
+    shape.bounds.narrow(is_low, is_exclusive,
+                        Keyword{document_, keyword.schema, name, *value}.number());
+    return true;
+}
+
+bool SchemaReader::meet_string_rule(Shape& shape, const Keyword& keyword) {
+    if (keyword.name == "pattern") {
+        shape.text.patterns.insert({keyword.text()});
+        pattern_places_.try_emplace(keyword.text(), &keyword.schema, keyword.name);
+    } else if (keyword.name == "format") {
+        shape.text.formats.insert(keyword.text());
+    } else {
+        return meet_count(keyword, "Length", shape.text.length);
+    }
+    return true;
+}
+
+bool SchemaReader::meet_array_rule(Shape& shape, const Keyword& keyword) {
+    const std::string& name = keyword.name;
+    const auto meet_rest = [&](std::size_t first, const Json* rest) {
+        if (rest == nullptr) return;
+        shape.spell_out_items(first);
+        for (std::size_t at = first; at < shape.first_items.size(); ++at)
+            shape.first_items[at].push_back({rest});
+        shape.other_items.push_back({rest});
+        grammar_.spend(shape.first_items.size() * shape.other_items.size());
+    };
+    if (name == "prefixItems" || (name == "items" && keyword.value.is_array())) {
+        const Json::array_t& items = keyword.list();
+        grammar_.spend(items.size() * shape.other_items.size());
+        shape.spell_out_items(items.size());
+        shape.tuple_size = std::max(shape.tuple_size, static_cast<std::uint32_t>(items.size()));
+        for (std::size_t at = 0; at < items.size(); ++at)
+            shape.first_items[at].push_back({&items[at]});
+        if (name == "items")
+            meet_rest(items.size(), document_.member_of(keyword.schema, "additionalItems"));
+    } else if (name == "items") {
+        const Json* prefix = document_.member_of(keyword.schema, "prefixItems");
+        meet_rest(prefix == nullptr ? 0 : prefix->size(), &keyword.value);
+    } else if (name == "uniqueItems" || name == "contains" || name == "unevaluatedItems") {
+        const bool is_off = keyword.value == (name != "uniqueItems") && name != "contains";
+        if (!is_off) shape.unsupported.push_back(postponed(keyword, keyword.value, type::array));
+    } else {
+        return meet_count(keyword, "Items", shape.item_count);
+    }
+    return true;
+}
+
+bool SchemaReader::meet_object_rule(Shape& shape, const Keyword& keyword) {
+    const std::string& name = keyword.name;
+    if (name == "properties") {
+        for (const auto& member : keyword.members()) {
+            std::size_t& rank = shape.properties[member.first].rank;
+            rank = std::min(rank, shape.ranked_properties++);
+        }
+    } else if (name == "patternProperties") {
+        for (const auto& member : keyword.members())
+            pattern_places_.try_emplace(member.first, &keyword.schema, name);
+    } else if (name == "required") {
+        if (keyword.value.is_boolean()) return true;  // That is draft 3's, which is often left in.
+        for (const Json& key : keyword.list()) {
+            keyword.expect(key.is_string(), "a list of strings");
+            shape.require(key.get_ref<const std::string&>());
+        }
+        return true;
+    } else if (name == "propertyNames") {
+        shape.keys.push_back({&keyword.value});
+        return true;
+    } else if (name.starts_with("dependen")) {
+        for (const auto& [key, value] : keyword.members())
+            shape.dependencies.push_back({&keyword.schema, &key, &value});
+        return true;
+    } else if (name == "unevaluatedProperties") {
+        if (keyword.value != true)
+            shape.unsupported.push_back(postponed(keyword, keyword.value, type::object));
+        return true;
+    } else if (name != "additionalProperties") {
+        return meet_count(keyword, "Properties", shape.member_count);
+    }
+    if (std::ranges::count(shape.object_rules, &keyword.schema) == 0)
+        shape.object_rules.push_back(&keyword.schema);
+    return true;
+}
+
+/// Deals with all that was postponed.
+Shapes SchemaReader::settled(Shapes shapes) {
+    Shapes done;
+    std::ranges::reverse(shapes);
+    while (!shapes.empty()) {
+        Shape shape = std::move(shapes.back());
+        shapes.pop_back();
+        grammar_.spend(4 + shape.tags.size());
+        // Strictly, a schema with "properties" and no "type" allows any value that is not an
+        // object. Its author means an object, so only that is written.
+        if (!shape.has_type && !shape.values && (shape.types & shape.implied_types) != 0)
+            shape.types &= shape.implied_types;
+        for (const std::string_view tag : std::exchange(shape.tags, {}))
+            if (shape.properties.contains(tag)) shape.require(tag);
+        if (shape.kinds() == 0) continue;
+
+        const bool may_split = shapes.size() + done.size() < max_split_shapes;
+        Shapes next;
+        if (!shape.dependencies.empty()) {
+            const Shape::Postponed dependency = shape.dependencies.back();
+            shape.dependencies.pop_back();
+            next = with_dependency(std::move(shape), dependency, may_split);
+        } else if (!shape.rivals.empty()) {
+            const Shape::Postponed rival = shape.rivals.back();
+            shape.rivals.pop_back();
+            next = without(shape, *rival.value, nullptr);
+            if (next.empty() && rival.schema != nullptr) obstacle_ = rival;
+            if (!may_split && next.size() > 1) next.resize(1);
+        } else {
+            for (const Shape::Postponed& rule : shape.unsupported) {
+                const bool is_moot = *rule.keyword == "uniqueItems" && shape.item_count.max <= 1;
+                if (!lenient_ && !is_moot && (shape.kinds() & rule.types) != 0)
+                    document_.refuse(
+                        *rule.schema, *rule.keyword,
+                        "is not supported. Remove it, and check that rule in the client");
+            }
+            done.push_back(std::move(shape));
+        }
+        std::move(next.rbegin(), next.rend(), std::back_inserter(shapes));
+    }
+    return done;
+}
+
+/// Either what the property depends on holds, or the property is left out.
+Shapes SchemaReader::with_dependency(Shape shape, const Shape::Postponed& dependency,
+                                     bool may_split) {
+    const std::string& name = *dependency.keyword;
+    Shapes shapes;
+    bool is_free = false;
+    if (shape.properties.contains(name) && shape.properties[name].is_named()) {
+        shapes.push_back(copy_of(shape));
+        is_free = dependency.value->is_array();
+        if (!is_free) meet(shapes, *dependency.value, nullptr);
+        for (std::size_t at = 0; dependency.value->is_array() && at < dependency.value->size();
+             ++at) {
+            const Keyword other{document_, *dependency.schema, name, (*dependency.value)[at]};
+            if (lenient_ && !other.value.is_string()) continue;
+            is_free = is_free && shapes.front().properties[other.text()].is_required;
+            shapes.front().require(other.text());
+        }
+        std::erase_if(shapes, [](const Shape& one) { return one.kinds() == 0; });
+    }
+    shape.forbid(name);
+    if (shapes.empty() || (may_split && !is_free)) shapes.push_back(std::move(shape));
+    return shapes;
+}
+
+Schema SchemaReader::schema_of_key(const Json& rules, std::string_view name) {
+    grammar_.spend(4);
+    Schema schema;
+    bool is_covered = false;
+    if (const Json* properties = document_.member_of(rules, "properties")) {
+        const Json* own = document_.member_of(*properties, name);
+        is_covered = own != nullptr;
+        if (is_covered) schema.push_back({own});
+    }
+    // Where dialects of regular expressions disagree on a name, it must meet both schemas.
+    const Json* patterns = document_.member_of(rules, "patternProperties");
+    if (patterns != nullptr && patterns->is_object()) {
+        for (const auto& [source, own] : patterns->get_ref<const Json::object_t&>()) {
+            if (matches({source, true}, name)) continue;
+            schema.push_back({&own});
+            is_covered = is_covered || matches({source}, name);
+        }
+    }
+    const Json* other = document_.member_of(rules, "additionalProperties");
+    if (other != nullptr && !is_covered) schema.push_back({other});
+    return schema;
+}
+
+Schema SchemaReader::schema_of_key(const Shape& shape, std::string_view name) {
+    Schema schema;
+    for (const Json* rules : shape.object_rules)
+        schema = std::move(schema) & schema_of_key(*rules, name);
+    const auto property = shape.properties.find(name);
+    return property == shape.properties.end() ? schema
+                                              : std::move(schema) & property->second.schema;
+}
+
+bool SchemaReader::is_record(const Shape& shape) {
+    grammar_.spend(1 + shape.object_rules.size());
+    const auto is_named = [](const auto& property) { return property.second.is_named(); };
+    const auto has_only_properties = [&](const Json* rules) {
+        return document_.member_of(*rules, "additionalProperties") == nullptr &&
+               document_.member_of(*rules, "patternProperties") == nullptr;
+    };
+    return std::ranges::any_of(shape.properties, is_named) ||
+           (!shape.object_rules.empty() && shape.member_count.min == 0 &&
+            std::ranges::all_of(shape.object_rules, has_only_properties));
+}
+
+Expression SchemaReader::texts_under(Alphabet& alphabet, PatternRule rule) const {
+    try {
+        return (rule.negated ? texts_lacking : texts_containing)(alphabet, rule.source, "");
+    } catch (const TooLarge&) {
+        throw;
+    } catch (const std::runtime_error& error) {
+        if (lenient_) return alphabet.any_text();
+        const auto place = pattern_places_.find(rule.source);
+        fail("{}{}",
+             place == pattern_places_.end()
+                 ? "A pattern"
+                 : document_.name_of(*place->second.first, place->second.second),
+             error.what());
+    }
+}
+
+bool SchemaReader::matches(PatternRule rule, std::string_view text) {
+    const auto [entry, is_new] = patterns_.try_emplace(rule);
+    if (is_new) entry->second = texts_under(alphabet_, rule);
+    return grammar_.matches(entry->second, text);
+}
+
+bool SchemaReader::allows(const Schema& schema, const Json& value) {
+    return std::ranges::any_of(shapes_of(schema), [&](const Shape& shape) {
+        const auto is_equal = [&](const Json* one) { return *one == value; };
+        grammar_.spend(shape.values ? shape.values->size() / 4 : 0);
+        return (!shape.values || std::ranges::any_of(*shape.values, is_equal)) &&
+               allows(shape, value);
+    });
+}
+
+/// It minds neither the shape's own values nor its formats.
+bool SchemaReader::allows(const Shape& shape, const Json& value) {
+    grammar_.spend(1);
+    if ((type_of(value) & shape.types) == 0) return false;
+    if (value.is_boolean()) return value == true ? shape.allows_true : shape.allows_false;
+    if (value.is_number()) return shape.bounds.allow(value.get<long double>());
+    if (value.is_string()) {
+        const auto& text = value.get_ref<const std::string&>();
+        const auto holds = [&](PatternRule rule) { return matches(rule, text); };
+        grammar_.spend(text.size() / 16);
+        return shape.text.length.allow(text.size() -
+                                       std::ranges::count_if(text, continues_character)) &&
+               !shape.text.excluded.contains(text) &&
+               std::ranges::all_of(shape.text.patterns, holds);
+    }
+    if (value.is_array()) {
+        for (std::size_t at = 0; at < value.size(); ++at)
+            if (!allows(at < shape.first_items.size() ? shape.first_items[at] : shape.other_items,
+                        value[at]))
+                return false;
+        return shape.item_count.allow(value.size());
+    }
+    if (value.is_null()) return true;
+    for (const auto& [name, property] : shape.properties) {
+        grammar_.spend(1 + value.size() / 4);
+        if (value.contains(name) ? property.is_forbidden : property.is_required) return false;
+    }
+    for (const auto& [name, member] : value.get_ref<const Json::object_t&>())
+        if (!allows(shape.keys, name) || !allows(schema_of_key(shape, name), member)) return false;
+    return shape.member_count.allow(value.size());
+}
+
+std::string SchemaReader::obstacle() const {
+    return obstacle_ ? document_.name_of(*obstacle_->schema, *obstacle_->keyword) : "";
 }
 
 }  // namespace coild::model::constraints

@@ -1,93 +1,85 @@
-// Reading a JSON Schema: the keywords that are supported, and the refusal of all others.
+// Works out the logic of a JSON Schema. "allOf" and "$ref" merge rules, "anyOf" gives several
+// shapes, and "not", "oneOf" and "if" narrow a shape until none of its values is valid under a
+// rival schema. Every value of a shape is valid, but some valid values may have no shape.
 #pragma once
 
-#include <deque>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "model/constraint/numbers.h"
+#include "model/constraint/alphabet.h"
+#include "model/constraint/shape.h"
 
 namespace coild::model::constraints {
 
-/// A set of kinds of JSON value.
-using Types = unsigned;
+class SchemaReader {
+public:
+    static constexpr std::size_t max_subschemas = 16'384, max_shapes = 1024, max_depth = 128;
 
-namespace type {
-inline constexpr Types null = 1, boolean = 2, integer = 4, fraction = 8, string = 16, array = 32,
-                       object = 64, number = integer | fraction, any = 127;
-}
+    /// A `lenient` reader leaves out what it cannot enforce, where any other throws.
+    SchemaReader(SchemaDocument& document, bool lenient) : document_(document), lenient_(lenient) {}
 
-struct Counts {
-    std::uint32_t min = 0;
-    std::uint32_t max = unbounded;
+    SchemaDocument& document() const { return document_; }
 
-    auto operator<=>(const Counts&) const = default;  // NOLINT(modernize-use-nullptr)
-};
+    /// Equal schemas give the same object.
+    const Shapes& shapes_of(const Schema& schema);
 
-struct StringRules {
-    Counts length;
-    std::vector<std::string> patterns;
-    std::string format;
+    /// What the value of this property must meet.
+    Schema schema_of_key(const Shape& shape, std::string_view name);
 
-    auto operator<=>(const StringRules&) const = default;  // NOLINT(modernize-use-nullptr)
-};
+    /// Whether the shape's objects have only named properties, or else free keys.
+    bool is_record(const Shape& shape);
 
-/// The rules of one schema. A default-constructed Schema allows any value, as does a null pointer.
-struct Schema {
-    struct Value {
-        Types type;
-        std::string json;
+    bool allows(const Shape& shape, const Json& value);
+    bool allows(const Schema& schema, const Json& value);
+
+    /// The texts that meet the rule.
+    Expression texts_under(Alphabet& alphabet, PatternRule rule) const;
+
+    /// The work so far, as Grammar counts it.
+    std::size_t steps() const { return grammar_.steps(); }
+
+    /// Names a keyword for which no value was found, if there was one.
+    std::string obstacle() const;
+
+private:
+    static constexpr std::size_t max_nested_readings = 8;
+
+    /// The schemas that are being applied to the same value, from the innermost outwards.
+    struct Path {
+        const Json* json;
+        const Path* outer;
+        std::size_t depth;
     };
 
-    struct Property {
-        std::string name;
-        const Schema* schema = nullptr;
-        bool is_required = false;
-        bool is_tag = false;  ///< A "discriminator" names it, so it is needed even with a default.
+    // In schema.cpp.
+    const Shapes* find_shapes(const Schema& schema);
+    Schema simplified(const Schema& schema);
+    Path enter(const Json& json, const Path* outer) const;
+    void meet(Shapes& shapes, const Json& json, const Path* outer);
+    bool meet_logic(Shapes& shapes, const Keyword& keyword, const Path& path);
+    void meet_branches(Shapes& shapes, const Keyword& keyword, const Path& path);
+    void meet_condition(Shapes& shapes, const Keyword& keyword, const Path& path);
+    void meet_rule(Shape& shape, const Keyword& keyword);
+    bool meet_number_rule(Shape& shape, const Keyword& keyword);
+    bool meet_string_rule(Shape& shape, const Keyword& keyword);
+    bool meet_array_rule(Shape& shape, const Keyword& keyword);
+    bool meet_object_rule(Shape& shape, const Keyword& keyword);
+    Shapes settled(Shapes shapes);
+    Shapes with_dependency(Shape shape, const Shape::Postponed& dependency, bool may_split);
+    Schema schema_of_key(const Json& rules, std::string_view name);
+    bool matches(PatternRule rule, std::string_view text);
+    Shape copy_of(const Shape& shape);
 
-        bool is_always_written() const { return is_required || is_tag; }
-    };
+    // In schema_rivals.cpp.
+    class RivalSearch;
+    Shapes without(const Shape& shape, const Json& rival, const Path* outer);
 
-    /// Throws an error that names `keyword` and its place, followed by `problem`.
-    [[noreturn]] void refuse(std::string_view keyword, std::string_view problem) const;
-
-    /// Such as `The schema's "pattern" at #/properties/name`.
-    std::string name_of(std::string_view keyword) const;
-
-    bool allows_anything() const {
-        return types == type::any && implied_types == 0 && !values && branches.empty();
-    }
-
-    const Schema* parent = nullptr;
-    std::string place;  ///< The path from the parent. The root has the schema's name here.
-
-    Types types = type::any;
-    Types implied_types = 0;  ///< The types to which the keywords that are present apply.
-    std::optional<std::vector<Value>> values;
-
-    /// These come from $ref, anyOf or oneOf. A schema with branches has no other rule but `types`.
-    std::vector<Schema*> branches;
-    bool is_one_of = false;
-
-    NumberBounds bounds;
-    StringRules text;
-
-    std::vector<Schema*> first_items;
-    const Schema* other_items = nullptr;
-    Counts item_count;
-
-    std::optional<std::vector<Property>> properties;
-    const Schema* other_values = nullptr;
-    const Schema* keys = nullptr;
-    Counts member_count;
+    SchemaDocument& document_;
+    bool lenient_;
+    Grammar grammar_;  ///< For testing constants against patterns. It also counts the work.
+    Alphabet alphabet_{grammar_, Alphabet::Encoding::utf8};
+    std::map<PatternRule, Expression> patterns_;
+    std::map<std::string_view, std::pair<const Json*, std::string_view>> pattern_places_;
+    std::map<Schema, std::optional<Shapes>> shapes_;  ///< Absent while they are worked out.
+    std::size_t nesting_ = 0;                         ///< How many are being worked out.
+    std::optional<Shape::Postponed> obstacle_;
 };
-
-inline constexpr std::size_t max_subschemas = 16'384;
-
-/// The first schema is the root, and has pointers to the others. `name` begins the message of an
-/// error, and `room` is what is left of `max_subschemas`.
-std::deque<Schema> read_schema(std::string_view text, const std::string& name, std::size_t room);
 
 }  // namespace coild::model::constraints

@@ -18,11 +18,12 @@ std::optional<StringFormat> address_format(std::string_view name, std::uint32_t 
         return max_length >= longest ? StringFormat{bounded}
                                      : StringFormat{plain, std::min(max_length, longest_plain)};
     };
-    if (name == "hostname") return fitting(76, host, plain_host, 63);
-    if (name == "email")
+    if (name == "hostname" || name == "idn-hostname") return fitting(76, host, plain_host, 63);
+    if (name == "email" || name == "idn-email")
         return fitting(139, R"([\w+-]{1,24}(?:\.[\w+-]{1,18}){0,2}@)" + host,
                        R"([\w+-]+(?:\.[\w+-]+)*@)" + plain_host, 63);
-    if (name == "uri" || name == "uri-reference" || name == "url")
+    if (name == "uri" || name == "uri-reference" || name == "url" || name == "iri" ||
+        name == "iri-reference" || name == "uri-template")
         return fitting(
             723,
             "https?://" + host + R"((?::[1-9]\d{0,3})?)" +
@@ -73,9 +74,9 @@ std::optional<StringFormat> string_format(std::string_view name, std::uint32_t m
         {"ipv6", group + "(?::" + group + "){7}|" + groups + "::" + groups},
         {"base64",
          "(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?"},
-        {"binary", "[^\\0]*"},
-        {"password", "[^\\0]*"},
-        {"path", "[^\\0]*"},
+        {"json-pointer", "(?:/(?:[^/~]|~[01])*)*"},
+        {"relative-json-pointer", R"((?:0|[1-9]\d{0,3})(?:#|(?:/(?:[^/~]|~[01])*)*))"},
+        {"regex", R"(\^?(?:(?:[\w .,:/@=-]|\\[dsw.]|\[(?:a-z|A-Z|0-9|_)+\])[*+?]?|\|)*\$?)"},
     };
     for (const auto& [known, regex] : formats)
         if (known == name) return StringFormat{regex, max_length};

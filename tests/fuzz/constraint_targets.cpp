@@ -90,6 +90,10 @@ void fuzz_schema(std::string_view input) {
     compile_and_walk(input, PartKind::schema);
 }
 
+void fuzz_grammar(std::string_view input) {
+    compile_and_walk(input, PartKind::grammar);
+}
+
 void fuzz_regex(std::string_view input) {
     compile_and_walk(input, PartKind::regex);
 }

@@ -2,13 +2,17 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "daemon/protocols/anthropic/request.h"
+#include "daemon/protocols/ollama/generate.h"
 #include "daemon/protocols/openai/chat.h"
 #include "daemon/protocols/openai/completions.h"
 #include "daemon/protocols/openai/embeddings.h"
 #include "daemon/protocols/openai/tokenizer.h"
+#include "daemon/protocols/responses/request.h"
 #include "daemon/protocols/socket/line_splitter.h"
 #include "daemon/protocols/socket/message.h"
 #include "daemon/schema/request_json.h"
+#include "daemon/service/reply_plan.h"
 #include "tests/fuzz/targets.h"
 
 namespace coild::tests {
@@ -50,14 +54,18 @@ std::vector<Token> tokens_of(const PromptRequest& request, const TextOrTokens& p
 
 /// The last message stands in for what the model would write.
 void take_tools(GenerateRequest& request) {
-    const std::optional<ToolCallRules> rules = offer_tools(request, chat_with_tools());
-    if (!rules) return;
-    model::CallReader reader(rules->patterns, rules->expect);
-    Piece piece{.text = request.conversation.messages.back().content, .finish = FinishReason::stop};
-    extract_tool_calls(reader, piece);
-    for (const ToolCall& call : piece.tool_calls) {
-        expect(std::ranges::count(request.tools.list.names, call.name) == 1,
+    prepare(request, fuzz_model().tokenizer);
+    if (request.conversation.messages.empty()) return;
+    const ReplyPlan plan =
+        plan_reply(request, tokens_of(request, ""), chat_with_tools(), fuzz_model().tokenizer);
+    const auto reply =
+        model::ReplyReader(*plan.rules).read(request.conversation.messages.back().content, true);
+    for (const auto& call : reply.calls) {
+        expect(std::ranges::count(request.tools.list.tools, call.name, &model::Tool::name) == 1,
                "a call is of a tool that was offered");
+        expect(plan.rules->calls.mode == model::CallRules::Mode::required ||
+                   Json::accept(call.arguments),
+               "a call's arguments are JSON");
     }
 }
 
@@ -144,6 +152,15 @@ void fuzz_http(std::string_view input) {
         take_request(body_of(request, openai::embeddings_fields));
     } else if (request.path == "/v1/rerank") {
         take_request(body_of(request, openai::rerank_fields));
+    } else if (request.path == "/v1/responses") {
+        ResponseStore store;
+        responses::Body body = body_of(request, responses::fields_of);
+        responses::resolve_input(body, store);
+        take_request(body.request);
+    } else if (request.path == "/v1/messages") {
+        take_request(body_of(request, anthropic::message_fields).request);
+    } else if (request.path == "/api/chat") {
+        take_request(body_of(request, ollama::chat_fields).request);
     } else if (request.path == "/tokenize") {
         take_request(body_of(request, openai::tokenize_fields));
     } else if (request.path == "/detokenize") {

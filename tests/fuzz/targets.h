@@ -21,6 +21,7 @@ void fuzz_tokenizer(std::string_view input);
 void fuzz_template(std::string_view input);
 void fuzz_schema(std::string_view input);
 void fuzz_regex(std::string_view input);
+void fuzz_grammar(std::string_view input);
 void fuzz_socket(std::string_view input);
 void fuzz_http(std::string_view input);
 
@@ -32,6 +33,7 @@ inline const std::map<std::string, FuzzTarget> fuzz_targets{{"safetensors", fuzz
                                                             {"template", fuzz_template},
                                                             {"schema", fuzz_schema},
                                                             {"regex", fuzz_regex},
+                                                            {"grammar", fuzz_grammar},
                                                             {"socket", fuzz_socket},
                                                             {"http", fuzz_http}};
 

@@ -1,7 +1,7 @@
 // The targets that turn text into tokens.
 #include <numeric>
 
-#include "model/chat/call_syntax.h"
+#include "model/chat/chat_format.h"
 #include "model/io/utf8.h"
 #include "tests/fuzz/parts.h"
 #include "tests/fuzz/targets.h"
@@ -45,7 +45,7 @@ void fuzz_template(std::string_view input) {
     // Making the template has rendered it once within the full limits, which can take seconds.
     if (!chat.encode_if_quick(conversation)) return;
     expect(is_utf8(chat.render(conversation)), "a prompt is UTF-8");
-    if (parts.contains("calls")) model::find_call_syntax(chat);
+    if (parts.contains("calls")) model::ChatFormat(chat, fuzz_model()).call_syntax().openings();
 }
 
 }  // namespace coild::tests

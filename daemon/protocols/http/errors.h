@@ -9,7 +9,10 @@ namespace coild::daemon::http {
 
 unsigned status_of(ErrorCode code);
 
-/// The body of an error response, in OpenAI's shape.
+/// Gives the body of an error response.
+using ErrorFormat = std::string (*)(const RequestError& error);
+
+/// OpenAI's format, which is also that of every route that has none of its own.
 std::string error_json(const RequestError& error);
 
 }  // namespace coild::daemon::http

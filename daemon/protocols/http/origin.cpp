@@ -44,7 +44,7 @@ void check_origin(const Exchange& exchange) {
 
 void answer_preflight(const Exchange& exchange) {
     Response& response = exchange.response;
-    response.add_header("Access-Control-Allow-Methods", "GET, POST");
+    response.add_header("Access-Control-Allow-Methods", "GET, POST, DELETE");
     // The star covers every header but Authorization.
     response.add_header("Access-Control-Allow-Headers", "Authorization, *");
     response.add_header("Access-Control-Max-Age", "600");

@@ -5,8 +5,6 @@
 #include <ctime>
 #include <utility>
 
-#include "daemon/protocols/http/errors.h"
-
 namespace coild::daemon::http {
 namespace {
 
@@ -31,6 +29,11 @@ void describe_body(Headers& headers, std::string_view type, std::string_view bod
 
 }  // namespace
 
+std::string event(std::string_view data, std::string_view name) {
+    return name.empty() ? fmt::format("data: {}\n\n", data)
+                        : fmt::format("event: {}\ndata: {}\n\n", name, data);
+}
+
 void Response::add_header(std::string_view name, std::string_view value) {
     headers_.emplace_back(name, value);
 }
@@ -49,22 +52,22 @@ void Response::add_json(std::string_view part) {
     transport_.wait_for_room();
 }
 
-void Response::begin_events(std::chrono::milliseconds ping, std::string_view last_event) {
+void Response::begin_events(std::chrono::milliseconds ping_interval, StreamFormat format) {
     add_header("X-Accel-Buffering", "no");  // nginx would otherwise hold the events back.
-    begin_chunks("text/event-stream; charset=utf-8");
+    stream_ = std::move(format);
+    begin_chunks(stream_.content_type);
     sends_events_ = true;
-    last_event_ = last_event;
-    schedule_ping(ping);
+    schedule_ping(ping_interval);
 }
 
-void Response::add_event(std::string_view data) {
-    write_event(data);
+void Response::add_event(std::string_view bytes) {
+    write_chunk(bytes);
     transport_.wait_for_room();
 }
 
 void Response::end() {
     if (!begun_) return send(json_type, unsent_json_);
-    sends_events_ ? write_event(last_event_) : write_chunk(unsent_json_);
+    write_chunk(sends_events_ ? stream_.last_event : unsent_json_);
     ping_timer_.cancel();
     if (!request_.is_http_1_0) transport_.output.add(format_last_chunk());
 }
@@ -73,9 +76,9 @@ void Response::fail(const RequestError& error) {
     // OpenAI's clients would send these requests twice more, and get the same result.
     if (error.code == errors::deadline_exceeded || error.code == errors::non_finite)
         add_header("X-Should-Retry", "false");
-    if (!begun_) return send(json_type, error_json(error), status_of(error.code));
+    if (!begun_) return send(json_type, error_format_(error), status_of(error.code));
     if (sends_events_) {
-        write_event(error_json(error));
+        write_chunk(stream_.failure(error));
         return end();
     }
     stays_open_ = false;  // The missing last chunk tells the client that the JSON is cut short.
@@ -102,16 +105,12 @@ void Response::write_chunk(std::string_view bytes) {
     transport_.output.add(format_chunk(bytes));
 }
 
-void Response::write_event(std::string_view data) {
-    write_chunk(fmt::format("data: {}\n\n", data));
-}
-
 void Response::schedule_ping(std::chrono::milliseconds interval) {
     const auto delay =
         std::chrono::ceil<std::chrono::milliseconds>(last_write_ + interval - Clock::now());
     ping_timer_.start(transport_.executor, delay, [this, interval] {
         if (Clock::now() >= last_write_ + interval) {
-            if (!transport_.output.full()) write_chunk(": waiting\n\n");
+            if (!transport_.output.full()) write_chunk(stream_.ping);
             last_write_ = Clock::now();
         }
         schedule_ping(interval);

@@ -7,6 +7,7 @@
 
 #include "daemon/net/timer.h"
 #include "daemon/net/write_queue.h"
+#include "daemon/protocols/http/errors.h"
 #include "daemon/protocols/http/message.h"
 #include "daemon/schema/error.h"
 #include "daemon/schema/json.h"
@@ -15,8 +16,18 @@ namespace coild::daemon::http {
 
 inline constexpr std::string_view json_type = "application/json";
 
+/// The bytes of one server-sent event.
+std::string event(std::string_view data, std::string_view name = "");
+
+struct StreamFormat {
+    std::function<std::string(const RequestError&)> failure;  ///< Gives the event for an error.
+    std::string last_event;                                   ///< It follows even an error.
+    std::string_view content_type = "text/event-stream; charset=utf-8";
+    std::string_view ping = ": waiting\n\n";  ///< It keeps proxies from closing a silent stream.
+};
+
 /// The answer to one request. It is sent in one of three ways: whole, as JSON in parts, or as
-/// server-sent events. Only add_json() and add_event() yield, and only to let the client catch up.
+/// a stream of events. Only add_json() and add_event() yield, and only to let the client catch up.
 class Response {
 public:
     /// What a response needs from its connection.
@@ -32,6 +43,8 @@ public:
     Response(const Response&) = delete;
     Response& operator=(const Response&) = delete;
 
+    void set_error_format(ErrorFormat format) { error_format_ = format; }
+
     /// `value` must hold no line end.
     void add_header(std::string_view name, std::string_view value);
 
@@ -42,10 +55,8 @@ public:
     /// sent in chunks as it grows.
     void add_json(std::string_view part);
 
-    /// Whenever no event has gone out for `ping`, a comment line keeps proxies from closing the
-    /// connection. The stream ends with `last_event`, even after an error.
-    void begin_events(std::chrono::milliseconds ping, std::string_view last_event);
-    void add_event(std::string_view data);
+    void begin_events(std::chrono::milliseconds ping_interval, StreamFormat format);
+    void add_event(std::string_view bytes);
 
     /// Must follow the last part or event.
     void end();
@@ -63,14 +74,14 @@ private:
     void begin_chunks(std::string_view content_type);
     void write_headers(unsigned status);
     void write_chunk(std::string_view bytes);
-    void write_event(std::string_view data);
     void schedule_ping(std::chrono::milliseconds interval);
 
     const Request& request_;
     Transport transport_;
     Headers headers_;
     std::string unsent_json_;
-    std::string last_event_;
+    ErrorFormat error_format_ = error_json;
+    StreamFormat stream_;
     Timer ping_timer_;
     Clock::time_point last_write_;
     bool begun_ = false;

@@ -1,6 +1,7 @@
 #include "daemon/protocols/http/route.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -22,20 +23,26 @@ bool has_path(const Route& route, std::string_view path) {
 const Route& find_route(const Routes& routes, const Exchange& exchange) {
     check_origin(exchange);
     const Request& request = exchange.request;
-    const auto route = std::ranges::find_if(
-        routes, [&](const Route& each) { return has_path(each, request.path); });
-    if (route == routes.end()) {
+    std::vector<std::string_view> methods;
+    for (const Route& route : routes) {
+        if (!has_path(route, request.path)) continue;
+        exchange.response.set_error_format(route.error_format);
+        if (request.method == route.method || (route.method == "GET" && request.method == "HEAD"))
+            return route;
+        methods.push_back(route.method);
+    }
+    if (methods.empty()) {
         throw RequestError(errors::not_found,
                            fmt::format("There is no route {}. /openapi.json lists the routes.",
                                        quote(request.path)));
     }
-    const bool is_get = route->method == "GET";
-    if (request.method == route->method || (is_get && request.method == "HEAD")) return *route;
-    exchange.response.add_header("Allow", is_get ? "GET, HEAD, OPTIONS" : "POST, OPTIONS");
+    const bool has_get = std::ranges::count(methods, "GET") > 0;
+    exchange.response.add_header(
+        "Allow", fmt::format("{}{}, OPTIONS", fmt::join(methods, ", "), has_get ? ", HEAD" : ""));
     if (request.method == preflight.method) return preflight;
     throw RequestError(errors::method_not_allowed,
-                       fmt::format("{} takes {}, not {}.", quote(request.path), route->method,
-                                   quote(request.method)));
+                       fmt::format("{} takes {}, not {}.", quote(request.path),
+                                   fmt::join(methods, " or "), quote(request.method)));
 }
 
 void check_key(const Route& route, const Exchange& exchange) {
@@ -44,7 +51,10 @@ void check_key(const Route& route, const Exchange& exchange) {
     std::string_view key = exchange.request.header("authorization");
     key = lower_case(key).starts_with(scheme) ? key.substr(scheme.size()) : "";
     key.remove_prefix(std::min(key.find_first_not_of(' '), key.size()));
-    exchange.service.authorise(key);
+    // Anthropic's clients send the key in a header of their own.
+    const std::string_view other = exchange.request.header("x-api-key");
+    exchange.service.authorise(
+        key.empty() || exchange.service.policy().api_keys.contain(other) ? other : key);
 }
 
 }  // namespace coild::daemon::http

@@ -15,6 +15,7 @@ struct Route {
     std::string_view op;    ///< Its name in logs and metrics.
     Access access;
     void (*answer)(const Exchange& exchange);  ///< Throws RequestError.
+    ErrorFormat error_format = error_json;
 };
 
 using Routes = std::vector<Route>;

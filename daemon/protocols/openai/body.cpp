@@ -5,30 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "daemon/schema/request_json.h"
-#include "daemon/schema/types.h"
-
 namespace coild::daemon::openai {
-
-void read_body(const Exchange& exchange, const Fields& fields) {
-    const Service& service = exchange.service;
-    const std::string text = std::move(exchange.request.body);
-    const auto read = [&, max_depth = service.limits().max_json_depth] {
-        read_request(fields, parse_request(text, max_depth), UnknownFields::ignore);
-    };
-    service.jobs().run(text.size(), read, exchange.yield, &exchange.handle);
-}
-
-Field unsupported(std::string_view name, std::string_view neutral) {
-    Field result{name, "Not implemented", "left out, as coild does not implement it"};
-    result.assign = [neutral](const Json& value) {
-        const Json values = Json::parse(neutral);
-        if (std::find(values.begin(), values.end(), value) == values.end()) reject(value);
-    };
-    result.schema =
-        neutral == "[]" ? R"({"type":"null"})" : fmt::format(R"({{"enum":{}}})", neutral);
-    return result;
-}
 
 void add_provenance(Json& response, const Summary& summary) {
     response["model"] = summary.model_name;

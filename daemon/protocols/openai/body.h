@@ -4,20 +4,14 @@
 
 #include <string_view>
 
-#include "daemon/protocols/http/exchange.h"
+#include "daemon/protocols/http/body.h"
 #include "daemon/service/request.h"
 
 namespace coild::daemon::openai {
 
 using http::Exchange;
-
-/// Sets `fields` from the request's body, and frees the body. Unknown members are ignored, because
-/// routers add their own. Throws RequestError.
-void read_body(const Exchange& exchange, const Fields& fields);
-
-/// One of OpenAI's fields that coild does not implement. It accepts only the values that ask for
-/// nothing, which `neutral` lists in JSON.
-Field unsupported(std::string_view name, std::string_view neutral = "[]");
+using http::read_body;
+using http::unsupported;
 
 /// Adds the members that say which model and weights computed a response.
 void add_provenance(Json& response, const Summary& summary);

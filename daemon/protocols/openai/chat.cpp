@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/protocols/http/generation_fields.h"
 #include "daemon/schema/types.h"
 
 namespace coild::daemon::openai {
@@ -15,6 +16,35 @@ Json token_json(std::string_view bytes, float logprob) {
     for (const char byte : bytes) values.push_back(static_cast<unsigned char>(byte));
     return token;
 }
+
+Json tool_call_json(const ToolCall& call, bool stream) {
+    Json json;
+    if (stream) json["index"] = call.index;
+    if (!call.id.empty()) {
+        json["id"] = call.id;
+        json["type"] = "function";
+        json["function"]["name"] = call.name;
+    }
+    json["function"]["arguments"] = call.arguments;
+    return json;
+}
+
+/// The choice's `message`, or in a stream its `delta`.
+Json message_json(const Piece& piece, bool stream, bool may_call, bool shows_thought) {
+    Json message;
+    if (piece.is_first) message["role"] = "assistant";
+    // A message with only tool calls has null for its content, and clients join the deltas to get
+    // it. So an empty string may be sent only once it is known that there are no calls.
+    const bool has_no_calls =
+        !may_call || (piece.finish != FinishReason::none && !piece.has_called_tools);
+    message["content"] = has_no_calls || !piece.text.empty() ? Json(piece.text) : Json();
+    if (shows_thought && !piece.thought.empty()) message["reasoning_content"] = piece.thought;
+    for (const ToolCall& call : piece.tool_calls)
+        message["tool_calls"].push_back(tool_call_json(call, stream));
+    return message;
+}
+
+}  // namespace
 
 Json chat_logprobs_json(const Piece& piece, const model::Tokenizer& tokenizer) {
     Json::array_t content;
@@ -35,73 +65,61 @@ Json chat_logprobs_json(const Piece& piece, const model::Tokenizer& tokenizer) {
     return logprobs;
 }
 
-Json tool_call_json(const ToolCall& call, bool stream) {
-    Json json;
-    if (stream) json["index"] = call.index;
-    if (!call.id.empty()) {
-        json["id"] = call.id;
-        json["type"] = "function";
-        json["function"]["name"] = call.name;
-    }
-    json["function"]["arguments"] = call.arguments;
-    return json;
+Fields logprob_fields(GenerateRequest& request, bool& wanted) {
+    Field alternatives = pick(fields_of(request), "top_logprobs");
+    alternatives.help = "With logprobs, how many alternatives to report for each token";
+    return {field("logprobs", wanted, types::boolean(), "Report log-probabilities"),
+            std::move(alternatives)};
 }
-
-/// The choice's `message`, or in a stream its `delta`.
-Json message_json(const Piece& piece, bool stream, bool may_call) {
-    Json message;
-    if (piece.is_first) message["role"] = "assistant";
-    // A message with only tool calls has null for its content, and clients join the deltas to get
-    // it. So an empty string may be sent only once it is known that there are no calls.
-    const bool has_no_calls =
-        !may_call || (piece.finish != FinishReason::none && !piece.has_called_tools);
-    message["content"] = has_no_calls || !piece.text.empty() ? Json(piece.text) : Json();
-    for (const ToolCall& call : piece.tool_calls)
-        message["tool_calls"].push_back(tool_call_json(call, stream));
-    return message;
-}
-
-}  // namespace
 
 Fields chat_fields(ChatBody& body) {
-    const Fields conversation = fields_of(body.request.conversation);
-    Field alternatives = pick(fields_of(body.request), "top_logprobs");
-    alternatives.help = "With logprobs, how many alternatives to report for each token";
-    return choices_fields(body) + omit(conversation, {"messages"}) + fields_of(body.request.tools) +
-           Fields{required(pick(conversation, "messages")),
-                  field("max_completion_tokens", body.max_completion_tokens, types::integer(0),
-                        "The newer name of max_tokens; it wins if both are given"),
-                  field("logprobs", body.logprobs, types::boolean(), "Report log-probabilities"),
-                  std::move(alternatives),
+    const Fields options = fields_of(body.request);
+    return choices_fields(body) + http::conversation_fields(body.request) +
+           fields_of(body.request.tools) + logprob_fields(body.request, body.logprobs) +
+           Fields{required(pick(options, "messages")),
+                  http::max_tokens_field("max_completion_tokens", body.request,
+                                         "The newer name of max_tokens; it wins if both are given"),
+                  field("include_reasoning", body.include_reasoning, types::boolean(),
+                        "Report the thought; true by default"),
+                  nested("reasoning",
+                         {renamed(pick(options, "reasoning_effort"), "effort"),
+                          renamed(pick(options, "thinking_token_budget"), "max_tokens")},
+                         "Another way to give the effort and the budget"),
+                  http::thinking_field(body.request),
+                  unsupported("echo", "[false]"),
+                  unsupported("suffix", R"([""])"),
+                  unsupported("best_of", "[1]"),
                   unsupported("functions", "[[]]"),
                   unsupported("function_call", R"(["none","auto"])"),
                   unsupported("modalities", R"([["text"]])"),
                   unsupported("audio"),
-                  unsupported("reasoning_effort"),
                   unsupported("verbosity", R"(["medium"])"),
                   unsupported("web_search_options"),
                   unsupported("moderation"),
                   unsupported("store", "[false]")};
 }
 
+void rename_developer(model::Conversation& conversation) {
+    for (model::Message& message : conversation.messages) {
+        if (message.role == "developer") message.role = "system";
+    }
+}
+
 void answer_chat(const Exchange& exchange) {
     ChatBody body;
     GenerateRequest& request = body.request;
     read_body(exchange, chat_fields(body));
-    if (body.max_completion_tokens) request.max_tokens = body.max_completion_tokens;
     if (request.detail.logprobs.value_or(0) > 0 && !body.logprobs) {
         throw RequestError(errors::invalid_request, R"("top_logprobs" needs "logprobs": true.)",
                            "top_logprobs");
     }
-    // OpenAI has renamed the role, but the models' templates have not.
-    for (model::Message& message : request.conversation.messages) {
-        if (message.role == "developer") message.role = "system";
-    }
+    rename_developer(request.conversation);
 
     const bool stream = request.stream;
-    const auto fill = [stream, may_call = request.tools.may_call(), logprobs = body.logprobs](
-                          Json& choice, const Piece& piece, const Summary& summary) {
-        choice[stream ? "delta" : "message"] = message_json(piece, stream, may_call);
+    const auto fill = [stream, may_call = request.tools.may_call(), logprobs = body.logprobs,
+                       shows_thought = body.include_reasoning](Json& choice, const Piece& piece,
+                                                               const Summary& summary) {
+        choice[stream ? "delta" : "message"] = message_json(piece, stream, may_call, shows_thought);
         choice["logprobs"] =
             logprobs ? chat_logprobs_json(piece, summary.model->tokenizer()) : Json();
     };

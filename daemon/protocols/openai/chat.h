@@ -9,11 +9,18 @@
 namespace coild::daemon::openai {
 
 struct ChatBody : ChoicesBody {
-    std::optional<std::uint32_t> max_completion_tokens;
+    bool include_reasoning = true;
     bool logprobs = false;
 };
 
 Fields chat_fields(ChatBody& body);
+
+/// `logprobs` and `top_logprobs`, and what they give for a piece.
+Fields logprob_fields(GenerateRequest& request, bool& wanted);
+Json chat_logprobs_json(const Piece& piece, const model::Tokenizer& tokenizer);
+
+/// OpenAI has renamed the system's role, but the models' templates have not.
+void rename_developer(model::Conversation& conversation);
 
 void answer_chat(const Exchange& exchange);
 

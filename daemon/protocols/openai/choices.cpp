@@ -5,6 +5,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "daemon/protocols/http/generation_fields.h"
 #include "daemon/schema/types.h"
 #include "daemon/service/random.h"
 #include "model/io/utf8.h"
@@ -34,6 +35,8 @@ void add_usage_and_seeds(Json& response, const Summary& summary) {
     usage["completion_tokens"] = summary.usage.completion_tokens;
     usage["total_tokens"] = summary.usage.prompt_tokens + summary.usage.completion_tokens;
     usage["prompt_tokens_details"]["cached_tokens"] = summary.usage.cached_tokens;
+    if (summary.usage.reasoning_tokens > 0)
+        usage["completion_tokens_details"]["reasoning_tokens"] = summary.usage.reasoning_tokens;
     if (summary.prompts.size() == 1) {
         response["seed"] = summary.prompts.front().seed;
         return;
@@ -53,16 +56,21 @@ public:
 
     void stream(bool include_usage) {
         http::Response& response = exchange_.response;
-        response.begin_events(exchange_.service.limits().http_ping, "[DONE]");
+        const auto failure = [](const RequestError& error) {
+            return http::event(http::error_json(error));
+        };
+        response.begin_events(exchange_.service.limits().http_ping,
+                              {failure, http::event("[DONE]")});
         while (!generation_.done()) {
             for (const Piece& piece : generation_.next(exchange_.yield))
-                response.add_event(write(piece, [&] { return chunk_json(piece, include_usage); }));
+                response.add_event(
+                    http::event(write(piece, [&] { return chunk_json(piece, include_usage); })));
         }
         if (include_usage) {
             Json chunk = envelope();
             chunk["choices"] = Json::array();
             add_usage_and_seeds(chunk, summary());
-            response.add_event(to_line(chunk));
+            response.add_event(http::event(to_line(chunk)));
         }
         response.end();
     }
@@ -127,15 +135,11 @@ private:
 
 Fields choices_fields(ChoicesBody& body) {
     const Fields options = fields_of(body.request);
-    return omit(options, {"prompt", "prompts", "messages", "chat_template_kwargs",
-                          "add_generation_prompt", "tools", "tool_choice", "parallel_tool_calls",
-                          "logprobs", "top_logprobs", "score_prompt", "entropy", "labels"}) +
-           Fields{model_field(body.request),
-                  renamed(pick(options, "stop_tokens"), "stop_token_ids"),
+    return http::generation_fields(body.request) +
+           Fields{model_field(body.request), renamed(pick(options, "n"), "n_cmpl"),
+                  pick(options, "n"), pick(options, "stream"),
                   field("stream_options", body.include_usage, stream_options(),
-                        "With include_usage, a stream's last chunk has the usage"),
-                  unsupported("guided_grammar")} +
-           vllm_fields_of(body.request.constraint);
+                        "With include_usage, a stream's last chunk has the usage")};
 }
 
 void answer_choices(const Exchange& exchange, ChoicesBody body, const ChoiceFormat& format) {

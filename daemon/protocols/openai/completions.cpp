@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/schema/types.h"
+#include "daemon/schema/wording.h"
 #include "model/io/utf8.h"
 
 namespace coild::daemon::openai {
@@ -138,16 +139,18 @@ private:
 Fields completions_fields(CompletionsBody& body) {
     using namespace types;
     const Fields options = fields_of(body.request);
-    Field max_tokens = pick(options, "max_tokens");
-    max_tokens.help = "The most tokens to generate; 16 by default";
-    return omit(choices_fields(body), {"max_tokens"}) +
+    Fields fields = choices_fields(body);
+    std::ranges::find(fields, "max_tokens", &Field::name)->help =
+        "The most tokens to generate; 16 by default";
+    return std::move(fields) +
            Fields{required(prompt_list_field("prompt", body.request, "What to continue")),
-                  std::move(max_tokens),
                   pick(options, "logprobs"),
                   field("echo", body.echo, boolean(),
                         "Begin each choice, and its logprobs, with the prompt"),
                   field("best_of", body.best_of, integer(1), "Not implemented; it must equal n"),
-                  unsupported("suffix", R"([""])")};
+                  pick(options, "suffix"),
+                  field("add_special_tokens", body.request.adds_special_tokens, boolean(),
+                        "Add what a prompt gets, such as a start token; true by default")};
 }
 
 void answer_completions(const Exchange& exchange) {
@@ -160,6 +163,10 @@ void answer_completions(const Exchange& exchange) {
                            R"(them all, with "logprobs".)",
                            "best_of");
     }
+    if (body.echo && (request.truncate_prompt_tokens || !request.suffix.empty()))
+        throw RequestError(
+            errors::invalid_request,
+            not_both("echo", request.suffix.empty() ? "truncate_prompt_tokens" : "suffix"), "echo");
     if (!request.max_tokens) request.max_tokens = std::max(default_max_tokens, request.min_tokens);
     request.score_prompt = body.echo && request.detail.logprobs.has_value();
     const auto model = exchange.service.model_for(request, exchange.handle, exchange.yield);

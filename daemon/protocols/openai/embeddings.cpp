@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/schema/types.h"
 #include "daemon/service/embedding.h"
 #include "daemon/service/ranking.h"
 
@@ -10,7 +11,13 @@ namespace coild::daemon::openai {
 Fields embeddings_fields(EmbedRequest& request) {
     return omit(fields_of(request), {"prompt", "prompts"}) +
            Fields{model_field(request),
-                  required(prompt_list_field("input", request, "What to embed"))};
+                  required(prompt_list_field("input", request, "What to embed")),
+                  field("add_special_tokens", request.adds_special_tokens, types::boolean(),
+                        "Add what a prompt gets, such as a start token; true by default"),
+                  unsupported("truncation_side", R"(["right"])"),
+                  unsupported("embed_dtype", R"(["float32"])"),
+                  unsupported("endianness", R"(["native","little"])"),
+                  unsupported("embd_normalize")};
 }
 
 Fields rerank_fields(RerankRequest& request) {

@@ -3,14 +3,18 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "daemon/protocols/openai/chat.h"
 #include "daemon/schema/types.h"
 
 namespace coild::daemon::openai {
 
 Fields tokenize_fields(TokenizeRequest& request) {
-    return {model_field(request), renamed(pick(fields_of(request), "text"), "prompt"),
-            field("add_special_tokens", request.as_prompt, types::boolean(),
-                  "Add what a prompt gets, such as a start token; true by default")};
+    const Fields options = fields_of(request);
+    return omit(options, {"text"}) +
+           Fields{model_field(request), renamed(pick(options, "text"), "prompt"),
+                  unsupported("chat_template"),
+                  field("add_special_tokens", request.as_prompt, types::boolean(),
+                        "Add what a prompt gets, such as a start token; true by default")};
 }
 
 Fields detokenize_fields(DetokenizeRequest& request) {
@@ -21,8 +25,10 @@ void answer_tokenize(const Exchange& exchange) {
     Service& service = exchange.service;
     TokenizeRequest request;
     read_body(exchange, tokenize_fields(request));
+    rename_developer(request.conversation);
     const auto model = service.model_for(request, exchange.handle, exchange.yield);
-    const std::vector<Token> tokens = service.tokenize(request, exchange.handle, exchange.yield);
+    const std::vector<Token> tokens =
+        service.tokenize(std::move(request), exchange.handle, exchange.yield);
     const auto write = [&] {
         Json response;
         response["max_model_len"] = model->engine().context;

@@ -4,10 +4,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/protocols/anthropic/request.h"
+#include "daemon/protocols/ollama/embed.h"
+#include "daemon/protocols/ollama/generate.h"
+#include "daemon/protocols/ollama/models.h"
 #include "daemon/protocols/openai/chat.h"
 #include "daemon/protocols/openai/completions.h"
 #include "daemon/protocols/openai/embeddings.h"
 #include "daemon/protocols/openai/tokenizer.h"
+#include "daemon/protocols/responses/request.h"
 #include "daemon/protocols/site/assets.h"
 
 namespace coild::daemon::site {
@@ -45,6 +50,14 @@ std::string make_openapi_document() {
     schemas["RerankRequest"] = body_schema(openai::rerank_fields);
     schemas["TokenizeRequest"] = body_schema(openai::tokenize_fields);
     schemas["DetokenizeRequest"] = body_schema(openai::detokenize_fields);
+    schemas["ResponseRequest"] = body_schema(responses::fields_of);
+    schemas["MessageRequest"] = body_schema(anthropic::message_fields);
+    schemas["CountTokensRequest"] = body_schema(anthropic::count_fields);
+    schemas["OllamaChatRequest"] = body_schema(ollama::chat_fields);
+    schemas["OllamaGenerateRequest"] = body_schema(ollama::generate_fields);
+    schemas["OllamaEmbedRequest"] = body_schema(ollama::embed_fields);
+    schemas["OllamaEmbeddingsRequest"] = body_schema(ollama::one_embedding_fields);
+    schemas["OllamaShowRequest"] = body_schema(ollama::show_fields);
     return document.dump(1);
 }
 

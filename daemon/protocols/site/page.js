@@ -112,6 +112,7 @@ const chat = {
     const { conversation } = this;
     const question = element("p", "user", content);
     const reply = replyElement("");
+    const thinking = element("details", "thought", element("summary", "", "Thought"), element("p", ""));
     this.output.append(question, reply);
     $("prompt").value = "";
     Object.assign(conversation, { model: $("model").value, system: $("system").value });
@@ -120,10 +121,14 @@ const chat = {
     return {
       paragraph: reply.lastChild,
       fields: { messages: [...opening, ...conversation.messages, turn], logprobs: true, top_logprobs: ALTERNATIVES },
-      show: (text) => reply.firstChild.replaceChildren(renderMarkdown(text)),
+      show(text, thought) {
+        if (thought && !thinking.isConnected) reply.before(thinking);
+        thinking.lastChild.textContent = thought;
+        reply.firstChild.replaceChildren(renderMarkdown(text));
+      },
       end(text) {
         if (conversation.deleted) return;
-        if (text) {
+        if (text || thinking.isConnected) {
           conversation.messages.push(turn, { role: "assistant", content: text });
           saveConversation(conversation);
           listConversations();
@@ -218,6 +223,7 @@ async function generate(current, signal) {
   let first = 0;
   let count = 0;
   let text = "";
+  let thought = "";
   try {
     const body = await requestBody(current, fields, signal);
     for await (const event of events(await call(current.path, { method: "POST", body, signal }))) {
@@ -229,7 +235,8 @@ async function generate(current, signal) {
       const { output } = current;
       const following = output.scrollHeight - output.scrollTop - output.clientHeight < 80;
       text += choice.text ?? choice.delta.content;
-      show(text);
+      thought += choice.delta?.reasoning_content ?? "";
+      show(text, thought);
       for (const token of current.tokens(choice)) {
         const span = element("span", "token", decoder.decode(bytesOf(token.token), { stream: true }));
         paint(span, token.logprob);

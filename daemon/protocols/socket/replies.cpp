@@ -114,6 +114,8 @@ void add_summary(Json& reply, const Summary& summary) {
     usage["prompt_tokens"] = summary.usage.prompt_tokens;
     usage["cached_tokens"] = summary.usage.cached_tokens;
     usage["completion_tokens"] = summary.usage.completion_tokens;
+    if (summary.usage.reasoning_tokens > 0)
+        usage["reasoning_tokens"] = summary.usage.reasoning_tokens;
     Json& timings = reply["timings"];
     if (const auto& time = summary.usage.first_token) timings["first_token_ms"] = rounded_ms(*time);
     timings["total_ms"] = rounded_ms(summary.total);
@@ -150,6 +152,7 @@ std::string piece_reply(const Json& id, const ReplyOptions& options, const Summa
     Json reply = begin_reply(id, is_last);
     if (options.n > 1 || options.has_prompt_list) reply["index"] = piece.index;
     reply["text"] = piece.text;
+    if (!piece.thought.empty()) reply["reasoning_content"] = piece.thought;
     add_tool_calls(reply, piece.tool_calls);
     reply["tokens"] = lists.of([](const TokenResult& result) { return result.token; });
     if (options.detail.logprobs) reply["logprobs"] = lists.logprobs();

@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("web")
 
 from harness import Daemon  # noqa: E402
+from scripted import Scripted  # noqa: E402
 from web import MODEL, Web  # noqa: E402
 
 
@@ -51,3 +52,12 @@ def serve_web(launch):
     for each in started:
         each.close_wires()
         each.daemon.close()
+
+
+@pytest.fixture(scope="session")
+def thinker(launch, model, tmp_path_factory):
+    """A daemon whose model thinks, calls tools and fills in the middle."""
+    markers = ["<think>", "</think>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"]
+    started = Scripted(launch, model, tmp_path_factory.mktemp("thinker"), "thinking", markers)
+    yield started
+    started.daemon.close()

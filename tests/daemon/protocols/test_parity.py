@@ -182,3 +182,54 @@ def test_each_prompt_counts_towards_max_in_flight(client, shared_device):
         client.send(op="embed", id=1, prompts=["a"] * 16)
         assert client.error("embed", id=2, prompt="a")["code"] == "too_many_requests"
     assert [reply["index"] for reply in client.read_all()] == list(range(16))
+
+
+def test_one_seeded_conversation_gives_the_same_tokens_in_every_api(thinker):
+    turns = [*ASK, {"role": "assistant", "content": "ho"}, {"role": "user", "content": "and?"}]
+    system = [{"role": "system", "content": "Be"}]
+    # With nothing but these single bytes, the text shows the tokens.
+    options = {
+        "seed": 7,
+        "temperature": 0.9,
+        "top_k": 20,
+        "logit_bias": dict.fromkeys(b"defghijklmnopqrstuvwxyz", 100),
+    }
+    ours = thinker.client.ask("generate", messages=system + turns, max_tokens=30, **options)
+    assert len(set(ours["tokens"])) > 5
+
+    def post(path, **body):
+        return thinker.ask("POST", path, body).json()
+
+    texts = [
+        post("/v1/chat/completions", messages=system + turns, max_tokens=30, **options)["choices"][
+            0
+        ]["message"]["content"],
+        post("/v1/responses", instructions="Be", input=turns, max_output_tokens=30, **options)[
+            "output"
+        ][0]["content"][0]["text"],
+        post("/v1/messages", system="Be", messages=turns, max_tokens=30, **options)["content"][0][
+            "text"
+        ],
+        post(
+            "/api/chat",
+            messages=system + turns,
+            stream=False,
+            options=options | {"num_predict": 30},
+        )["message"]["content"],
+    ]
+    assert [list(text.encode()) for text in texts] == [ours["tokens"]] * 4
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "ending"),
+    [
+        ("/v1/responses", {"input": "hi", "timeout_ms": 50}, "event: response.failed\n"),
+        ("/v1/messages", {"messages": ASK, "max_tokens": 9, "timeout_ms": 50}, "event: error\n"),
+        ("/api/chat", {"messages": ASK, "options": {"timeout_ms": 50}}, '{"error":"'),
+    ],
+)
+def test_a_stream_that_fails_ends_with_its_apis_own_event(web, shared_device, path, body, ending):
+    with shared_device.held():
+        response = web.ask("POST", path, body | {"stream": True})
+    last = response.body.decode().strip().split("\n\n")[-1]
+    assert response.status == 200 and last.startswith(ending) and "50 ms" in last

@@ -140,6 +140,11 @@ def test_a_stop_token_waits_until_the_output_is_whole(client, options, text):
     assert (reply["text"], reply["finish_reason"]) == (text, "stop")
 
 
+def test_no_stop_cuts_a_constrained_output_short(client):
+    options = {"choice": ["xyz"], "stop": "y", "stop_tokens": [list(b"xy")]}
+    assert client.ask("generate", prompt="x", **options)["text"] == "xyz"
+
+
 def test_options_that_ban_what_the_constraint_needs_are_an_error(client):
     error = client.error("generate", prompt="x", choice=["xy"], bad_words=[ord("y")])
     assert error["code"] == "no_token"
@@ -149,8 +154,7 @@ def test_options_that_ban_what_the_constraint_needs_are_an_error(client):
     ("options", "field", "words"),
     [
         ({"regex": "a", "choice": ["a"]}, "choice", '"regex" or "choice", not both'),
-        ({"regex": "a", "stop": "b"}, "stop", '"regex"'),
-        ({"choice": "a", "stop_tokens": [[1, 2]]}, "stop_tokens", '"choice"'),
+        ({"grammar": "root ::= missing"}, "grammar", "missing"),
         ({"regex": "(a"}, "regex", "cannot be enforced"),
         ({"regex": 5}, "regex", "a string"),
         ({"choice": []}, "choice", "at least one"),

@@ -24,13 +24,14 @@ inline std::string repeated(const std::string& text, std::size_t count) {
     return all;
 }
 
-/// An output made of random bytes, each from a column that was chosen at random.
-inline std::string random_output(const model::Automaton& automaton, std::mt19937& random) {
+/// Completes `output` with random bytes, each from a column that was chosen at random.
+inline std::string random_output(const model::Automaton& automaton, std::mt19937& random,
+                                 std::string output = "") {
     std::map<std::uint16_t, std::string> columns;
     for (int byte = 0; byte < 256; ++byte)
         columns[automaton.words[byte]] += static_cast<char>(byte);
-    std::string output;
     oracle::Stepper stepper(automaton);
+    REQUIRE(stepper.step(output));
     while (stepper.ending() != model::Automaton::complete &&
            (stepper.ending() != model::Automaton::accepting || random() % 8 != 0)) {
         const std::string& bytes =

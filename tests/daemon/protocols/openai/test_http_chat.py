@@ -113,11 +113,11 @@ def test_a_reply_can_be_sent_back_and_the_next_turn_hits_the_cache(chat):
         ("messages", []),
         ("messages", [{"role": "user", "content": [{"type": "image_url", "image_url": {}}]}]),
         ("tool_choice", "required"),
-        ("response_format", {"type": "json_schema", "json_schema": {"schema": {"if": {}}}}),
+        ("response_format", {"type": "json_schema", "json_schema": {"schema": {"multipleOf": 3}}}),
         ("store", True),
         ("logprobs", 1),
         ("top_logprobs", 1),
-        ("max_completion_tokens", -1),
+        ("max_completion_tokens", -3),
     ],
 )
 def test_what_chat_cannot_honour_is_refused_by_name(chat, field, value):
@@ -141,9 +141,18 @@ def test_a_model_without_a_template_says_so(serve_web):
     assert "--chat-template" in response.json()["error"]["message"]
 
 
-def test_a_template_without_tools_says_so(chat):
-    with pytest.raises(openai.BadRequestError, match="no place for tools.*--chat-template"):
-        chat(tools=[{"type": "function", "function": {"name": "f"}}])
+def test_a_template_without_tools_gets_a_general_format(web, chat):
+    tools = [{"type": "function", "function": {"name": "clock"}}]
+    message = chat(tools=tools, tool_choice="required").choices[0].message
+    result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "noon"}
+    request = {"messages": [*HELLO, message.model_dump(), result], "tools": tools}
+    tokens = web.ask("POST", "/tokenize", request).json()["tokens"]
+    system, _, call, answer, _ = (
+        web.ask("POST", "/detokenize", {"tokens": tokens}).json()["prompt"].split("<|endoftext|>")
+    )
+    assert system.startswith("system:") and '"name": "clock"' in system
+    assert call == 'assistant:<tool_call>[{"name": "clock", "arguments": {}}]</tool_call>'
+    assert answer == "user:<tool_response>\nnoon\n</tool_response>"
 
 
 def unit(vector):

@@ -274,7 +274,7 @@ def test_null_is_the_default_and_extras_are_ignored(web):
         ("prompt", ["x", 1]),
         ("prompt", [[[1]]]),
         ("prompt", [-1]),
-        ("prompt", ["x"] * 1025),
+        ("prompt", ["x"] * 2049),
         ("n", 0),
         ("logprobs", 21),
         ("logprobs", True),

@@ -24,6 +24,7 @@ class Weather(BaseModel):
 WEATHER = openai.pydantic_function_tool(Weather, name="weather")
 CLOCK = {"type": "function", "function": {"name": "clock"}}
 TOOLS = [WEATHER, CLOCK]
+LOOSE = [{"type": "function", "function": WEATHER["function"] | {"strict": False}}, CLOCK]
 ARGUMENTS = '{"town": "Köln \\"}", "days": 7}'
 
 
@@ -224,14 +225,39 @@ def test_calls_that_the_model_chooses_are_taken_out_of_the_content(
         ("tagged", ""),
         ("tagged", " Hello <tool \n"),
         ("tagged", tagged_call("other")),
-        ("tagged", tagged_call(arguments='{"days": 1,}')),
-        ("tagged", tagged_call()[:-1]),
+        ("tagged", tagged_call(arguments='{"days": one}')),
+        ("tagged", tagged_call()[:-18]),
         ("bare", '{"name": "Ada", "age": 36}'),
         ("bare", "You could send " + bare_call()),
     ],
 )
 def test_what_is_no_well_formed_call_stays_content(chats, template, text):
-    assert chats[template].reply_with(text) == (text, [], "stop")
+    assert chats[template].reply_with(text, tools=LOOSE) == (text, [], "stop")
+
+
+def test_json_that_names_no_tool_stays_content_beside_a_strict_tool(chats):
+    text = '{"name": "Ada", "age": 36}'
+    assert chats["bare"].reply_with(text) == (text, [], "stop")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"{bare_call()}; {bare_call(*TICK)}", f"[TOOL_CALLS][{bare_call()}, {bare_call(*TICK)}]"],
+)
+def test_every_call_of_a_list_is_read(chat, text):
+    assert chat.reply_with(text, tools=LOOSE) == (None, [CALL, TICK], "tool_calls")
+
+
+def test_a_required_call_leaves_out_what_cannot_be_enforced_unless_it_is_strict(tagged):
+    tags = {"type": "array", "items": {"type": "boolean"}, "uniqueItems": True, "minItems": 2}
+    schema = {"properties": {"tags": tags}, "required": ["tags"]}
+    options = {"tool_choice": "required", "seed": 1, "logit_bias": BRIEF}
+    (call,) = (
+        tagged.create(tools=[tool(parameters=schema)], **options).choices[0].message.tool_calls
+    )
+    assert {type(tag) for tag in json.loads(call.function.arguments)["tags"]} == {bool}
+    with pytest.raises(openai.BadRequestError, match="uniqueItems"):
+        tagged.create(tools=[tool(parameters=schema, strict=True)], **options)
 
 
 def test_calls_can_be_limited_to_one_or_to_none(tagged):
@@ -252,10 +278,8 @@ def tool(**function):
         ({"tools": [tool(name=f"f{i}") for i in range(513)]}, "tools", "512"),
         ({"tools": [{"type": "custom"}]}, "tools", "custom"),
         ({"tools": [tool(parameters={"type": "string"})]}, "tools", "no object"),
-        ({"tools": [tool(parameters={"if": {}})], "tool_choice": "required"}, "tools", '"if"'),
         ({"tool_choice": tool(name="other")}, "tool_choice", "other"),
         ({"tool_choice": "any"}, "tool_choice", "any"),
-        ({"tool_choice": "required", "stop": "}"}, "stop", "tools"),
     ],
 )
 def test_bad_tools_are_refused_by_name(tagged, options, field, words):

@@ -77,11 +77,12 @@ def test_the_openapi_document_is_whole_and_its_examples_work(web):
     document = response.json()
     for kind, name in re.findall(r'"#/components/(\w+)/(\w+)"', response.body.decode()):
         assert name in document["components"][kind]
+    stored = web.ask("POST", "/v1/responses", {"input": "x", "max_output_tokens": 1}).json()["id"]
     for path, methods in document["paths"].items():
-        ((method, operation),) = methods.items()
+        method, operation = next(iter(methods.items()))
         content = operation.get("requestBody", {}).get("content", {})
         body = content.get("application/json", {}).get("example")
-        answer = web.ask(method.upper(), path.format(model="org/tiny"), body)
+        answer = web.ask(method.upper(), path.format(model="org/tiny", id=stored), body)
         if path.endswith("/rerank"):  # The request is read, and then meets the wrong kind of model.
             assert b"takes a cross-encoder" in answer.body
         else:

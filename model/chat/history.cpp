@@ -1,0 +1,290 @@
+#include "model/chat/history.h"
+
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "model/chat/jinja/json.h"
+#include "model/io/file.h"
+#include "model/io/json.h"
+
+namespace coild::model {
+namespace {
+
+constexpr JsonLimits message_limits{.max_bytes = UINT64_MAX, .max_depth = 58};
+constexpr JsonLimits argument_limits{.max_bytes = UINT64_MAX, .max_depth = 48};
+
+/// These stand before and after the list of tools.
+constexpr std::string_view general_instructions[]{"You can call these tools:\n<tools>", R"(</tools>
+
+To call tools, write nothing but this:
+<tool_call>[{"name": "tool_name", "arguments": {"argument_name": "value"}}]</tool_call>
+Each result comes back in a <tool_response>. If you have the results that you need, or need no tool, answer in plain words.)"};
+
+/// A message while it is being rewritten.
+struct Turn {
+    std::string role;
+    MarkedText content;
+    Json extra = Json::object();
+    Json::array_t calls;
+
+    void add_paragraph(const MarkedText& text, std::string_view separator = "\n\n") {
+        if (!content.empty() && !text.empty()) content.append(separator);
+        content.append(text);
+    }
+};
+
+using Turns = std::vector<Turn>;
+
+std::string string_in(const Json& object, const char* key) {
+    return object.contains(key) && object.at(key).is_string() ? object.at(key).get<std::string>()
+                                                              : "";
+}
+
+/// With Python's spaces, as templates write it.
+MarkedText spaced_json(const Json& value) {
+    return jinja::to_json(jinja::from_json(dump_json(value), "a message"), {});
+}
+
+/// Returns an object, or else the client's string if that spells none.
+Json arguments_in(const Json& function) {
+    const Json given = function.value("arguments", Json());
+    if (!given.is_string()) return given.is_object() ? given : Json::object();
+    const std::string_view text = trimmed(given.get_ref<const std::string&>());
+    if (text.empty() || text == "null") return Json::object();
+    try {
+        const Json value = parse_json(text, "The arguments", argument_limits);
+        return value.is_object() ? value : given;
+    } catch (const JsonError&) {
+        return given;
+    }
+}
+
+void mend_call(Json& call, ArgumentForm form) {
+    if (!call.is_object()) call = Json::object();
+    if (!call["function"].is_object())
+        call["function"] = {{"name", string_in(call, "name")},
+                            {"arguments", call.value("arguments", Json())}};
+    if (!call["type"].is_string()) call["type"] = "function";
+    Json& function = call["function"];
+    function["name"] = string_in(function, "name");
+    const Json arguments = arguments_in(function);
+    if (form == ArgumentForm::object || arguments.empty() || !function["arguments"].is_string())
+        function["arguments"] =
+            form == ArgumentForm::object ? arguments : Json(spaced_json(arguments).str());
+}
+
+Turn turn_of(const Message& message, ArgumentForm form) {
+    Turn turn{message.role, MarkedText(message.content, true)};
+    if (message.extra.empty()) return turn;
+    turn.extra = parse_json(message.extra, "A message", message_limits);
+    if (turn.extra.contains("tool_calls") && turn.extra["tool_calls"].is_array())
+        turn.calls = std::move(turn.extra["tool_calls"]);
+    turn.extra.erase("tool_calls");
+    for (Json& call : turn.calls) mend_call(call, form);
+
+    // Clients and templates know a thought by three names.
+    constexpr const char* names[]{"reasoning_content", "reasoning", "thinking"};
+    for (const char* given : names) {
+        const std::string thought = string_in(turn.extra, given);
+        for (const char* name : names)
+            if (!thought.empty() && !turn.extra.contains(name)) turn.extra[name] = thought;
+    }
+    return turn;
+}
+
+/// Gives each call an id, and each result that of its call. Results without one answer in order.
+void assign_ids(Turns& turns, bool replaces_all) {
+    std::deque<std::pair<std::string, std::string>>
+        unanswered;  // The client's id, and the new one.
+    std::size_t count = 0;
+    const auto id_for = [&](const std::string& given) {
+        return replaces_all || given.empty() ? fmt::format("call{:05}", count++ % 100'000) : given;
+    };
+    for (Turn& turn : turns) {
+        if (!turn.calls.empty()) unanswered.clear();
+        for (Json& call : turn.calls) {
+            const std::string given = string_in(call, "id");
+            call["id"] = unanswered.emplace_back(given, id_for(given)).second;
+        }
+        if (turn.role != "tool") continue;
+        const std::string given = string_in(turn.extra, "tool_call_id");
+        const auto call = std::ranges::find_if(
+            unanswered, [&](const auto& ids) { return given.empty() || ids.first == given; });
+        turn.extra["tool_call_id"] = call == unanswered.end() ? id_for(given) : call->second;
+        if (call != unanswered.end()) unanswered.erase(call);
+    }
+}
+
+/// Gives each call a message of its own, followed by its result.
+Turns with_single_calls(Turns turns) {
+    Turns split;
+    for (auto next = turns.begin(); next != turns.end();) {
+        Turn turn = std::move(*next++);
+        const Json::array_t calls = std::exchange(turn.calls, {});
+        if (calls.empty()) split.push_back(turn);
+        for (const Json& call : calls) {
+            split.push_back(&call == &calls.front() ? turn : Turn{turn.role});
+            split.back().calls = {call};
+            const auto result = std::find_if(next, turns.end(), [&](const Turn& other) {
+                return other.role != "tool" || other.extra.at("tool_call_id") == call.at("id");
+            });
+            if (result == turns.end() || result->role != "tool") continue;
+            std::iter_swap(next, result);
+            split.push_back(std::move(*next++));
+        }
+    }
+    return split;
+}
+
+MarkedText written_arguments(const Json& function, Dialect dialect) {
+    const Json arguments = arguments_in(function);
+    if (dialect == Dialect::json)
+        return spaced_json(arguments.is_object() ? arguments : Json::object());
+    MarkedText text;
+    if (!arguments.is_object()) return text;
+    for (const auto& [name, value] : arguments.get_ref<const Json::object_t&>()) {
+        text.append((text.empty() ? "" : ", ") + name + '=', true);
+        text.append(spaced_json(value));
+    }
+    return text;
+}
+
+void write_calls(Turn& turn, const CallSyntax& syntax) {
+    if (turn.calls.empty()) return;
+    MarkedText text;
+    for (const Json& call : std::exchange(turn.calls, {})) {
+        text.append(text.empty()
+                        ? syntax.before_name
+                        : syntax.between.value_or(syntax.after_arguments + syntax.before_name));
+        text.append(string_in(call.at("function"), "name"), true);
+        text.append(syntax.before_arguments);
+        text.append(written_arguments(call.at("function"), syntax.dialect));
+    }
+    text.append(syntax.after_arguments);
+    turn.add_paragraph(text, "\n");
+}
+
+/// Results become part of the user's turns.
+Turns with_written_results(Turns turns) {
+    Turns written;
+    bool follows_result = false;
+    for (Turn& turn : turns) {
+        const bool is_result = turn.role == "tool";
+        if (is_result) {
+            MarkedText text("<tool_response>\n");
+            text.append(turn.content);
+            text.append("\n</tool_response>");
+            turn = {"user", std::move(text)};
+        }
+        if (std::exchange(follows_result, is_result) && turn.role == "user")
+            written.back().add_paragraph(turn.content, "\n");
+        else
+            written.push_back(std::move(turn));
+    }
+    return written;
+}
+
+Turn& first_turn_as(Turns& turns, const std::string& role) {
+    if (turns.empty() || turns.front().role != role) turns.insert(turns.begin(), Turn{role});
+    return turns.front();
+}
+
+void list_tools(Conversation& conversation, Turns& turns, const ToolSupport& support) {
+    using enum ToolSupport::Listing;
+    if (conversation.tools.empty() || (support.listing == variable && !support.needs_descriptions))
+        return;
+    Json tools = parse_json(conversation.tools, "The list of tools", message_limits),
+         functions = Json::array();
+    for (Json& tool : tools) {
+        Json& function = tool["function"];
+        function.erase("strict");
+        function["description"] = string_in(function, "description");
+        functions.push_back(function);
+    }
+    conversation.tools = support.listing == variable ? dump_json(tools) : "";
+    if (support.listing == system_member)
+        first_turn_as(turns, "system").extra["tools"] = spaced_json(functions).str();
+    if (support.listing != instructions) return;
+    MarkedText paragraph(general_instructions[0]);
+    paragraph.append(spaced_json(functions));
+    paragraph.append(general_instructions[1]);
+    first_turn_as(turns, support.takes_system_message ? "system" : "user").add_paragraph(paragraph);
+}
+
+/// One system message at most, and then the user and the assistant in turn.
+Turns alternating(const Turns& turns, bool takes_system_message) {
+    Turn system{"system"};
+    Turns merged{{"user"}};
+    for (const Turn& turn : turns) {
+        const std::string role = turn.role == "assistant" ? turn.role : "user";
+        if (turn.role == "system" && takes_system_message) {
+            system.add_paragraph(turn.content);
+        } else if (role == merged.back().role) {
+            merged.back().add_paragraph(turn.content);
+        } else if (!turn.content.empty()) {
+            merged.push_back({role, turn.content});
+        }
+    }
+    if (!system.content.empty()) merged.insert(merged.begin(), std::move(system));
+    return merged;
+}
+
+Message message_of(Turn turn, const ToolSupport& support) {
+    // gpt-oss's template takes the words beside a call for a thought, and refuses two of those.
+    if (!turn.calls.empty() && !turn.content.empty() &&
+        support.syntax.before_name.ends_with(function_recipient))
+        turn.extra.erase("thinking");
+    if (!turn.calls.empty()) turn.extra["tool_calls"] = std::move(turn.calls);
+    Message message{std::move(turn.role), "", turn.extra.empty() ? "" : dump_json(turn.extra)};
+    std::size_t own = 0;
+    while (turn.content.is_untrusted(own)) ++own;
+    message.content = turn.content.view().substr(0, own);
+    message.appended = turn.content.slice(own, turn.content.size());
+    return message;
+}
+
+Conversation rewritten(Conversation conversation, const ToolSupport& support, bool alternates) {
+    try {
+        Turns turns;
+        for (const Message& message : conversation.messages)
+            turns.push_back(turn_of(message, support.argument_form));
+        assign_ids(turns, support.needs_short_ids);
+        if (!support.writes_calls) {
+            for (Turn& turn : turns) write_calls(turn, support.syntax);
+        } else if (!support.writes_several_calls) {
+            turns = with_single_calls(std::move(turns));
+        }
+        if (!support.writes_results) turns = with_written_results(std::move(turns));
+        if (alternates) turns = alternating(turns, support.takes_system_message);
+        list_tools(conversation, turns, support);
+        conversation.messages.clear();
+        for (Turn& turn : turns)
+            conversation.messages.push_back(message_of(std::move(turn), support));
+        return conversation;
+    } catch (const std::runtime_error& error) {
+        throw std::invalid_argument(error.what());
+    }
+}
+
+}  // namespace
+
+bool involves_tools(const Conversation& conversation) {
+    return !conversation.tools.empty() ||
+           std::ranges::any_of(conversation.messages, [](const Message& message) {
+               return message.role == "tool" ||
+                      message.extra.find(R"("tool_calls")") != std::string::npos;
+           });
+}
+
+Conversation adapted(Conversation conversation, const ToolSupport& support) {
+    return rewritten(std::move(conversation), support, false);
+}
+
+Conversation flattened(Conversation conversation, ToolSupport support) {
+    if (support.writes_calls) support.syntax = general_call_syntax();
+    support.writes_calls = support.writes_results = false;
+    return rewritten(std::move(conversation), support, true);
+}
+
+}  // namespace coild::model
