@@ -42,7 +42,7 @@ coild \- serve a language model from an OpenCL device
 .RI [ FLAG ...]
 .RI [ ARGUMENT ...]
 .SH DESCRIPTION
-coild keeps a language model on an OpenCL device, and answers JSON lines on sockets and the OpenAI API over HTTP.
+coild keeps a language model on an OpenCL device, and answers JSON lines on sockets and the APIs of OpenAI, Anthropic and Ollama over HTTP.
 Its other commands load a model themselves, given \fB\-\-model\fR, or else ask a running daemon.
 .SH COMMANDS
 )";

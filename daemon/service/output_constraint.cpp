@@ -6,6 +6,7 @@
 
 #include "daemon/schema/types.h"
 #include "daemon/schema/wording.h"
+#include "model/chat/thought_syntax.h"
 
 namespace coild::daemon {
 namespace {
@@ -18,7 +19,11 @@ constexpr std::size_t max_choice_bytes = 4096;
 
 Constraint one_part(PartKind kind, std::string text) {
     Constraint constraint;
-    constraint.alternatives.emplace_back().push_back({kind, std::move(text)});
+    // A regex or a grammar may have a place for the thought. It may have escaped the slash.
+    const bool has_thought = kind != PartKind::schema &&
+                             text.find(model::think_tags.close.substr(1)) != std::string::npos;
+    constraint.alternatives.emplace_back().push_back(
+        {.kind = kind, .text = std::move(text), .has_markers = has_thought});
     return constraint;
 }
 

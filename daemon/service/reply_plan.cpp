@@ -47,13 +47,6 @@ model::CallRules call_rules(const GenerateRequest& request, const model::CallSyn
     return rules;
 }
 
-/// Whether the client's own regex or grammar has a place for the thought.
-bool spells_out(const model::Constraint& constraint, const model::ThoughtSyntax& syntax) {
-    const model::ConstraintPart& part = constraint.alternatives.front().front();
-    return part.kind != model::ConstraintPart::Kind::schema &&
-           part.text.find(syntax.close) != std::string::npos;
-}
-
 }  // namespace
 
 void offer_tools(model::Conversation& conversation, const ToolOptions& tools) {
@@ -104,8 +97,8 @@ ReplyPlan plan_reply(const GenerateRequest& request, std::span<const Token> prom
     const bool is_known_to_think = format.thought_syntax() || rules->start != ReplyStart::open;
     if ((content || rules->calls.mode == CallMode::required) && !is_known_to_think)
         rules->start = ReplyStart::answer;
-    if (content && rules->start != ReplyStart::answer &&
-        spells_out(content->definition, rules->thoughts.front()))
+    // The client's own regex or grammar has a place for the thought.
+    if (content && content->definition.alternatives.front().front().has_markers)
         rules->start = ReplyStart::answer;
 
     ReplyPlan plan{.rules = rules};

@@ -141,8 +141,7 @@ struct ChatTemplate::Parts {
                  {"user", "c"}});
             guard_markers(guarded_with_tools, sample);
         }
-        for (const char* marker :
-             {"<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"})
+        for (const char* marker : {"<tool_call>", "</tool_call>"})
             if (const auto token = tokenizer.find_added(marker)) guarded_with_tools.insert(*token);
     }
 

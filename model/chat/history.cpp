@@ -15,11 +15,12 @@ constexpr JsonLimits message_limits{.max_bytes = UINT64_MAX, .max_depth = 58};
 constexpr JsonLimits argument_limits{.max_bytes = UINT64_MAX, .max_depth = 48};
 
 /// These stand before and after the list of tools.
-constexpr std::string_view general_instructions[]{"You can call these tools:\n<tools>", R"(</tools>
+constexpr std::string_view general_instructions[]{
+    "You are a helpful assistant with access to these tools:\n<tools>", R"(</tools>
 
-To call tools, write nothing but this:
+To call a tool, reply in exactly this format, with no other text:
 <tool_call>[{"name": "tool_name", "arguments": {"argument_name": "value"}}]</tool_call>
-Each result comes back in a <tool_response>. If you have the results that you need, or need no tool, answer in plain words.)"};
+When you are given a tool's result, use it to answer in a sentence.)"};
 
 /// A message while it is being rewritten.
 struct Turn {
@@ -172,9 +173,8 @@ Turns with_written_results(Turns turns) {
     for (Turn& turn : turns) {
         const bool is_result = turn.role == "tool";
         if (is_result) {
-            MarkedText text("<tool_response>\n");
+            MarkedText text("The tool's result: ");  // A small model would imitate a tag.
             text.append(turn.content);
-            text.append("\n</tool_response>");
             turn = {"user", std::move(text)};
         }
         if (std::exchange(follows_result, is_result) && turn.role == "user")
@@ -190,6 +190,17 @@ Turn& first_turn_as(Turns& turns, const std::string& role) {
     return turns.front();
 }
 
+/// Small models take the first member of a schema for an argument, unless it is the type.
+Json plainly(Json function) {
+    if (!function["parameters"].is_object()) function["parameters"] = Json::object();
+    Json schema{{"type", "object"}};
+    for (const auto& [name, value] : function["parameters"].get_ref<const Json::object_t&>())
+        if (name != "type" && name != "title")
+            schema.get_ref<Json::object_t&>().emplace_back(name, value);
+    function["parameters"] = std::move(schema);
+    return function;
+}
+
 void list_tools(Conversation& conversation, Turns& turns, const ToolSupport& support) {
     using enum ToolSupport::Listing;
     if (conversation.tools.empty() || (support.listing == variable && !support.needs_descriptions))
@@ -200,7 +211,7 @@ void list_tools(Conversation& conversation, Turns& turns, const ToolSupport& sup
         Json& function = tool["function"];
         function.erase("strict");
         function["description"] = string_in(function, "description");
-        functions.push_back(function);
+        functions.push_back(plainly(function));
     }
     conversation.tools = support.listing == variable ? dump_json(tools) : "";
     if (support.listing == system_member)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/constraint/free_text.h"
 #include "model/io/json.h"
 #include "model/io/utf8.h"
 
@@ -63,7 +64,9 @@ Expression Alphabet::one_of(const CodePoints& set) {
     grammar_.spend(set.ranges().size());
     const auto [entry, is_new] = characters_.try_emplace(set);
     if (is_new) {
-        entry->second = grammar_.character(encode(set & ~CodePoints{{0xD800, 0xDFFF}}));
+        const bool is_marker = encoding_ == Encoding::marked_utf8 && set == CodePoints{{'<', '<'}};
+        entry->second = grammar_.character(is_marker ? marker(grammar_, "<")
+                                                     : encode(set & ~CodePoints{{0xD800, 0xDFFF}}));
         sets_.emplace(entry->second, &entry->first);
     }
     return entry->second;

@@ -12,7 +12,12 @@ namespace coild::model::constraints {
 /// as a maximum length does, takes only one state for each.
 class Alphabet {
 public:
-    enum class Encoding { utf8, json_string };
+    enum class Encoding {
+        utf8,
+        json_string,
+        marked_utf8,  ///< As UTF-8, but a < that is not part of a larger set may begin a special
+                      ///< token.
+    };
 
     Alphabet(Grammar& grammar, Encoding encoding) : grammar_(grammar), encoding_(encoding) {}
 

@@ -93,11 +93,11 @@ private:
     Expression expression_of(const ConstraintPart& part) {
         switch (part.kind) {
             case PartKind::regex:
-                return some(texts_matching(utf8_, part.text, "The regex"),
+                return some(texts_matching(alphabet_for(part), part.text, "The regex"),
                             "The regex matches no text. Check its anchors and classes.");
             case PartKind::grammar:
-                return some(texts_of_gbnf(utf8_, parse_gbnf(part.text), attempt_.grammar_levels,
-                                          grammars_use_calls_),
+                return some(texts_of_gbnf(alphabet_for(part), parse_gbnf(part.text),
+                                          attempt_.grammar_levels, grammars_use_calls_),
                             "The grammar matches no text. Give each recursion a way to end.");
             case PartKind::schema:
                 return values_of(part);
@@ -114,6 +114,10 @@ private:
             default:
                 return grammar_.literal(part.text);
         }
+    }
+
+    Alphabet& alphabet_for(const ConstraintPart& part) {
+        return part.has_markers ? marked_ : utf8_;
     }
 
     static Expression some(Expression texts, std::string_view problem) {
@@ -167,6 +171,7 @@ private:
     bool grammars_use_calls_;
     Grammar grammar_;
     Alphabet utf8_{grammar_, Alphabet::Encoding::utf8};
+    Alphabet marked_{grammar_, Alphabet::Encoding::marked_utf8};
     std::map<std::tuple<std::string_view, Dialect, bool>, Expression> schemas_;
 };
 

@@ -39,6 +39,9 @@ struct ConstraintPart {
     std::string text;
     Alternatives alternatives;
 
+    /// For a regex or a grammar: where it spells out a <, a special token may begin.
+    bool has_markers = false;
+
     // For a schema.
     Dialect dialect = Dialect::json;
     bool lenient = false;  ///< What cannot be enforced is left out, and not refused.

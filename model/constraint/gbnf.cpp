@@ -107,7 +107,8 @@ private:
         grammar_.spend(1);
         switch (node.kind) {
             case Kind::literal:
-                return grammar_.literal(node.text);
+                return node.text.find('<') == std::string::npos ? grammar_.literal(node.text)
+                                                                : alphabet_.spelling_of(node.text);
             case Kind::characters:
                 return alphabet_.one_of(node.characters);
             case Kind::reference: {

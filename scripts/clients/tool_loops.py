@@ -30,6 +30,7 @@ SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "require
 ABOUT = {"name": "get_temperature", "description": "Get the current temperature in a city."}
 TOOLS = [{"type": "function", "function": {**ABOUT, "parameters": SCHEMA}}]
 MAX_TURNS = 4
+LOOP = asyncio.new_event_loop()
 
 cities: list[str] = []
 
@@ -173,7 +174,7 @@ def openai_agents(stream: bool) -> str:
             pass
         return result
 
-    return str(asyncio.run(run()).final_output)
+    return str(LOOP.run_until_complete(run()).final_output)
 
 
 def pydantic_agent(stream: bool) -> str:
@@ -186,7 +187,7 @@ def pydantic_agent(stream: bool) -> str:
         async with agent.run_stream(QUESTION) as result:
             return await result.get_output()
 
-    return str(asyncio.run(run()))
+    return str(LOOP.run_until_complete(run()))
 
 
 def smol_agent(stream: bool) -> str:
@@ -197,7 +198,10 @@ def smol_agent(stream: bool) -> str:
     agent = smolagents.ToolCallingAgent(
         tools, model, max_steps=MAX_TURNS, stream_outputs=stream, verbosity_level=-1
     )
-    return str(agent.run(QUESTION))
+    # Without this hint, SmolLM2 calls the same tool until it has no steps left.
+    hint = " Once you have an observation, pass it to final_answer."
+    result = agent.run(QUESTION + hint, return_full_result=True)
+    return str(result.output if result.state == "success" else result.state)
 
 
 def langchain_agent(stream: bool) -> str:

@@ -1,4 +1,4 @@
-"""Measures how many of JSONSchemaBench's schemas coild takes, and validates what it writes for them.
+"""Counts the schemas of JSONSchemaBench that coild takes, and validates what it writes for them.
 
 The model is a tiny random one, which wanders into corners that a real one would avoid. Run it from
 the top of the repository: build/venv/bin/python -m scripts.reference.check_schemas FOLDER
@@ -30,7 +30,7 @@ def check(daemon: Daemon, path: Path, outputs: int, counts: Counter[str]) -> Non
     except RuntimeError as error:
         if "invalid_request" not in str(error) and "invalid_json" not in str(error):
             raise
-        print(path.name, re.sub(r".*'message': ", "", str(error).splitlines()[0])[:200])
+        print(path.name, re.sub(r".*'message': |, 'field'.*", "", str(error).splitlines()[0]))
         return
     counts["taken"] += 1
     validator = jsonschema.validators.validator_for(schema)(schema)

@@ -192,7 +192,7 @@ TEST_CASE("A history with tools that the template refuses is written as text") {
                               {"tool", "r"},
                               {"user", "b"}}}) ==
           "|user:a<end>assistant:<tool_call>[{\"name\": \"f\", \"arguments\": "
-          "{}}]</tool_call><end>user:<tool_response>\nr\n</tool_response>\nb<end>");
+          "{}}]</tool_call><end>user:The tool's result: r\nb<end>");
 }
 
 }  // namespace coild::tests

@@ -152,7 +152,7 @@ def test_a_template_without_tools_gets_a_general_format(web, chat):
     )
     assert system.startswith("system:") and '"name": "clock"' in system
     assert call == 'assistant:<tool_call>[{"name": "clock", "arguments": {}}]</tool_call>'
-    assert answer == "user:<tool_response>\nnoon\n</tool_response>"
+    assert answer == "user:The tool's result: noon"
 
 
 def unit(vector):

@@ -21,7 +21,7 @@ def gist(choice):
 
 
 def reply(web, **options):
-    """The thought, the content and the calls' arguments, which must be the same streamed and not."""
+    """The thought, the content and the calls' arguments, the same streamed and not."""
     api = web.openai().chat.completions
     request = {
         "model": MODEL,
@@ -51,7 +51,7 @@ def scripted(web, text, **options):
         ("<think>dark</think>done", {"max_tokens": 3}, ("da", None, [])),
         ("<think>a.b</think>\nc.d", {"stop": [".", "\n"]}, ("a.b", "c", [])),
         (f"<think>{CALL}</think>no", {"tools": TOOLS}, (CALL, "no", [])),
-        (f"<think>{CALL[:20]}</think>no", {"tools": STRICT}, (CALL[:20], "no", [])),
+        (f"<think>{CALL[:19]}</think>no", {"tools": STRICT}, (CALL[:19], "no", [])),
         (f"<think>so</think>\n{CALL}", {"tools": TOOLS}, ("so", None, [COLOGNE])),
         (
             f"so</think>{CALL}",
@@ -66,6 +66,11 @@ def scripted(web, text, **options):
         (f"<think>so</think>{BONN}", {"response_format": FORMAT}, ("so", BONN, [])),
         (BONN, {"response_format": FORMAT}, (None, BONN, [])),
         ("<think>1</think>2", {"regex": r"<think>\d</think>\d"}, (None, "<think>1</think>2", [])),
+        (
+            "<think>1</think>2",
+            {"grammar": 'root ::= [^/]+ "</think>2"'},
+            (None, "<think>1</think>2", []),
+        ),
         # The fifth token gives way to the end of the thought.
         ("<think>dark done", {"thinking_token_budget": 4}, ("dar", "done", [])),
         ("dark done", {"thinking_budget_tokens": 0} | OPENS, (None, "ark done", [])),
@@ -147,7 +152,8 @@ def test_gpt_osss_channels_carry_the_thought_the_answer_and_the_calls(launch, mo
     web = Scripted(launch, model, tmp_path, "channels", markers)
     thought = "<|channel|>analysis<|message|>dark<|end|><|start|>assistant"
     final = f"{thought}<|channel|>final<|message|>{BONN}"
-    call = f"{thought}<|channel|>commentary to=functions.weather <|constrain|>json<|message|>{BONN}<|call|>more"
+    header = "<|channel|>commentary to=functions.weather <|constrain|>json<|message|>"
+    call = f"{thought}{header}{BONN}<|call|>more"
     try:
         for options in ({}, {"response_format": FORMAT}, {"tools": STRICT}):
             assert scripted(web, final, **options) == ("dark", BONN, [])

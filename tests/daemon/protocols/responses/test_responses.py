@@ -56,8 +56,8 @@ def test_a_conversation_is_the_same_followed_referred_to_or_sent_again(thinker):
         create(input=[*ASK, *first.output, result], **options),
         create(input=[*ASK, *references, result], **options),
     ]
-    prompt = f"\nweather\nsystem:new<|endoftext|>\nuser:hi<|endoftext|>\nassistant:{TEXT}<|endoftext|>\ntool:sun<|endoftext|>\nassistant:"
-    expected = thinker.complete(prompt=prompt, seed=1, max_tokens=4)
+    turns = ["\nweather\nsystem:new", "user:hi", f"assistant:{TEXT}", "tool:sun", "assistant:"]
+    expected = thinker.complete(prompt="<|endoftext|>\n".join(turns), seed=1, max_tokens=4)
     for reply in replies:
         assert reply.usage.input_tokens == expected["usage"]["prompt_tokens"]
         assert reply.output_text == expected["choices"][0]["text"]
