@@ -51,7 +51,7 @@ model::CallRules call_rules(const GenerateRequest& request, const model::CallSyn
 
 void offer_tools(model::Conversation& conversation, const ToolOptions& tools) {
     if (!tools.may_call()) return;
-    tools.callable();
+    tools.callable();  // It checks the choice.
     require_messages(conversation, "tools");
     conversation.tools = tools.list.json;
 }

@@ -49,8 +49,7 @@ struct PromptRequest : ModelRequest {
     std::chrono::milliseconds timeout{0};  ///< 0 is none.
     bool truncate = false;  ///< Whether a prompt that is too long is cut, and not refused.
     std::optional<std::int64_t> truncate_prompt_tokens;  ///< Keep only so many; -1 is what fits.
-    std::string suffix;  ///< If there is one, each prompt is the text before a gap, and this is the
-                         ///< text after it.
+    std::string suffix;  ///< The text after a gap, if the prompts are the text before one.
     bool adds_special_tokens = true;  ///< Whether a text gets what the tokenizer adds to a prompt.
 };
 

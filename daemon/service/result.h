@@ -34,8 +34,8 @@ struct ToolCall {
 struct Piece {
     std::uint32_t prompt = 0;
     std::uint32_t index = 0;  ///< Choice j of prompt i has the index i * n + j.
-    std::string
-        text;  ///< Valid UTF-8, without the thought and the calls. It may lag behind the tokens.
+    /// Valid UTF-8, without the thought and the calls. It may lag behind the tokens.
+    std::string text;
     std::string thought;
     std::string stop_string;  ///< The one that ended the choice, if one did.
     std::vector<TokenResult> results;

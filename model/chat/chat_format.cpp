@@ -63,8 +63,8 @@ ReplyRules ChatFormat::reply_rules(const Conversation& conversation,
     if (has_thought || conversation.continues) return {ReplyRules::Start::answer};
     if (thought_) return {ReplyRules::Start::open, {*thought_}};
     ReplyRules rules{ReplyRules::Start::open, {thought_syntaxes.begin(), thought_syntaxes.end()}};
-    std::ranges::stable_partition(rules.thoughts,
-                                  [](const ThoughtSyntax& syntax) { return syntax == think_tags; });
+    std::stable_partition(rules.thoughts.begin(), rules.thoughts.end(),
+                          [](const ThoughtSyntax& syntax) { return syntax == think_tags; });
     return rules;
 }
 

@@ -5,12 +5,14 @@
 #include <deque>
 
 #include "model/chat/jinja/json.h"
+#include "model/io/error.h"
 #include "model/io/file.h"
 #include "model/io/json.h"
 
 namespace coild::model {
 namespace {
 
+constexpr std::size_t max_calls_in_message = 4096;  // Each is compared with each result.
 constexpr JsonLimits message_limits{.max_bytes = UINT64_MAX, .max_depth = 58};
 constexpr JsonLimits argument_limits{.max_bytes = UINT64_MAX, .max_depth = 48};
 
@@ -49,7 +51,7 @@ MarkedText spaced_json(const Json& value) {
 
 /// Returns an object, or else the client's string if that spells none.
 Json arguments_in(const Json& function) {
-    const Json given = function.value("arguments", Json());
+    Json given = function.value("arguments", Json());
     if (!given.is_string()) return given.is_object() ? given : Json::object();
     const std::string_view text = trimmed(given.get_ref<const std::string&>());
     if (text.empty() || text == "null") return Json::object();
@@ -82,6 +84,9 @@ Turn turn_of(const Message& message, ArgumentForm form) {
     if (turn.extra.contains("tool_calls") && turn.extra["tool_calls"].is_array())
         turn.calls = std::move(turn.extra["tool_calls"]);
     turn.extra.erase("tool_calls");
+    if (turn.calls.size() > max_calls_in_message)
+        fail("A message has {} tool calls; the limit is {}.", with_commas(turn.calls.size()),
+             with_commas(max_calls_in_message));
     for (Json& call : turn.calls) mend_call(call, form);
 
     // Clients and templates know a thought by three names.

@@ -59,7 +59,7 @@ Parts any_call(const CallRules& rules, Spelling spell) {
 /// What may follow the first call's arguments, where the model is free to go on.
 Parts after_first_call(const CallRules& rules) {
     const CallSyntax& syntax = rules.syntax;
-    const Parts end = spaced((syntax.dialect == Dialect::json ? " " : "") + syntax.after_arguments);
+    Parts end = spaced((syntax.dialect == Dialect::json ? " " : "") + syntax.after_arguments);
     if (!rules.parallel) return end;
     const bool repeats = syntax.between && !syntax.reopens();
     const Parts more =

@@ -9,7 +9,7 @@ namespace coild::daemon::ollama {
 std::string resolve_name(ModelRequest& request, const Exchange& exchange) {
     constexpr std::string_view tag = ":latest";
     ModelCatalog& catalog = exchange.service.models().catalog();
-    const std::string given = request.model;
+    std::string given = request.model;
     try {
         const std::string name = catalog.find(given).name;
         return given.empty() ? name : given;

@@ -13,7 +13,7 @@ using http::translated;
 using http::unsupported;
 
 Json response_format_of(const Json& format) {
-    if (format == "") return nullptr;
+    if (format == Json("")) return nullptr;
     if (format == "json") return {{"type", "json_object"}};
     return {{"type", "json_schema"}, {"schema", format}};
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "daemon/protocols/http/body.h"
 #include "daemon/protocols/http/generation_fields.h"
 #include "daemon/schema/request_json.h"
@@ -98,23 +100,45 @@ public:
 
 private:
     Json& assistants(bool must_be_silent) {
-        const bool goes_on = !messages.empty() && messages.back()["role"] == "assistant" &&
-                             (!must_be_silent || messages.back()["content"] == "");
+        const bool goes_on =
+            !messages.empty() && messages.back()["role"] == "assistant" &&
+            (!must_be_silent || messages.back()["content"].get_ref<const std::string&>().empty());
         if (!goes_on) messages.push_back({{"role", "assistant"}, {"content", ""}});
         return messages.back();
     }
 };
 
-Json stored_item(const std::string& id, ResponseStore& store) {
-    const std::size_t first = id.find('_'), last = id.rfind('_');
-    if (first != last) {
-        const Json response =
-            Json::parse(store.find("resp" + id.substr(first, last - first), "input")->response);
-        for (const Json& item : response.at("output"))
-            if (item.at("id") == id) return item;
+/// Finds the items that one request refers to.
+class StoredItems {
+public:
+    explicit StoredItems(ResponseStore& store) : store_(store) {}
+
+    Json find(const std::string& id) {
+        const std::size_t first = id.find('_'), last = id.rfind('_');
+        if (first != last && !texts_.contains(id)) read("resp" + id.substr(first, last - first));
+        const auto found = texts_.find(id);
+        if (found == texts_.end())
+            throw RequestError(errors::not_found, fmt::format("There is no item {}.", quote(id)),
+                               "input");
+        bytes_ += found->second.size();
+        if (bytes_ > max_bytes)
+            reject_as(fmt::format("references to more than {} bytes", max_bytes));
+        return Json::parse(found->second);
     }
-    throw RequestError(errors::not_found, fmt::format("There is no item {}.", quote(id)), "input");
-}
+
+private:
+    static constexpr std::size_t max_bytes = std::size_t{16} << 20;
+
+    void read(const std::string& response_id) {
+        const Json response = Json::parse(store_.find(response_id, "input")->response);
+        for (const Json& item : response.at("output"))
+            texts_[item.at("id").get<std::string>()] = to_line(item);
+    }
+
+    ResponseStore& store_;
+    std::map<std::string, std::string> texts_;
+    std::size_t bytes_ = 0;
+};
 
 }  // namespace
 
@@ -180,9 +204,10 @@ void resolve_input(Body& body, ResponseStore& store) {
             ? Json::parse(store.find(*body.previous_response_id, "previous_response_id")->history)
             : Json::array();
     const auto translate = [&](const Json& input) {
+        StoredItems stored(store);
         for (const Json& item : input)
             items.push_back(member_of(item, "type") == "item_reference"
-                                ? stored_item(text_of(item, "id"), store)
+                                ? stored.find(text_of(item, "id"))
                                 : item);
         MessageList list;
         if (body.instructions) list.add_text("system", *body.instructions);

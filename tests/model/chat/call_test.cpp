@@ -173,6 +173,11 @@ TEST_CASE("Earlier calls with empty, missing or null arguments have an empty obj
     CHECK(prompt_of(format, {{calls}}) == "|assistant:@a {}@b {}@c {}<end>");
 }
 
+TEST_CASE("A message may have only so many calls") {
+    const model::Message calls = call_message(std::vector<json>(4097, {{"name", "a"}}));
+    CHECK_THROWS_WITH(prompt_of(format_with(""), {{calls}}), mentions("the limit is 4,096"));
+}
+
 TEST_CASE("A template that takes one call at a time gets each before its own result") {
     const model::ChatFormat format = format_with(
         "{{ raise_exception('one') if not loop.first }}@{{ f.name }} {{ f.arguments | tojson }}");

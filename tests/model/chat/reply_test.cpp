@@ -168,7 +168,7 @@ TEST_CASE("However a reply is cut, its thought, content and calls are the same")
         model::ReplyRules rules = free_rules();
         rules.start = *rc::gen::element(ReplyStart::open, ReplyStart::open, ReplyStart::thought,
                                         ReplyStart::answer);
-        std::ranges::rotate(rules.thoughts, rules.thoughts.begin() + *rc::gen::element(0, 1));
+        if (*rc::gen::arbitrary<bool>()) std::swap(rules.thoughts[0], rules.thoughts[1]);
         rules.calls.mode = *rc::gen::element(CallMode::loose, CallMode::loose, CallMode::enforced,
                                              CallMode::required);
         rules.calls.parallel = *rc::gen::arbitrary<bool>();

@@ -69,6 +69,14 @@ def test_a_conversation_is_the_same_followed_referred_to_or_sent_again(thinker):
     assert counted.input_tokens == create().usage.input_tokens
 
 
+def test_references_are_bounded_and_must_exist(thinker):
+    item = creator(thinker)().output[0].id
+    with pytest.raises(openai.NotFoundError, match="no item"):
+        creator(thinker)(input=[{"type": "item_reference", "id": item + "9"}])
+    many = {"input": [{"type": "item_reference", "id": item}] * 100_000}
+    assert b"references to more than" in thinker.ask("POST", "/v1/responses", many).body
+
+
 def test_the_client_parses_a_format_and_a_named_call(thinker):
     class Light(BaseModel):
         on: bool
