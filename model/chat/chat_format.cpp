@@ -61,7 +61,11 @@ ReplyRules ChatFormat::reply_rules(const Conversation& conversation,
     const bool has_thought =
         thought_ && thought_ != analysis_channel && trimmed(tail).ends_with(thought_->close);
     if (has_thought || conversation.continues) return {ReplyRules::Start::answer};
-    if (thought_) return {ReplyRules::Start::open, {*thought_}};
+    if (thought_) {
+        return {.start = ReplyRules::Start::open,
+                .thoughts = {*thought_},
+                .has_answer_tags = template_.source().find(answer_open) != std::string::npos};
+    }
     ReplyRules rules{ReplyRules::Start::open, {thought_syntaxes.begin(), thought_syntaxes.end()}};
     std::stable_partition(rules.thoughts.begin(), rules.thoughts.end(),
                           [](const ThoughtSyntax& syntax) { return syntax == think_tags; });

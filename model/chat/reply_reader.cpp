@@ -66,10 +66,12 @@ ReplyReader::Step ReplyReader::next_step(Scanner& text) const {
         case Phase::thought:
             return thought_step(text);
         case Phase::after_thought:
-            if (!rules_->has_constrained_content)
+            if (!rules_->has_constrained_content) {
                 text.take_space();
-            else if (text.take("\n"))
+                if (rules_->has_answer_tags && text.take(answer_open)) text.take_space();
+            } else if (text.take("\n")) {
                 text.take("\n");
+            }
             return {Phase::answer};
         case Phase::ended:
             text.take_available([](char) { return true; });
@@ -140,10 +142,12 @@ ReplyReader::Step ReplyReader::thought_step(Scanner& text) const {
 ReplyReader::Step ReplyReader::answer_step(Scanner& text) const {
     const bool is_verbatim = phase_ == Phase::content && rules_->has_constrained_content;
     const bool may_call = !rules_->calls.tools.empty() && long_failures_ < max_long_failures;
-    if (is_verbatim || (!may_call && !has_channels()))
+    const bool has_tags = rules_->has_answer_tags && thought_ != nullptr;
+    if (is_verbatim || (!may_call && !has_channels() && !has_tags))
         return {Phase::content, text.take_available([](char) { return true; })};
     if (has_channels() && (text.take(analysis_channel.close) || text.take(next_message)))
         return {Phase::opening};
+    if (has_tags && text.take(answer_close)) return {Phase::content};
     if (auto step = may_call ? call_step(text) : std::nullopt) return std::move(*step);
     text.go_back(0);
     if (text.take_space().empty()) text.take_byte();

@@ -43,6 +43,7 @@ struct ReplyRules {
     std::vector<ThoughtSyntax> thoughts;
     bool has_constrained_content = false;  ///< If so, the content is taken as it is.
     CallRules calls;
+    bool has_answer_tags = false;  ///< Whether `answer_open` and `answer_close` are markup.
 };
 
 }  // namespace coild::model

@@ -53,6 +53,13 @@ TEST_CASE("A thought that the template has opened needs only its end") {
     check_reply({ReplyStart::thought, {model::think_tags}, true}, "a</think>\n\n b ", {"a", " b "});
 }
 
+TEST_CASE("Granite's tags around an answer are dropped, but only after a thought") {
+    const model::ReplyRules rules{
+        .start = ReplyStart::open, .thoughts = {model::think_tags}, .has_answer_tags = true};
+    check_reply(rules, "<think>a</think>\n<response>\nb <c></response>", {"a", "b <c>"});
+    check_reply(rules, "<response>b</response>", {"", "<response>b</response>"});
+}
+
 TEST_CASE("Calls are read in every syntax, whatever the template's is") {
     const std::string one = R"(f {"n":1})", none = "fg {}";
     const auto [text, content,
