@@ -107,8 +107,7 @@ private:
         grammar_.spend(1);
         switch (node.kind) {
             case Kind::literal:
-                return node.text.find('<') == std::string::npos ? grammar_.literal(node.text)
-                                                                : alphabet_.spelling_of(node.text);
+                return literal(node.text);
             case Kind::characters:
                 return alphabet_.one_of(node.characters);
             case Kind::reference: {
@@ -126,6 +125,16 @@ private:
         Expression all = Grammar::nothing;
         for (const GbnfNode& part : node.parts) all = grammar_.choice(all, expression(part, site));
         return all;
+    }
+
+    /// The alphabet decides whether a < may begin a special token.
+    Expression literal(std::string_view text) {
+        Expression rest = Grammar::empty;
+        for (std::size_t at = text.size(); at-- > 0;)
+            rest = grammar_.sequence(text[at] == '<' ? alphabet_.one_of({{'<', '<'}})
+                                                     : grammar_.literal(text.substr(at, 1)),
+                                     rest);
+        return rest;
     }
 
     Expression plain_sequence(std::span<const GbnfNode> parts, Site site) {

@@ -26,6 +26,7 @@ TEST_CASE("A grammar's automaton takes its texts and no others") {
          {"1+(2-(3))", repeated("(", 12) + "1" + repeated(")", 12)},
          {"(1", "1)", "1+"}},
         {R"(root ::= "a" root "a" | "b" root "b" | "c")", {"abcba"}, {"abcab"}},
+        {R"(root ::= "é<" root "<é" | "")", {"é<é<<é<é"}, {"é<é<<é"}},
         {R"(root ::= "a" root "b" | "a" root "c" | "")", {"aacb"}, {"aab"}},
     }));
     CAPTURE(grammar);
