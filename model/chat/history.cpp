@@ -268,7 +268,7 @@ Conversation rewritten(Conversation conversation, const ToolSupport& support, bo
         assign_ids(turns, support.needs_short_ids);
         if (!support.writes_calls) {
             for (Turn& turn : turns) write_calls(turn, support.syntax);
-        } else if (!support.writes_several_calls) {
+        } else if (!support.syntax.between) {
             turns = with_single_calls(std::move(turns));
         }
         if (!support.writes_results) turns = with_written_results(std::move(turns));

@@ -38,7 +38,7 @@ Parts arguments_of(const Tool& tool, Dialect dialect) {
              .name = fmt::format("The schema of \"{}\"", tool.name)}};
 }
 
-/// The same, for a call that the model has begun by itself, in its own way of spacing.
+/// As `fixed`, for a call that the model has begun by itself, in its own way of spacing.
 Parts spaced(std::string_view text) {
     const std::size_t space = text.find_first_of(" \n");
     if (space == std::string_view::npos) return fixed(text);

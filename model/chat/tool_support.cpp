@@ -115,22 +115,21 @@ ToolSupport find_tool_support(const ChatTemplate& chat, const Model& model) {
     const ArgumentForm form = support.argument_form;
 
     Conversation sample = sample_call(form);
+    const ToolSupport::Listing listing = find_listing(chat, sample.tools);
+    if (listing == ToolSupport::Listing::instructions) return support;
+    const std::string one_call = rendered_calls(chat, sample, model);
     std::optional<CallSyntax> syntax =
         contains(chat.source(), analysis_channel.open)
             ? CallSyntax{"<|channel|>commentary " + std::string(function_recipient),
                          " <|constrain|>json<|message|>"}
-            : syntax_of(rendered_calls(chat, sample, model),
-                        rendered_calls(chat, sample_call(form, 2), model));
+            : syntax_of(one_call, rendered_calls(chat, sample_call(form, 2), model));
     const bool writes_calls = syntax.has_value();
-    if (!syntax && rendered_calls(chat, sample, model).empty())
-        syntax = syntax_by_markers(chat, model.tokenizer);
-    const ToolSupport::Listing listing = find_listing(chat, sample.tools);
-    if (!syntax || listing == ToolSupport::Listing::instructions) return support;
+    if (!syntax && one_call.empty()) syntax = syntax_by_markers(chat, model.tokenizer);
+    if (!syntax) return support;
 
     support.listing = listing;
     support.syntax = *syntax;
     support.writes_calls = writes_calls;
-    support.writes_several_calls = syntax->between.has_value();
     support.needs_short_ids = rendering(chat, sample_call(form, 1, "a_longer_sample_id")).empty();
     sample.messages.push_back({"tool", reply, dump_json({{"tool_call_id", id_placeholder}})});
     support.writes_results = contains(rendering(chat, sample), reply);

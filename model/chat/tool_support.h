@@ -20,7 +20,6 @@ struct ToolSupport {
     ArgumentForm argument_form = ArgumentForm::object;
     bool takes_system_message = true;
     bool writes_calls = false;
-    bool writes_several_calls = false;  ///< In one message.
     bool writes_results = false;
     bool needs_short_ids = false;
     bool needs_descriptions = false;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "model/constraint/source_reader.h"
 #include "model/io/error.h"
 #include "model/io/file.h"
 #include "model/io/utf8.h"
@@ -12,9 +13,9 @@
 namespace coild::model::constraints {
 namespace {
 
-class GbnfParser {
+class GbnfParser : SourceReader {
 public:
-    explicit GbnfParser(std::string_view source) : source_(without_bom(source)) {}
+    explicit GbnfParser(std::string_view source) : SourceReader(without_bom(source)) {}
 
     std::vector<GbnfNode> parse() {
         number_of("root");
@@ -48,20 +49,6 @@ private:
         fail("The grammar has {} in line {} (\"{}\").", what,
              std::ranges::count(source_.substr(0, at_), '\n') + 1,
              printable(source_.substr(at_, 16)));
-    }
-
-    bool sees(std::string_view text) const { return source_.substr(at_).starts_with(text); }
-
-    bool take(std::string_view text) {
-        if (!sees(text)) return false;
-        at_ += text.size();
-        return true;
-    }
-
-    std::string_view take_while(std::string_view letters) {
-        const std::size_t begin = at_;
-        at_ = std::min(source_.find_first_not_of(letters, at_), source_.size());
-        return source_.substr(begin, at_ - begin);
     }
 
     /// Skips spaces and comments.
@@ -197,8 +184,7 @@ private:
         return value;
     }
 
-    std::string_view source_;
-    std::size_t at_ = 0, nodes_ = 0;
+    std::size_t nodes_ = 0;
     std::map<std::string_view, std::size_t> numbers_;
     std::vector<std::optional<GbnfNode>> rules_;
 };

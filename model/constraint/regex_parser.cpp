@@ -5,6 +5,7 @@
 #include <charconv>
 #include <optional>
 
+#include "model/constraint/source_reader.h"
 #include "model/io/error.h"
 #include "model/io/utf8.h"
 
@@ -49,12 +50,12 @@ std::optional<CharacterClass> shorthand_class(char letter) {
     }
 }
 
-class RegexParser {
+class RegexParser : SourceReader {
 public:
     RegexParser(Alphabet& alphabet, std::string_view source, std::string_view name, bool negated)
-        : alphabet_(alphabet),
+        : SourceReader(source),
+          alphabet_(alphabet),
           grammar_(alphabet.grammar()),
-          source_(source),
           name_(name),
           negated_(negated) {}
 
@@ -74,20 +75,6 @@ private:
 
     [[noreturn]] void unsupported(std::size_t at, std::string_view what) const {
         refuse(at, what, "That is not supported; write the expression without it");
-    }
-
-    bool sees(std::string_view text) const { return source_.substr(at_).starts_with(text); }
-
-    bool take(std::string_view text) {
-        if (!sees(text)) return false;
-        at_ += text.size();
-        return true;
-    }
-
-    std::string_view take_while(std::string_view letters) {
-        const std::size_t begin = at_;
-        at_ = std::min(source_.find_first_not_of(letters, at_), source_.size());
-        return source_.substr(begin, at_ - begin);
     }
 
     Regex join(Kind kind, std::vector<Regex> parts) {
@@ -286,9 +273,7 @@ private:
 
     Alphabet& alphabet_;
     Grammar& grammar_;
-    std::string_view source_;
     std::string_view name_;
-    std::size_t at_ = 0;
     bool negated_;  ///< Inside a negative lookahead, the wider class is the safe one.
 };
 

@@ -29,10 +29,7 @@ void add_turn(const Json& turn, Json::array_t& messages) {
             message["reasoning_content"] =
                 message.value("reasoning_content", "") + text_of(block, "thinking");
         } else if (type == "tool_use") {
-            const Json function{{"name", text_of(block, "name")},
-                                {"arguments", member_of(block, "input")}};
-            message["tool_calls"].push_back(
-                {{"id", member_of(block, "id")}, {"type", "function"}, {"function", function}});
+            message["tool_calls"].push_back(http::chat_call(block, "id", "input"));
         } else if (type == "tool_result") {
             const std::string label = member_of(block, "is_error") == true ? "Error: " : "";
             messages.push_back({{"role", "tool"},

@@ -71,4 +71,10 @@ Json chat_tool(const Json& tool, std::string_view schema_member) {
     return {{"type", "function"}, {"function", std::move(function)}};
 }
 
+Json chat_call(const Json& call, std::string_view id_member, std::string_view arguments_member) {
+    const Json function{{"name", text_of(call, "name")},
+                        {"arguments", member_of(call, arguments_member)}};
+    return {{"id", member_of(call, id_member)}, {"type", "function"}, {"function", function}};
+}
+
 }  // namespace coild::daemon::http

@@ -31,4 +31,7 @@ std::string joined_text(const Json& parts);
 /// A tool in the chat API's shape, from an object that has its name, description and strictness.
 Json chat_tool(const Json& tool, std::string_view schema_member);
 
+/// A call in the chat API's shape, from an object that has its name and these two members.
+Json chat_call(const Json& call, std::string_view id_member, std::string_view arguments_member);
+
 }  // namespace coild::daemon::http

@@ -69,10 +69,8 @@ public:
             assistants(true)["reasoning_content"] =
                 joined_text(content.empty() ? member_of(item, "summary") : content);
         } else if (type == "function_call") {
-            const Json function{{"name", text_of(item, "name")},
-                                {"arguments", member_of(item, "arguments")}};
             assistants(false)["tool_calls"].push_back(
-                {{"id", member_of(item, "call_id")}, {"type", "function"}, {"function", function}});
+                http::chat_call(item, "call_id", "arguments"));
         } else if (type == "function_call_output") {
             messages.push_back({{"role", "tool"},
                                 {"tool_call_id", member_of(item, "call_id")},
