@@ -4,7 +4,7 @@ find_package(OpenSSL REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # The subfolders, lowest first. A file may include only from its own folder and those before it.
-set(folder_order api async device plan compile disk program state scheduler weights machine audit exec pack engine bench)
+set(folder_order api async device plan compile disk program state scheduler weights machine audit exec pack engine bench check)
 
 coild_find_sources(sources *.cpp)
 list(FILTER sources EXCLUDE REGEX sanitizer_)
@@ -23,6 +23,9 @@ target_compile_options(coild_pipe PRIVATE ${light_optimization})
 # Every weight passes through this loop at the start, and it is written to vectorise.
 set_source_files_properties(weights/checksum.cpp PROPERTIES
     COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Its constants have names that others use for variables.
+set_source_files_properties(check/sample_models.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(COILD_SANITIZERS)
     target_sources(coild_pipe PRIVATE async/sanitizer_fibers.cpp)

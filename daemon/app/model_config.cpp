@@ -8,6 +8,7 @@
 #include "daemon/schema/types.h"
 #include "daemon/schema/wording.h"
 #include "model/quant/format.h"
+#include "pipe/device/discovery.h"
 
 namespace coild::daemon {
 namespace {
@@ -29,6 +30,23 @@ Type<std::string> text_or_index() {
                 return value.is_number_unsigned() ? value.dump() : types::text().read(value);
             },
             R"({"type":["string","integer"],"minimum":0})"};
+}
+
+Type<std::vector<double>> share_list() {
+    return {fmt::format("up to {} numbers from 0 to 999999, with commas", pipe::max_devices),
+            Notation::text,
+            [](const Json& value) {
+                const Json list =
+                    Json::parse("[" + types::text().read(value) + "]", nullptr, false);
+                if (!list.is_array() || list.size() > pipe::max_devices) reject(value);
+                std::vector<double> shares;
+                for (const Json& item : list) {
+                    if (!item.is_number() || item < 0 || item >= 1e6) reject(value);
+                    shares.push_back(item.get<double>());
+                }
+                return shares;
+            },
+            R"({"type":"string"})"};
 }
 
 Type<std::map<std::string, std::string>> adapter_list() {
@@ -55,8 +73,11 @@ Fields loading_fields(ModelSettings& settings) {
         field("revision", settings.revision, text(), "A hub model's branch, tag or commit"),
         field("updates", settings.updates, path_list(64),
               "Apply these checkpoints, tensors or adapters while loading, in order"),
-        field("device", engine.device, text_or_index(),
-              "An index from `coild devices`, cpu, gpu, or part of a name"),
+        field(
+            "device", engine.device, text_or_index(),
+            "An index from `coild devices`, cpu, gpu, or part of a name; or several, with commas"),
+        field("device_split", engine.device_split, share_list(),
+              "Each device's share of the layers, such as 3,1; by default, as their memory allows"),
         field("weights", engine.weights, one_of(model::weight_format_names()),
               "The weights' format; by default, as published"),
         field("kv_type", engine.kv_type, one_of({"f32", "f16", "q8"}),
@@ -70,7 +91,8 @@ Fields loading_fields(ModelSettings& settings) {
         field("depth", engine.depth, integer(1, 64), "Cycles queued on the device"),
         field("max_tasks", engine.max_tasks, integer(1, 1024), "Tasks that run at once"),
         field("max_rows", engine.max_rows, integer(0, 8192),
-              "Rows in one cycle; 0 is 256, or 128 while a task is decoding"),
+              "Rows in one cycle; 0 is 256 on a CPU and 512 on a GPU, or half while a task is "
+              "decoding"),
         field("speculation", engine.speculation, integer(0, 8192),
               "Draft tokens may fill a cycle up to this many rows; 0 is off"),
         field("kv_memory", engine.kv_memory_bytes, size(0),

@@ -36,7 +36,8 @@ Command bench_command() {
             pipe::EngineOptions plain = invocation.config.engine;
             // Random prompts lead to repetitive output, where draft tokens would inflate the speed.
             plain.speculation = 0;
-            pipe::Machine machine(runtime.device(plain), runtime.workers(), model, plain,
+            plain.profiling = options->profile || !options->trace.empty();
+            pipe::Machine machine(runtime.devices(plain), runtime.workers(), model, plain,
                                   ProgressBar().callback());
             pipe::run_bench(machine, *options, std::cout);
         }};

@@ -22,7 +22,7 @@ struct Invocation {
 
 struct Command {
     /// Where the command gets a model from, which decides the config keys that are its flags.
-    enum class Source { none, local, served, batched, local_or_daemon, daemon };
+    enum class Source { none, device, local, served, batched, local_or_daemon, daemon };
 
     struct Argument {
         std::string_view name;
@@ -44,6 +44,7 @@ Command generate_command();
 Command chat_command();
 Command perplexity_command();
 Command embed_command();
+Command verify_command();
 Command batch_command();
 Command pull_command();
 Command list_command();
@@ -54,6 +55,7 @@ Command status_command();
 Command update_command();
 Command audit_command();
 Command devices_command();
+Command check_command();
 Command bench_command();
 Command tune_command();
 Command pack_command();

@@ -195,17 +195,23 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> commands() {
-    return {serve_command(),  generate_command(), chat_command(),    perplexity_command(),
-            embed_command(),  batch_command(),    pull_command(),    list_command(),
-            remove_command(), load_command(),     unload_command(),  status_command(),
-            update_command(), audit_command(),    devices_command(), bench_command(),
-            tune_command(),   pack_command(),     inspect_command(), describe_command()};
+    return {serve_command(),   generate_command(), chat_command(),  perplexity_command(),
+            embed_command(),   verify_command(),   batch_command(), pull_command(),
+            list_command(),    remove_command(),   load_command(),  unload_command(),
+            status_command(),  update_command(),   audit_command(), devices_command(),
+            check_command(),   bench_command(),    tune_command(),  pack_command(),
+            inspect_command(), describe_command()};
 }
 
 Fields settings_of(Command::Source source, Config& config) {
     using Source = Command::Source;
     Fields fields;
     if (source == Source::none) return fields;
+    if (source == Source::device) {
+        return pick_all(engine_fields(config), {"device", "device_split", "storage", "kernels",
+                                                "threads", "cache_folder"}) +
+               log_fields(config);
+    }
     if (source != Source::daemon) fields = engine_fields(config);
     if (source != Source::daemon && source != Source::local)
         fields = fields + instance_fields(config);

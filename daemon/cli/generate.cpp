@@ -22,16 +22,7 @@ struct GenerateOptions {
 std::string read_prompt(const std::vector<std::string>& arguments, std::uint64_t max_bytes) {
     if (arguments.empty() && isatty(STDIN_FILENO) == 1) return "";
     if (!arguments.empty() && arguments.front() != "-") return arguments.front();
-    TextReader input("-");
-    std::string prompt;
-    for (std::string piece = input.next(); !piece.empty(); piece = input.next()) {
-        prompt += piece;
-        if (prompt.size() > max_bytes) {
-            throw std::runtime_error(
-                fmt::format("The prompt is longer than {} bytes (max_line_bytes).", max_bytes));
-        }
-    }
-    return prompt;
+    return TextReader("-").rest(max_bytes);
 }
 
 void generate_text(const GenerateOptions& options, const Invocation& invocation) {

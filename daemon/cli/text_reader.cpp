@@ -60,6 +60,18 @@ std::string TextReader::next() {
     return piece;
 }
 
+std::string TextReader::rest(std::uint64_t max_bytes) {
+    std::string text;
+    for (std::string piece = next(); !piece.empty(); piece = next()) {
+        text += piece;
+        if (text.size() > max_bytes) {
+            throw std::runtime_error(fmt::format(
+                "The text of {} is longer than {} bytes (max_line_bytes).", name_, max_bytes));
+        }
+    }
+    return text;
+}
+
 void TextReader::fill(std::size_t bytes) {
     while (!ended_ && text_.size() < bytes) {
         const int byte = std::getc(file_.get());

@@ -18,6 +18,9 @@ public:
     /// any, so that no tokenizer needs more than the last word of one to go on with the next.
     std::string next();
 
+    /// All that is left. It throws if that is more than `max_bytes`, which is max_line_bytes.
+    std::string rest(std::uint64_t max_bytes);
+
     /// The size of the file, or 0 if that is unknown.
     std::uint64_t file_bytes() const { return file_bytes_; }
 

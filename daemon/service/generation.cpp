@@ -61,13 +61,19 @@ void Generation::submit(std::uint32_t prompt, pipe::Task task) {
     handle_.usage().prompt_tokens += task.prompt.size();
     task.client = handle_.client();
     task.adapter = handle_.use().adapter;
+    const Replay& replay = request_.replay;
+    task.max_tokens = std::min(task.max_tokens, replay.max_tokens);
+    task.expected = replay.expected;
+    task.expected.resize(std::min<std::size_t>(task.expected.size(), task.max_tokens));
+    task.confirmed = static_cast<std::uint32_t>(replay.confirmed.size());
     for (std::uint32_t number = 0; number < request_.n; ++number) {
         Choice& choice = choices_[prompt * request_.n + number];
         if (task.max_tokens == 0 && !task.score_from && !task.pooling) {
             end(choice, FinishReason::length);
             continue;
         }
-        task.sampling.choice = number;
+        for (const TokenResult& earlier : replay.confirmed) add_token(choice, earlier);
+        task.sampling.choice = replay.choice + number;
         choice.task = request_.model->pipeline().submit(
             task, [this, &choice](const pipe::TaskOutput& output) { receive(choice, output); });
         task.score_from.reset();

@@ -15,6 +15,14 @@
 
 namespace coild::daemon {
 
+/// Makes a request with one choice check tokens that it is given, and go on only if all are right.
+struct Replay {
+    std::vector<model::Token> expected;
+    std::vector<TokenResult> confirmed;  ///< An earlier run's results for the first few of those.
+    std::uint32_t max_tokens = UINT32_MAX;
+    std::uint32_t choice = 0;
+};
+
 /// A request that has been checked, and for whose tasks there is room.
 struct AdmittedRequest {
     std::shared_ptr<ServedModel> model;
@@ -29,6 +37,7 @@ struct AdmittedRequest {
     bool opens_text = false;
     bool is_constrained = false;  ///< The output keeps every byte that its automaton accepted.
     bool skips_special_tokens = false;
+    Replay replay;
 };
 
 /// All the choices of one request while they run. Destroying it cancels those that have not ended.

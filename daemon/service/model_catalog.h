@@ -11,6 +11,7 @@
 #include "daemon/service/model_settings.h"
 #include "daemon/service/request_handle.h"
 #include "daemon/service/served_model.h"
+#include "pipe/api/device_share.h"
 
 namespace coild::daemon {
 
@@ -35,8 +36,8 @@ struct ModelEntry {
 
     // The registry keeps these.
     std::shared_ptr<ServedModel> loaded;
-    const pipe::Device* device = nullptr;
-    std::uint64_t bytes = 0;  ///< What it takes of that device while it is loaded.
+    std::vector<pipe::DeviceShare> shares;  ///< What it takes of each device while it is loaded.
+    std::uint64_t bytes = 0;                ///< Their sum.
     std::shared_ptr<Load> load;
     std::uint32_t users = 0;    ///< Requests that hold it.
     std::uint32_t closers = 0;  ///< While any wait to unload it, it takes no new users.

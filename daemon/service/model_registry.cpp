@@ -31,14 +31,20 @@ Clock::time_point unload_time(const ModelEntry& entry) {
     return stays || is_pinned(*entry.loaded) ? Clock::time_point::max() : entry.last_used + idle;
 }
 
+std::uint64_t bytes_on(const pipe::Device& device, std::span<const pipe::DeviceShare> shares) {
+    std::uint64_t bytes = 0;
+    for (const pipe::DeviceShare& share : shares)
+        if (share.device->handle()() == device.handle()()) bytes += share.bytes;
+    return bytes;
+}
+
 }  // namespace
 
 /// A model that is known to be servable, and has taken none of the device's memory yet.
 struct ModelRegistry::Opened {
     pipe::Source source;
     Chat chat;
-    const pipe::Device* device;
-    std::uint64_t bytes;
+    std::vector<pipe::DeviceShare> shares;
 };
 
 ModelRegistry::ModelRegistry(ModelCatalog catalog, Capacity capacity, pipe::Runtime& runtime)
@@ -84,14 +90,15 @@ ModelRegistry::Opened ModelRegistry::open(const ModelSettings& settings,
                                           const model::Progress& progress, model::Fetch fetch) {
     pipe::Source source = open_for_serving(settings, runtime_.workers(), progress, fetch);
     Chat chat(source.model, settings.chat_template);
-    const std::uint64_t bytes = runtime_.bytes_needed(source, settings.engine);
+    std::vector<pipe::DeviceShare> shares = runtime_.shares_needed(source, settings.engine);
+    const std::uint64_t bytes = std::ranges::max(shares, {}, &pipe::DeviceShare::bytes).bytes;
     if (capacity_.bytes != 0 && bytes > capacity_.bytes) {
         throw std::invalid_argument(
             fmt::format("It needs {} MiB, and \"model_memory\" is {} MiB. Raise that, or lower "
                         "\"kv_memory\" or \"context\".",
                         bytes >> 20, capacity_.bytes >> 20));
     }
-    return {std::move(source), std::move(chat), &runtime_.device(settings.engine), bytes};
+    return {std::move(source), std::move(chat), std::move(shares)};
 }
 
 std::shared_ptr<ServedModel> ModelRegistry::load(const ModelSettings& settings, Opened& opened,
@@ -104,8 +111,9 @@ std::shared_ptr<ServedModel> ModelRegistry::load(const ModelSettings& settings, 
 void ModelRegistry::adopt(ModelEntry& entry, const Opened& opened,
                           std::shared_ptr<ServedModel> model) {
     entry.loaded = std::move(model);
-    entry.device = opened.device;
-    entry.bytes = opened.bytes;
+    entry.shares = opened.shares;
+    entry.bytes = 0;
+    for (const pipe::DeviceShare& share : entry.shares) entry.bytes += share.bytes;
     entry.last_used = Clock::now();
     entry.problem.clear();
     // An audit's file must be new, so only the first load starts one.
@@ -212,19 +220,21 @@ void ModelRegistry::load_on_demand(ModelEntry& entry, const pipe::Yield& yield) 
 
 /// The loaded models of which one must go before this one fits. There are none if it fits now.
 std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::rivals_of(const Opened& opened) const {
-    std::vector<std::shared_ptr<ModelEntry>> all, neighbours;
-    std::uint64_t bytes = opened.bytes;
-    for (const auto& entry : catalog_.entries()) {
-        if (!entry->loaded) continue;
-        all.push_back(entry);
-        if (entry->device->handle()() != opened.device->handle()()) continue;
-        neighbours.push_back(entry);
-        bytes += entry->bytes;
+    std::vector<std::shared_ptr<ModelEntry>> all = catalog_.entries();
+    std::erase_if(all, [](const auto& entry) { return !entry->loaded; });
+    for (const pipe::DeviceShare& wanted : opened.shares) {
+        std::vector<std::shared_ptr<ModelEntry>> neighbours;
+        std::uint64_t bytes = bytes_on(*wanted.device, opened.shares);
+        for (const auto& entry : all) {
+            const std::uint64_t taken = bytes_on(*wanted.device, entry->shares);
+            if (taken != 0) neighbours.push_back(entry);
+            bytes += taken;
+        }
+        const std::uint64_t usable = wanted.device->memory_bytes() / 10 * 9;
+        if (bytes > (capacity_.bytes == 0 ? usable : std::min(usable, capacity_.bytes)) &&
+            !neighbours.empty())
+            return neighbours;
     }
-    const std::uint64_t usable = opened.device->memory_bytes() / 10 * 9;
-    if (bytes > (capacity_.bytes == 0 ? usable : std::min(usable, capacity_.bytes)) &&
-        !neighbours.empty())
-        return neighbours;
     if (capacity_.models == 0 || all.size() < capacity_.models) all.clear();
     return all;
 }

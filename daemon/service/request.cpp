@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cfloat>
 #include <charconv>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -134,6 +135,26 @@ Type<std::vector<TextOrTokens>> document_list() {
             R"({"type":"array","minItems":1,"items":{"type":["string","object"]}})"};
 }
 
+Claim read_claim(const Json& value) {
+    using Seed = std::numeric_limits<std::int64_t>;
+    const Json reply =
+        value.is_object() ? value : Json{{value.is_array() ? "tokens" : "text", value}};
+    const auto has = [&](const char* name) { return !member_of(reply, name).is_null(); };
+    Claim claim{.was_cancelled = member_of(reply, "finish_reason") == "cancelled"};
+    if (has("tokens")) claim.tokens = read_tokens(reply["tokens"]);
+    if (has("text")) claim.text = types::text().read(reply["text"]);
+    if (has("seed")) claim.seed = types::integer(Seed::min(), Seed::max()).read(reply["seed"]);
+    if (has("index"))
+        claim.choice = static_cast<std::uint32_t>(types::integer(0, 127).read(reply["index"]));
+    if (!claim.tokens && !claim.text) reject(value);
+    if (!has("logprobs") || !claim.tokens) return claim;
+    std::vector<float>& logprobs = claim.logprobs.emplace();
+    types::for_each_item(reply["logprobs"], claim.tokens->size(), [&](const Json& item) {
+        logprobs.push_back(static_cast<float>(types::number(-FLT_MAX, FLT_MAX).read(item)));
+    });
+    return claim;
+}
+
 Field truncate_field(PromptRequest& request) {
     return field("truncate", request.truncate, types::boolean(),
                  "Cut a text that is too long, instead of refusing it");
@@ -235,6 +256,13 @@ Fields fields_of(GenerateRequest& request) {
     return std::move(fields) + fields_of(request.constraint) +
            prompt_fields(request, {"messages", "prompts"}) + fields_of(request.conversation) +
            fields_of(request.tools);
+}
+
+Fields fields_of(VerifyRequest& request) {
+    const Type<Claim> claim{"a reply of `generate`, or its tokens, or its text", Notation::json,
+                            read_claim, R"({"type":["object","array","string"]})"};
+    return fields_of(static_cast<GenerateRequest&>(request)) +
+           Fields{required(field("reply", request.reply, claim, "The reply to check"))};
 }
 
 Fields fields_of(ScoreRequest& request) {

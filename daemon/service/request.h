@@ -79,6 +79,20 @@ struct GenerateRequest : PromptRequest {
     ToolOptions tools;
 };
 
+/// What a reply is said to have been. It has its tokens, its text or both.
+struct Claim {
+    std::optional<std::vector<Token>> tokens;
+    std::optional<std::string> text;
+    std::optional<std::vector<float>> logprobs;
+    std::optional<std::int64_t> seed;
+    std::uint32_t choice = 0;
+    bool was_cancelled = false;  ///< If so, it need not end where the model does.
+};
+
+struct VerifyRequest : GenerateRequest {
+    Claim reply;
+};
+
 struct ScoreRequest : PromptRequest {
     std::uint32_t score_from = 1;
 };
@@ -120,6 +134,7 @@ Field model_field(ModelRequest& request);
 Field prompt_list_field(std::string_view name, PromptRequest& request, std::string_view help);
 
 Fields fields_of(GenerateRequest& request);
+Fields fields_of(VerifyRequest& request);
 Fields fields_of(ScoreRequest& request);
 Fields fields_of(EmbedRequest& request);
 Fields fields_of(RerankRequest& request);

@@ -136,7 +136,7 @@ std::shared_ptr<ServedModel> Service::model_for(const PromptRequest& request, Re
 }
 
 Generation Service::generate(GenerateRequest request, RequestHandle& handle,
-                             const pipe::Yield& yield) {
+                             const pipe::Yield& yield, Replay replay) {
     const auto model = model_for(request, handle, yield);
     model->task_builder().check_use(TaskBuilder::Use::generate);
     prepare(request, model->tokenizer());
@@ -167,6 +167,7 @@ Generation Service::generate(GenerateRequest request, RequestHandle& handle,
     admitted.opens_text =
         admitted.reply_rules && !request.conversation.continues && !request.constraint;
     admitted.skips_special_tokens = request.skip_special_tokens;
+    admitted.replay = std::move(replay);
     return {std::move(admitted), handle, metrics_};
 }
 

@@ -66,7 +66,8 @@ public:
                                            const pipe::Yield& yield);
 
     /// Checks the request and starts its tasks. `handle` must outlive the result.
-    Generation generate(GenerateRequest request, RequestHandle& handle, const pipe::Yield& yield);
+    Generation generate(GenerateRequest request, RequestHandle& handle, const pipe::Yield& yield,
+                        Replay replay = {});
 
     Summary score(const ScoreRequest& request, RequestHandle& handle, const pipe::Yield& yield);
     Summary embed(const EmbedRequest& request, RequestHandle& handle, const pipe::Yield& yield);

@@ -96,6 +96,7 @@ struct OptionsPage {
     float repetition_penalty, presence_penalty, frequency_penalty;
     uint constrained;     ///< Whether the task has an automaton. If not, the slot's is stale.
     uint thought_budget;  ///< From this many tokens on, the automaton is offered its overrun byte.
+    uint verifies;  ///< Whether the tokens known after the prompt must be the ones that it chooses.
     uint pooling;
     uint unit_length;       ///< Whether the embedding is scaled to length 1.
     uint dimensions;        ///< How many of its elements count for that.
@@ -157,6 +158,11 @@ struct Span {
                        ///< less 1.
     struct Save saves[max_saves];
     uint adapter;  ///< The number of the task's adapter, or 0 for none.
+
+    // Of the first row. They count only for a model that is split over devices, where just the last
+    // device sees what `select` does.
+    uint position;
+    int token;
 };
 
 /// What one row of logits says about the token after it. Log-probabilities are the model's own.

@@ -11,37 +11,46 @@ using ulong = std::uint64_t;
 
 // The registry of kernels: each one's name and the number of its operands.
 // clang-format off
-#define COILD_KERNELS(X) \
-    X(gather, 8)         \
-    X(embed, 7)          \
-    X(angles, 3)         \
-    X(norm, 4)           \
-    X(quantize, 2)       \
-    X(matmul, 4)         \
-    X(shrink, 4)         \
-    X(adapted_matmul, 7) \
-    X(elementwise, 3)    \
-    X(rotate, 4)         \
-    X(store_kv, 5)       \
-    X(attention, 8)      \
-    X(merge_ranges, 5)   \
-    X(head_norm, 3)      \
-    X(convolve, 7)       \
-    X(delta_rule, 11)    \
-    X(route, 3)          \
-    X(sort_pairs, 4)     \
-    X(experts, 6)        \
-    X(combine, 3)        \
-    X(pool, 7)           \
-    X(softmax, 5)        \
-    X(mask, 7)           \
-    X(select, 14)        \
-    X(draft, 4)          \
-    X(gather_drafts, 8)  \
-    X(propose, 8)        \
-    X(audit_rows, 2)     \
-    X(audit_tensor, 2)   \
-    X(audit_cache, 4)
+#define COILD_KERNELS(X)     \
+    X(gather, 8)             \
+    X(embed, 7)              \
+    X(angles, 3)             \
+    X(norm, 4)               \
+    X(quantize, 2)           \
+    X(matmul, 4)             \
+    X(shrink, 4)             \
+    X(adapted_matmul, 7)     \
+    X(elementwise, 3)        \
+    X(rotate, 4)             \
+    X(store_kv, 5)           \
+    X(attention, 8)          \
+    X(merge_ranges, 5)       \
+    X(head_norm, 3)          \
+    X(convolve, 7)           \
+    X(delta_rule, 11)        \
+    X(route, 3)              \
+    X(sort_pairs, 4)         \
+    X(experts, 6)            \
+    X(combine, 3)            \
+    X(pool, 7)               \
+    X(softmax, 5)            \
+    X(mask, 7)               \
+    X(select, 14)            \
+    X(draft, 4)              \
+    X(gather_drafts, 8)      \
+    X(propose, 8)            \
+    X(audit_rows, 2)         \
+    X(audit_tensor, 2)       \
+    X(audit_cache, 4)        \
+    /* These are for GPUs */ \
+    X(matvec, 6)             \
+    X(matvec_pair, 9)        \
+    X(adapted_matvec, 7)     \
+    X(experts_matvec, 6)     \
+    X(rotate_and_store, 8)   \
+    X(logit_peaks, 2)        \
+    X(logit_sums, 3)         \
+    X(finish_softmax, 7)
 // clang-format on
 
 #define COILD_KERNEL_ID(name, operands) kernel_##name,
@@ -62,6 +71,8 @@ enum {
     max_taps = 5,     ///< Of a convolution.
     convolve_item_width = 256,  ///< The part of a row in one work item of `convolve`.
     mask_item_tokens = 8192,    ///< The part of the vocabulary in one work item of `mask`.
+    logit_item_tokens = 8192,   ///< The same for `logit_peaks` and `logit_sums`.
+    chunk_words = 84,           ///< The local memory that a GPU's product has for a row's segment.
 };
 
 /// What a step ranges over. `gather` writes each domain's size in this cycle into the buffer
@@ -92,6 +103,10 @@ enum {
     output_gelu_gated,
     output_clamped_gated
 };
+
+/// What `matvec` does to its input first. A quantised matrix then rounds it too, unless it is
+/// ready.
+enum { prologue_ready, prologue_plain, prologue_rms, prologue_centred };
 
 /// The modes of `attention` and `merge_ranges`. `gather` has the first or the last.
 enum { attention_plain, attention_with_sinks, attention_to_all };
@@ -164,6 +179,15 @@ struct StepParams {
     uint kv_blocks;  ///< How many blocks the cache has.
     uint pieces;     ///< How many tiles `gather` may cut long rows into, to keep the device busy.
 
+    uint follows_host;  ///< Whether `gather` takes positions from the spans; see Span::position.
+
+    uint item_columns;  ///< How many of a matrix's columns `matvec` takes at a time.
+    uint prologue;
+    uint norm_width;
+    float epsilon;
+    uint first_items;  ///< How many of the items of `matvec_pair` belong to its first product.
+    uint second_width, second_outputs;
+
     uint taps;
     uint key_width;     ///< Of the delta rule's heads.
     uint run;           ///< For `each_alternate_runs`.
@@ -231,6 +255,7 @@ struct Tile {
     uint first_range, end_range;
     int partials;  ///< The place of the partial results of range 0, or -1 if it is not split.
     uint last;     ///< The last position that any of its rows sees.
+    uint slot;
 };
 
 /// A span's rows in the order of their positions, for the steps with a recurrent state. Those that
@@ -258,6 +283,14 @@ struct ExpertGroup {
 struct Normalizer {
     float highest;
     float log_sum;
+};
+
+/// What `logit_peaks` finds in its part of a row: the best token, and the highest logit, which may
+/// be that of a row of the vocabulary without a token.
+struct Peak {
+    float score;
+    int token;
+    float highest;
 };
 
 /// A segment of activations as the formats with blocks of 32 take it. A value is its block's scale

@@ -124,7 +124,7 @@ INLINE void attend(Work work, Batch batch, global const uint* tables,
     }
 
     for (uint q = 0; q < batch.count && tile.partials < 0; q++) {
-        const float scale = 1.0f / all[q].softmax.total;
+        const float scale = divide_scalar(1.0f, all[q].softmax.total);
         global float* head = out + query_offset(work, batch, q, work.params.outputs);
         for (uint d = 0; d < work.head_width; d++) head[d] = all[q].sums.at[d] * scale;
     }

@@ -2,8 +2,6 @@
 // Each segment of k is summed from 0, and the segments are added in order, whatever the tile. So a
 // row's bits do not depend on its batch, and a GPU can give the segments to its lanes.
 
-#define ITEM_COLUMNS panel_columns
-
 // Adds a chunk's products for `vectors` vectors of columns to `tile`.
 INLINE void add_tile(int format, uint rows, uint vectors, uint first, Chunk chunk,
                      const Levels levels, const Factors* factors, Fetch* fetch,
@@ -259,5 +257,33 @@ INLINE void multiply(int format, Work work, RowMap map, Adapters adapters, globa
             (sums[i][v] + biases[v]) * work.params.scale;
         write_panel_row(work.params.mode, work.params.limit, panel, values,
                         (global float16*)(out + (size_t)row * work.params.outputs));
+    }
+}
+
+// out[pair] = in[pair / pairs_per_input] * matrices[expert] + bias[expert], for the pairs of one
+// group and a share of the matrix's `width` columns. An expert that no row chose has no group, and
+// is never read.
+INLINE void experts_item(Work work, global const uint* pairs,
+                         global const struct ExpertGroup* groups, global const char* in,
+                         global const char* matrices, global const float* bias, global float* out) {
+    const struct ExpertGroup group = groups[work.first];
+    uint in_rows[MATMUL_ROWS], out_rows[MATMUL_ROWS];
+    for (uint r = 0; r < group.count; r++) {
+        out_rows[r] = pairs[group.first + r];
+        in_rows[r] = out_rows[r] / work.params.pairs_per_input;
+    }
+    const uint panels = PAD(work.params.width, panel_columns) / panel_columns;
+    global const char* matrix =
+        panel_at(work.format, matrices, work.params.inputs, group.expert * panels);
+    bias += group.expert * work.params.second_inputs;
+
+    const uint share = panels / work.params.columns;
+    const uint end = (work.column + 1) * share;
+    work.first = 0;
+    work.count = group.count;
+    for (work.column *= share; work.column < end; work.column += work.columns) {
+        work.columns = work.count == 1 ? min(end - work.column, (uint)STREAMS) : 1;
+        multiply(work.format, work, (RowMap){in_rows, out_rows}, NO_ADAPTERS, in, matrix, bias,
+                 out);
     }
 }

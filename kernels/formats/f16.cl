@@ -7,3 +7,7 @@ INLINE float f16_weight(global const char* panel, uint index) {
 INLINE float16 f16_weights(global const char* panel, uint index) {
     return load_halves(panel, index);
 }
+
+INLINE float4 f16_widen(uint4 words) {
+    return halves_to_floats((uint2)(words.x, words.y));
+}

@@ -103,14 +103,9 @@ INLINE uint16 look_up_quads(Coding coding, uint16 places) {
 DEFINE_LOOK_UP(look_up_quads, uint16)
 #endif
 
-// Defines the readers of a quantised block, for the one column or the sixteen at `index`:
-// - read_quad gives the levels of inputs 4 * quad to 4 * quad + 3 of a run, one unsigned byte each;
-// - read_factor gives a group's factor, or from group_count() on, its minimum factor.
-#define DEFINE_READERS(s, type, signed_type)                                                    \
-    INLINE type unpack_quad##s(global const char* start, uint planes, uint bits, uint quad,     \
-                               uint index) {                                                    \
-        global const type* words = (global const type*)start + index;                           \
-        const uint step = PLANE_BYTES / sizeof(type);                                           \
+// Defines a function that takes a quad of bytes out of `planes` planes, which are `step` apart.
+#define DEFINE_UNPACK(name, type, space)                                                        \
+    INLINE type name(space const type* words, uint step, uint planes, uint bits, uint quad) {   \
         if (bits == 6 && quad < planes) return words[quad * step] & EACH_BYTE(63);              \
         if (bits == 6) {                                                                        \
             words += (quad - planes) * 3 * step;                                                \
@@ -124,17 +119,30 @@ DEFINE_LOOK_UP(look_up_quads, uint16)
         const type top = words[low_bits * step];                                                \
         return low | ((quad < low_bits ? top << (low_bits - quad) : top >> (quad - low_bits)) & \
                       EACH_BYTE(1 << low_bits));                                                \
-    }                                                                                           \
-    INLINE type read_quad##s(Coding coding, global const char* run, uint quad, uint index) {    \
-        const type stored = unpack_quad##s(run, coding.bits, coding.bits, quad, index);         \
-        return coding.has_table ? look_up_quad##s(coding, stored) : stored;                     \
-    }                                                                                           \
-    INLINE signed_type read_factor##s(Coding coding, global const char* block, uint group,      \
-                                      uint index) {                                             \
-        const type quad = unpack_quad##s(block + scale_bytes(coding), factor_planes(coding),    \
-                                         coding.factor_bits, group / 4, index);                 \
-        return as_##signed_type(quad >> group % 4 * 8 & 255) -                                  \
-               (coding.has_minimum ? 0 : 1 << (coding.factor_bits - 1));                        \
+    }
+
+// What turns a stored factor into a signed one.
+INLINE int factor_zero(Coding coding) {
+    return coding.has_minimum ? 0 : 1 << (coding.factor_bits - 1);
+}
+
+// Defines the readers of a quantised block, for the one column or the sixteen at `index`:
+// - read_quad gives the levels of inputs 4 * quad to 4 * quad + 3 of a run, one unsigned byte each;
+// - read_factor gives a group's factor, or from group_count() on, its minimum factor.
+#define DEFINE_READERS(s, type, signed_type)                                                       \
+    DEFINE_UNPACK(unpack_quad##s, type, global)                                                    \
+    INLINE type read_quad##s(Coding coding, global const char* run, uint quad, uint index) {       \
+        const type stored =                                                                        \
+            unpack_quad##s((global const type*)run + index, PLANE_BYTES / sizeof(type),            \
+                           coding.bits, coding.bits, quad);                                        \
+        return coding.has_table ? look_up_quad##s(coding, stored) : stored;                        \
+    }                                                                                              \
+    INLINE signed_type read_factor##s(Coding coding, global const char* block, uint group,         \
+                                      uint index) {                                                \
+        const type quad = unpack_quad##s(                                                          \
+            (global const type*)(block + scale_bytes(coding)) + index, PLANE_BYTES / sizeof(type), \
+            factor_planes(coding), coding.factor_bits, group / 4);                                 \
+        return as_##signed_type(quad >> group % 4 * 8 & 255) - factor_zero(coding);                \
     }
 DEFINE_READERS(, uint, int)
 DEFINE_READERS(s, uint16, int16)
@@ -181,6 +189,14 @@ INLINE float16 read_weights(int format, global const char* panel, uint index) {
 #define RETURN_WEIGHTS(name, bits) \
     if (format == format_##name) return name##_weights(panel, index);
     FLOAT_FORMATS(RETURN_WEIGHTS)
+    return 0.0f;
+}
+
+// Four floats of a format, from the words that hold them.
+INLINE float4 widen(int format, uint4 words) {
+#define RETURN_WIDENED(name, bits) \
+    if (format == format_##name) return name##_widen(words);
+    FLOAT_FORMATS(RETURN_WIDENED)
     return 0.0f;
 }
 

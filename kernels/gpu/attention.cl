@@ -1,153 +1,135 @@
-// out[row, head] = softmax(scale * query . keys[0..position]) * values, one work-group per head and
-// tile, which is one row. In each range, the lanes take a position each for the scores, and then a
-// dimension each for the values. lib/ranges.cl has the order of the sums.
+// out[row, head] = softmax(scale * query . keys[0..position]) * values, one work-group per kv head
+// and tile of rows. lib/ranges.cl has the order of the sums.
 
-#define HEAD_PARTS ((MAX_HEAD_STRIDE + TEAM - 1) / TEAM)
-#define FOR_OWN_DIMENSIONS(part, d)                         \
-    UNROLL for (uint part = 0, d = LANE; part < HEAD_PARTS; \
-                part++, d += TEAM) if (d < head_stride(work))
-
-// The positions of a range that a row sees.
-typedef struct {
-    global const KvElement* cache;
-    global const uint* tables;
-    uint slot, kv_head, start;
-    Seen seen;
-} Range;
-
-// The first position of each block that has any of them, and then their places in that block.
-#define FOR_SEEN_BLOCKS(block)                                                            \
-    for (uint block = range.seen.first & ~(kv_block_tokens - 1u); block < range.seen.end; \
-         block += kv_block_tokens)
-#define FOR_SEEN_PLACES(i, block)                       \
-    for (uint i = max(range.seen.first, block) - block; \
-         i < min(range.seen.end - block, (uint)kv_block_tokens); i++)
-
-INLINE global const KvElement* block_of(Work work, Range range, uint i) {
-    return range.cache + kv_offset(work, range.tables, range.slot, range.kv_head, range.start + i);
+// Looks up the blocks that any query sees, and asks for all of them at once.
+INLINE void find_blocks(Work work, Range range, global const uint* tables) {
+    const Seen any = seen_by_any(work, range, 0, range.count);
+    const uint lanes = TEAM / RANGE_BLOCKS, first = LANE / lanes * kv_block_tokens;
+    if (first + kv_block_tokens <= any.first || first >= any.end) return;
+    const size_t offset =
+        kv_offset(work, tables, range.tile.slot, work.column, range.start + first);
+    if (LANE % lanes == 0) range.blocks[LANE / lanes] = offset;
+    fetch_together(range.cache + offset, 2 * kv_values(work) * sizeof(KvElement), LANE % lanes,
+                   lanes);
 }
 
-#if KV_BITS == 8
-
-INLINE float score_of(Work work, local const Query* query, global const KvElement* block,
-                      uint place) {
-    int dot = 0;
-    for (uint quad = 0; quad < head_stride(work) / 4; quad++) {
-        const int4 key = convert_int4(vload4(quad * kv_block_tokens + place, block)) - 128;
-        dot += fold_int_sum4(key * convert_int4(as_char4(query->quants.quads[quad])));
-    }
-    return (float)dot * (key_scales(work, block)[place] * query->scale);
-}
-
-// Multiplies the weights by their values' scales, and finds how to round them.
-INLINE Rounding prepare_weights(Work work, Range range, local float* weights) {
-    uint largest = 0;
-    for (uint i = LANE; i < range.seen.end; i += TEAM) {
-        if (i < range.seen.first) continue;
-        weights[i] *= value_scales(work, block_of(work, range, i))[i % kv_block_tokens];
-        largest = max(largest, as_uint(weights[i]) & INT_MAX);
-    }
-    return rounding_for((int16)(team_largest(work, largest)), LARGEST_WEIGHT);
-}
-
-INLINE float weighted_value(Work work, Range range, local const float* weights, Rounding rounding,
-                            uint d) {
-    int dot = 0;
-    FOR_SEEN_BLOCKS(first) {
-        global const KvElement* values = block_of(work, range, first) + kv_values(work) + 4 * d;
-        FOR_SEEN_PLACES(i, first) {
-            const int weight = round_with(rounding, (float16)(weights[first + i])).s0;
-            dot += weight * (values[i / 4 * head_stride(work) * 4 + i % 4] - 128);
+INLINE void score_range(Work work, Range range, uint queries) {
+    const uint lanes = range_positions / 4;
+    for (uint item = LANE; item / lanes * queries < range.count; item += TEAM) {
+        const uint q = item / lanes * queries, position = item % lanes * 4;
+        const Seen any = seen_by_any(work, range, q, queries);
+        if (position + 4 <= any.first || position >= any.end) continue;
+        float4 scores[4];
+        score(work, range, q, queries, position, scores);
+        FOR_OWN_QUERIES(i) if (q + i < range.count) {
+            *(local float4*)(scores_at(range, q + i) + position) = scores[i];
         }
     }
-    return (float)dot * rounding.scale;
 }
 
-#else
-
-INLINE float score_of(Work work, local const Query* query, global const KvElement* block,
-                      uint place) {
-    float score = 0.0f;
-    for (uint d = 0; d < work.head_width; d++)
-        score = fma(query->at[d], read_kv(block + d * kv_block_tokens + place), score);
-    return score;
+// Whether the range lies wholly before the query's window.
+INLINE bool is_passed(Work work, Range range, uint q) {
+    return range.start / range_positions < first_seen_range(work, query_position(work, range, q));
 }
 
-INLINE Rounding prepare_weights(Work work, Range range, local float* weights) {
-    return (Rounding){1.0f, 1.0f};
+// Turns scores into weights, with zeros for the positions that are not seen. Each of a query's 16
+// chains has a lane.
+INLINE void weigh(Work work, Range range) {
+    FOR_ONCE_OR_MORE(first, range.count, TEAM / 16) {
+        const uint q = first + LANE / 16;
+        const bool exists = q < range.count;
+        const Seen seen = exists ? seen_by(work, range, q) : (Seen){0, 0};
+        Floats16 weights;
+        UNROLL_ON_GPU for (uint b = 0, i = LANE % 16; b < RANGE_BLOCKS; b++, i += kv_block_tokens)
+            weights.at[b] = i >= seen.first && i < seen.end ? scores_at(range, q)[i] : -INFINITY;
+        const float highest = neighbours_max(work, fold_max16(weights.vector), 16);
+        float total = 0.0f;
+        UNROLL_ON_GPU for (uint b = 0; b < RANGE_BLOCKS; b++) {
+            const bool is_seen = b * kv_block_tokens < seen.end;
+            total += weights.at[b] = is_seen ? exp_scalar(weights.at[b] - highest) : 0.0f;
+        }
+        const Softmax softmax = {highest, neighbours_sum(work, total, 16)};
+        store_weights(work, range, q, exists, seen, weights);
+        if (!exists || LANE % 16 != 0 || is_passed(work, range, q)) continue;
+        Softmax all = range.progress[q].all;
+        range.progress[q].decays = merge_softmax(&all, softmax);
+        range.progress[q].all = all;
+        range.progress[q].range = softmax;
+    }
 }
 
-INLINE float weighted_value(Work work, Range range, local const float* weights, Rounding rounding,
-                            uint d) {
-    float sum = 0.0f;
-    FOR_SEEN_BLOCKS(first) {
-        global const KvElement* values = block_of(work, range, first) + kv_values(work) + d;
-        FOR_SEEN_PLACES(i, first) {
-            sum = fma(weights[first + i], read_kv(values + i * head_stride(work)), sum);
+// Leaves four dimensions of a range's result for `merge_ranges`, or merges them with those of the
+// ranges before, which wait in `out`.
+INLINE void keep_result(Work work, Range range, uint q, uint d, float4 sums, global float* partials,
+                        global float* out) {
+    const uint number = range.start / range_positions, row = query_row(work, range, q);
+    const uint head = query_head(work, range, q);
+    const Progress progress = range.progress[q];
+    if (range.tile.partials >= 0) {
+        global float* partial = partial_at(work, partials, range.tile, number, row, head);
+        *(global float4*)(partial + d) = sums;
+        if (d == 0) *softmax_of(work, partial) = progress.range;
+        return;
+    }
+    out += (range.tile.first + row) * work.params.outputs + head * work.head_width + d;
+    const bool is_first = number == first_seen_range(work, query_position(work, range, q));
+    Floats all = {(float4)(0.0f)};
+    UNROLL for (uint i = 0; i < 4; i++) if (!is_first && d + i < work.head_width) all.at[i] =
+        out[i];
+    all.vector = MERGED(float4, all.vector, sums, progress.decays);
+    if (number + 1 == range.tile.end_range) all.vector *= divide_scalar(1.0f, progress.all.total);
+    UNROLL for (uint i = 0; i < 4; i++) if (d + i < work.head_width) out[i] = all.at[i];
+}
+
+INLINE void mix_range(Work work, Range range, uint queries, global float* partials,
+                      global float* out) {
+    const uint lanes = head_stride(work) / 4;
+    for (uint item = LANE; item / lanes * queries < range.count; item += TEAM) {
+        const uint q = item / lanes * queries, d = item % lanes * 4;
+        float4 sums[4];
+        mix(work, range, q, queries, d, sums);
+        FOR_OWN_QUERIES(i) if (q + i < range.count && !is_passed(work, range, q + i)) {
+            keep_result(work, range, q + i, d, sums[i], partials, out);
         }
     }
-    return sum;
-}
-
-#endif
-
-// Sets a range's weights, with zeros for the positions that are not seen.
-INLINE Softmax weigh(Work work, Range range, local const Query* query, local float* weights) {
-    float highest = -INFINITY;
-    for (uint i = LANE; i < range.seen.end; i += TEAM) {
-        if (i < range.seen.first) continue;
-        weights[i] = score_of(work, query, block_of(work, range, i), i % kv_block_tokens);
-        highest = LARGER(weights[i], highest);
-    }
-    highest = team_max(work, highest);
-    for (uint i = LANE; i < range_positions; i += TEAM)
-        weights[i] =
-            i >= range.seen.first && i < range.seen.end ? exp_scalar(weights[i] - highest) : 0.0f;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    float16 total = 0.0f;
-    for (uint b = 0; b < RANGE_BLOCKS; b++) total += vload16(b, weights);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return (Softmax){highest, fold_sum16(total)};
 }
 
 INLINE void attention_item(Work work, global const struct Row* rows,
                            global const struct Tile* tiles, global const uint* tables,
                            global const float* queries, global const KvElement* cache,
                            global const float* sinks, global float* partials, global float* out) {
-    const struct Tile tile = tiles[work.first];
-    const struct Row row = rows[tile.first];
-    const uint head = work.column * work.head_width;
-    local float* weights = work.shared + 2 * TEAM;  // What lies before is for the team's folds.
-    local Query* query = (local Query*)(weights + range_positions);
-    if (LANE == 0) {
-        Query own = {0};
-        load_query(work, queries + tile.first * work.params.inputs + head, &own);
-        *query = own;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    const uint most = BATCH_QUERIES(work.head_width);
+    Range range = {.scores = work.shared + FOLD_FLOATS, .cache = cache, .tile = tiles[work.first]};
+    range.queries = range.scores + most * SCORE_STRIDE;
+    range.progress = (local Progress*)(range.queries + most * head_stride(work));
+    range.blocks = (local ulong*)(range.progress + most);
 
-    Softmax all = before_ranges(work, sinks, work.column);
-    float sums[HEAD_PARTS] = {0.0f};
-    const uint first_range = max(tile.first_range, first_seen_range(work, tile.last));
-    for (uint number = first_range; number < tile.end_range; number++) {
-        const uint start = number * range_positions;
-        const Range range = {cache,    tables,
-                             row.slot, work.column / (work.params.heads / work.params.kv_heads),
-                             start,    seen_of_range(work, tile.last, start)};
-        const Softmax softmax = weigh(work, range, query, weights);
-        const Rounding rounding = prepare_weights(work, range, weights);
-        const float2 decays = merge_softmax(&all, softmax);
-        FOR_OWN_DIMENSIONS(part, d) {
-            const float sum = weighted_value(work, range, weights, rounding, d);
-            sums[part] = MERGED(float, sums[part], sum, decays);
-            if (tile.partials < 0) continue;
-            global float* partial = partial_at(work, partials, tile, number, 0, work.column);
-            partial[d] = sum;
-            if (d == 0) *softmax_of(work, partial) = softmax;
+    for (const uint end = range.tile.rows * group_of(work); range.first < end;
+         range.first += most) {
+        range.count = min(end - range.first, most);
+        stage_queries(work, range, queries);
+        if (LANE < range.count)
+            range.progress[LANE].all = before_ranges(work, sinks, query_head(work, range, LANE));
+        const uint first_range =
+            max(range.tile.first_range, first_seen_range(work, query_position(work, range, 0)));
+        for (uint number = first_range; number < range.tile.end_range; number++) {
+            range.start = number * range_positions;
+            find_blocks(work, range, tables);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            // A lane takes several queries only when there are too many for each to have its own.
+            if (range.count <= 4)
+                score_range(work, range, 1);
+            else
+                score_range(work, range, 4);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            weigh(work, range);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (range.count * head_stride(work) <= 4 * TEAM)
+                mix_range(work, range, 1, partials, out);
+            else
+                mix_range(work, range, 2, partials, out);
+            barrier(CLK_LOCAL_MEM_FENCE);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-    }
-    FOR_OWN_DIMENSIONS(part, d) if (tile.partials < 0 && d < work.head_width) {
-        out[tile.first * work.params.outputs + head + d] = sums[part] * (1.0f / all.total);
     }
 }

@@ -1,167 +1,105 @@
-// out[rows, n] = in[rows, k] * weights[k, n] + bias, one work-group per 32 columns and group of
-// rows. Neighbouring lanes take neighbouring columns, so their loads coalesce. Each slice of the
-// lanes sums one segment of k, and the segments are added in order, as the CPU's kernels do.
+// out[rows, n] = in[rows, k] * weights[k, n] + bias for many rows, one work-group per tile of
+// TILE_ROWS by TILE_COLUMNS. The tile's activations are staged in local memory a chunk at a time.
+// Weights go straight to the registers, and each is unpacked once for eight rows or more.
 
-#define ITEM_COLUMNS 32
-#define STREAMS 1  // A work item has one run of columns at a time.
-#define SLICES (TEAM / ITEM_COLUMNS)
-#define FOR_ITEM_ROWS(r) UNROLL for (uint r = 0; r < MATMUL_ROWS; r++) if (r < work.count)
+#define FLOAT_CHUNK_INPUTS 64
 
-// One column's part of a segment, and each row's activations for it.
-typedef struct {
-    global const char* weights;
-    uint column, inputs;
-    global const char* in[MATMUL_ROWS];
-} Segment;
+// A lane's totals are needed only once a segment, so most of them wait in local memory.
+#define PARKED_ROWS 6
+#define MATMUL_FLOATS (STAGED_WORDS + PARKED_ROWS * 4 * TEAM)
+#define PARKED(r) ((local float4*)(work.shared + STAGED_WORDS))[(r)*TEAM + LANE]
 
-// Sets the exact dot products of the `quads` quads from input `k` on, which `run` holds.
-INLINE void set_dots(Coding coding, Work work, const Segment* segment, global const char* run,
-                     uint k, uint quads, int* dots) {
-    FOR_ITEM_ROWS(r) dots[r] = 0;
-    for (uint quad = k / 4; quad < k / 4 + quads; quad++) {
-        const uint stored = read_quad(coding, run, quad % (block_inputs / 4), segment->column);
-        const int4 levels = convert_int4(as_uchar4(stored)) - (int)coding.zero;
-        FOR_ITEM_ROWS(r) {
-            const int quants = ((global const int*)segment->in[r])[quad];
-            dots[r] += fold_int_sum4(levels * convert_int4(as_char4(quants)));
+// Copies each row's chunk from input `k` on. Rows past the last repeat it.
+INLINE void stage_tile(int format, Work work, RowMap map, global const char* in, uint k) {
+    const uint vectors = is_quantized(format) ? QUANTIZED_CHUNK_VECTORS : FLOAT_CHUNK_INPUTS / 4;
+    const uint parts = TEAM / TILE_ROWS, lane = pinned(LANE), r = lane / parts;
+    global const uint4* from =
+        (global const uint4*)(in + input_bytes(format, k) +
+                              input_row(map, work.first + min(r, work.count - 1)) *
+                                  input_bytes(format, work.params.inputs));
+    uint4 own[QUANTIZED_CHUNK_VECTORS];
+    UNROLL for (uint i = 0; i < vectors / parts; i++) own[i] = from[i * parts + lane % parts];
+    barrier(CLK_LOCAL_MEM_FENCE);  // The chunks before these have been read.
+    local uint4* to = (local uint4*)(work.shared + r * chunk_words);
+    UNROLL for (uint i = 0; i < vectors / parts; i++) to[i * parts + lane % parts] = own[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+INLINE void add_float_chunk(int format, Segment segment, uint first, const Staged* in,
+                            float4* sums) {
+    const uint rows = LANE_ROWS;
+    _Pragma("unroll 2") for (uint k = 0; k < FLOAT_CHUNK_INPUTS; k += 4) {
+        float4 weights[4];
+        UNROLL for (uint i = 0; i < 4; i++) weights[i] =
+            widen(format, load_floats(format, segment, first + k + i));
+        FOR_LANE_ROWS(r) {
+            const float4 inputs = *(local const float4*)(in->staged + in->chunks[r] + k);
+            sums[r] = add_four_inputs(sums[r], inputs, weights);
         }
     }
-}
-
-INLINE void sum_floats(int format, Work work, const Segment* segment, float* sums) {
-    for (uint k = 0; k < segment->inputs; k++) {
-        const float weight = read_weight(format, segment->weights, k, segment->column);
-        FOR_ITEM_ROWS(r) sums[r] = fma(((global const float*)segment->in[r])[k], weight, sums[r]);
-    }
-}
-
-INLINE void sum_blocks(int format, Work work, const Segment* segment, float* sums) {
-    const Coding coding = coding_of(format);
-    for (uint b = 0; b < segment->inputs / block_inputs; b++) {
-        global const char* block = segment->weights + panel_bytes(format, b * block_inputs);
-        int dots[MATMUL_ROWS];
-        set_dots(coding, work, segment, block + run_offset(coding, 0), b * block_inputs,
-                 block_inputs / 4, dots);
-        const float scale = read_scale(coding, block, segment->column);
-        const float minimum = coding.has_minimum ? read_minimum(block, segment->column) : 0.0f;
-        FOR_ITEM_ROWS(r) {
-            global const struct QuantBlocks* in = (global const void*)segment->in[r];
-            sums[r] = fma((float)dots[r], scale * in->scales[b], sums[r]);
-            if (coding.has_minimum)
-                sums[r] = fma(-minimum, (float)in->sums[b] * in->scales[b], sums[r]);
-        }
-    }
-}
-
-// The sums are still to be multiplied by the activations' scales.
-INLINE void sum_superblock(int format, Work work, const Segment* segment, float* sums) {
-    const Coding coding = coding_of(format);
-    global const char* block = segment->weights;
-    int totals[MATMUL_ROWS], minimums[MATMUL_ROWS], dots[MATMUL_ROWS];
-    FOR_ITEM_ROWS(r) totals[r] = minimums[r] = 0;
-    for (uint g = 0; g < group_count(coding); g++) {
-        const uint k = g * coding.group_inputs;
-        set_dots(coding, work, segment, block + run_offset(coding, k / block_inputs), k,
-                 coding.group_inputs / 4, dots);
-        const int factor = read_factor(coding, block, g, segment->column);
-        FOR_ITEM_ROWS(r) totals[r] += factor * dots[r];
-        if (!coding.has_minimum) continue;
-        const int minimum = read_factor(coding, block, group_count(coding) + g, segment->column);
-        FOR_ITEM_ROWS(r) {
-            global const struct QuantSuperblock* in = (global const void*)segment->in[r];
-            global const int* pairs = coding.group_inputs == 16 ? in->sums_of_16 : in->sums_of_32;
-            minimums[r] += minimum * ((global const short*)pairs)[g];
-        }
-    }
-    FOR_ITEM_ROWS(r) {
-        sums[r] = (float)totals[r] * read_scale(coding, block, segment->column);
-        if (coding.has_minimum)
-            sums[r] = fma((float)minimums[r], -read_minimum(block, segment->column), sums[r]);
-    }
-}
-
-// A row's sum for one column with its adapter added, as a chain of fma over the ranks.
-INLINE float with_adapter(Work work, Adapters adapters, uint row, uint column, float sum) {
-    const struct AdapterPanel part = adapter_panel(adapters, row, column / panel_columns);
-    if (part.ranks == 0) return sum;
-    global const char* matrix = adapter_data(adapters.table, part.expand);
-    global const float* shrunk = adapters.shrunk + (size_t)row * work.params.second_inputs +
-                                 (column % 2 == 0 ? part.first_even : part.first_odd);
-    float delta = 0.0f;
-    for (uint j = 0, at = column % panel_columns; j < part.ranks; j++, at += panel_columns) {
-        const float weight = work.params.adapter_bits == 32
-                                 ? ((global const float*)matrix)[at]
-                                 : vload_half(at, (global const half*)matrix);
-        delta = fma(shrunk[j], weight, delta);
-    }
-    return sum + delta;
 }
 
 INLINE void multiply(int format, Work work, RowMap map, Adapters adapters, global const char* in,
                      global const char* matrix, global const float* bias, global float* out) {
-    const uint inputs = work.params.inputs, slice = LANE / ITEM_COLUMNS,
-               place = LANE % ITEM_COLUMNS;
-    const uint column = work.column * ITEM_COLUMNS + place;
-    global const char* panel = panel_at(format, matrix, inputs, column / panel_columns);
-    const size_t row_bytes = input_bytes(format, inputs);
-    // For each row, the slices' sums of one round of segments, and then the totals.
-    local float* parts = work.shared + place;
-    local float* totals = work.shared + MATMUL_ROWS * TEAM + place;
-    for (uint r = slice; r < work.count; r += SLICES) totals[r * ITEM_COLUMNS] = 0.0f;
+    const uint rows = LANE_ROWS, column = work.column * TILE_COLUMNS + lane_column();
+    const bool has_work =
+        column < PAD(work.params.width, panel_columns) && first_unit_row() < work.count;
+    Staged staged = {(local const int*)work.shared};
+    float4 totals[LANE_ROWS - PARKED_ROWS] = {0.0f}, sums[LANE_ROWS];
+    FOR_LANE_ROWS(r) {
+        staged.chunks[r] = lane_row(r) * chunk_words;
+        if (r < PARKED_ROWS) PARKED(r) = 0.0f;
+    }
 
-    for (uint first = 0; first < inputs; first += SLICES * segment_inputs) {
-        const uint k = first + slice * segment_inputs;
-        if (k < inputs) {
-            Segment segment = {panel + panel_bytes(format, k), column % panel_columns,
-                               min(inputs - k, (uint)segment_inputs)};
-            float sums[MATMUL_ROWS];
-            FOR_ITEM_ROWS(r) {
-                segment.in[r] =
-                    in + mapped_row(map.in, work.first + r) * row_bytes + input_bytes(format, k);
-                sums[r] = 0.0f;
+    FOR_ONCE_OR_MORE(k, work.params.inputs, segment_inputs) {
+        const Segment segment = segment_at(format, work, matrix, pinned(column), k);
+        const uint bytes = panel_bytes(format, segment_inputs);
+        if (has_work && k + segment_inputs < work.params.inputs)
+            fetch_together(segment.weights + bytes, bytes, pinned(LANE) % 64, 64);
+        if (is_quantized(format)) {
+            stage_tile(format, work, map, in, k);
+            if (has_work) sum_levels(format, rows, MATRIX_UNIT, segment, &staged, sums);
+        } else {
+            FOR_LANE_ROWS(r) sums[r] = 0.0f;
+            FOR_ONCE_OR_MORE(first, segment.inputs, FLOAT_CHUNK_INPUTS) {
+                stage_tile(format, work, map, in, k + first);
+                if (has_work) add_float_chunk(format, segment, first, &staged, sums);
             }
-            if (has_superblocks(format))
-                sum_superblock(format, work, &segment, sums);
-            else if (is_quantized(format))
-                sum_blocks(format, work, &segment, sums);
+        }
+        FOR_LANE_ROWS(r) if (has_work) {
+            local const int* chunk = staged.staged + staged.chunks[r];
+            if (r < PARKED_ROWS)
+                PARKED(r) = add_segment(format, PARKED(r), sums[r], chunk);
             else
-                sum_floats(format, work, &segment, sums);
-            FOR_ITEM_ROWS(r) parts[r * TEAM + slice * ITEM_COLUMNS] = sums[r];
+                totals[r - PARKED_ROWS] =
+                    add_segment(format, totals[r - PARKED_ROWS], sums[r], chunk);
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        for (uint r = slice; r < work.count; r += SLICES) {
-            global const struct QuantSuperblock* row =
-                (global const void*)(in + mapped_row(map.in, work.first + r) * row_bytes);
-            float total = totals[r * ITEM_COLUMNS];
-            for (uint s = 0; s < SLICES && first + s * segment_inputs < inputs; s++) {
-                const float scale =
-                    has_superblocks(format) ? row[first / segment_inputs + s].scale : 1.0f;
-                total = fma(parts[r * TEAM + s * ITEM_COLUMNS], scale, total);
-            }
-            if (first + SLICES * segment_inputs >= inputs)
-                total = with_adapter(work, adapters, work.first + r, column, total);
-            totals[r * ITEM_COLUMNS] = total;
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
     }
+    _Pragma("nounroll") for (uint r = 0; r < rows && has_work && lane_row(r) < work.count; r++) {
+        const float4 total = r < PARKED_ROWS ? PARKED(r) : r == PARKED_ROWS ? totals[0] : totals[1];
+        write_columns(work, (Outputs){map, adapters, bias, out}, work.first + pinned(lane_row(r)),
+                      pinned(column), total);
+    }
+}
 
-    for (uint r = slice; r < work.count; r += SLICES) {
-        local const float* total = totals + r * ITEM_COLUMNS;
-        const float value = (total[0] + bias[column]) * work.params.scale;
-        global float* row = out + (size_t)mapped_row(map.out, work.first + r) * work.params.outputs;
-        if (work.params.mode == output_store)
-            row[column] = value;
-        else if (work.params.mode == output_gelu)
-            row[column] = gelu_scalar(value);
-        else if (work.params.mode == output_gelu_erf)
-            row[column] = gelu_erf_scalar(value);
-        else if (work.params.mode == output_capped)
-            row[column] = soft_cap_scalar(value, work.params.limit);
-        else if (work.params.mode == output_add)
-            row[column] += value;
-        else if (column % 2 == 0)
-            row[column / 2] = gate_scalar(work.params.mode, work.params.limit, value,
-                                          (total[1] + bias[column + 1]) * work.params.scale);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
+// Turns the work on a group of pairs into that on its expert's matrix. An expert that no row chose
+// has no group, and is never read.
+INLINE RowMap choose_expert(Work* work, global const uint* pairs,
+                            global const struct ExpertGroup* groups, global const char** matrix,
+                            global const float** bias) {
+    const struct ExpertGroup group = groups[work->first];
+    const uint panels = PAD(work->params.width, panel_columns) / panel_columns;
+    *matrix = panel_at(work->format, *matrix, work->params.inputs, group.expert * panels);
+    *bias += group.expert * work->params.second_inputs;
+    work->first = group.first;
+    work->count = group.count;
+    return (RowMap){pairs, work->params.pairs_per_input};
+}
+
+// out[pair] = in[pair / pairs_per_input] * matrices[expert] + bias[expert], for one group.
+INLINE void experts_item(Work work, global const uint* pairs,
+                         global const struct ExpertGroup* groups, global const char* in,
+                         global const char* matrix, global const float* bias, global float* out) {
+    const RowMap map = choose_expert(&work, pairs, groups, &matrix, &bias);
+    multiply(work.format, work, map, NO_ADAPTERS, in, matrix, bias, out);
 }

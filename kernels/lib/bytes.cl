@@ -12,10 +12,15 @@ typedef struct {
     float scale;   // What takes it back.
 } Rounding;
 
-// For integers up to `top`.
+// For integers up to `top`, given the bits of the largest magnitude.
+INLINE Rounding rounding_up_to(int magnitude, float top) {
+    const float largest = as_float(magnitude);
+    return (Rounding){largest > 1e-30f ? divide_scalar(top, largest) : 0.0f,
+                      largest * divide_scalar(1.0f, top)};
+}
+
 INLINE Rounding rounding_for(int16 magnitudes, float top) {
-    const float largest = as_float(fold_int_max16(magnitudes));
-    return (Rounding){largest > 1e-30f ? top / largest : 0.0f, largest * (1.0f / top)};
+    return rounding_up_to(fold_int_max16(magnitudes), top);
 }
 
 INLINE int16 round_with(Rounding rounding, float16 values) {

@@ -107,7 +107,7 @@ typedef QuantHead Query;
 
 INLINE void load_query(Work work, global const float* source, Query* query) {
     Head head;
-    load_head(work, source, work.params.scale / spread_size(work), &head);
+    load_head(work, source, divide_scalar(work.params.scale, spread_size(work)), &head);
     spread(work, &head);
     quantize_head(work, &head, query);
 }

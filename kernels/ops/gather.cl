@@ -17,7 +17,7 @@ INLINE Tiling start_tiling(Work work, global struct Tile* tiles, global struct T
 
 // Cuts `count` rows from `position` on into tiles, and splits each into up to `pieces`. If
 // they are `whole`, they are a prompt in which each row sees all.
-INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uint pieces,
+INLINE void add_tiles(Tiling* tiling, uint slot, uint first, uint count, uint position, uint pieces,
                       bool whole) {
     const uint end = position + count;
     for (uint rows; count != 0; first += rows, position += rows, count -= rows) {
@@ -28,11 +28,11 @@ INLINE void add_tiles(Tiling* tiling, uint first, uint count, uint position, uin
         const int partials = parts == 1 ? -1 : (int)tiling->partials;
         for (uint i = 0; i < parts; i++) {
             tiling->all[tiling->count++] = (struct Tile){
-                first, rows, ranges * i / parts, ranges * (i + 1) / parts, partials, last};
+                first, rows, ranges * i / parts, ranges * (i + 1) / parts, partials, last, slot};
         }
         if (parts == 1) continue;
         tiling->split[tiling->split_count++] =
-            (struct Tile){first, rows, 0, ranges, partials, last};
+            (struct Tile){first, rows, 0, ranges, partials, last, slot};
         tiling->spare_tiles -= parts - 1;
         tiling->partials += ranges * rows;
     }
@@ -46,7 +46,6 @@ INLINE void gather_item(Work work, global const struct Span* spans,
                         global struct Row* rows, global struct Tile* tiles,
                         global struct Tile* split_tiles, global struct Walk* walks,
                         global int* first_final_rows) {
-    if (LANE != 0) return;
     uint span_count = 0, row_count = 0;
     Tiling tiling = start_tiling(work, tiles, split_tiles);
     while (spans[span_count].rows != 0) span_count++;
@@ -57,37 +56,45 @@ INLINE void gather_item(Work work, global const struct Span* spans,
         for (uint s = 0; s < span_count; s++) {
             const struct Span span = spans[s];
             global const struct TaskProgress* state = states + span.slot;
-            const bool live = !state->finish && state->position + span.rows <= state->length;
-            if (pass == (span.pooled_rows != 0 ? to_pool : to_logits))
+            const bool follows_host = work.params.follows_host;
+            const uint position = follows_host ? span.position : state->position;
+            const bool live =
+                follows_host || (!state->finish && position + span.rows <= state->length);
+            if (LANE == 0 && pass == (span.pooled_rows != 0 ? to_pool : to_logits))
                 first_final_rows[s] = live ? (int)row_count : -1;
-            if (!live) {
-                walks[s] = (struct Walk){0};
-                continue;
-            }
+            if (LANE == 0 && !live) walks[s] = (struct Walk){0};
+            if (!live) continue;
 
             global const int* history = tokens + (size_t)span.slot * work.params.context;
             const uint plain_rows = span.rows - span.logit_rows - span.pooled_rows;
-            const uint start = state->position + (pass == to_cache ? 0 : plain_rows);
+            const uint start = position + (pass == to_cache ? 0 : plain_rows);
             const uint count = pass == to_logits ? span.logit_rows + drafts_in(span, state)
                                : pass == to_pool ? span.pooled_rows
                                                  : plain_rows;
-            if (pass == to_cache) {
-                walks[s] = (struct Walk){state->settled,         state->position, span.rows,
-                                         drafts_in(span, state), plain_rows,      row_count,
+            if (LANE == 0 && pass == to_cache) {
+                walks[s] = (struct Walk){follows_host ? position : state->settled,
+                                         position,
+                                         span.rows,
+                                         drafts_in(span, state),
+                                         plain_rows,
+                                         row_count,
                                          first_final_rows[s]};
             }
             // Only a decoding task's rows are so few that they can leave cores idle.
             const bool decodes = pass == to_logits && span.rows == 1;
-            add_tiles(&tiling, row_count, count, start,
+            add_tiles(&tiling, span.slot, row_count, LANE == 0 ? count : 0, start,
                       decodes ? work.params.pieces / span_count : 1,
                       work.params.mode == attention_to_all);
-            for (uint i = 0; i < count; i++) {
-                const uint position = start + i;
-                const int next = position + 1 < state->length ? history[position + 1] : -1;
-                rows[row_count++] = (struct Row){span.slot, position,        history[position],
-                                                 next,      span.result + i, span.adapter};
+            for (uint i = LANE; i < count; i += TEAM) {
+                const uint at = start + i;
+                const int token = follows_host && at == position ? span.token : history[at];
+                const int next = at + 1 < state->length ? history[at + 1] : -1;
+                rows[row_count + i] =
+                    (struct Row){span.slot, at, token, next, span.result + i, span.adapter};
             }
+            row_count += count;
         }
+        if (LANE != 0) continue;
         if (pass == to_logits) {
             work.sizes[domain_logit_rows] = row_count;
         } else {
@@ -95,6 +102,7 @@ INLINE void gather_item(Work work, global const struct Span* spans,
             work.sizes[pass == to_pool ? domain_final_tiles : domain_tiles] = tiling.count;
         }
     }
+    if (LANE != 0) return;
     work.sizes[domain_spans] = span_count;
     work.sizes[domain_split_tiles] = tiling.split_count;
 }

@@ -15,7 +15,7 @@ INLINE void merge_ranges_item(Work work, global const struct Row* rows,
             sums.vector =
                 MERGED(floatv, sums.vector, *(global const floatv*)(partial + first), decays);
         }
-        sums.vector *= 1.0f / softmax.total;
+        sums.vector *= divide_scalar(1.0f, softmax.total);
         global float* head =
             out + (tile.first + row) * work.params.outputs + work.column * work.head_width;
         for (uint d = first; d < min(first + VECTOR, work.head_width); d++)

@@ -21,10 +21,10 @@ INLINE void pool_item(Work work, global const struct Span* spans,
         embedding[i] = sum;
     }
     team_sync();
-    const float length =
-        sqrt(sum_of_squares(work, embedding, min(work.params.width, options->dimensions), 0.0f));
+    const float length = square_root(
+        sum_of_squares(work, embedding, min(work.params.width, options->dimensions), 0.0f));
     team_sync();
     if (position + span.pooled_rows < options->prompt_length) return;
     const float divisor = options->unit_length ? LARGER(1e-12f, length) : (float)count;
-    FOR_VECTORS(i, work.params.width) embedding[i] /= divisor;
+    FOR_VECTORS(i, work.params.width) embedding[i] = divide_vector(embedding[i], (floatv)(divisor));
 }

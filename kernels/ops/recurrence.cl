@@ -27,8 +27,8 @@ INLINE void head_norm_item(Work work, global const float* in, global const float
                            global float* out) {
     for (uint r = work.first; r < work.first + work.count; r++) {
         global const float* head = in + r * work.params.inputs + work.column * work.head_width;
-        const float scale =
-            1.0f / sqrt(head_squares(head, work.head_width) / work.head_width + work.params.scale);
+        const float scale = inverse_deviation(head_squares(head, work.head_width), work.head_width,
+                                              work.params.scale);
         FOR_VECTORS(i, work.head_width) {
             vstorev(vloadv(i, head) * scale * (gain[i] + work.params.gain_offset), i,
                     out + r * work.params.outputs + work.column * work.head_width);
@@ -199,8 +199,10 @@ INLINE void delta_rule_item(Work work, global const struct Span* spans,
             exp_scalar(rate * (time < 20.0f ? log_scalar(1.0f + exp_scalar(time)) : time));
         const float strength =
             damp_scalar(1.0f, -strengths[row * work.params.second_inputs + head]);
-        const float key_scale = 1.0f / sqrt(head_squares(key, key_width) + 1e-6f);
-        const float query_scale = work.params.scale / sqrt(head_squares(query, key_width) + 1e-6f);
+        const float key_scale =
+            divide_scalar(1.0f, square_root(head_squares(key, key_width) + 1e-6f));
+        const float query_scale =
+            divide_scalar(work.params.scale, square_root(head_squares(query, key_width) + 1e-6f));
 
         global floatv* next =
             r < walk.rows ? state : trials + (work.first * heads + head) * vectors;

@@ -1,5 +1,7 @@
 // Routing rows to experts. A row's route is the numbers of its `chosen` experts, best first, and
-// then their weights, all as floats.
+// then their weights, all as floats. Only the list of pairs is sorted by expert. Activations stay
+// in the order of the rows, with a row's pairs side by side, so they can be audited like any
+// others.
 
 // An unsigned number in the order of the floats. NaN comes highest, so a row gets valid experts
 // whatever its scores are, and the NaN reaches its weights.
@@ -38,7 +40,8 @@ INLINE void route_item(Work work, global const float* all_scores, global const f
             total += weight;
             if (LANE == 0) route[j] = (float)best, route[chosen + j] = weight * scales[best];
         }
-        for (uint j = 0; LANE == 0 && j < chosen; j++) route[chosen + j] /= total;
+        for (uint j = 0; LANE == 0 && j < chosen; j++)
+            route[chosen + j] = divide_scalar(route[chosen + j], total);
     }
 }
 
@@ -73,4 +76,21 @@ INLINE void sort_pairs_item(Work work, global const float* routes, volatile glob
     team_sync();
     for (uint p = LANE; p < pair_count; p += TEAM)
         pairs[atomic_inc(cursors + expert_of(work, routes, p))] = p;
+}
+
+// out[row] = scale * the weighted sum of the row's pairs, best expert first. In the mode
+// `output_add` that is added to what is there.
+INLINE void combine_item(Work work, global const float* routes, global const floatv* in,
+                         global floatv* out) {
+    const uint chosen = work.params.chosen, stride = work.params.outputs / VECTOR;
+    for (uint r = work.first; r < work.first + work.count; r++) {
+        global const float* weights = routes + r * work.params.second_inputs + chosen;
+        FOR_VECTORS(i, work.params.outputs) {
+            floatv sum = 0.0f;
+            for (uint j = 0; j < chosen; j++)
+                sum = fma(in[((size_t)r * chosen + j) * stride + i], (floatv)(weights[j]), sum);
+            sum *= work.params.scale;
+            out[r * stride + i] = work.params.mode == output_add ? out[r * stride + i] + sum : sum;
+        }
+    }
 }

@@ -76,3 +76,23 @@ INLINE void store_kv_item(Work work, global const struct Row* rows, global const
 }
 
 #endif
+
+// `rotate` and `store_kv` in one launch, for a kv head and its queries in one row. The keys follow
+// the queries in `rotated`, whose rows are `inputs` apart; those of `turns` are `third_inputs`
+// apart.
+INLINE void rotate_and_store_item(Work work, global const float* turns,
+                                  global const float* query_gain, global const float* key_gain,
+                                  global float* rotated, global const struct Row* rows,
+                                  global const uint* tables, global const float* values,
+                                  global KvElement* cache) {
+    const uint heads = work.params.heads, group = heads / work.params.kv_heads;
+    for (uint first = 0; first <= group; first += HEADS_AT_ONCE) {
+        const uint i = first + LANE / HEAD_LANES;
+        const uint head = i < group ? work.column * group + i : heads + work.column;
+        rotate_head(work, turns + work.first * work.params.third_inputs,
+                    i < group ? query_gain : key_gain,
+                    rotated + work.first * work.params.inputs + head * work.head_width, i <= group);
+    }
+    team_sync();
+    store_kv_item(work, rows, tables, rotated + heads * work.head_width, values, cache);
+}

@@ -1,9 +1,8 @@
-# Writes OUTPUT, a C++ file that holds the files in CPU_FILES and those in GPU_FILES, each joined.
+# Writes OUTPUT, a C++ file that holds the files of each of these lists, joined.
 set(text "#include \"kernels/program/source.h\"\n")
-foreach(shape cpu gpu)
-    string(TOUPPER ${shape} list)
-    string(APPEND text "std::string_view coild::kernels::${shape}_source() {\n    return\n")
-    foreach(name IN LISTS ${list}_FILES)
+foreach(list cpu gpu features limits)
+    string(APPEND text "std::string_view coild::kernels::${list}_source() {\n    return\n")
+    foreach(name IN LISTS ${list})
         file(READ ${name} content)
         string(APPEND text "R\"coild(#line 1 \"${name}\"\n${content})coild\"\n")
     endforeach()

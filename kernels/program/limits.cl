@@ -1,4 +1,4 @@
-// Kernels that find the device's limits for the profiler. No cycle runs them.
+// Kernels that find the device's limits for the profiler and `coild check`. No cycle runs them.
 
 // As many independent sums as the registers hold.
 #ifdef __AVX512F__
@@ -13,10 +13,12 @@ kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void probe_bandwidth(
     data += get_group_id(0) * vectors;
     const uint quarter = vectors / 4;
     floatv sum = 0.0f;
-    for (uint i = LANE; i < quarter; i += TEAM)
+    for (uint i = get_local_id(0); i < quarter; i += TEAM)
         sum += (data[i] + data[quarter + i]) + (data[2 * quarter + i] + data[3 * quarter + i]);
     out[get_global_id(0)] = sum;
 }
+
+kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void probe_nothing() {}
 
 // Each lane does `rounds` multiply-adds of vectors.
 kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void probe_arithmetic(

@@ -10,16 +10,16 @@
 #define ANY_BUFFER(i) (global void*)(buffers[step->buffers[i]] + step->offsets[i])
 
 // A variant stays a function of its own, so that its loops have all the registers.
-#define DEFINE_RUNNER(name, kernel_name, operands, matrix_format, width)            \
-    static __attribute__((noinline)) void run_##name(                               \
-        Work work, global const struct StepEntry* step, global char** buffers) {    \
-        RUN_VARIANT(kernel_name##_item, operands, matrix_format, width, ANY_BUFFER) \
+#define DEFINE_RUNNER(name, kernel_name, operands, matrix_format, other_format, width)            \
+    static __attribute__((noinline)) void run_##name(                                             \
+        Work work, global const struct StepEntry* step, global char** buffers) {                  \
+        RUN_VARIANT(kernel_name##_item, operands, matrix_format, other_format, width, ANY_BUFFER) \
     }
 VARIANTS(DEFINE_RUNNER)
 
-#define CALL_RUNNER(name, kernel_name, operands, matrix_format, width) \
-    case variant_##name:                                               \
-        run_##name(work, step, buffers);                               \
+#define CALL_RUNNER(name, kernel_name, operands, matrix_format, other_format, width) \
+    case variant_##name:                                                             \
+        run_##name(work, step, buffers);                                             \
         break;
 
 typedef volatile global atomic_uint* Counter;
@@ -86,8 +86,8 @@ INLINE void run_items(global const struct StepEntry* step, global const struct S
 
 // `counters` starts as zeros: `shares` + 1 counters for each step, and as many for each launch.
 kernel __attribute__((reqd_work_group_size(1, 1, 1))) void run_steps(
-    BUFFERS, global const struct StepEntry* steps, uint first, uint count, uint launch, uint shares,
-    Counter counters) {
+    BUFFER(0), OPERANDS_14(BUFFER), BUFFER(15), global const struct StepEntry* steps, uint first,
+    uint count, uint launch, uint shares, Counter counters) {
     global char* buffers[max_buffers] = {b0, b1, b2,  b3,  b4,  b5,  b6,  b7,
                                          b8, b9, b10, b11, b12, b13, b14, b15};
     const uint step_words = (shares + 1) * counter_words;

@@ -9,4 +9,8 @@ namespace coild::kernels {
 std::string_view cpu_source();
 std::string_view gpu_source();
 
+/// The kernels that check a GPU's own instructions, and those that measure a device's limits.
+std::string_view features_source();
+std::string_view limits_source();
+
 }  // namespace coild::kernels

@@ -56,7 +56,7 @@ INLINE void adjust(global const struct OptionsPage* options, History history,
         const uint mark = atomic_xchg(marks + token, 0);  // So a repeated token is penalised once.
         if (mark == 0) continue;
         float score = scores[token];
-        score = score > 0.0f ? score / options->repetition_penalty
+        score = score > 0.0f ? divide_scalar(score, options->repetition_penalty)
                              : score * options->repetition_penalty;
         score -= options->frequency_penalty * (float)(mark / 2);
         if (mark / 2 != 0) score -= options->presence_penalty;

@@ -80,7 +80,7 @@ INLINE void gather_drafts_item(Work work, global const struct Span* spans,
             const uint last = state->length + state->drafts - 1;
             const uint start = with_logits ? last : draft->position;
             const uint end = with_logits ? last + 1 : proposes ? last : start + room;
-            add_tiles(&tiling, row_count, end - start, start,
+            add_tiles(&tiling, slot, row_count, end - start, start,
                       with_logits ? work.params.pieces / span_count : 1, false);
             for (uint position = start; position < end; position++) {
                 // The draft model may lack the last few tokens of the vocabulary.
@@ -152,7 +152,7 @@ INLINE void propose_item(Work work, global const struct Span* spans, global cons
     global struct TaskProgress* state = states + row.slot;
     global struct DraftProgress* draft = &state->draft;
     const float probability =
-        usable ? exp_scalar((scores[token] - best.score) * factor) / total : 0;
+        usable ? divide_scalar(exp_scalar((scores[token] - best.score) * factor), total) : 0;
     // Of the tokens that a small model gives a probability of p, about these shares are accepted.
     draft->chance *= !usable  ? 0.0f
                      : greedy ? 0.25f + 0.73f * probability

@@ -53,7 +53,7 @@ INLINE void mask_item(Work work, global const struct Row* rows,
                       global uint* masks) {
     const struct Row row = rows[work.first];
     global const struct OptionsPage* options = all_options + row.slot;
-    if (!options->constrained || row.next_token >= 0) return;
+    if (!options->constrained || (row.next_token >= 0 && !options->verifies)) return;
 
     const Automaton automaton = automaton_of(automata, row.slot);
     const History history = {all_tokens + (size_t)row.slot * work.params.context, row.position + 1,

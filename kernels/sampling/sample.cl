@@ -8,20 +8,74 @@ INLINE float from_order(uint order) {
     return as_float(order ^ (order >> 31 ? 0x80000000u : 0xffffffffu));
 }
 
+// One step of a bisection for a score that exactly `k` reach, given how many reach `middle`.
+INLINE uint2 narrowed(uint2 bounds, uint middle, uint count, uint k) {
+    return (uint2)(count >= k ? middle : bounds.x, count == k  ? middle
+                                                   : count < k ? middle - 1
+                                                               : bounds.y);
+}
+
+#define BISECT(bounds, k, floor, reached)                              \
+    do {                                                               \
+        const uint middle = bounds.y - (bounds.y - bounds.x) / 2;      \
+        const float floor = from_order(middle);                        \
+        const uint count = (uint)fold_sum(convert_floatv(-(reached))); \
+        bounds = narrowed(bounds, middle, team_total(work, count), k); \
+    } while (bounds.x < bounds.y)
+
+// Less than 0 by how many of this lane's scores reach `floor`, among the first `size`.
+INLINE intv count_reaching(global const floatv* scores, uint size, float floor) {
+    intv counts = 0;
+    FOR_VECTORS(i, size) counts += load_within(scores, i, TOKENS, -INFINITY) >= floor;
+    return counts;
+}
+
+#if TEAM != 1
+// Each step of a bisection would read all the scores. But the kth best of the lanes' own best is a
+// floor that few more than k reach, and those fit the lanes' registers. If they do not, the bounds
+// that this returns are only narrower.
+INLINE uint2 bisect_candidates(Work work, global const floatv* scores, uint2 bounds, uint k) {
+    floatv best = -INFINITY;
+    FOR_VECTORS(i, bounds.x < bounds.y ? TOKENS : 0) {
+        const floatv x = load_within(scores, i, TOKENS, -INFINITY);
+        best = LARGER(x, best);
+    }
+    uint2 of_best = bounds;
+    BISECT(of_best, k, floor, best >= floor);
+    bounds.x = of_best.x;
+
+    local float* candidates = work.shared + FOLD_FLOATS;
+    volatile local uint* found = (local uint*)candidates - 1;
+    ((local floatv*)candidates)[LANE] = -INFINITY;
+    if (LANE == 0) *found = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const float lowest = from_order(bounds.x);
+    FOR_VECTORS(i, bounds.x < bounds.y && fold_max(best) >= lowest ? TOKENS : 0) {
+        const Floats x = {load_within(scores, i, TOKENS, -INFINITY)};
+        UNROLL for (uint e = 0; e < VECTOR; e++) {
+            const uint place = x.at[e] >= lowest ? atomic_inc(found) : UINT_MAX;
+            if (place < TEAM * VECTOR) candidates[place] = x.at[e];
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const floatv own = ((local floatv*)candidates)[LANE];
+    const bool fit = *found <= TEAM * VECTOR;
+    uint2 exact = (uint2)(bounds.x, fit ? bounds.y : bounds.x);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    BISECT(exact, k, floor, own >= floor);
+    return fit ? exact : bounds;
+}
+#endif
+
 // Finds by bisection a score that only the best k tokens, and any that tie with them, reach.
 INLINE float top_k_floor(Work work, global const floatv* scores, float highest, uint k) {
-    uint low = order_of(-FLT_MAX);
-    uint high = k == 0 || k >= TOKENS ? low : order_of(highest);
-    while (low < high) {
-        const uint middle = high - (high - low) / 2;
-        const float floor = from_order(middle);
-        intv counts = 0;
-        FOR_VECTORS(i, TOKENS) counts -= load_within(scores, i, TOKENS, -INFINITY) >= floor;
-        const uint count = team_total(work, (uint)fold_sum(convert_floatv(counts)));
-        low = count >= k ? middle : low;
-        high = count == k ? middle : count < k ? middle - 1 : high;
-    }
-    return from_order(low);
+    const uint lowest = order_of(-FLT_MAX);
+    uint2 bounds = (uint2)(lowest, k == 0 || k >= TOKENS ? lowest : order_of(highest));
+#if TEAM != 1
+    bounds = bisect_candidates(work, scores, bounds, k);
+#endif
+    BISECT(bounds, k, floor, count_reaching(scores, bounds.x < bounds.y ? TOKENS : 0, floor));
+    return from_order(bounds.x);
 }
 
 // The total weight of the tokens that score above `pivot`, in the 16 chains of a sum over a row.
@@ -31,7 +85,7 @@ INLINE float16 masses_above(Work work, global const floatv* scores, global const
     FOR_SEGMENTS(first, TOKENS) {
         floatv sum = 0.0f;
         FOR_SEGMENT_VECTORS(i, first, TOKENS)
-        sum += scores[i] > pivot ? weights[i] : (floatv)(0.0f);
+        sum += select((floatv)(0.0f), weights[i], scores[i] > pivot);
         total = add_segments(work, total, sum, TOKENS - first);
     }
     return team_chains(work, total);
@@ -49,23 +103,49 @@ INLINE uint pick_chain(const Floats16* masses, float unit) {
     return picked;
 }
 
-// Draws one of the tokens that score above `pivot`: first a chain, and then one of that chain's
-// tokens, whose weights it adds up as masses_above() did.
+// Adds up a chain's weights in the segment at `first`, until that and `earlier` pass `target`.
+// Sets `token` to the last that had any weight.
+INLINE float walk_chain(global const float* scores, global const float* weights, float pivot,
+                        uint first, float earlier, float target, uint* token) {
+    float sum = 0.0f;
+    UNROLL_ON_GPU for (uint i = 0; i < segment_inputs; i += 16) {
+        const uint at = min(first + i, TOKENS - 1u);
+        const float weight = weights[at];
+        const bool counts =
+            (scores[at] > pivot) & (at == first + i) & (earlier + sum <= target) & (weight > 0.0f);
+        sum += counts ? weight : 0.0f;
+        *token = counts ? at : *token;
+    }
+    return sum;
+}
+
+// Draws one of the tokens that score above `pivot`: first a chain, then the segment in which its
+// weights pass a target, then the token. It adds them up as masses_above() did.
 INLINE int draw(Work work, global const float* scores, global const float* weights, float pivot,
                 Floats16 masses, float4 units) {
-    uint token = 0;
-    if (LANE == 0) {
-        const uint chain = pick_chain(&masses, units.y);
-        const float target = units.z * masses.at[chain];
-        float earlier = 0.0f, sum = 0.0f;
-        for (uint i = chain; i < TOKENS && earlier + sum <= target; i += 16) {
-            if (i % segment_inputs == chain) earlier += sum, sum = 0.0f;
-            const float weight = scores[i] > pivot ? weights[i] : 0.0f;
-            sum += weight;
-            token = weight > 0.0f ? i : token;
+    const uint chain = pick_chain(&masses, units.y);
+    const float target = units.z * masses.at[chain];
+    uint token = 0, start = 0;
+    float total = 0.0f, earlier = 0.0f;
+    uint first = chain;
+    do {
+        float sum = walk_chain(scores, weights, pivot, first + LANE * segment_inputs, 0.0f,
+                               INFINITY, &token);
+#if TEAM != 1
+        work.shared[LANE] = sum;
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+        UNROLL_LOADS for (uint s = 0; s < TEAM; s++) {
+            if (TEAM != 1) sum = work.shared[s];
+            if (sum > 0.0f && total <= target) start = first + s * segment_inputs, earlier = total;
+            total += sum;
         }
-    }
-    return (int)team_largest(work, token);
+        team_sync();
+        first += TEAM * segment_inputs;
+    } while (first < TOKENS && total <= target);
+    token = 0;
+    walk_chain(scores, weights, pivot, start, earlier, target, &token);
+    return token;
 }
 
 // Samples with temperature, min-p, top-k and top-p. `weights` is scratch with a float for each

@@ -3,7 +3,8 @@
 //
 // A draft token is accepted only if it equals the token just chosen. Its row is then exactly the
 // row that the next cycle would have had, with the same logits and random numbers, so speculation
-// changes no bit of a result.
+// changes no bit of a result. A task that verifies goes through the rows of its expected tokens in
+// the same way, and ends at the first that it would not have chosen.
 
 // Returns -1 if every token is banned. `scores` and `weights` are scratch, a row of logits each.
 INLINE int choose(Work work, global const struct OptionsPage* options, History history,
@@ -15,8 +16,8 @@ INLINE int choose(Work work, global const struct OptionsPage* options, History h
         best = next_ranked(work, scores, BEFORE_ALL);
         logits = scores;
     }
-    if (best.score == -INFINITY) return -1;
-    if (options->inverse_temperature == 0.0f) return best.token;
+    if (best.score == -INFINITY || options->inverse_temperature == 0.0f)
+        return best.score == -INFINITY ? -1 : best.token;
     return sample(work, options, history.length, logits, best.score, weights);
 }
 
@@ -52,7 +53,7 @@ INLINE void select_item(Work work, global const struct Span* spans,
                         global struct ControlPage* control_pages) {
     const struct Span span = spans[work.first];
     const int first_row = first_final_rows[work.first];
-    const bool live = first_row >= 0;
+    const bool live = first_row >= 0 && !states[span.slot].finish;
     const uint drafts = live ? drafts_in(span, states + span.slot) : 0;
     global const struct OptionsPage* options = all_options + span.slot;
     global int* tokens = all_tokens + (size_t)span.slot * work.params.context;
@@ -65,15 +66,19 @@ INLINE void select_item(Work work, global const struct Span* spans,
         if (isnan(normalizers[first_row + i].log_sum)) state.finish = finish_non_finite;
     if (state.finish == finish_non_finite) result_count = 0;
 
-    uint accepted = 0;
-    for (bool choosing = result_count != 0 && state.position == state.length; choosing;) {
-        const size_t row = first_row + result_count - 1;
+    const uint known = state.length;
+    bool choosing = result_count != 0 && (options->verifies || state.position == known);
+    uint accepted = 0, i = options->verifies ? 0 : result_count - 1;
+    if (choosing) state.length = state.position + 1 - (result_count - i);
+    for (; choosing; i++) {
+        const size_t row = first_row + i;
         global const float* logits = all_logits + row * LOGIT_STRIDE;
-        global struct TokenResult* result = results + span.result + result_count - 1;
+        global struct TokenResult* result = results + span.result + i;
         // A draft row with a NaN is not accepted. The next cycle computes that row again and fails
         // on it, exactly as it would without speculation.
         const bool has_draft = accepted < drafts && !isnan(normalizers[row + 1].log_sum);
-        const int draft = has_draft ? tokens[state.length] : -1;
+        const bool is_expected = state.length < known;
+        const int next = has_draft || is_expected ? tokens[state.length] : -1;
         History history = {tokens, state.length, options->prompt_length};
         const int token = choose(work, options, history, logits, masks + row * MASK_WORDS,
                                  result->likeliest, scores + scratch, weights + scratch);
@@ -89,12 +94,14 @@ INLINE void select_item(Work work, global const struct Span* spans,
             state.finish = finish_after(options, history, automaton_of(automata, span.slot),
                                         token_bytes, &state.cursor);
         } else {
-            result_count--;
             state.finish = finish_no_token;
         }
-        choosing = !state.finish && token == draft;
-        if (choosing) accepted++, result_count++, state.position++;
+        result_count = i + (token >= 0);
+        if (!state.finish && is_expected && token != next) state.finish = finish_length;
+        choosing = !state.finish && token == next && (!is_expected || i + 1 < span.logit_rows);
+        if (choosing && !is_expected) accepted++, state.position++;
     }
+    state.length = max(state.length, known);
     team_sync();  // Every lane has read the state before one writes it.
     if (LANE != 0) return;
 

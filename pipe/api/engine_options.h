@@ -6,12 +6,15 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace coild::pipe {
 
 /// The operator's choices. An empty string or a zero leaves the choice to the engine.
 struct EngineOptions {
-    std::string device;  ///< An index from list_devices(), "cpu", "gpu", or part of a name.
+    /// An index from list_devices(), "cpu", "gpu", or part of a name; or several, with commas.
+    std::string device;
+    std::vector<double> device_split;  ///< Each device's share of the layers.
     std::uint32_t threads = 0;
     std::string weights;        ///< One of model::weight_format_names().
     std::string kv_type;        ///< "f32", "f16" or "q8".
@@ -34,6 +37,7 @@ struct EngineOptions {
     std::optional<std::uint64_t> allocation_bytes;
     std::uint64_t disk_cache_bytes = 0;  ///< For prefixes, in the cache folder; 0 is off.
     bool in_background = false;  ///< Whether others are served meanwhile, so loading must give way.
+    bool profiling = false;      ///< Whether the device times each launch, which slows a GPU down.
 };
 
 /// What the engine chose for a loaded model.

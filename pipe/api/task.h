@@ -56,6 +56,10 @@ struct Task {
     /// If set, the prompt's tokens from this index on get results too. It must be at least 1.
     std::optional<std::uint32_t> score_from;
     std::uint32_t max_tokens = 0;
+    /// What the output should start with, up to `max_tokens`. These tokens are checked at a
+    /// prompt's speed. The results are as without them, but end after the first token that differs.
+    std::vector<Token> expected;
+    std::uint32_t confirmed = 0;   ///< How many of those are known to be right, and get no result.
     std::uint32_t min_tokens = 0;  ///< Until then one-token stops are banned and others ignored.
     TokenSequences stops;          ///< Matched against the output. End tokens belong here too.
     Sampling sampling;

@@ -6,27 +6,65 @@
 
 namespace coild::pipe {
 
-Auditor::Auditor(const Machine& machine, const AuditOptions& options)
-    : machine_(machine),
-      plan_(add_audit(machine.plan, machine.layout, options)),
-      sizes_(machine.arena.places()[machine.plan.buffer_named("sizes")].as<DomainSizes>().first(1)),
-      rows_(machine.arena.places()[machine.plan.buffer_named("rows")].as<kernels::Row>()),
-      log_(machine.device, plan_.entries(plan_.log_rows) * sizeof(kernels::Checksum)),
-      writer_(options, plan_.probes) {}
+namespace {
 
-Launches Auditor::bind(const Weights& weights) const {
-    BufferPlaces places = weights.places(machine_.arena);
-    places.emplace_back(log_);
-    return machine_.bind(plan_.steps, places);
+std::vector<AuditPlan> audit_stages(const Machine& machine, const AuditOptions& options) {
+    std::vector<AuditPlan> plans;
+    std::vector<std::string> writers;
+    for (const Stage& stage : machine.stages)
+        plans.push_back(add_audit(stage.plan, stage.layout, options, writers));
+    return plans;
 }
 
-void Auditor::fetch(std::uint32_t granted_rows, AuditPages& pages, Events& events) const {
-    const std::uint32_t rows = std::min(granted_rows, plan_.log_rows);
+std::vector<Probe> all_probes(const std::vector<AuditPlan>& plans) {
+    std::vector<Probe> probes;
+    for (const AuditPlan& plan : plans)
+        probes.insert(probes.end(), plan.probes.begin(), plan.probes.end());
+    if (probes.empty()) {
+        throw std::invalid_argument(
+            "No step matches the audit's patterns and uses the kinds of buffer that it asks for. "
+            "Steps have names such as embed, layer0.qkv, layer0.attention and logit.");
+    }
+    return probes;
+}
+
+std::vector<DeviceMemory> make_logs(const Machine& machine, const std::vector<AuditPlan>& plans) {
+    std::vector<DeviceMemory> logs;
+    for (std::size_t i = 0; i < plans.size(); i++)
+        logs.emplace_back(machine.stages[i].device,
+                          plans[i].entries(plans[i].log_rows) * sizeof(kernels::Checksum));
+    return logs;
+}
+
+}  // namespace
+
+Auditor::Auditor(const Machine& machine, const AuditOptions& options)
+    : machine_(machine),
+      plans_(audit_stages(machine, options)),
+      logs_(make_logs(machine, plans_)),
+      log_rows_(std::ranges::min(plans_, {}, &AuditPlan::log_rows).log_rows),
+      writer_(options, all_probes(plans_)) {}
+
+Launches Auditor::bind(std::size_t stage, const Weights& weights) const {
+    BufferPlaces places = weights.places(machine_.stages[stage].arena);
+    places.emplace_back(logs_[stage]);
+    return machine_.stages[stage].bind(plans_[stage].steps, places);
+}
+
+void Auditor::fetch(std::size_t stage, std::uint32_t granted_rows, AuditPages& pages,
+                    Events& events) const {
+    const std::uint32_t rows = std::min(granted_rows, log_rows_);
+    pages.logs.resize(plans_.size());
+    std::vector<kernels::Checksum>& log = pages.logs[stage];
+    log.resize(plans_[stage].entries(rows));
+    copy(std::span(log), DevicePtr<kernels::Checksum>(logs_[stage]).first(log.size()), &events);
+    if (stage + 1 != plans_.size()) return;
+    const auto place_of = [&](const char* name) {
+        return machine_.last.arena.places()[machine_.plan.buffer_named(name)];
+    };
     pages.rows.resize(rows);
-    pages.log.resize(plan_.entries(rows));
-    copy(std::span(&pages.sizes, 1), sizes_, &events);
-    copy(std::span(pages.rows), rows_.first(rows), &events);
-    copy(std::span(pages.log), DevicePtr<kernels::Checksum>(log_).first(pages.log.size()), &events);
+    copy(std::span(&pages.sizes, 1), place_of("sizes").as<DomainSizes>().first(1), &events);
+    copy(std::span(pages.rows), place_of("rows").as<kernels::Row>().first(rows), &events);
 }
 
 void Auditor::record(const AuditPages& pages, const Batch& batch, const Scheduler& scheduler,
@@ -54,12 +92,14 @@ void Auditor::record(const AuditPages& pages, const Batch& batch, const Schedule
 
 std::vector<kernels::Checksum> Auditor::sums_of(std::uint32_t row, const AuditPages& pages) const {
     std::vector<kernels::Checksum> sums;
-    sums.reserve(plan_.probes.size());
-    for (const Probe& probe : plan_.probes) {
-        if (row >= pages.sizes[probe.domain]) break;
-        sums.push_back(probe.whole
-                           ? add_parts(std::span(pages.log).subspan(probe.entry, tensor_parts))
-                           : pages.log[probe.entry + std::size_t{row} * plan_.row_entries]);
+    for (std::size_t stage = 0; stage < plans_.size(); stage++) {
+        const std::span log(pages.logs[stage]);
+        for (const Probe& probe : plans_[stage].probes) {
+            if (row >= pages.sizes[probe.domain]) return sums;
+            sums.push_back(probe.whole
+                               ? add_parts(log.subspan(probe.entry, tensor_parts))
+                               : log[probe.entry + std::size_t{row} * plans_[stage].row_entries]);
+        }
     }
     return sums;
 }

@@ -15,7 +15,7 @@ namespace coild::pipe {
 struct AuditPages {
     DomainSizes sizes{};
     std::vector<kernels::Row> rows;
-    std::vector<kernels::Checksum> log;
+    std::vector<std::vector<kernels::Checksum>> logs;  ///< Of each stage.
 };
 
 /// One audit, from being turned on to being turned off.
@@ -25,11 +25,12 @@ public:
     /// made.
     Auditor(const Machine& machine, const AuditOptions& options);
 
-    /// The audited plan, on these weights.
-    Launches bind(const Weights& weights) const;
+    /// A stage's audited plan, on these weights.
+    Launches bind(std::size_t stage, const Weights& weights) const;
 
-    /// Enqueues the reading of a cycle's log, behind its launches.
-    void fetch(std::uint32_t granted_rows, AuditPages& pages, Events& events) const;
+    /// Enqueues the reading of a stage's log, behind its launches.
+    void fetch(std::size_t stage, std::uint32_t granted_rows, AuditPages& pages,
+               Events& events) const;
 
     /// Writes down a cycle that has come back, before the scheduler retires it.
     void record(const AuditPages& pages, const Batch& batch, const Scheduler& scheduler,
@@ -41,10 +42,9 @@ private:
     std::vector<kernels::Checksum> sums_of(std::uint32_t row, const AuditPages& pages) const;
 
     const Machine& machine_;
-    AuditPlan plan_;
-    DevicePtr<DomainSizes> sizes_;
-    DevicePtr<kernels::Row> rows_;
-    DeviceMemory log_;
+    std::vector<AuditPlan> plans_;  // These have one for each stage.
+    std::vector<DeviceMemory> logs_;
+    std::uint32_t log_rows_;  // What all of them have room for.
     AuditLogWriter writer_;
     std::uint64_t runs_ = 0;
 };

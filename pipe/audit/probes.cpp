@@ -83,9 +83,10 @@ Step audit_tensor_step(const Plan& plan, BufferId tensor, std::uint32_t entry) {
             {{plan.buffer_named("sizes")}, {tensor}, {log_buffer(plan), Access::write}}};
 }
 
-AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& options) {
+AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& options,
+                    std::vector<std::string>& writers) {
     AuditPlan audit;
-    std::vector<std::string> writers(plan.buffers.size());
+    writers.resize(std::max(writers.size(), plan.buffers.size()));
     const auto add_probes = [&](const Step& step, bool after) {
         if (!is_chosen(step, options)) return;
         for (const Operand& operand : step.operands) {
@@ -114,11 +115,6 @@ AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& 
         add_probes(step, true);
         for (const Operand& operand : step.operands)
             if (operand.access != Access::read) writers[operand.buffer] = step.name;
-    }
-    if (audit.probes.empty()) {
-        throw std::invalid_argument(
-            "No step matches the audit's patterns and uses the kinds of buffer that it asks for. "
-            "Steps have names such as embed, layer0.qkv, layer0.attention and logit.");
     }
     lay_out_log(audit, layout, options.max_cycle_bytes);
     return audit;

@@ -40,8 +40,10 @@ inline BufferId log_buffer(const Plan& plan) {
     return static_cast<BufferId>(plan.buffers.size());
 }
 
-/// Throws std::invalid_argument if the options choose nothing.
-AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& options);
+/// `writers` has the last step to write each buffer. It starts empty, and goes on to the next
+/// stage.
+AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& options,
+                    std::vector<std::string>& writers);
 
 /// The step that checksums a buffer of weights into the log, from `entry` on.
 Step audit_tensor_step(const Plan& plan, BufferId tensor, std::uint32_t entry);

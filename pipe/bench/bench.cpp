@@ -111,7 +111,7 @@ void run_bench(Machine& machine, const BenchOptions& options, std::ostream& out)
         }
     }
     if (profile) {
-        const DeviceLimits limits = measure_limits(machine);
+        const DeviceLimits limits = measure_limits(machine.last.device);
         report["bytes_per_second"] = limits.bytes_per_second;
         report["flops"] = limits.flops;
     }

@@ -9,7 +9,7 @@
 namespace coild::pipe {
 namespace {
 
-void add_work(StepProfile& profile, const Step& step, const Machine& machine, const Batch& batch) {
+void add_work(StepProfile& profile, const Step& step, const Stage& stage, const Batch& batch) {
     const kernels::StepParams& params = step.params;
     const bool logit_rows_only = params.row_domain != kernels::domain_rows;
     double rows = 0, keys = 0, row_keys = 0;
@@ -20,20 +20,21 @@ void add_work(StepProfile& profile, const Step& step, const Machine& machine, co
         row_keys += count * (grant.min_position - (count - 1) / 2);
     }
     if (rows == 0) return;
-    if (params.kernel_id == kernels::kernel_experts) rows *= params.chosen;
+    const Variant& variant = stage.plan.variants[params.variant];
+    if (params.experts != 0 && variant.format != nullptr) rows *= params.chosen;
     profile.bytes += rows * (params.inputs + params.outputs) * sizeof(float);
-    if (params.kernel_id == kernels::kernel_matmul || params.kernel_id == kernels::kernel_experts) {
+    if (variant.format != nullptr && params.kernel_id != kernels::kernel_embed) {
         // The host does not know the routes, so it takes the pairs to be spread evenly.
         const double share_read = params.experts == 0 ? 1 : std::min(rows / params.experts, 1.0);
         for (const Operand& operand : step.operands) {
-            const Buffer& buffer = machine.plan.buffers[operand.buffer];
+            const Buffer& buffer = stage.plan.buffers[operand.buffer];
             if (buffer.role == Role::weights)
                 profile.bytes += share_read * static_cast<double>(buffer.bytes);
         }
-        profile.flops += 2 * rows * params.inputs * params.width;
+        profile.flops += 2 * rows * params.inputs * (params.width + params.second_width);
     } else if (params.kernel_id == kernels::kernel_attention) {
-        const std::size_t block_bytes = machine.layout.kv_block_bytes(
-            params.kv_heads, machine.plan.variants[params.variant].head_width);
+        const std::size_t block_bytes =
+            stage.layout.kv_block_bytes(params.kv_heads, variant.head_width);
         profile.bytes += keys * static_cast<double>(block_bytes) / int{kernels::kv_block_tokens};
         profile.flops += 4 * row_keys * params.width;
     }
@@ -43,38 +44,34 @@ void add_work(StepProfile& profile, const Step& step, const Machine& machine, co
 
 std::vector<StepProfile> profile_steps(Machine& machine, const Workload& workload,
                                        std::vector<TraceEvent>& trace) {
-    std::vector<StepProfile> profiles;
-    std::vector<std::size_t> profile_of_step;
-    for (const Step& step : machine.plan.steps) {
-        const std::string name = step.name.substr(step.name.find('.') + 1);
-        auto found = std::ranges::find(profiles, name, &StepProfile::name);
-        if (found == profiles.end()) found = profiles.insert(found, {name});
-        profile_of_step.push_back(found - profiles.begin());
-    }
-
-    const bool fused = std::exchange(machine.layout.fused, false);
-    cl::Program serving = machine.program;
-    if (fused) machine.program = build_program(machine.device, {machine.plan, machine.layout});
+    if (machine.stages.size() != 1)
+        throw std::invalid_argument("A profile is of one device. Give --device just one.");
+    Stage& stage = machine.last;
+    const bool fused = std::exchange(stage.layout.fused, false);
+    cl::Program serving = stage.program;
+    if (fused) stage.program = build_program(stage.device, {stage.plan, stage.layout});
     machine.warm_up();
+
+    std::vector<StepProfile> profiles;
     run_tasks(machine, workload.tasks, [&](const Cycle& cycle) {
         const auto in_prompt = [&](const Grant& grant) {
             return grant.min_position <= workload.tasks[0].prompt.size();
         };
         if (workload.decoding && std::ranges::any_of(cycle.batch(), in_prompt)) return;
-        for (std::size_t s = 0; s < machine.plan.steps.size(); s++) {
-            const cl::Event& event = cycle.launch_events()[s];
-            const Step& step = machine.plan.steps[s];
-            trace.push_back({step.name, cycle.number(),
+        for (const auto& [step, event] : cycle.timed_launches()) {
+            trace.push_back({step->name, cycle.number(),
                              event.getProfilingInfo<CL_PROFILING_COMMAND_START>(),
                              event.getProfilingInfo<CL_PROFILING_COMMAND_END>()});
-            StepProfile& profile = profiles[profile_of_step[s]];
-            profile.seconds +=
+            const std::string name = step->name.substr(step->name.find('.') + 1);
+            auto profile = std::ranges::find(profiles, name, &StepProfile::name);
+            if (profile == profiles.end()) profile = profiles.insert(profile, {name});
+            profile->seconds +=
                 static_cast<double>(trace.back().end_ns - trace.back().start_ns) * 1e-9;
-            add_work(profile, step, machine, cycle.batch());
+            add_work(*profile, *step, stage, cycle.batch());
         }
     });
-    machine.layout.fused = fused;
-    machine.program = std::move(serving);
+    stage.layout.fused = fused;
+    stage.program = std::move(serving);
     return profiles;
 }
 

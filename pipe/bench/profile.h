@@ -23,7 +23,7 @@ struct TraceEvent {
 };
 
 /// Runs a workload with one launch for each step, so that the device times each. Adds the launches
-/// to `trace`.
+/// to `trace`. The machine must have EngineOptions::profiling.
 std::vector<StepProfile> profile_steps(Machine& machine, const Workload& workload,
                                        std::vector<TraceEvent>& trace);
 

@@ -63,6 +63,7 @@ void run_tune(const Device& device, WorkerPool& workers, const Source& source,
     const auto make_machine = [&](const Defines& tuning) {
         EngineOptions trial = engine_options;
         trial.cache_folder.clear();  // Do not start from an earlier result.
+        trial.device_split.clear();
         trial.max_tasks = 1;
         trial.speculation = 0;
         trial.tuning = tuning;

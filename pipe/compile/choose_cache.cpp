@@ -21,13 +21,13 @@ struct BlockKind {
 };
 
 struct CacheSizer {
-    CacheSizer(const model::Graph& graph, const Device& device, Layout& chosen) : layout(chosen) {
+    CacheSizer(const model::Graph& graph, const Devices& devices, Layout& chosen) : layout(chosen) {
         for (const model::op::Attend& attend : graph.all<model::op::Attend>()) {
             if (attend.shares_cache) continue;
             BlockKind& kind = attend.window != 0 ? windowed : full;
             const std::uint64_t part = layout.kv_block_bytes(attend.kv_heads, attend.head_width);
             kind.bytes = attend.causal ? kind.bytes + part : std::max(kind.bytes, part);
-            kind.most = std::min(kind.most, device.max_buffer_bytes() / part);
+            kind.most = std::min(kind.most, devices.max_buffer_bytes() / part);
         }
         full.bytes += layout.draft_block_bytes;
         if (full.bytes + windowed.bytes == 0)
@@ -95,15 +95,15 @@ struct CacheSizer {
 
 }  // namespace
 
-void choose_cache(const model::Graph& graph, const EngineOptions& options, const Device& device,
+void choose_cache(const model::Graph& graph, const EngineOptions& options, const Devices& devices,
                   Layout& layout) {
     for (const model::op::Attend& attend : graph.all<model::op::Attend>())
         layout.window.positions = std::max(layout.window.positions, attend.window);
     layout.window.queued_blocks = layout.depth * layout.max_rows / kernels::kv_block_tokens;
-    const CacheSizer sizer(graph, device, layout);
+    const CacheSizer sizer(graph, devices, layout);
     const std::uint64_t bytes = options.kv_memory_bytes;
     if (bytes == 0) {
-        const std::uint64_t share = std::min(device.memory_bytes() / 4, default_kv_cap_bytes);
+        const std::uint64_t share = std::min(devices.memory_bytes() / 4, default_kv_cap_bytes);
         return sizer.set_blocks(share, sizer.even_window_blocks(share), sizer.usual_most_blocks());
     }
     if (options.context == 0) sizer.cut_context(bytes);
@@ -116,11 +116,11 @@ void choose_cache(const model::Graph& graph, const EngineOptions& options, const
     sizer.share_out(bytes);
 }
 
-void fit_cache_to_device(const model::Graph& graph, const Device& device, Layout& layout) {
-    const CacheSizer sizer(graph, device, layout);
+void fit_cache_to_device(const model::Graph& graph, const Devices& devices, Layout& layout) {
+    const CacheSizer sizer(graph, devices, layout);
     const std::uint64_t all =
         compile(graph, layout).bytes() + layout.kv_blocks * layout.draft_block_bytes;
-    const std::uint64_t memory = device.memory_bytes();
+    const std::uint64_t memory = devices.memory_bytes();
     if (all <= memory && layout.kv_blocks <= sizer.full.most) return;
     const std::uint64_t rest = all - sizer.chosen_bytes(), usable = memory / 10 * 9;
     const std::uint64_t bytes =

@@ -8,15 +8,15 @@
 
 namespace coild::pipe {
 
-class Device;
+struct Devices;
 
 /// Sets the numbers of blocks, and lowers a context that was not asked for to what they hold.
 /// Throws std::invalid_argument if --kv-memory is too little for one context.
-void choose_cache(const model::Graph& graph, const EngineOptions& options, const Device& device,
+void choose_cache(const model::Graph& graph, const EngineOptions& options, const Devices& devices,
                   Layout& layout);
 
 /// If the whole model does not fit the device, gives the KV cache what is left of nine tenths of
 /// its memory. The rest of the layout must be settled.
-void fit_cache_to_device(const model::Graph& graph, const Device& device, Layout& layout);
+void fit_cache_to_device(const model::Graph& graph, const Devices& devices, Layout& layout);
 
 }  // namespace coild::pipe

@@ -12,6 +12,7 @@
 namespace coild::pipe {
 
 class Device;
+struct Devices;
 
 /// The choices that have been made for a model before, as they are for one in a pack. They hold
 /// where the options are silent.
@@ -33,12 +34,9 @@ struct Companions {
 };
 
 /// Settles what the options leave open. Throws std::invalid_argument for an option that cannot
-/// work. The weights' formats follow those of `tensors`.
+/// work. The weights' formats follow those of `tensors`, and the kernels are the last device's.
 Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors,
-                     const EngineOptions& given, const Device& device, const Presets& presets,
+                     const EngineOptions& given, const Devices& devices, const Presets& presets,
                      const Companions& companions);
-
-/// The options' tile sizes, on top of those in the cache folder or else those of the presets.
-Defines find_tuning(const EngineOptions& options, const Presets& presets, const Layout& layout);
 
 }  // namespace coild::pipe

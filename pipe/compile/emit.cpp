@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 #include <stdexcept>
 
 #include "pipe/compile/passes.h"
@@ -34,10 +35,13 @@ public:
         add_gather();
         for (const Instruction& instruction : code_) {
             at_ = &instruction;
+            const std::size_t first = out_.plan.steps.size();
             std::visit([&](const auto& kind) { emit(kind); }, instruction.kind);
+            for (Step& step : std::span(out_.plan.steps).subspan(first))
+                step.layer = instruction.layer;
         }
-        out_.add_variant({kernel_audit_rows});
-        out_.add_variant({kernel_audit_tensor});
+        out_.plan.add_variant({kernel_audit_rows});
+        out_.plan.add_variant({kernel_audit_tensor});
         return std::move(out_.plan);
     }
 
@@ -57,7 +61,8 @@ private:
              .columns = 1,
              .mode = layout_.is_encoder ? attention_to_all : attention_plain,
              .context = layout_.context,
-             .pieces = layout_.attention_pieces},
+             .pieces = layout_.attention_pieces,
+             .follows_host = layout_.stages > 1 ? 1U : 0U},
             {reads(page::spans), reads(page::states), reads(page::tokens), writes(rows_),
              writes(tiles_), writes(split_tiles_), writes(walks_), writes(first_final_rows_)});
         step.operands[0].access = Access::write;
@@ -174,7 +179,7 @@ private:
         // A group's inputs should stay in a CPU's second-level cache.
         const std::size_t row_bytes = out_.plan.buffers[input(0).buffer].row_bytes;
         params.group = std::min(layout_.matmul_rows, row_bytes <= 2560 ? 256U : 128U);
-        params.columns = stride_of(matrix.outputs()) / (on_cpu() ? panel_columns : 32);
+        params.columns = (stride_of(matrix.outputs()) - 1) / layout_.matmul_columns() + 1;
         params.mode = product.epilogue.mode;
         params.scale = product.epilogue.scale;
         params.limit = product.epilogue.limit;
@@ -228,7 +233,8 @@ private:
             gains.push_back(out_.add_constant(at_->name + ".gain", rotate.head_width, 1));
         StepParams params = by_rows();
         params.group = on_cpu() ? 64 : 1;
-        params.columns = at_->width / rotate.head_width;
+        const std::uint32_t heads_at_once = std::max(layout_.team / 32, 1U);
+        params.columns = (at_->width / rotate.head_width - 1) / heads_at_once + 1;
         params.mode = rotate.norms.empty() ? rotate_only : rotate_after_norm;
         if (!rotate.norms.empty()) {
             params.scale = rotate.norms.front().epsilon;
@@ -253,12 +259,12 @@ private:
         out_.plan.states.push_back({cache, slides(sizes) ? StateKind::windowed : StateKind::full,
                                     cache_blocks(sizes), sizes.kv_heads, head_bytes});
         StepParams params = over_cache(sizes);
-        params.group = 64;
+        params.group = on_cpu() ? 64 : 16;
         params.columns = sizes.kv_heads;
         params.second_inputs = stride(1);
         add({kernel_store_kv, nullptr, sizes.head_width}, params,
             {reads(rows_), reads(page::tables), input(0), input(1), writes(cache)});
-        out_.add_variant({kernel_audit_cache, nullptr, sizes.head_width});
+        out_.plan.add_variant({kernel_audit_cache, nullptr, sizes.head_width});
     }
 
     void emit(const Attention& attention) {
@@ -275,7 +281,7 @@ private:
                                             : attention_with_sinks;
         params.domain = at_->rows == domain_rows ? domain_tiles : domain_final_tiles;
         params.group = 1;
-        params.columns = on_cpu() ? sizes.kv_heads : sizes.heads;
+        params.columns = sizes.kv_heads;
         params.scale = sizes.scale;
         add({kernel_attention, nullptr, sizes.head_width}, params,
             {reads(rows_), reads(tiles_), reads(page::tables), input(0),

@@ -65,4 +65,9 @@ void assign_buffers(Code& code);
 /// Writes the steps, each with the variant of its kernel and the sources of its weights.
 Plan emit(const Code& code, const Layout& layout);
 
+// shortcuts.cpp
+
+/// For a GPU, writes the steps again for cycles with few rows, with `matvec` and fewer launches.
+void add_shortcuts(Plan& plan, const Layout& layout);
+
 }  // namespace coild::pipe::code

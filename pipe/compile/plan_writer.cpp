@@ -62,10 +62,6 @@ BufferId PlanWriter::add_biases(std::string name, const model::Matrix& matrix) {
     return add_vector(std::move(name), copies * stride, std::move(biases));
 }
 
-void PlanWriter::add_variant(const Variant& variant) {
-    if (std::ranges::count(plan.variants, variant) == 0) plan.variants.push_back(variant);
-}
-
 std::uint32_t PlanWriter::add_domain() {
     std::size_t& bytes = plan.buffers[sizes_].bytes;
     bytes += sizeof(std::uint32_t);
@@ -76,7 +72,7 @@ Step& PlanWriter::add_step(std::string name, const Variant& variant,
                            const kernels::StepParams& params, std::vector<Operand> operands) {
     if (operands.size() != operand_count(variant.kernel_id))
         throw std::logic_error("The step " + name + " has the wrong number of operands.");
-    add_variant(variant);
+    plan.add_variant(variant);
     operands.insert(operands.begin(), reads(sizes_));
     return plan.steps.emplace_back(
         Step{std::move(name), plan.with_variant(variant, params), std::move(operands)});

@@ -37,9 +37,6 @@ public:
     /// The biases of a matrix's parts, each element at its output's column.
     BufferId add_biases(std::string name, const model::Matrix& matrix);
 
-    /// Makes the program hold a variant, even if no step of the plan runs it.
-    void add_variant(const Variant& variant);
-
     /// Returns the number of a new domain, whose size a step will write.
     std::uint32_t add_domain();
 

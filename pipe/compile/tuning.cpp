@@ -12,7 +12,10 @@
 namespace coild::pipe {
 
 std::vector<Defines> tuning_candidates(const Layout& layout) {
-    if (layout.team != 1) return {{{"MATMUL_ROWS", 2}}, {{"MATMUL_ROWS", 4}}};
+    if (layout.team != 1) {
+        return {{{"MATVEC_COLUMNS", 16}}, {{"MATVEC_GROUPS", 1}}, {{"MATVEC_GROUPS", 4}},
+                {{"PLANES_AHEAD", 8}},    {{"FETCHED_BYTES", 0}}, {{"MATRIX_UNIT", 0}}};
+    }
     std::vector<Defines> candidates;
     for (const auto& [rows, vectors] : {std::pair(3, 1), {6, 1}, {4, 2}, {8, 2}, {3, 4}, {5, 4}})
         candidates.push_back({{"TILE_ROWS", rows}, {"TILE_VECTORS", vectors}});

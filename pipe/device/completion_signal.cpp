@@ -10,7 +10,7 @@
 
 namespace coild::pipe {
 
-/// A driver's callback may come after the signal is destroyed, so it reaches the signal through
+/// What was posted may run after the signal is destroyed, so it reaches the signal through
 /// this shared pointer, which the destructor clears.
 struct CompletionSignal::Target {
     std::mutex mutex;
@@ -27,34 +27,24 @@ CompletionSignal::~CompletionSignal() {
     target_->signal = nullptr;
 }
 
-CompletionSignal::Ticket CompletionSignal::signal_after(cl::Event& event) {
-    struct Completion {
-        std::shared_ptr<Target> target;
-        Ticket ticket;
-
-        void operator()() const {
+CompletionSignal::Ticket CompletionSignal::signal_after(const cl::Event& event) {
+    if (const cl::CommandQueue queue = event.getInfo<CL_EVENT_COMMAND_QUEUE>(); queue() != nullptr)
+        queue.flush();
+    waiter_.after(event, [this, ticket = ++issued_] {
+        const Time now = std::chrono::steady_clock::now();
+        boost::asio::post(executor_, [target = target_, ticket, now] {
             const std::lock_guard lock(target->mutex);  // A worker may be destroying the signal.
-            if (target->signal == nullptr) return;
-            target->signal->completed_ = std::max(target->signal->completed_, ticket);
-            target->signal->advanced_.notify();
-        }
-    };
-    auto owned = std::make_unique<Completion>(Completion{target_, ++issued_});
-    event.setCallback(
-        CL_COMPLETE,
-        [](cl_event, cl_int, void* data) {
-            const std::unique_ptr<Completion> completion(static_cast<Completion*>(data));
-            const std::lock_guard lock(completion->target->mutex);
-            if (completion->target->signal != nullptr)
-                boost::asio::post(completion->target->signal->executor_, *completion);
-        },
-        owned.get());
-    std::ignore = owned.release();
+            CompletionSignal* signal = target->signal;
+            if (signal == nullptr) return;
+            signal->completed_ = ticket;
+            signal->times_.at(ticket % signal->times_.size()) = now;
+            signal->advanced_.notify();
+        });
+    });
     return issued_;
 }
 
-bool CompletionSignal::wait(Ticket ticket, std::chrono::steady_clock::time_point deadline,
-                            const Yield& yield) {
+bool CompletionSignal::wait(Ticket ticket, Time deadline, const Yield& yield) {
     while (completed_ < ticket)
         if (!advanced_.wait_until(deadline, yield)) return completed_ >= ticket;
     return true;

@@ -1,33 +1,35 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <memory>
 
 #include "pipe/async/coroutine.h"
-
-namespace cl {
-class Event;
-}
+#include "pipe/device/event_waiter.h"
 
 namespace coild::pipe {
 
-/// Wakes a coroutine when a command of an in-order queue ends. The driver's thread does nothing but
-/// post to the executor, and not even that once the signal has been destroyed.
+/// Wakes a coroutine when a command ends.
 class CompletionSignal {
 public:
     using Ticket = std::uint64_t;
+    using Time = std::chrono::steady_clock::time_point;
 
     explicit CompletionSignal(const Executor& executor);
     CompletionSignal(const CompletionSignal&) = delete;
     CompletionSignal& operator=(const CompletionSignal&) = delete;
     ~CompletionSignal();
 
-    /// Returns the ticket with which to wait for `event`. Call it in the order of the queue.
-    Ticket signal_after(cl::Event& event);
+    /// Flushes the event's queue, and returns the ticket with which to wait for the event. Tickets
+    /// complete in the order in which they were given.
+    Ticket signal_after(const cl::Event& event);
 
     /// Returns false if the deadline came first.
-    bool wait(Ticket ticket, std::chrono::steady_clock::time_point deadline, const Yield& yield);
+    bool wait(Ticket ticket, Time deadline, const Yield& yield);
+
+    /// When one of the latest tickets was seen to complete, however busy the executor was.
+    Time time_of(Ticket ticket) const { return times_.at(ticket % times_.size()); }
 
 private:
     struct Target;
@@ -35,6 +37,8 @@ private:
     Executor executor_;
     Signal advanced_;
     Ticket issued_ = 0, completed_ = 0;
+    std::array<Time, 128> times_{};
+    EventWaiter waiter_;
 };
 
 }  // namespace coild::pipe

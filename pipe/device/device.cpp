@@ -3,8 +3,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <bit>
 #include <stdexcept>
 
+#include "pipe/device/gpu_features.h"
 #include "pipe/device/quota.h"
 
 namespace coild::pipe {
@@ -27,15 +29,17 @@ Storage default_storage(const cl::Device& device) {
                                                                       : Storage::private_;
 }
 
-Device::Device(cl::Device device, std::optional<Storage> storage)
+Device::Device(cl::Device device, std::optional<Storage> storage, bool profiling)
     : device_(std::move(device)),
       context_(device_),
-      queue_(context_, device_, CL_QUEUE_PROFILING_ENABLE),
-      storage_(storage.value_or(default_storage(device_))) {}
+      queue_(context_, device_, profiling ? CL_QUEUE_PROFILING_ENABLE : 0),
+      storage_(storage.value_or(default_storage(device_))),
+      profiling_(profiling) {}
 
 std::uint64_t Device::memory_bytes() const {
-    return std::min<std::uint64_t>(device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
-                                   is_cpu() ? memory_quota("/") : UINT64_MAX);
+    const std::uint64_t all = device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>();
+    if (is_cpu()) return std::min(all, memory_quota("/"));
+    return all - std::min<std::uint64_t>(all / 8, 1 << 30);
 }
 
 void Device::wait_for_queue() const noexcept {
@@ -68,6 +72,22 @@ bool Device::has_exact_division() const {
            0;
 }
 
+bool Device::has_denormals() const {
+    return (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_DENORM) != 0;
+}
+
+std::uint32_t Device::most_lanes() const {
+    // With 256 lanes, `matmul` needs 45 KiB of local memory. OpenCL promises only 32.
+    const std::size_t fit = device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>() >= 46 << 10 ? 256 : 128;
+    return static_cast<std::uint32_t>(
+        std::bit_floor(std::min(device_.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(), fit)));
+}
+
+const GpuFeatures& Device::gpu_features() const {
+    std::call_once(features_checked_, [&] { gpu_features_ = check_gpu_features(*this); });
+    return gpu_features_;
+}
+
 HostFeatures Device::host_features() const {
 #ifdef __x86_64__
     const cl::Platform platform(device_.getInfo<CL_DEVICE_PLATFORM>());
@@ -81,6 +101,18 @@ HostFeatures Device::host_features() const {
 #else
     return {};
 #endif
+}
+
+std::uint64_t Devices::memory_bytes() const {
+    std::map<cl_device_id, std::uint64_t> each;  // A device may be named twice.
+    for (const Device* device : all) each[device->handle()()] = device->memory_bytes();
+    std::uint64_t total = 0;
+    for (const auto& [id, bytes] : each) total += bytes;
+    return total;
+}
+
+std::uint64_t Devices::max_buffer_bytes() const {
+    return std::ranges::min(all, {}, &Device::max_buffer_bytes)->max_buffer_bytes();
 }
 
 }  // namespace coild::pipe

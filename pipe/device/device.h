@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "pipe/device/opencl.h"
 
@@ -32,15 +35,25 @@ struct HostFeatures {
     bool amx = false;           ///< Intel's matrix unit, if Linux lets this process use it.
 };
 
+/// What a GPU's compiler offers beyond OpenCL 1.2, as the defines of kernels/lib/vendors.cl.
+using GpuFeatures = std::map<std::string, int>;
+
 /// An open device, with the one in-order queue that all work goes through.
 class Device {
 public:
-    Device(cl::Device device, std::optional<Storage> storage);
+    Device(cl::Device device, std::optional<Storage> storage, bool profiling = false);
 
     const cl::Device& handle() const { return device_; }
     const cl::Context& context() const { return context_; }
     const cl::CommandQueue& queue() const { return queue_; }
     Storage storage() const { return storage_; }
+    bool is_profiling() const { return profiling_; }
+
+    /// The storage for memory that the host touches while kernels run. Only a CPU promises that the
+    /// two then see each other's writes.
+    Storage live_storage() const {
+        return storage_ == Storage::shared && !is_cpu() ? Storage::private_ : storage_;
+    }
 
     /// Blocks until all that is queued now has ended. clFinish() may also wait for what other
     /// threads enqueue meanwhile, and so never return while another model is busy.
@@ -49,7 +62,8 @@ public:
     bool is_cpu() const;
     std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     std::uint32_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
-    /// On a CPU, this is capped by the control group's limit.
+    /// What may be allocated. A CPU's is capped by the control group's limit, and a GPU's leaves
+    /// headroom for the driver and a display.
     std::uint64_t memory_bytes() const;
     /// The size of all buffers that now exist on the device, whichever model they belong to.
     std::uint64_t allocated_bytes() const { return allocated_bytes_; }
@@ -57,7 +71,7 @@ public:
         return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
     }
 
-    /// The device, its platform and their versions: what compiled code and its results depend on.
+    /// The device, its platform and their versions: what compiled code depends on.
     std::string identity() const;
 
     /// Whether kernels can synchronise across work-groups with acquire and release.
@@ -65,6 +79,15 @@ public:
 
     /// Whether it offers correctly rounded division and square roots.
     bool has_exact_division() const;
+
+    /// Whether its arithmetic keeps numbers below 2^-126. If not, its bits may differ from others'.
+    bool has_denormals() const;
+
+    /// The most lanes that a work-group of the GPU kernels can have; below 32 they cannot run.
+    std::uint32_t most_lanes() const;
+
+    /// Those that have passed their check on this device. The first call compiles and runs it.
+    const GpuFeatures& gpu_features() const;
 
     /// All false unless kernels run in this process, through a compiler that takes inline assembly.
     HostFeatures host_features() const;
@@ -76,7 +99,22 @@ private:
     cl::Context context_;
     cl::CommandQueue queue_;
     Storage storage_;
+    bool profiling_;
     mutable std::atomic<std::uint64_t> allocated_bytes_ = 0;
+    mutable std::once_flag features_checked_;
+    mutable GpuFeatures gpu_features_;
+};
+
+/// The devices that one model runs on, in the order of its layers.
+struct Devices {
+    Devices(const Device& only) : all{&only} {}  // Implicit, for the usual case.
+    explicit Devices(std::vector<const Device*> several) : all(std::move(several)) {}
+
+    const Device& last() const { return *all.back(); }
+    std::uint64_t memory_bytes() const;      ///< Of all together.
+    std::uint64_t max_buffer_bytes() const;  ///< What each of them allows.
+
+    std::vector<const Device*> all;
 };
 
 }  // namespace coild::pipe

@@ -6,19 +6,23 @@
 #include <mutex>
 #include <stdexcept>
 
+#include <fmt/format.h>
+#include <boost/algorithm/string.hpp>
+
 #include "pipe/device/opencl.h"
 #include "pipe/device/quota.h"
 
 namespace coild::pipe {
 namespace {
 
-/// PoCL reads its settings from the environment, once.
-void configure_pocl(std::uint32_t threads) {
+/// The drivers for CPUs read their settings from the environment, once.
+void configure_drivers(std::uint32_t threads) {
     const std::string count = std::to_string(threads != 0 ? threads : usable_cpus());
     const int overwrite = threads != 0 ? 1 : 0;
     setenv("POCL_MAX_PTHREAD_COUNT", count.c_str(), overwrite);
     setenv("POCL_CPU_MAX_CU_COUNT", count.c_str(), overwrite);  // Its name since PoCL 4.
-    // Otherwise it compiles a kernel once more at its first launch, under a lock that every other
+    setenv("DPCPP_CPU_NUM_CUS", count.c_str(), overwrite);      // Intel's.
+    // Otherwise PoCL compiles a kernel once more at its first launch, under a lock that every other
     // launch needs. That code is no faster, as our kernels fix their work-groups' size.
     setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
     setenv("POCL_SIGFPE_HANDLER", "0", 0);  // Its handler would hide divisions by zero on the host.
@@ -26,7 +30,7 @@ void configure_pocl(std::uint32_t threads) {
 
 std::vector<cl::Device> all_devices(std::uint32_t threads) {
     static std::once_flag configured;
-    std::call_once(configured, configure_pocl, threads);
+    std::call_once(configured, configure_drivers, threads);
 
     std::vector<cl::Platform> platforms;
     cl_uint platform_count = 0;
@@ -66,9 +70,27 @@ const cl::Device& default_device(const std::vector<cl::Device>& devices) {
     });
 }
 
-std::string lower_case(std::string text) {
-    for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return text;
+std::vector<cl::Device> matches_of(const std::vector<cl::Device>& devices,
+                                   const std::string& text) {
+    // One or two digits are an index; more, like 4090, are part of a name.
+    const bool is_index = text.size() <= 2 && text.find_first_not_of("0123456789") == text.npos;
+    std::vector<cl::Device> matches;
+    for (std::size_t i = 0; i < devices.size(); i++) {
+        if (is_index ? text == std::to_string(i)
+                     : boost::algorithm::iequals(text, type_name(devices[i])) ||
+                           boost::algorithm::icontains(devices[i].getInfo<CL_DEVICE_NAME>(), text))
+            matches.push_back(devices[i]);
+    }
+    return matches;
+}
+
+std::string list_of(const std::vector<cl::Device>& devices) {
+    std::string list;
+    for (std::size_t i = 0; i < devices.size(); i++) {
+        list += fmt::format("{}{} ({}, {})", i == 0 ? "" : ", ", i, type_name(devices[i]),
+                            devices[i].getInfo<CL_DEVICE_NAME>());
+    }
+    return list;
 }
 
 }  // namespace
@@ -87,24 +109,30 @@ std::vector<DeviceInfo> list_devices() {
     return infos;
 }
 
-cl::Device find_device(const std::string& wanted, std::uint32_t threads) {
+std::vector<cl::Device> find_devices(const std::string& wanted, std::uint32_t threads) {
     const std::vector<cl::Device> devices = all_devices(threads);
-    if (wanted.empty()) return default_device(devices);
+    if (wanted.empty()) return {default_device(devices)};
+    // A name may have a comma of its own.
+    if (const auto whole = matches_of(devices, wanted); !whole.empty()) return {whole.front()};
 
-    const std::string text = lower_case(wanted);
-    // One or two digits are an index; more, like 4090, are part of a name.
-    const bool is_index = text.size() <= 2 && text.find_first_not_of("0123456789") == text.npos;
-    std::string known;
-    for (std::size_t i = 0; i < devices.size(); i++) {
-        const std::string name = devices[i].getInfo<CL_DEVICE_NAME>(), type = type_name(devices[i]);
-        if (is_index ? text == std::to_string(i)
-                     : text == type || lower_case(name).find(text) != name.npos)
-            return devices[i];
-        known.append(i == 0 ? "" : ", ").append(std::to_string(i)).append(" (").append(type);
-        known.append(", ").append(name).append(")");
+    std::vector<std::string> items;
+    boost::algorithm::split(items, wanted, [](char c) { return c == ','; });
+    if (items.size() > max_devices)
+        throw std::invalid_argument(
+            fmt::format("--device lists more than {} devices.", max_devices));
+    std::vector<cl::Device> chosen;
+    for (const std::string& item : items) {
+        const std::vector<cl::Device> matches =
+            matches_of(devices, boost::algorithm::trim_copy(item));
+        if (matches.empty()) {
+            throw std::invalid_argument(fmt::format(
+                "--device \"{}\" matches no device. There are: {}.", item, list_of(devices)));
+        }
+        chosen.push_back(std::ranges::min(matches, {}, [&](const cl::Device& match) {
+            return std::ranges::count(chosen, match(), [](const cl::Device& one) { return one(); });
+        }));
     }
-    throw std::invalid_argument("--device \"" + wanted +
-                                "\" matches no device. There are: " + known + ".");
+    return chosen;
 }
 
 }  // namespace coild::pipe

@@ -49,10 +49,10 @@ DeviceMemory::Allocation::~Allocation() {
 
 DeviceMemory::DeviceMemory(const Device& device, std::size_t bytes, Use use) {
     if (bytes == 0) return;
-    auto pages =
-        device.storage() == Storage::private_ ? nullptr : std::make_unique<HostPages>(bytes, use);
+    const Storage storage = use == Use::live ? device.live_storage() : device.storage();
+    auto pages = storage == Storage::private_ ? nullptr : std::make_unique<HostPages>(bytes, use);
     std::byte* host = pages ? pages->data() : nullptr;
-    if (device.storage() == Storage::shared) {
+    if (storage == Storage::shared) {
         *this = DeviceMemory(device, {host, bytes});
     } else {
         allocation_ = std::make_unique<Allocation>(

@@ -17,8 +17,9 @@ namespace coild::pipe {
 /// outlive it.
 class DeviceMemory {
 public:
-    /// Memory that every cycle reads from end to end is `dense`, and gets huge pages.
-    enum class Use { sparse, dense };
+    /// Memory that every cycle reads from end to end is `dense`, and gets huge pages. Memory that
+    /// the host touches while kernels run is `live`; see Device::live_storage().
+    enum class Use { sparse, dense, live };
 
     struct Allocation {
         Allocation(const Device& owner, cl::Buffer created, std::size_t size, std::byte* host_side);

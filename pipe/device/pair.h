@@ -11,8 +11,8 @@
 namespace coild::pipe {
 
 /// An array with a host side and a device side, which are allocated, resized and reset together.
-/// With shared storage they are the same memory, so the host may touch only elements that no queued
-/// command does.
+/// With a CPU's shared storage they are the same memory, so the host may touch only elements that
+/// no queued command does.
 template <typename T>
 class Pair {
 public:
@@ -20,11 +20,11 @@ public:
 
     /// Both sides become `size` zeros. Nothing that uses the pair may be queued.
     void resize(std::size_t size) {
-        memory_ = DeviceMemory(*device_, size * sizeof(T));
+        memory_ = DeviceMemory(*device_, size * sizeof(T), DeviceMemory::Use::live);
         pinned_ = PinnedMemory(*device_, device().host().empty() ? size * sizeof(T) : 0);
         modified_.clear();
         // Fresh shared pages are zeros already, and cost nothing until they are touched.
-        if (device_->storage() != Storage::shared) reset();
+        if (device_->live_storage() != Storage::shared) reset();
     }
 
     /// Both sides become zeros. Nothing that uses the pair may be queued.

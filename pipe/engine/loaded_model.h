@@ -11,7 +11,7 @@
 
 namespace coild::pipe {
 
-class Device;
+struct Devices;
 struct Machine;
 struct Source;
 
@@ -20,7 +20,7 @@ EngineInfo engine_info(const Machine& machine);
 /// A model on a device, with the pipeline that serves it. Runtime::load() makes one.
 class LoadedModel {
 public:
-    LoadedModel(const Source& source, const Device& device, WorkerPool& workers,
+    LoadedModel(const Source& source, const Devices& devices, WorkerPool& workers,
                 const EngineOptions& options, const Executor& executor,
                 std::shared_ptr<PrefixStore> store, const model::Progress& progress);
     LoadedModel(const LoadedModel&) = delete;

@@ -14,22 +14,36 @@ Runtime::Runtime() : workers_(usable_cpus()) {}
 
 Runtime::~Runtime() = default;
 
-const Device& Runtime::device(const EngineOptions& options) {
+Devices Runtime::devices(const EngineOptions& options) {
     try {
-        const cl::Device handle = find_device(options.device, options.threads);
-        const Storage storage = parse_storage(options.storage).value_or(default_storage(handle));
-        const std::lock_guard lock(mutex_);
-        for (const std::unique_ptr<Device>& open : devices_) {
-            if (open->handle()() == handle() && open->storage() == storage) return *open;
+        std::vector<const Device*> chosen;
+        for (const cl::Device& handle : find_devices(options.device, options.threads)) {
+            const Storage storage =
+                parse_storage(options.storage).value_or(default_storage(handle));
+            const std::lock_guard lock(mutex_);
+            auto open = std::ranges::find_if(devices_, [&](const std::unique_ptr<Device>& one) {
+                return one->handle()() == handle() && one->storage() == storage &&
+                       one->is_profiling() == options.profiling &&
+                       std::ranges::count(chosen, one.get()) == 0;
+            });
+            if (open == devices_.end())
+                open = devices_.insert(
+                    open, std::make_unique<Device>(handle, storage, options.profiling));
+            chosen.push_back(open->get());
         }
-        return *devices_.emplace_back(std::make_unique<Device>(handle, storage));
+        return Devices(std::move(chosen));
     } catch (const cl::Error& error) {
         throw setup_error(error);
     }
 }
 
-std::uint64_t Runtime::bytes_needed(const Source& source, const EngineOptions& options) {
-    return planned_bytes(device(options), source, options);
+const Device& Runtime::device(const EngineOptions& options) {
+    return *devices(options).all.front();
+}
+
+std::vector<DeviceShare> Runtime::shares_needed(const Source& source,
+                                                const EngineOptions& options) {
+    return planned_shares(devices(options), source, options);
 }
 
 std::shared_ptr<PrefixStore> Runtime::prefix_store(const EngineOptions& options) {
@@ -46,7 +60,7 @@ std::shared_ptr<PrefixStore> Runtime::prefix_store(const EngineOptions& options)
 
 std::shared_ptr<LoadedModel> Runtime::load(const Source& source, const EngineOptions& options,
                                            const model::Progress& progress) {
-    auto loaded = std::make_shared<LoadedModel>(source, device(options), workers_, options,
+    auto loaded = std::make_shared<LoadedModel>(source, devices(options), workers_, options,
                                                 executor(), prefix_store(options), progress);
     {
         const std::lock_guard lock(mutex_);

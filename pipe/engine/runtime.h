@@ -8,17 +8,19 @@
 #include <boost/asio/io_context.hpp>
 
 #include "model/io/progress.h"
+#include "pipe/api/device_share.h"
 #include "pipe/async/worker_pool.h"
 #include "pipe/engine/loaded_model.h"
 
 namespace coild::pipe {
 
 class Device;
+struct Devices;
 
 /// The root of ownership: the executor that serves, the worker pool, the open devices and the
 /// loaded models. It must outlive every pointer that it hands out.
 ///
-/// device(), bytes_needed() and load() may be called from any thread. Once run() has begun, the
+/// devices(), shares_needed() and load() may be called from any thread. Once run() has begun, the
 /// other members and the loaded models belong to its thread.
 class Runtime {
 public:
@@ -30,12 +32,15 @@ public:
     Executor executor() { return io_.get_executor(); }
     WorkerPool& workers() { return workers_; }
 
-    /// The device that the options name, opened at its first use. Options that name the same device
-    /// and storage share one Device, and with it one queue.
+    /// The devices that the options name, opened at their first use. Options that name the same
+    /// device and storage share one Device, and with it one queue. One that a list names twice has
+    /// two.
+    Devices devices(const EngineOptions& options);
+    /// The first of those.
     const Device& device(const EngineOptions& options);
 
-    /// How much of the device's memory load() would take. It throws as load() does.
-    std::uint64_t bytes_needed(const Source& source, const EngineOptions& options);
+    /// How much of each device's memory load() would take. It throws as load() does.
+    std::vector<DeviceShare> shares_needed(const Source& source, const EngineOptions& options);
 
     /// Loads the weights, compiles the kernels and warms them up, and starts the model's pipeline
     /// on the executor. That blocks, and needs more stack than a coroutine has. Throws

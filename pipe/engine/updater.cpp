@@ -61,7 +61,7 @@ UpdateResult Updater::revert(const Yield& yield) {
     const auto go_back = [&](UpdateResult& result) {
         for (const auto& [buffer, tensor] : machine_.weights->tensors)
             result.changed_tensors +=
-                latest_->tensors.at(buffer).checksum != tensor.checksum ? 1 : 0;
+                !tensor.is_copy && latest_->tensors.at(buffer).checksum != tensor.checksum ? 1 : 0;
         tensors_ = model::TensorSet(model_);
         latest_ = machine_.weights;
     };
@@ -105,7 +105,7 @@ Weights Updater::prepare(const model::TensorSet& tensors, UpdateResult& result) 
         }
         const Checksum checksum = checksum_of(bytes);
         if (checksum == tensor.checksum) continue;
-        result.changed_tensors++;
+        result.changed_tensors += tensor.is_copy ? 0 : 1;
         tensor = original;
         if (checksum == original.checksum) continue;
         tensor.checksum = checksum;

@@ -9,22 +9,27 @@ namespace coild::pipe {
 Upload::Upload(const Machine& machine, Weights& weights) : machine_(machine), weights_(weights) {}
 
 void Upload::add(BufferId buffer, std::vector<std::byte> bytes) {
+    if (const Device* device = &machine_.stage_of(buffer).device; device != device_) {
+        if (device_ != nullptr) finish();
+        device_ = device;
+    }
     bytes_ += bytes.size();
     buffers_.push_back(buffer);
     contents_.push_back(std::move(bytes));
-    if (bytes_ >= std::min<std::size_t>(machine_.plan.bytes(Role::weights) / 8, 256 << 20))
-        send_group();
+    if (bytes_ >= std::min<std::size_t>(machine_.bytes(Role::weights) / 8, 256 << 20)) send_group();
 }
 
 void Upload::finish() {
     send_group();
     if (!events_.empty()) cl::Event::waitForEvents(events_);
+    events_.clear();
 }
 
 void Upload::send_group() {
+    if (buffers_.empty()) return;
     check_room();
-    const std::vector<Region> regions = allocate_regions(machine_.device, machine_.plan, buffers_,
-                                                         machine_.device.max_buffer_bytes());
+    const std::vector<Region> regions =
+        allocate_regions(*device_, machine_.plan, buffers_, device_->max_buffer_bytes());
     for (std::size_t i = 0; i < regions.size(); i++) {
         const auto& [memory, place] = regions[i];
         Tensor& tensor = weights_.tensors.at(buffers_[i]);
@@ -45,12 +50,12 @@ void Upload::send_group() {
 }
 
 void Upload::check_room() const {
-    const std::uint64_t needed = machine_.device.allocated_bytes() + bytes_;
-    if (needed <= machine_.device.memory_bytes()) return;
+    const std::uint64_t needed = device_->allocated_bytes() + bytes_;
+    if (needed <= device_->memory_bytes()) return;
     model::fail(
         "With the update, the device would need {} MiB or more, and it has {} MiB. Wait for the "
         "requests on older versions to end, revert first, or restart on the new weights.",
-        needed >> 20, machine_.device.memory_bytes() >> 20);
+        needed >> 20, device_->memory_bytes() >> 20);
 }
 
 }  // namespace coild::pipe

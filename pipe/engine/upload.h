@@ -28,6 +28,7 @@ private:
     Events events_;
 
     // The group that has not been sent yet.
+    const Device* device_ = nullptr;
     std::vector<BufferId> buffers_;
     std::vector<std::vector<std::byte>> contents_;
     std::size_t bytes_ = 0;

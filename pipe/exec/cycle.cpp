@@ -18,9 +18,7 @@ DomainSizes domain_sizes(const Batch& batch, const Layout& layout) {
     };
     DomainSizes sizes{};
     sizes[kernels::domain_once] = 1;
-    for (const auto domain :
-         {kernels::domain_tiles, kernels::domain_final_tiles, kernels::domain_split_tiles})
-        sizes[domain] = layout.attention_pieces - 1;
+    std::uint32_t split = 0;  // How many more tiles the long decoding rows could make.
     for (const Grant& grant : batch) {
         sizes[kernels::domain_spans]++;
         const std::uint32_t rows = grant.rows + grant.draft_rows;
@@ -30,7 +28,12 @@ DomainSizes domain_sizes(const Batch& batch, const Layout& layout) {
         sizes[kernels::domain_logit_rows] += grant.max_results();
         sizes[kernels::domain_tiles] += tiles(final_rows) + tiles(rows - final_rows);
         sizes[kernels::domain_final_tiles] += tiles(final_rows);
+        if (grant.rows == 1)
+            split += tiles(rows) * ((grant.max_position - 1) / kernels::range_positions);
     }
+    for (const auto domain :
+         {kernels::domain_tiles, kernels::domain_final_tiles, kernels::domain_split_tiles})
+        sizes[domain] += std::min(split, layout.attention_pieces - 1);
     return sizes;
 }
 
@@ -63,30 +66,33 @@ Cycle::Cycle(Machine& machine, Version& version, const std::shared_ptr<Auditor>&
     // Even after a failure, the commands that were enqueued must end before their memory is reused.
     if (!memory_.events.empty())
         attempt([&] { ticket_ = completions.signal_after(memory_.events.back()); });
-    attempt([&] { machine.device.queue().flush(); });
 }
 
 void Cycle::enqueue(Machine& machine) {
     Events& events = memory_.events;
-    machine.pages.send(batch(), number_, events);
-    first_launch_ = events.size();
-    const DomainSizes sizes = domain_sizes(batch(), *layout_);
-    binding_->launches.enqueue(sizes, events);
-    if (machine.draft) machine.draft->enqueue(batch(), events);
-    launch_count_ = events.size() - first_launch_;
-    if (binding_->auditor)
-        binding_->auditor->fetch(sizes[kernels::domain_rows], memory_.audit, events);
-    results_ = machine.pages.fetch(batch(), number_, events);
+    for (std::size_t i = 0; i < machine.stages.size(); i++) {
+        Stage& stage = machine.stages[i];
+        const DomainSizes sizes = domain_sizes(batch(), stage.layout);
+        if (i != 0) machine.handovers[i - 1].enqueue(number_, sizes[kernels::domain_rows], events);
+        stage.pages.send(batch(), number_, events);
+        binding_->launches[i].enqueue(sizes, events, &timed_);
+        if (machine.draft) machine.draft->enqueue(batch(), events);
+        if (binding_->auditor)
+            binding_->auditor->fetch(i, sizes[kernels::domain_rows], memory_.audit, events);
+    }
+    results_ = machine.last.pages.fetch(batch(), number_, events);
 }
 
 bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
     if (events().empty()) return true;
-    // Some drivers never call back for a failed command, and some report it as a success. So the
-    // event's own status is read, both before the wait and after it.
+    // Some drivers never end the wait for a failed command. So the event's own status is read, both
+    // before the wait and after it.
     if (status_of(events().back()) >= CL_COMPLETE) {
-        completions_->wait(ticket_.value_or(UINT64_MAX), std::chrono::steady_clock::now() + timeout,
-                           yield);
+        const bool in_time = completions_->wait(ticket_.value_or(UINT64_MAX),
+                                                std::chrono::steady_clock::now() + timeout, yield);
         if (status_of(events().back()) > CL_COMPLETE) return false;
+        ended_ =
+            in_time && ticket_ ? completions_->time_of(*ticket_) : std::chrono::steady_clock::now();
     }
     if (fault_.empty()) fault_ = find_failed_command();
     ran_ = fault_.empty();
@@ -123,15 +129,6 @@ std::string Cycle::find_bad_page() const {
 void Cycle::record_audit(const Scheduler& scheduler) const {
     if (ran_ && binding_->auditor)
         binding_->auditor->record(memory_.audit, batch(), scheduler, binding_->weights_version);
-}
-
-std::optional<Cycle::DeviceTime> Cycle::device_time() const {
-    try {
-        return DeviceTime{launch_events().front().getProfilingInfo<CL_PROFILING_COMMAND_START>(),
-                          launch_events().back().getProfilingInfo<CL_PROFILING_COMMAND_END>()};
-    } catch (const cl::Error&) {
-        return std::nullopt;
-    }
 }
 
 CycleMemory Cycle::take_memory() {

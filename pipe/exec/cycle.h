@@ -24,10 +24,7 @@ struct CycleMemory {
 /// One pass of a batch through the device.
 class Cycle {
 public:
-    /// When the device ran the cycle's launches, by its own clock.
-    struct DeviceTime {
-        std::uint64_t start_ns, end_ns;
-    };
+    using Time = CompletionSignal::Time;
 
     /// Enqueues all of the cycle's commands. It never blocks; a failure shows in fault().
     Cycle(Machine& machine, Version& version, const std::shared_ptr<Auditor>& auditor,
@@ -43,14 +40,14 @@ public:
     const Batch& batch() const { return memory_.batch; }
     std::uint32_t number() const { return number_; }
 
-    /// The events of all commands, and those of the plan's launches alone.
     const Events& events() const { return memory_.events; }
-    std::span<const cl::Event> launch_events() const {
-        return std::span(memory_.events).subspan(first_launch_, launch_count_);
-    }
 
-    /// Returns nothing if the driver does not tell.
-    std::optional<DeviceTime> device_time() const;
+    /// Empty unless the device is profiling.
+    const std::vector<TimedLaunch>& timed_launches() const { return timed_; }
+
+    /// When its first command was enqueued, and when its last was seen to end.
+    Time started() const { return started_; }
+    Time ended() const { return ended_; }
 
     /// Hands the cycle's log to its auditor, if it has one and every command ran.
     void record_audit(const Scheduler& scheduler) const;
@@ -68,7 +65,8 @@ private:
     CycleMemory memory_;
     std::shared_ptr<const Binding> binding_;
     std::uint32_t number_;
-    std::size_t first_launch_ = 0, launch_count_ = 0;
+    Time started_ = std::chrono::steady_clock::now(), ended_;
+    std::vector<TimedLaunch> timed_;
     std::optional<CompletionSignal::Ticket> ticket_;
     CycleResults results_;
     bool ran_ = false;  // Whether every command succeeded.

@@ -208,11 +208,15 @@ bool DiskCache::copy_on_device(const std::function<void(Events&)>& enqueue, cons
     };
     attempt([&] { enqueue(events); });
     if (events.empty()) return fault.empty();
-    attempt([&] {
-        ticket = completions_.signal_after(events.back());
-        machine_.device.queue().flush();
-    });
-    const auto timeout = machine_.options.cycle_timeout * (machine_.options.depth + 1);
+    // The copies may be on several devices.
+    for (const Stage& stage : machine_.stages) {
+        attempt([&] {
+            cl::Event marker;
+            stage.device.queue().enqueueMarkerWithWaitList(nullptr, &marker);
+            ticket = completions_.signal_after(marker);
+        });
+    }
+    const auto timeout = machine_.options.cycle_timeout * (machine_.layout.depth + 1);
     completions_.wait(ticket, std::chrono::steady_clock::now() + timeout, yield);
     for (const cl::Event& event : events) {
         const cl_int status = status_of(event);

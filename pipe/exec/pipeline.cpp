@@ -25,7 +25,8 @@ Pipeline::Pipeline(Machine& machine, const Executor& executor, std::shared_ptr<P
                   .speculation = machine.options.speculation,
                   .decoding_rows = machine.layout.decoding_rows,
                   .whole_prompts = machine.layout.is_encoder,
-                  .drafts_ahead = machine.draft != nullptr},
+                  .drafts_ahead = machine.draft != nullptr,
+                  .stages = machine.layout.stages},
                  state_),
       work_arrived_(executor),
       completions_(executor),
@@ -41,7 +42,7 @@ void Pipeline::run(const Yield& yield) {
     if (disk_) spawn(yield.get_executor(), std::bind_front(&DiskCache::run, disk_.get()));
     while (!stopping_ || !cycles_.empty()) {
         if (!stopping_ && scrubber_->is_due()) scrub(yield);
-        while (!stopping_ && cycles_.size() < machine_.options.depth &&
+        while (!stopping_ && cycles_.size() < machine_.layout.depth &&
                scheduler_.next_batch(spare_->batch))
             enqueue_cycle();  // This never blocks.
         if (cycles_.empty()) {
@@ -61,7 +62,7 @@ void Pipeline::enqueue_cycle() {
 }
 
 void Pipeline::wait_for_work(const Yield& yield) {
-    last_end_ns_.reset();  // Time without work does not count as idle.
+    last_end_.reset();  // Time without work does not count as idle.
     if (!stopping_) work_arrived_.wait_until(scrubber_->due(), yield);
 }
 
@@ -99,12 +100,13 @@ void Pipeline::count_fault(const Cycle& cycle) {
     if (++faults_in_a_row_ == max_faults_in_a_row) lose_device(cycle.fault());
 }
 
+/// This goes by the host's clock, since timing on the device would slow a GPU down.
 void Pipeline::count_device_time(const Cycle& cycle) {
-    const std::optional<Cycle::DeviceTime> time = cycle.device_time();
-    if (!time) return;
-    busy_ns_ += time->end_ns - time->start_ns;
-    if (last_end_ns_ && time->start_ns > *last_end_ns_) idle_ns_ += time->start_ns - *last_end_ns_;
-    last_end_ns_ = time->end_ns;
+    const Cycle::Time free_from = last_end_.value_or(cycle.started());
+    const Cycle::Time start = std::max(cycle.started(), free_from);
+    busy_ += cycle.ended() - start;
+    idle_ += start - free_from;
+    last_end_ = cycle.ended();
 }
 
 void Pipeline::deliver(const TaskOutput& output) {
@@ -182,8 +184,8 @@ PipelineStats Pipeline::stats() const {
     stats.disk_tokens = disk_ ? disk_->restored_tokens() : 0;
     stats.scrubs = scrubber_->runs();
     stats.restored_tensors = scrubber_->restored_tensors();
-    stats.busy_seconds = static_cast<double>(busy_ns_) * 1e-9;
-    stats.idle_seconds = static_cast<double>(idle_ns_) * 1e-9;
+    stats.busy_seconds = busy_.count();
+    stats.idle_seconds = idle_.count();
     return stats;
 }
 

@@ -126,8 +126,8 @@ private:
 
     int faults_in_a_row_ = 0;
     std::uint32_t newest_at_fault_ = 0;  // The newest queued cycle when a fault was last counted.
-    std::uint64_t busy_ns_ = 0, idle_ns_ = 0;
-    std::optional<std::uint64_t> last_end_ns_;
+    std::chrono::duration<double> busy_{}, idle_{};
+    std::optional<CompletionSignal::Time> last_end_;
 };
 
 }  // namespace coild::pipe

@@ -31,8 +31,12 @@ Scrubber::Outcome Scrubber::run(const Weights& weights, CompletionSignal& comple
     Outcome outcome;
     std::string failure = "the scrub failed";
     try {
-        for (const BufferId buffer :
-             find_damage(weights, completions, Clock::now() + timeout, yield)) {
+        std::vector<BufferId> damaged;
+        for (const Stage& stage : machine_.stages)
+            std::ranges::copy(
+                find_damage(stage, weights, completions, Clock::now() + timeout, yield),
+                std::back_inserter(damaged));
+        for (const BufferId buffer : damaged) {
             const std::string& name = machine_.plan.buffers[buffer].name;
             failure = name + " is damaged on the device and cannot be restored";
             machine_.workers.run([&] { restore_tensor(weights.tensors.at(buffer)); }, yield);
@@ -50,26 +54,25 @@ Scrubber::Outcome Scrubber::run(const Weights& weights, CompletionSignal& comple
     return outcome;
 }
 
-std::vector<BufferId> Scrubber::find_damage(const Weights& weights, CompletionSignal& completions,
+std::vector<BufferId> Scrubber::find_damage(const Stage& stage, const Weights& weights,
+                                            CompletionSignal& completions,
                                             Clock::time_point deadline, const Yield& yield) {
-    if (log_.bytes() == 0) {
-        sums_.resize(weights.tensors.size() * tensor_parts);
-        log_ = DeviceMemory(machine_.device, std::span(sums_).size_bytes());
-    }
     std::vector<Step> steps;
     for (const auto& [buffer, tensor] : weights.tensors) {
         const auto entry = static_cast<std::uint32_t>(steps.size() * tensor_parts);
-        steps.push_back(audit_tensor_step(machine_.plan, buffer, entry));
+        if (stage.holds(buffer)) steps.push_back(audit_tensor_step(stage.plan, buffer, entry));
     }
-    BufferPlaces places = weights.places(machine_.arena);
-    places.emplace_back(log_);
-    const Launches launches = machine_.bind(steps, places);
+    sums_.resize(steps.size() * tensor_parts);
+    const DeviceMemory& log =
+        logs_.try_emplace(&stage, stage.device, std::span(sums_).size_bytes()).first->second;
+    BufferPlaces places = weights.places(stage.arena);
+    places.emplace_back(log);
+    const Launches launches = stage.bind(steps, places);
 
     Events events;
     launches.enqueue({1}, events);
-    copy(std::span(sums_), DevicePtr<kernels::Checksum>(log_), &events);
+    copy(std::span(sums_), DevicePtr<kernels::Checksum>(log), &events);
     const CompletionSignal::Ticket ticket = completions.signal_after(events.back());
-    machine_.device.queue().flush();
     completions.wait(ticket, deadline, yield);
     for (const cl::Event& event : events) {
         const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
@@ -80,6 +83,7 @@ std::vector<BufferId> Scrubber::find_damage(const Weights& weights, CompletionSi
     std::vector<BufferId> damaged;
     std::span<const kernels::Checksum> parts = sums_;
     for (const auto& [buffer, tensor] : weights.tensors) {
+        if (!stage.holds(buffer)) continue;
         if (number_of(add_parts(parts.first(tensor_parts))) != tensor.checksum)
             damaged.push_back(buffer);
         parts = parts.subspan(tensor_parts);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,15 +37,16 @@ public:
 
 private:
     void schedule();
-    std::vector<BufferId> find_damage(const Weights& weights, CompletionSignal& completions,
-                                      Clock::time_point deadline, const Yield& yield);
+    std::vector<BufferId> find_damage(const Stage& stage, const Weights& weights,
+                                      CompletionSignal& completions, Clock::time_point deadline,
+                                      const Yield& yield);
 
     const Machine& machine_;
     std::chrono::milliseconds interval_;
     Clock::time_point due_;
     std::uint64_t runs_ = 0, restored_tensors_ = 0;
     // These are members because the device may still write to them after a pass has failed.
-    DeviceMemory log_;
+    std::map<const Stage*, DeviceMemory> logs_;
     std::vector<kernels::Checksum> sums_;
 };
 

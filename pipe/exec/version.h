@@ -15,7 +15,7 @@ struct Binding {
     std::shared_ptr<const Weights> weights;
     std::string weights_version;
     std::shared_ptr<Auditor> auditor;  ///< Null unless the plan is audited.
-    Launches launches;
+    std::vector<Launches> launches;    ///< Of each stage.
 };
 
 /// A version of the weights. It lives while it is the current one or a task uses it.
@@ -30,12 +30,15 @@ public:
     /// Returns the same binding for every cycle until an audit starts or stops.
     std::shared_ptr<const Binding> bind(const Machine& machine,
                                         const std::shared_ptr<Auditor>& auditor) {
-        if (!binding_ || binding_->auditor != auditor) {
-            binding_ = std::make_shared<const Binding>(Binding{
-                weights_, weights_->version(), auditor,
-                auditor ? auditor->bind(*weights_)
-                        : machine.bind(machine.plan.steps, weights_->places(machine.arena))});
+        if (binding_ && binding_->auditor == auditor) return binding_;
+        Binding binding{weights_, weights_->version(), auditor};
+        for (const Stage& stage : machine.stages) {
+            binding.launches.push_back(auditor ? auditor->bind(binding.launches.size(), *weights_)
+                                               : stage.bind(stage.plan.steps,
+                                                            weights_->places(stage.arena),
+                                                            stage.plan.shortcuts));
         }
+        binding_ = std::make_shared<const Binding>(std::move(binding));
         return binding_;
     }
 

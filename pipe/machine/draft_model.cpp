@@ -73,7 +73,10 @@ DraftModel::DraftModel(const Device& device, const Converters& converters, const
       weights_(load_weights(device, converters, plan_, source.recipes(plan_), allocation_bytes,
                             progress)),
       program_(find_program(device, source, plan_, layout_, cache_folder, progress)),
-      launches_(device, program_, plan_, layout_, plan_.steps, weights_.places(arena_)) {}
+      // The host must allow for a pass that catches up, but nearly all have a row or two.
+      launches_(device, program_, plan_, layout_,
+                plan_.shortcuts.empty() ? plan_.steps : plan_.shortcuts.front().steps,
+                weights_.places(arena_)) {}
 
 void DraftModel::enqueue(const Batch& batch, Events& events) const {
     std::uint32_t passes = 0;

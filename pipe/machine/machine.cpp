@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "kernels/program/source.h"
 #include "pipe/compile/compile.h"
 #include "pipe/machine/find_program.h"
 #include "pipe/plan/digest.h"
@@ -11,35 +12,52 @@
 namespace coild::pipe {
 namespace {
 
-/// Covers every parameter of every step, except those that only say how work is shared out or
-/// how much room there is. Adapters change nothing for a task that has none, so they are left out.
-std::string identity_of(const Device& device, const model::Graph& graph, Layout layout) {
+/// Covers the kernels and every parameter of every step, but nothing that only says where or how
+/// work is shared out, or how much room there is. Adapters change nothing for a task that has none,
+/// so they are left out too.
+std::string identity_of(const model::Graph& graph, const std::deque<Stage>& stages) {
+    Layout layout = stages.back().layout;
     layout.adapters.clear();
+    layout.stages = layout.team = layout.attention_pieces = 1;
     const Plan plan = compile(graph, layout);
-    const ProgramSource program(plan, layout);
-    std::string text = device.identity() + program.text + program.model_options;
+    std::string text = ProgramSource(plan, layout).text.append(kernels::gpu_source());
+    text += fmt::format("{} {} {}", layout.vocabulary, layout.tokens, kv_type_name(layout.kv_type));
     for (const Step& step : plan.steps) {
         kernels::StepParams params = step.params;
-        params.group = params.columns = params.context = params.kv_blocks = params.pieces = 0;
+        params.group = params.columns = params.context = params.kv_blocks = 0;
         text.append(reinterpret_cast<const char*>(&params), sizeof params);
         for (const Operand& operand : step.operands)
             text += fmt::format(" {}+{}", operand.buffer, operand.offset_bytes);
     }
+    for (const Stage& stage : stages)
+        if (!stage.device.has_denormals()) text += stage.device.identity();
     return digest(text);
+}
+
+Weights load_stages(const Machine& machine, const Source& source, const Converters& converters,
+                    const model::Progress& progress, Machine::Content content) {
+    const std::vector<Recipe> recipes = source.recipes(machine.plan);
+    Weights weights;
+    for (const Stage& stage : machine.stages) {
+        std::vector<Recipe> own = recipes;
+        std::erase_if(own, [&](const Recipe& recipe) { return !stage.holds(recipe.buffer); });
+        weights.tensors.merge(
+            (content == Machine::Content::blank
+                 ? allocate_weights(stage.device, stage.plan, own, stage.allocation_bytes)
+                 : load_weights(stage.device, converters, stage.plan, own, stage.allocation_bytes,
+                                progress))
+                .tensors);
+    }
+    for (auto& [buffer, tensor] : weights.tensors)
+        tensor.is_copy = machine.plan.buffers[buffer].is_copy;
+    return weights;
 }
 
 }  // namespace
 
-Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& source,
+Machine::Machine(const Devices& devices, WorkerPool& pool, const Source& source,
                  const EngineOptions& given, const model::Progress& progress, Content content) try
-    : device(target_device),
-      workers(pool),
-      options(given),
-      layout(source.choose_layout(options, device)),
-      plan(compile(source.model.graph, layout)),
-      pages(device, layout, source.model.tokenizer),
-      allocation_bytes(options.allocation_bytes.value_or(device.max_buffer_bytes())),
-      arena(device, plan, pages.buffers(), allocation_bytes) {
+    : workers(pool), options(given), last(add_stages(devices, source, progress)) {
     if (layout.context_is_cut) {
         spdlog::warn("The context is {} tokens, as the model's own {} do not fit the memory.",
                      layout.context, source.model.graph.context);
@@ -49,55 +67,85 @@ Machine::Machine(const Device& target_device, WorkerPool& pool, const Source& so
             "At most {} tasks run at once, as the recurrent states of more do not fit the memory.",
             layout.max_tasks);
     }
-    const std::vector<Recipe> recipes = source.recipes(plan);
     const Converters converters(workers, options.in_background);
-    weights = std::make_shared<const Weights>(
-        content == Content::blank
-            ? allocate_weights(device, plan, recipes, allocation_bytes)
-            : load_weights(device, converters, plan, recipes, allocation_bytes, progress));
-    adapter_digests = load_adapters(source, plan, layout, arena);
-    identity = identity_of(device, source.model.graph, layout);
-    program = find_program(device, source, plan, layout, options.cache_folder, progress);
+    weights =
+        std::make_shared<const Weights>(load_stages(*this, source, converters, progress, content));
+    for (const Stage& stage : stages) load_adapters(source, stage.plan, layout, stage.arena);
+    adapter_digests = digests_of_adapters(source);
+    identity = identity_of(source.model.graph, stages);
     if (source.draft) {
         draft = std::make_unique<DraftModel>(
-            device, converters, *source.draft,
-            draft_layout(*source.draft, options, device, layout, plan), pages.buffers(),
-            allocation_bytes, options.cache_folder, progress);
+            last.device, converters, *source.draft,
+            draft_layout(*source.draft, options, last.device, layout, plan), last.pages.buffers(),
+            last.allocation_bytes, options.cache_folder, progress);
     }
     warm_up();
 } catch (const cl::Error& error) {
     throw setup_error(error);
 }
 
-void Machine::warm_up() {
-    std::vector<Step> steps = plan.steps;
-    const Operand sizes = steps.front().operands.front();
-    for (const Variant& variant : plan.variants) {
-        if (!variant.name().starts_with("audit")) continue;
-        steps.push_back(
-            {"audit",
-             plan.with_variant(variant, {.domain = kernels::domain_rows, .group = 1, .columns = 1}),
-             std::vector(kernels::max_operands, sizes)});
+Stage& Machine::add_stages(const Devices& devices, const Source& source,
+                           const model::Progress& progress) {
+    std::vector<StagePlan> planned = plan_stages(devices, source, options);
+    std::vector<cl::Program> programs;
+    for (const auto& [device, own_layout, own_plan, inputs] : planned) {
+        programs.push_back(
+            find_program(*device, source, own_plan, own_layout, options.cache_folder, progress));
+        if (fits_work_groups(*device, programs.back(), own_plan, own_layout)) continue;
+        options.tuning["TEAM"] = static_cast<int>(own_layout.team / 2);
+        return add_stages(devices, source, progress);
     }
-    const Launches launches = bind(steps, weights->places(arena));
-
-    Events events;
-    DomainSizes bounds{};
-    bounds.fill(1);
-    pages.send({}, 0, events);
-    launches.enqueue(bounds, events);
-    if (draft) draft->enqueue_pass(1, false, events);
-    cl::Event::waitForEvents(events);
+    for (std::size_t i = 0; i < planned.size(); i++) {
+        std::vector<BufferId> inputs = planned[i].inputs;
+        stages.emplace_back(std::move(planned[i]), programs[i], source.model.tokenizer, options);
+        if (i != 0) handovers.emplace_back(stages[i - 1], stages[i], std::move(inputs));
+    }
+    return stages.back();
 }
 
-std::uint64_t planned_bytes(const Device& device, const Source& source,
-                            const EngineOptions& options) {
-    const Layout layout = source.choose_layout(options, device);
-    const Plan plan = compile(source.model.graph, layout);
-    check_fit(device, plan);
-    if (!source.draft) return plan.bytes();
-    const Layout beside = draft_layout(*source.draft, options, device, layout, plan);
-    return plan.bytes() + compile(source.draft->model.graph, beside).bytes();
+const Stage& Machine::stage_of(BufferId buffer) const {
+    return *std::ranges::find_if(stages, [&](const Stage& stage) { return stage.holds(buffer); });
+}
+
+std::size_t Machine::bytes(Role role) const {
+    std::size_t total = 0;
+    for (const Stage& stage : stages) total += stage.plan.bytes(role);
+    return total;
+}
+
+void Machine::warm_up() {
+    for (Stage& stage : stages) {
+        // With no rows a kernel does nothing, so any step of a variant will do for all.
+        std::vector<Step> steps{stage.plan.steps.front()};
+        for (const Variant& variant : stage.plan.variants) {
+            if (variant.kernel_id == kernels::kernel_gather) continue;
+            steps.push_back(
+                {variant.name(),
+                 stage.plan.with_variant(
+                     variant, {.domain = kernels::domain_rows, .group = 1, .columns = 1}),
+                 std::vector(kernels::max_operands, steps.front().operands.front())});
+        }
+        const Launches launches = stage.bind(steps, stage.arena.places());
+        Events events;
+        DomainSizes bounds{};
+        bounds.fill(1);
+        stage.pages.send({}, 0, events);
+        launches.enqueue(bounds, events);
+        if (draft) draft->enqueue_pass(1, false, events);
+        cl::Event::waitForEvents(events);
+    }
+}
+
+std::vector<DeviceShare> planned_shares(const Devices& devices, const Source& source,
+                                        const EngineOptions& options) {
+    std::vector<DeviceShare> shares;
+    for (const auto& [device, layout, plan, inputs] : plan_stages(devices, source, options)) {
+        shares.push_back({device, plan.bytes()});
+        if (!source.draft) continue;
+        const Layout beside = draft_layout(*source.draft, options, *device, layout, plan);
+        shares.back().bytes += compile(source.draft->model.graph, beside).bytes();
+    }
+    return shares;
 }
 
 std::string Machine::fingerprint(const std::string& weights_version) const {
@@ -105,7 +153,8 @@ std::string Machine::fingerprint(const std::string& weights_version) const {
 }
 
 Machine::~Machine() {
-    device.wait_for_queue();  // A pipeline that was abandoned may have left cycles queued.
+    // A pipeline that was abandoned may have left cycles queued.
+    for (const Stage& stage : stages) stage.device.wait_for_queue();
 }
 
 }  // namespace coild::pipe

@@ -40,9 +40,11 @@ void check_task(const Task& task, std::uint32_t context, std::uint32_t vocabular
         return words <= kernels::max_sequence_words;
     };
     const auto& biases = task.sampling.logit_bias;
-    if (task.prompt.size() + task.max_tokens > context ||
-        !std::ranges::all_of(task.prompt, known) || !fits(task.stops) ||
-        !fits(task.sampling.bad_words) || biases.size() > kernels::max_logit_biases ||
+    if (task.prompt.size() + task.max_tokens > context || task.expected.size() > task.max_tokens ||
+        task.confirmed > task.expected.size() || (!task.expected.empty() && task.score_from) ||
+        !std::ranges::all_of(task.expected, known) || !std::ranges::all_of(task.prompt, known) ||
+        !fits(task.stops) || !fits(task.sampling.bad_words) ||
+        biases.size() > kernels::max_logit_biases ||
         !std::ranges::all_of(biases, known, &std::pair<Token, float>::first) ||
         task.labels.size() > kernels::max_labels || !std::ranges::all_of(task.labels, known) ||
         task.top_logprobs > kernels::max_top_logprobs ||
@@ -59,6 +61,7 @@ void write_options_page(const Task& task, kernels::OptionsPage& page) {
     // does need that row, so it gets one more.
     page.max_length = page.prompt_length + (task.pooling ? 1 : task.max_tokens);
     page.constrained = task.automaton ? 1 : 0;
+    page.verifies = task.expected.empty() ? 0 : 1;
     page.thought_budget = task.thought_budget;
     constexpr std::uint32_t poolings[]{kernels::pooling_last, kernels::pooling_mean,
                                        kernels::pooling_first};

@@ -63,6 +63,8 @@ void Pages::send(const Batch& batch, std::uint32_t cycle, Events& events) {
                     grant.state.restore ? *grant.state.restore + 1 : 0};
         std::ranges::copy(grant.state.saves, spans[i].saves);
         spans[i].adapter = grant.adapter;
+        spans[i].position = grant.min_position - grant.rows;
+        if (layout_.stages > 1) spans[i].token = grant.tokens[spans[i].position];
     }
     spans.back() = {};
 

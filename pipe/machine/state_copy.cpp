@@ -7,6 +7,7 @@ namespace {
 
 /// A part's pieces in one buffer, in the terms of OpenCL's rectangular copies.
 struct Rectangle {
+    const cl::CommandQueue& queue;
     const cl::Buffer& buffer;
     std::array<std::size_t, 3> origin, region;
     std::size_t pitch, host_offset;
@@ -18,13 +19,15 @@ void for_each_rectangle(const Machine& machine, StatePart part,
     std::size_t host_offset = 0;
     for (const StateBuffer& state : machine.plan.states) {
         if (state.kind != part.kind) continue;
-        const DeviceBytes place = machine.arena.places()[state.buffer];
+        const Stage& stage = machine.stage_of(state.buffer);
+        const DeviceBytes place = stage.arena.places()[state.buffer];
         const std::size_t shelf_start = part.id / shelf * shelf;
         const std::size_t pitch = std::min(state.count - shelf_start, shelf) * state.piece_bytes;
         const std::size_t offset =
             place.offset_bytes() +
             (shelf_start * state.pieces + part.id % shelf) * state.piece_bytes;
-        action({place.allocation()->buffer,
+        action({stage.device.queue(),
+                place.allocation()->buffer,
                 {offset, 0, 0},
                 {state.piece_bytes, state.pieces, 1},
                 pitch,
@@ -45,9 +48,8 @@ std::size_t part_bytes(const Plan& plan, StateKind kind) {
 void fetch_part(const Machine& machine, StatePart part, std::span<std::byte> to, Events& events) {
     for_each_rectangle(machine, part, [&](const Rectangle& at) {
         cl::Event event;
-        machine.device.queue().enqueueReadBufferRect(at.buffer, CL_FALSE, at.origin, {}, at.region,
-                                                     at.pitch, 0, 0, 0, &to[at.host_offset],
-                                                     nullptr, &event);
+        at.queue.enqueueReadBufferRect(at.buffer, CL_FALSE, at.origin, {}, at.region, at.pitch, 0,
+                                       0, 0, &to[at.host_offset], nullptr, &event);
         events.push_back(std::move(event));
     });
 }
@@ -56,9 +58,8 @@ void send_part(const Machine& machine, StatePart part, std::span<const std::byte
                Events& events) {
     for_each_rectangle(machine, part, [&](const Rectangle& at) {
         cl::Event event;
-        machine.device.queue().enqueueWriteBufferRect(at.buffer, CL_FALSE, at.origin, {}, at.region,
-                                                      at.pitch, 0, 0, 0, &from[at.host_offset],
-                                                      nullptr, &event);
+        at.queue.enqueueWriteBufferRect(at.buffer, CL_FALSE, at.origin, {}, at.region, at.pitch, 0,
+                                        0, 0, &from[at.host_offset], nullptr, &event);
         events.push_back(std::move(event));
     });
 }

@@ -13,7 +13,7 @@ Source open_pack(const std::filesystem::path& path, const EngineOptions& options
     auto opened = workers.start(
         [&] { return model::open_model(pack->name(), pack->files(), model::Checkpoint(pack)); });
     auto verified = workers.start([&] { pack->container().verify(workers); });
-    find_device(options.device, options.threads);
+    find_devices(options.device, options.threads);
     verified.get();
 
     Source source(opened.get());

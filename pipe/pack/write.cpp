@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "pipe/compile/choose_kernels.h"
 #include "pipe/compile/compile.h"
 #include "pipe/machine/machine.h"
 #include "pipe/pack/pack.h"
@@ -97,9 +98,10 @@ void write_pack_for(const Device& device, WorkerPool& workers, const Source& sou
     ContainerWriter writer(options.output, names);
     std::string binary;
     if (!options.no_kernels) {
-        const Machine blank(device, workers, source, engine_options, progress,
-                            Machine::Content::blank);
-        binary = program_binary(blank.program);
+        EngineOptions whole = engine_options;
+        whole.device_split.clear();
+        const Machine blank(device, workers, source, whole, progress, Machine::Content::blank);
+        binary = program_binary(blank.last.program);
         if (binary.empty()) {
             throw std::runtime_error(device.name() +
                                      " gives out no compiled kernels; pack with --no-kernels.");

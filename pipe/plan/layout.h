@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -34,6 +35,15 @@ struct Drafting {
     float pass_cost = 0, row_cost = 0;
 };
 
+/// How a GPU's `matvec` is used.
+struct MatvecChoices {
+    std::uint32_t fused_rows = 0;  ///< Up to this many rows, it norms and rounds its own input.
+    std::uint32_t most_rows = 0;
+    std::uint32_t least_columns = 0;  ///< Of a work item.
+    std::uint32_t least_items = 0,
+                  most_items = 0;  ///< That fill the device, and that fit it at once.
+};
+
 /// The choices that the compiler, the kernels and the scheduler must agree on, for one model on one
 /// device.
 struct Layout {
@@ -53,25 +63,30 @@ struct Layout {
     std::uint64_t draft_block_bytes = 0;  ///< What a draft model keeps for each KV block.
     std::optional<Drafting> drafting;     ///< Set if this is the layout of a draft model.
 
+    std::uint32_t stages = 1;  ///< How many devices share the layers.
     std::uint32_t depth = 0;
     std::uint32_t max_tasks = 0;
     std::uint32_t max_rows = 0;
     std::uint32_t decoding_rows = 0;  ///< The most while any task is decoding.
     std::uint32_t max_logit_rows = 0;
 
-    std::uint32_t team = 1;       ///< The lanes that do one work item: 1 in the CPU kernels.
-    bool exact_division = false;  ///< Whether the device can round quotients and roots correctly.
+    // The rest is each device's own, and changes no bit of a result.
+    std::uint32_t team = 1;  ///< The lanes that do one work item: 1 in the CPU kernels.
     std::uint32_t matmul_rows = 0;
     std::uint32_t attention_rows = 0;
     /// A few long decoding rows are split into this many tiles, to keep the whole device busy.
     std::uint32_t attention_pieces = 1;
+    MatvecChoices matvec;
     bool fused = false;      ///< Whether many steps run in one launch.
-    Defines tuning;          ///< Choices that change the speed, and never the bits.
+    Defines tuning;          ///< The other choices, as the kernels take them.
     std::string tuning_key;  ///< What `coild tune` stores its result under.
 
     std::uint32_t context_blocks() const {
         return (context + kernels::kv_block_tokens - 1) / kernels::kv_block_tokens;
     }
+
+    /// The columns of a work item of `matmul`; see kernels/gpu/matrix_unit.cl.
+    std::uint32_t matmul_columns() const { return team == 1 ? 64 : std::min(team, 128U); }
 
     /// Beside quantised weights, the rounding of an adapter to f16 is lost in theirs.
     std::uint32_t adapter_bits() const { return weights.usual->is_quantized() ? 16 : 32; }

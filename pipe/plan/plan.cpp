@@ -12,13 +12,15 @@ static_assert(model::block_inputs == kernels::block_inputs);
 std::string Variant::name() const {
     std::string text(kernel_name(kernel_id));
     if (format != nullptr) text.append("_").append(format->name);
+    if (second_format != nullptr) text.append("_").append(second_format->name);
     if (head_width != 0) text.append("_").append(std::to_string(head_width));
     return text;
 }
 
 std::size_t Plan::bytes(std::optional<Role> role) const {
     std::size_t total = 0;
-    for (const Buffer& buffer : buffers) total += !role || buffer.role == role ? buffer.bytes : 0;
+    for (const Buffer& buffer : buffers)
+        if (!buffer.is_elsewhere && (!role || buffer.role == role)) total += buffer.bytes;
     return total;
 }
 
@@ -27,6 +29,10 @@ BufferId Plan::buffer_named(std::string_view name) const {
     if (found == buffers.end())
         throw std::out_of_range("The plan has no buffer " + std::string(name) + ".");
     return static_cast<BufferId>(found - buffers.begin());
+}
+
+void Plan::add_variant(const Variant& variant) {
+    if (std::ranges::count(variants, variant) == 0) variants.push_back(variant);
 }
 
 kernels::StepParams Plan::with_variant(const Variant& variant, kernels::StepParams params) const {

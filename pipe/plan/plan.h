@@ -50,6 +50,10 @@ struct Buffer {
     std::uint32_t content = kernels::content_integers;
     /// Set if it has a row for each row of the batch, which follows from that row's tokens alone.
     std::size_t row_bytes = 0;
+
+    // For a model that is split over devices.
+    bool is_elsewhere = false;  ///< Whether this plan's device has no use for it.
+    bool is_copy = false;       ///< Whether it repeats weights that another device needs too.
 };
 
 enum class Access { read, write, update };
@@ -65,6 +69,7 @@ struct Variant {
     std::uint32_t kernel_id = 0;
     const model::Format* format = nullptr;
     std::uint32_t head_width = 0;
+    const model::Format* second_format = nullptr;
 
     /// Such as "norm", "matmul_q8" or "attention_64".
     std::string name() const;
@@ -75,6 +80,14 @@ struct Step {
     std::string name;  ///< Such as "layer3.qkv".
     kernels::StepParams params{};
     std::vector<Operand> operands;  ///< The buffer "sizes", and then the kernel's own.
+    std::optional<std::uint32_t> layer;
+};
+
+/// Other steps that give the same bits as a plan's own, and are quicker on a GPU for a cycle with
+/// up to `most_rows` rows.
+struct Shortcut {
+    std::uint32_t most_rows = 0;
+    std::vector<Step> steps;
 };
 
 /// What a balanced output head (see model/weights/balance.h) does to a buffer of weights.
@@ -114,6 +127,7 @@ struct StateBuffer {
 struct Plan {
     std::vector<Buffer> buffers;
     std::vector<Step> steps;
+    std::vector<Shortcut> shortcuts;  ///< Those for the fewest rows first.
     std::vector<MatrixSource> matrices;
     std::vector<VectorSource> vectors;
     std::vector<MatrixSource> adapted;  ///< Each is the buffer of a matrix's adapters.
@@ -121,11 +135,14 @@ struct Plan {
     std::vector<Variant> variants;  ///< All that the program must hold, the audit's too.
     std::string balance_gain;       ///< The tensor that balancing goes by, if any buffer has it.
 
-    /// Of the buffers that have this role, or else of all.
+    /// Of the buffers on this device that have this role, or else of all of those.
     std::size_t bytes(std::optional<Role> role = {}) const;
 
     /// Throws std::out_of_range if there is no such buffer.
     BufferId buffer_named(std::string_view name) const;
+
+    /// Makes the program hold a variant, even if no step runs it.
+    void add_variant(const Variant& variant);
 
     /// `params`, set to run one of `variants`. Throws std::out_of_range if it is none of them.
     kernels::StepParams with_variant(const Variant& variant, kernels::StepParams params) const;

@@ -25,6 +25,7 @@ void check_fit(const Device& device, const Plan& plan) {
             weights >> 20, cache >> 20, rest >> 20, device.memory_bytes() >> 20, device.name()));
     }
     for (const Buffer& buffer : plan.buffers) {
+        if (buffer.is_elsewhere) continue;
         // A checksum numbers a tensor's words in 32 bits.
         if (buffer.role == Role::weights && buffer.bytes >= std::uint64_t{16} << 30) {
             throw std::runtime_error(fmt::format(
@@ -73,7 +74,8 @@ Arena::Arena(const Device& device, const Plan& plan, const PageBuffers& pages,
     for (const Role role : {Role::activations, Role::scratch, Role::cache, Role::adapters}) {
         std::vector<BufferId> members;
         for (BufferId id = 0; id < plan.buffers.size(); id++)
-            if (plan.buffers[id].role == role) members.push_back(id);
+            if (plan.buffers[id].role == role && !plan.buffers[id].is_elsewhere)
+                members.push_back(id);
         const std::vector<Region> regions =
             allocate_regions(device, plan, members, allocation_bytes);
         for (std::size_t i = 0; i < members.size(); i++) places_[members[i]] = regions[i].place;

@@ -10,6 +10,7 @@
 #include <spdlog/spdlog.h>
 
 #include "kernels/program/source.h"
+#include "pipe/device/gpu_features.h"
 
 namespace coild::pipe {
 namespace {
@@ -55,10 +56,13 @@ std::string format_definitions(const Plan& plan) {
 std::string variant_definitions(const Plan& plan) {
     std::string list;
     std::uint32_t max_head_width = 1;
+    const auto name_of = [](const model::Format* format) {
+        return format != nullptr ? format->name : "none";
+    };
     for (const Variant& variant : plan.variants) {
-        list += fmt::format(" X({}, {}, {}, {}, {})", variant.name(),
+        list += fmt::format(" X({}, {}, {}, {}, {}, {})", variant.name(),
                             kernel_name(variant.kernel_id), operand_count(variant.kernel_id),
-                            variant.format != nullptr ? variant.format->name : "none",
+                            name_of(variant.format), name_of(variant.second_format),
                             variant.head_width);
         max_head_width = std::max(max_head_width, variant.head_width);
     }
@@ -79,14 +83,20 @@ std::string lack_of_room() {
 
 ProgramSource::ProgramSource(const Plan& plan, const Layout& layout)
     : text(format_definitions(plan) + variant_definitions(plan)),
-      model_options(fmt::format("-DVOCABULARY={} -DTOKENS={} -DKV_BITS={} -DTEAM={}",
-                                layout.vocabulary, layout.tokens, static_cast<int>(layout.kv_type),
-                                layout.team)),
-      options(fmt::format("{} -DMATMUL_ROWS={} -DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}",
-                          model_options, layout.matmul_rows, layout.attention_rows, layout.fused,
-                          layout.fused ? "CL3.0" : "CL1.2")) {
+      options(fmt::format("-DVOCABULARY={} -DTOKENS={} -DKV_BITS={} -DTEAM={} -DMATMUL_ROWS={} "
+                          "-DATTENTION_ROWS={} -DFUSE={:d} -w -cl-std={}",
+                          layout.vocabulary, layout.tokens, static_cast<int>(layout.kv_type),
+                          layout.team, layout.matmul_rows, layout.attention_rows, layout.fused,
+                          layout.fused ? "CL3.0" : language_for(layout.tuning))) {
     text += layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source();
-    if (layout.exact_division) options += " -cl-fp32-correctly-rounded-divide-sqrt";
+    const auto value_of = [&](const char* name) {
+        return layout.tuning.contains(name) ? layout.tuning.at(name) : 0;
+    };
+    if (value_of("EXACT_DIVISION") != 0) options += " -cl-fp32-correctly-rounded-divide-sqrt";
+    // With more registers, only one work-group would fit a multiprocessor.
+    if (value_of("DOTS") == by_nvidia) options += " -cl-nv-maxrregcount=128";
+    // With fewer, each lane would have only 64.
+    if (value_of("MATRIX_UNIT") == by_intel) options += " -cl-intel-256-GRF-per-thread";
     for (const auto& [name, value] : layout.tuning) options += fmt::format(" -D{}={}", name, value);
 }
 
@@ -100,6 +110,17 @@ cl::Program build_program(const Device& device, const ProgramSource& source) {
             lack_of_room(), program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device.handle())));
     }
     return program;
+}
+
+bool fits_work_groups(const Device& device, const cl::Program& program, const Plan& plan,
+                      const Layout& layout) {
+    const cl::Device& handle = device.handle();
+    return layout.team == 1 || std::ranges::all_of(plan.variants, [&](const Variant& variant) {
+               const cl::Kernel kernel(program, ("step_" + variant.name()).c_str());
+               return kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(handle) >= layout.team &&
+                      kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(handle) <=
+                          handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>();
+           });
 }
 
 std::string program_binary(const cl::Program& program) {

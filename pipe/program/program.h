@@ -15,12 +15,16 @@ struct ProgramSource {
     ProgramSource(const Plan& plan, const Layout& layout);
 
     std::string text;
-    std::string model_options;  ///< The compiler's options that can change the bits of a result.
-    std::string options;        ///< All of them.
+    std::string options;  ///< The compiler's.
 };
 
 /// Throws std::runtime_error with the compiler's log.
 cl::Program build_program(const Device& device, const ProgramSource& source);
+
+/// Whether every kernel can run with the layout's lanes. One that needs many registers may have a
+/// lower limit than its device.
+bool fits_work_groups(const Device& device, const cl::Program& program, const Plan& plan,
+                      const Layout& layout);
 
 /// What the driver has made of a program so far: after a warm-up, the machine code of every launch.
 /// It may be empty.

@@ -60,7 +60,7 @@ Scheduler::Scheduler(const SchedulerLimits& limits, StatePool& state)
 TaskId Scheduler::submit(Task task, VersionId version, bool held) {
     const auto prompt_length = static_cast<std::uint32_t>(task.prompt.size());
     const std::uint32_t next_result =
-        std::min(task.score_from.value_or(prompt_length), prompt_length);
+        std::min(task.score_from.value_or(prompt_length), prompt_length) + task.confirmed;
     const std::uint64_t length = std::uint64_t{prompt_length} + task.max_tokens;
     if (next_result == 0 || (next_result == length && !task.pooling) || !state_.can_hold(length))
         throw std::invalid_argument("A task must have a prompt, want a result and fit the cache.");
@@ -69,6 +69,7 @@ TaskId Scheduler::submit(Task task, VersionId version, bool held) {
 
     const TaskId id = ++last_id_;
     std::vector<Token> tokens = task.prompt;
+    tokens.insert(tokens.end(), task.expected.begin(), task.expected.end());
     const auto end_position = static_cast<std::uint32_t>(task.pooling ? length : length - 1);
     Entry entry{id, std::move(task), std::move(tokens), next_result, end_position, version};
     entry.phase = Phase::held;
@@ -133,11 +134,14 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     decoding_.clear();
     prompting_.clear();
     for (Entry* entry : running_) {
-        if (entry->version == version && entry->rows_wanted() != 0)
+        const bool awaits_token =
+            limits_.stages > 1 && entry->min_position() >= entry->tokens.size();
+        if (entry->version == version && entry->rows_wanted() != 0 && !awaits_token)
             (entry->rows_wanted() == 1 && !entry->whole ? decoding_ : prompting_).push_back(entry);
     }
     std::ranges::sort(decoding_, {},
                       [](const Entry* entry) { return std::pair(entry->turn, entry->id); });
+    decoding_.resize(std::min(decoding_.size(), (running_.size() - 1) / limits_.stages + 1));
     std::ranges::sort(prompting_, {}, [&](const Entry* entry) {
         return std::pair(clients_.at(entry->task.client).prompt_turn, entry->id);
     });
@@ -159,7 +163,8 @@ void Scheduler::fill(VersionId version, Batch& batch) {
 /// A cycle with few rows is bound by memory bandwidth, so a few draft rows cost it almost nothing.
 /// They are granted only then: never while a prompt is running or state is short.
 std::uint32_t Scheduler::draft_rows_each() const {
-    if (decoding_.empty() || !prompting_.empty() || !state_.has_room_for_drafts(running_.size()))
+    if (decoding_.empty() || !prompting_.empty() || limits_.stages > 1 ||
+        !state_.has_room_for_drafts(running_.size()))
         return 0;
     const std::uint32_t rows =
         std::min({limits_.speculation, limits_.max_logit_rows, limits_.decoding_rows});

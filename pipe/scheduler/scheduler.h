@@ -24,6 +24,9 @@ struct SchedulerLimits {
     bool whole_prompts = false;
     /// Whether a draft model runs at the end of a cycle, and so writes state beyond its rows.
     bool drafts_ahead = false;
+    /// How many devices a cycle passes through. With several, a row is granted only once the host
+    /// knows its token, and the decoding tasks are shared among as many cycles.
+    std::uint32_t stages = 1;
 };
 
 /// Decides which tasks get slots and rows. It does no I/O and knows no device, and leaves the

@@ -94,9 +94,10 @@ std::string digest_of(const model::Adapter& adapter) {
 
 }  // namespace
 
-std::vector<std::string> load_adapters(const Source& source, const Plan& plan, const Layout& layout,
-                                       const Arena& arena) {
+void load_adapters(const Source& source, const Plan& plan, const Layout& layout,
+                   const Arena& arena) {
     for (const MatrixSource& adapted : plan.adapted) {
+        if (plan.buffers[adapted.buffer].is_elsewhere) continue;
         const AdapterTable table(adapted.matrix, layout);
         const std::vector<float> factors = adapted.balance == Balance::none
                                                ? std::vector<float>()
@@ -107,6 +108,9 @@ std::vector<std::string> load_adapters(const Source& source, const Plan& plan, c
             writer.write(number, table.adapters[number], *source.adapters[number - 1]);
         copy(arena.places()[adapted.buffer], std::span(bytes));
     }
+}
+
+std::vector<std::string> digests_of_adapters(const Source& source) {
     std::vector<std::string> digests;
     digests.reserve(source.adapters.size());
     for (const auto& adapter : source.adapters) digests.push_back(digest_of(*adapter));

@@ -8,9 +8,11 @@
 
 namespace coild::pipe {
 
-/// Fills the plan's buffers of adapters, and returns a hash of each adapter's content. Throws
-/// std::runtime_error for one with a value that is not finite.
-std::vector<std::string> load_adapters(const Source& source, const Plan& plan, const Layout& layout,
-                                       const Arena& arena);
+/// Fills the plan's buffers of adapters. Throws std::runtime_error for a value that is not finite.
+void load_adapters(const Source& source, const Plan& plan, const Layout& layout,
+                   const Arena& arena);
+
+/// A hash of each adapter's content.
+std::vector<std::string> digests_of_adapters(const Source& source);
 
 }  // namespace coild::pipe

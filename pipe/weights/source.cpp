@@ -54,14 +54,14 @@ void Source::set_draft(Source other) {
     draft = std::make_shared<const Source>(std::move(other));
 }
 
-Layout Source::choose_layout(const EngineOptions& options, const Device& device) const {
+Layout Source::choose_layout(const EngineOptions& options, const Devices& devices) const {
     Companions companions{.draft = draft ? &draft->model.graph : nullptr};
     for (const auto& adapter : adapters) {
         AdapterRanks& ranks = companions.adapters.emplace_back();
         for (const auto& [name, pair] : *adapter)
             ranks[name] = static_cast<std::uint32_t>(pair.rank);
     }
-    return pipe::choose_layout(model, as_opened_, options, device, presets, companions);
+    return pipe::choose_layout(model, as_opened_, options, devices, presets, companions);
 }
 
 std::vector<Recipe> Source::recipes(const Plan& plan) const {

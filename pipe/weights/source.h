@@ -35,7 +35,7 @@ struct Source {
     void set_draft(Source other);
 
     /// The formats are chosen as if there had been no updates, as they are for a live update.
-    Layout choose_layout(const EngineOptions& options, const Device& device) const;
+    Layout choose_layout(const EngineOptions& options, const Devices& devices) const;
 
     /// One for each of the plan's buffers of weights. One that an update makes non-finite throws
     /// when it is read.

@@ -10,7 +10,8 @@ namespace coild::pipe {
 std::uint64_t Weights::hash() const {
     std::vector<Checksum> checksums;
     checksums.reserve(tensors.size());
-    for (const auto& [buffer, tensor] : tensors) checksums.push_back(tensor.checksum);
+    for (const auto& [buffer, tensor] : tensors)
+        if (!tensor.is_copy) checksums.push_back(tensor.checksum);
     return XXH3_64bits(checksums.data(), checksums.size() * sizeof(Checksum));
 }
 

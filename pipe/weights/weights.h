@@ -22,6 +22,7 @@ struct Tensor {
     DeviceBytes place;
     Checksum checksum = 0;
     ReadTensor read;
+    bool is_copy = false;  ///< Of one on another device. It is no part of the hash.
 };
 
 /// One version of a plan's weights. Versions share the tensors in which they do not differ.

@@ -1,7 +1,8 @@
-"""Writes a Llama 3 model with seeded random weights as a Q4_K_M file, in the peers' Python.
+"""Writes a Llama 3 model with seeded random weights as a GGUF file, in the peers' Python.
 
-Usage: random_gguf CONFIG FILE. The blocks are drawn directly, as quantising billions of floats
-takes many minutes. The tensors have the types that llama-quantize gives them.
+Usage: random_gguf CONFIG FILE [F16|Q8_0|Q4_0]. The blocks are drawn directly, as quantising
+billions of floats takes many minutes. By default, the tensors have the types that llama-quantize
+gives them for Q4_K_M.
 """
 
 import json
@@ -16,10 +17,12 @@ import numpy as np
 
 from scripts.bench import work
 
-F32, Q4_K, Q6_K = (gguf.GGMLQuantizationType[name] for name in ("F32", "Q4_K", "Q6_K"))
+F32, F16, Q8_0, Q4_0, Q4_K, Q6_K = (
+    gguf.GGMLQuantizationType[name] for name in ("F32", "F16", "Q8_0", "Q4_0", "Q4_K", "Q6_K")
+)
 DEVIATION = 0.02
 # The root mean square of a random block's weights when its scale is 1.
-Q4_K_RMS, Q6_K_RMS = 168, 1367
+RMS = {Q8_0: 74, Q4_0: 4.6, Q4_K: 168, Q6_K: 1367}
 
 
 def tensors(config: Any) -> Iterator[tuple[str, tuple[int, ...], Any]]:
@@ -53,12 +56,15 @@ def draw(generator: Any, shape: tuple[int, ...], kind: Any) -> Any:
     if kind == F32:
         return np.ones(shape, np.float32)
     noise = generator.random_raw(size_bytes(shape, kind) // 8).view(np.uint8)
+    if kind == F16:
+        return noise.view(np.uint16) & 0x87FF | 0x2000  # Between 2^-7 and 2^-5, of either sign.
     blocks = noise.reshape(-1, gguf.GGML_QUANT_SIZES[kind][1])
-    if kind == Q6_K:
-        blocks[:, -2:] = np.array([DEVIATION / Q6_K_RMS], np.float16).view(np.uint8)
+    scale = DEVIATION / RMS[kind]
+    if kind != Q4_K:
+        place = slice(-2, None) if kind == Q6_K else slice(2)
+        blocks[:, place] = np.array([scale], np.float16).view(np.uint8)
         return blocks
     # Each group's 6-bit minimum is made equal to its 6-bit scale, which centres it on zero.
-    scale = DEVIATION / Q4_K_RMS
     blocks[:, :4] = np.array([scale, 7.5 * scale], np.float16).view(np.uint8)
     blocks[:, 8:12] = blocks[:, 4:8]
     blocks[:, 12:16] = (blocks[:, 12:16] & 0x0F) * 0x11
@@ -66,7 +72,6 @@ def draw(generator: Any, shape: tuple[int, ...], kind: Any) -> Any:
 
 
 def add_metadata(writer: Any, config: Any) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_K_M)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -84,17 +89,22 @@ def add_metadata(writer: Any, config: Any) -> None:
 
 
 def main() -> None:
-    config_file, file = sys.argv[1:]
+    config_file, file, *chosen = sys.argv[1:]
     config = json.loads(Path(config_file).read_text())
     writer = gguf.GGUFWriter(file, "llama")
+    writer.add_file_type(gguf.LlamaFileType["MOSTLY_" + (chosen or ["Q4_K_M"])[0]])
     add_metadata(writer, config)
-    for name, shape, kind in tensors(config):
+    listed = [
+        (name, shape, gguf.GGMLQuantizationType[chosen[0]] if chosen and kind != F32 else kind)
+        for name, shape, kind in tensors(config)
+    ]
+    for name, shape, kind in listed:
         writer.add_tensor_info(f"{name}.weight", shape, np.float32, size_bytes(shape, kind), kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     generator = np.random.PCG64(1)
-    for _, shape, kind in tensors(config):
+    for _, shape, kind in listed:
         writer.write_tensor_data(draw(generator, shape, kind))
     writer.close()
 

@@ -74,7 +74,7 @@ void take_request(Request request) {
     static const TaskBuilder builder(fuzz_model(), fuzz_context);
     if constexpr (std::is_same_v<Request, RequestError>) {
         throw RequestError(request);
-    } else if constexpr (std::is_same_v<Request, GenerateRequest>) {
+    } else if constexpr (std::is_base_of_v<GenerateRequest, Request>) {
         take_tools(request);
         for (const TextOrTokens& prompt : request.prompts)
             check_task(builder.build(request, tokens_of(request, prompt), 0));

@@ -1,9 +1,11 @@
 coild_find_sources(sources *.cpp)
-# Compiling the kernels takes the longest of all, so it runs in two halves, which start first.
+# Compiling the kernels takes the longest of all, so it runs in three parts, which start first.
 coild_tests(kernels SOURCES ${sources} LIBRARIES coild_pipe test_fixtures test_oracle
-            ARGUMENTS --filenames-as-tags "~[#plan_test]~[#experts_test]~[.]")
+            ARGUMENTS --filenames-as-tags "~[#plan_test]~[#experts_test]~[#check_test]~[.]")
 add_test(NAME kernels_plans COMMAND kernels_tests --filenames-as-tags "[#plan_test],[#experts_test]")
-set_tests_properties(kernels kernels_plans PROPERTIES COST 100 ENVIRONMENT RC_PARAMS=seed=1)
+add_test(NAME kernels_check COMMAND kernels_tests --filenames-as-tags "[#check_test]")
+set_tests_properties(kernels kernels_plans kernels_check
+                     PROPERTIES COST 100 ENVIRONMENT RC_PARAMS=seed=1)
 
 # The runs above take the widest instructions that the CPU has. This holds PoCL to AVX2.
 cmake_host_system_information(RESULT processor QUERY OS_PLATFORM)

@@ -35,7 +35,8 @@ void normalise(std::vector<float>& logits) {
 
 /// The engine's depth must be 1, so that a cycle's logits are still there when it is back.
 Distributions distributions_of(pipe::Machine& machine, const pipe::Task& task) {
-    const auto logits = machine.arena.places()[machine.plan.buffer_named("logits")].as<float>();
+    const auto logits =
+        machine.last.arena.places()[machine.plan.buffer_named("logits")].as<float>();
     const std::size_t vocabulary = machine.layout.vocabulary;
 
     Distributions rows;

@@ -67,6 +67,7 @@ std::span<const Op> ops() {
         {"rerank", RerankRequest{}},
         {"load", LoadRequest{}},
         {"unload", UnloadRequest{}},
+        {"verify", VerifyRequest{}},
     };
     return table;
 }

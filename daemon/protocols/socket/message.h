@@ -30,7 +30,7 @@ struct Message {
     using Request =
         std::variant<StatusRequest, CancelRequest, GenerateRequest, ScoreRequest, EmbedRequest,
                      RerankRequest, TokenizeRequest, DetokenizeRequest, UpdateRequest, AuditRequest,
-                     LoadRequest, UnloadRequest, RequestError>;
+                     LoadRequest, UnloadRequest, VerifyRequest, RequestError>;
 
     Json id;                          ///< Null if the request has none.
     std::string_view op = "unknown";  ///< A name from ops(), never the client's text.

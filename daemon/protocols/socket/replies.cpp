@@ -190,6 +190,14 @@ std::string rerank_reply(const Json& id, const RerankRequest& request, const Sum
     return to_line(reply);
 }
 
+std::string verify_reply(const Json& id, const Json& difference, const Summary& summary) {
+    Json reply = begin_reply(id);
+    reply["verified"] = difference.is_null();
+    if (!difference.is_null()) reply["difference"] = difference;
+    add_summary(reply, summary);
+    return to_line(reply);
+}
+
 std::string update_reply(const Json& id, const std::string& model,
                          const pipe::UpdateResult& result) {
     Json reply = begin_reply(id);

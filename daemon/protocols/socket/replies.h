@@ -38,6 +38,7 @@ std::string embed_reply(const Json& id, const EmbedRequest& request, const Summa
                         std::size_t prompt);
 
 std::string rerank_reply(const Json& id, const RerankRequest& request, const Summary& summary);
+std::string verify_reply(const Json& id, const Json& difference, const Summary& summary);
 std::string update_reply(const Json& id, const std::string& model,
                          const pipe::UpdateResult& result);
 std::string audit_reply(const Json& id, const std::string& model, const AuditState& state);

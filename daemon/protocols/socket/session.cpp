@@ -6,6 +6,7 @@
 #include "daemon/protocols/socket/replies.h"
 #include "daemon/service/admin.h"
 #include "daemon/service/status.h"
+#include "daemon/service/verification.h"
 
 namespace coild::daemon {
 
@@ -125,6 +126,9 @@ void Session::answer(Message& message, RequestHandle& handle, const pipe::Yield&
     Message::Request& request = message.request;
     if (auto* generation = std::get_if<GenerateRequest>(&request)) {
         generate(id, std::move(*generation), handle, yield);
+    } else if (auto* claim = std::get_if<VerifyRequest>(&request)) {
+        const Verdict verdict = verify(service_, std::move(*claim), handle, yield);
+        send_(verify_reply(id, verdict.difference, verdict.summary));
     } else if (const auto* scoring = std::get_if<ScoreRequest>(&request)) {
         score(id, *scoring, handle, yield);
     } else if (const auto* embedding = std::get_if<EmbedRequest>(&request)) {

@@ -58,11 +58,13 @@ pipe::Checksum cache_checksum(const Rig& rig, pipe::BufferId cache, std::uint32_
 
 void require_audit_like_host(Rig& rig) {
     const pipe::Machine& machine = rig.machine();
+    std::vector<std::string> writers;
     pipe::AuditPlan audit =
         add_audit(machine.plan, machine.layout,
                   {.steps = {"layer0.qkv", "layer0.store_kv", "layer0.attention"},
                    .cache = true,
-                   .weights = true});
+                   .weights = true},
+                  writers);
     std::erase_if(audit.steps, [](const pipe::Step& step) { return step.name != "audit"; });
     std::mt19937 random(1);
     for (const pipe::Probe& probe : audit.probes) {
@@ -74,11 +76,11 @@ void require_audit_like_host(Rig& rig) {
     rig.gather(audited_rows);
 
     std::vector<kernels::Checksum> log(audit.entries(audit.log_rows));
-    const pipe::DeviceMemory memory(machine.device, std::span(log).size_bytes());
-    pipe::BufferPlaces places = machine.weights->places(machine.arena);
+    const pipe::DeviceMemory memory(machine.last.device, std::span(log).size_bytes());
+    pipe::BufferPlaces places = machine.weights->places(machine.last.arena);
     places.emplace_back(memory);
     pipe::Events events;
-    const pipe::Launches launches = machine.bind(audit.steps, places);
+    const pipe::Launches launches = machine.last.bind(audit.steps, places);
     launches.enqueue({1, 1, audited_rows, audited_rows}, events);
     copy(std::span(log), pipe::DevicePtr<kernels::Checksum>(memory));
 

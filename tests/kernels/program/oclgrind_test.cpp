@@ -15,6 +15,7 @@ namespace {
 
 /// "q4" has superblocks in one matrix, blocks in the others, and a KV cache of bytes.
 Setup simulated_setup(const std::string& kernels, const std::string& weights) {
+    const pipe::Defines rows_of_each_product{{"FUSED_ROWS", 3}, {"MATVEC_MOST_ROWS", 8}};
     return {.model = {.layers = 1,
                       .width = 20,
                       .heads = 2,
@@ -32,6 +33,7 @@ Setup simulated_setup(const std::string& kernels, const std::string& weights) {
                         .kernels = kernels,
                         .max_tasks = 2,
                         .max_rows = 9,
+                        .tuning = kernels == "gpu" ? rows_of_each_product : pipe::Defines(),
                         .allocation_bytes = 0}};
 }
 
@@ -76,7 +78,8 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     CAPTURE(family, format);
     const Setup setup = simulated_setup(family, format);
     const model::Model model = make_model(setup);
-    const pipe::Device device(pipe::find_device(setup.options.device, 0), pipe::Storage::shared);
+    const pipe::Device device(pipe::find_devices(setup.options.device, 0).front(),
+                              pipe::Storage::shared);
     pipe::Layout layout = pipe::Source(model).choose_layout(setup.options, device);
     layout.fused = false;
     const pipe::Plan plan = pipe::compile(model.graph, layout);
@@ -86,7 +89,7 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
         load_weights(device, test_workers(), plan, make_recipes(model.checkpoint, plan), 0, {});
     const pipe::BufferPlaces places = weights.places(arena);
     const pipe::Launches launches(device, build_program(device, {plan, layout}), plan, layout,
-                                  plan.steps, places);
+                                  plan.steps, places, plan.shortcuts);
 
     const pipe::Task task =
         with_every_option({.prompt = {10, 11, 12},
@@ -106,9 +109,9 @@ TEST_CASE("The plan uses no value that was never written", "[.unwritten]") {
     pages.send(batch, 0, events);
     for (pipe::BufferId id = 0; id < plan.buffers.size(); id++) {
         const pipe::Role role = plan.buffers[id].role;
-        // The CPU kernels score whole blocks of keys, and then drop those past a row's position.
-        const bool read_ahead = role == pipe::Role::cache && family == "cpu";
-        if (role == pipe::Role::pages || role == pipe::Role::activations || read_ahead)
+        // The kernels score several keys at once, and then drop those past a row's position.
+        if (role == pipe::Role::pages || role == pipe::Role::activations ||
+            role == pipe::Role::cache)
             copy(places[id], places[id].host());
     }
     launches.enqueue({1, 1, 3, 1, 1, 3, 1}, events);

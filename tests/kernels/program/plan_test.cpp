@@ -115,7 +115,9 @@ TEST_CASE("The CPU kernels and the GPU kernels give the same bits") {
         GENERATE("f32", "f16", "bf16", "q8", "q4", "mixed", "experts-f32", "experts-q8",
                  "experts-q4_k", "windows-f32", "windows-mixed", "sinks", "hybrid");
     CAPTURE(format);
-    require_same_runs(Rig::shared("cpu", format), Rig::shared("gpu", format));
+    Rig &cpu = Rig::shared("cpu", format), &gpu = Rig::shared("gpu", format);
+    require_same_runs(cpu, gpu);
+    CHECK(cpu.machine().identity == gpu.machine().identity);
 }
 
 TEST_CASE("The GPU kernels give the same bits at any row budget and depth") {
@@ -143,7 +145,8 @@ TEST_CASE("No tile shape, dot product or way of launching changes a bit") {
         {"cpu", "q8", both(tiles, no_vnni)},
         {"cpu", "q4", both(tiles, portable)},
         {"cpu", "mixed", both(tiles, portable)},
-        {"gpu", "q8", Tuning{{"MATMUL_ROWS", 3}}},
+        {"gpu", "q8",
+         Tuning{{"MATMUL_ROWS", 3}, {"TEAM", 128}, {"MATVEC_COLUMNS", 16}, {"MATVEC_GROUPS", 1}}},
     }));
     CAPTURE(family, format, tuning.size());
     Setup setup = setup_for(family, format);

@@ -74,7 +74,7 @@ void Rig::run(const std::string& step_name) {
     const pipe::Step& first = step(step_name);
     const std::size_t count = first.params.kernel_id == kernels::kernel_attention ? 2 : 1;
     const pipe::Launches launches =
-        machine.bind({&first, count}, machine.weights->places(machine.arena));
+        machine.last.bind({&first, count}, machine.weights->places(machine.last.arena));
     pipe::DomainSizes sizes{};
     sizes.fill(layout().max_rows + layout().attention_pieces);
     sizes[kernels::domain_once] = 1;
@@ -84,7 +84,7 @@ void Rig::run(const std::string& step_name) {
 }
 
 pipe::DeviceBytes Rig::place(pipe::BufferId buffer) const {
-    return machine_.weights->places(machine_.arena).at(buffer);
+    return machine_.weights->places(machine_.last.arena).at(buffer);
 }
 
 std::size_t Rig::bytes(pipe::BufferId buffer) const {

@@ -67,9 +67,10 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
     // With a launch for each step, there is a moment between any two.
     Machine machine = make_machine(
         tiny.model, {.weights = weights, .depth = 3, .max_tasks = 1, .tuning = {{"FUSE", 0}}});
-    const BufferPlaces places = machine.weights->places(machine.arena);
+    const BufferPlaces places = machine.weights->places(machine.last.arena);
     const auto clean = tiny.folder.path() / "clean", spoilt = tiny.folder.path() / "spoilt";
-    const AuditPlan audit = add_audit(machine.plan, machine.layout, audit_of_all(clean));
+    std::vector<std::string> writers;
+    const AuditPlan audit = add_audit(machine.plan, machine.layout, audit_of_all(clean), writers);
     const Task task = audited_task(17, 1, 2);
     run_audited(machine, audit_of_all(clean), {task});
 

@@ -5,6 +5,7 @@
 
 #include "model/graph/builder.h"
 #include "pipe/compile/compile.h"
+#include "pipe/compile/split.h"
 #include "tests/catch.h"
 
 namespace coild::tests {
@@ -181,6 +182,44 @@ TEST_CASE_METHOD(Sketch, "A plan names only the variants that it runs, and the a
     CHECK(variants == std::set<std::string>{"gather", "embed_f32", "norm", "quantize", "matmul_q8",
                                             "pool", "matmul_f32", "softmax", "mask", "select",
                                             "draft", "audit_rows", "audit_tensor"});
+}
+
+TEST_CASE_METHOD(Sketch, "On a GPU, a dense layer takes seven launches for a few rows") {
+    for (const char* name : {"q", "k", "v", "out", "gate", "up", "down"}) quantize(name);
+    if (GENERATE(false, true))
+        formats.of_tensor[(layer / "v").weight()] = &model::format_named("q4");
+    x = x + linear(attention(h), "out");
+    h = g.rms_norm(x, layer / "second_norm", 1);
+    x = x + linear(g.silu(linear(h, "gate")) * linear(h, "up"), "down");
+    pipe::Layout layout = finish(g.rms_norm(x, {"final_norm"}, 1));
+    layout.team = 256;
+    layout.matvec = {.fused_rows = 2, .most_rows = 3, .least_columns = 32, .most_items = 8};
+    const pipe::Plan plan = pipe::compile(graph, layout);
+    Names launches;
+    for (const pipe::Step& step : plan.shortcuts.at(0).steps)
+        if (step.layer) launches.push_back(step.name.substr(step.name.find('.') + 1));
+    CHECK(launches ==
+          Names{"qkv", "rotate", "attention", "attention_merge", "attention_out", "up", "down"});
+}
+
+TEST_CASE_METHOD(Sketch, "Layers are shared out by memory, and a CPU gets only what is left") {
+    for (const model::Scope& scope : layer.layers(20))
+        x = x + g.linear(g.linear(x, scope / "a", 4096), scope / "b", 64);
+    const pipe::Layout layout = finish(x);
+    const pipe::Plan plan = pipe::compile(graph, layout);
+    const auto cuts_for = [&](const std::vector<pipe::Room>& rooms) {
+        return pipe::choose_cuts(plan, pipe::shares_by_memory(plan, rooms));
+    };
+    const std::size_t all = plan.bytes();
+    CHECK(cuts_for({{30 * all}, {10 * all}}) == std::vector{15U});
+    CHECK(pipe::shares_by_memory(plan, std::vector<pipe::Room>{{9 * all, true}, {2 * all}})[0] ==
+          0);
+
+    const std::vector cuts = cuts_for({{9 * all, true}, {all / 2}});
+    const pipe::Plan gpu = pipe::compile(graph, layout, cuts, 1);
+    CHECK(gpu.bytes() <= all / 2);
+    CHECK(gpu.bytes() > all / 2 - 3 * all / 20);
+    CHECK(pipe::buffers_across(plan, cuts[0]) == std::vector{plan.buffer_named("residual")});
 }
 
 TEST_CASE_METHOD(Sketch, "Only the logits' buffer is cut to the rows that give logits") {

@@ -38,7 +38,7 @@ struct Tunable {
     TemporaryFolder folder;
     model::Model model = (write_tiny_model(folder.path()), model::open_model(folder.path()));
     EngineOptions options{.kernels = "cpu", .cache_folder = folder.path() / "cache"};
-    Device device{find_device("", 0), {}};
+    Device device{find_devices("", 0).front(), {}};
     std::filesystem::path file =
         tuning_file(options.cache_folder, Source(model).choose_layout(options, device).tuning_key);
     std::ostringstream log;

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 TEST_CASE("A completion signal fires when its event ends, and an event may outlive it") {
     using Clock = std::chrono::steady_clock;
-    const Device device(find_device("", 0), std::nullopt);
+    const Device device(find_devices("", 0).front(), std::nullopt);
     cl::UserEvent first(device.context()), second(device.context());
     boost::asio::io_context io;
     {

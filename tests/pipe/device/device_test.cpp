@@ -94,7 +94,7 @@ TEST_CASE("The usable CPUs follow the affinity") {
 TEST_CASE("A device is found by its index, its type or part of its name") {
     const std::vector<DeviceInfo> devices = list_devices();
     const auto name_of = [](const std::string& wanted) {
-        return find_device(wanted, 0).getInfo<CL_DEVICE_NAME>();
+        return find_devices(wanted, 0).front().getInfo<CL_DEVICE_NAME>();
     };
     REQUIRE(std::ranges::count_if(devices, &DeviceInfo::is_default) == 1);
     CHECK(name_of("") == std::ranges::find_if(devices, &DeviceInfo::is_default)->name);
@@ -107,8 +107,8 @@ TEST_CASE("A device is found by its index, its type or part of its name") {
 
 TEST_CASE("Asking for a device that is not there lists those that are") {
     const std::string wanted = GENERATE("99", "-1000", "abacus");
-    CHECK_THROWS_AS(find_device(wanted, 0), std::invalid_argument);
-    CHECK_THROWS_WITH(find_device(wanted, 0),
+    CHECK_THROWS_AS(find_devices(wanted, 0).front(), std::invalid_argument);
+    CHECK_THROWS_WITH(find_devices(wanted, 0).front(),
                       mentions('"' + wanted + '"') && mentions(list_devices()[0].name));
 }
 

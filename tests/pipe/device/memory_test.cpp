@@ -17,7 +17,7 @@ using namespace pipe;
 using Ints = std::vector<int>;
 
 Device open_device(const char* storage) {
-    return {find_device("", 0), parse_storage(storage)};
+    return {find_devices("", 0).front(), parse_storage(storage)};
 }
 
 /// Reads with OpenCL alone, so that the code under test is not its own witness.

@@ -32,7 +32,7 @@ TEST_CASE("Two models on one device give their own bits, and one unloads while t
     std::shared_ptr staying = runtime.load(model::open_model(qwen.folder.path()), options, {});
     const std::uint64_t bytes_of_one = device.allocated_bytes();
     const std::weak_ptr leaving = runtime.load(model::open_model(gpt2.folder.path()), options, {});
-    CHECK(&staying->machine().device == &leaving.lock()->machine().device);
+    CHECK(&staying->machine().last.device == &leaving.lock()->machine().last.device);
     CHECK(device.allocated_bytes() >= bytes_of_one + leaving.lock()->info().weight_bytes);
 
     std::vector<TokenResult> brief_results, lengthy_results;

@@ -35,7 +35,7 @@ TEST_CASE("Cycle n+1 is enqueued before cycle n is back, unless the depth is 1")
     });
 
     // The device is held back at first, so that the order does not depend on who is quicker.
-    const Device& device = machine.device;
+    const Device& device = machine.last.device;
     cl::UserEvent gate(device.context());
     const Events gates{gate};
     device.queue().enqueueBarrierWithWaitList(&gates);
@@ -59,7 +59,7 @@ TEST_CASE("A task that fills the context touches nothing past it") {
     constexpr std::uint32_t context = RigModel::context;
     const RigModel tiny;
     Machine machine = make_machine(tiny.model, {.storage = "shared", .depth = 8, .max_tasks = 2});
-    const PageBuffers pages = machine.pages.buffers();
+    const PageBuffers pages = machine.last.pages.buffers();
     const auto next_tokens = pages[page::tokens].as<Token>() + context;
     const auto next_table =
         pages[page::tables].as<Token>() + kernels::slot_tables * context / kernels::kv_block_tokens;

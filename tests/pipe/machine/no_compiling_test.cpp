@@ -31,7 +31,7 @@ TEST_CASE("No prompt length and no batch size launches a kernel that the start d
     const EngineOptions options{.kernels = GENERATE("cpu", "gpu"), .max_tasks = 16};
     CAPTURE(options.kernels);
     Machine machine = make_machine(model, options);
-    if (machine.device.identity().find("PoCL") == std::string::npos) return;
+    if (machine.last.device.identity().find("PoCL") == std::string::npos) return;
     const std::set<std::string> warmed = loaded_kernel_variants();
     REQUIRE_FALSE(warmed.empty());
 

@@ -49,7 +49,7 @@ struct Packed {
 /// A model's weights on the device, as a Machine puts them there.
 struct Loaded {
     Loaded(const Source& source, const EngineOptions& options)
-        : device(find_device("", 0), parse_storage(options.storage)),
+        : device(find_devices("", 0).front(), parse_storage(options.storage)),
           layout(source.choose_layout(options, device)),
           plan(compile(source.model.graph, layout)),
           weights(load_weights(device, test_workers(), plan, source.recipes(plan),

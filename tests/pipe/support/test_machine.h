@@ -18,7 +18,7 @@ inline pipe::WorkerPool& test_workers() {
 
 inline pipe::Machine make_machine(const pipe::Source& source,
                                   const pipe::EngineOptions& options = {}) {
-    return {test_runtime().device(options), test_workers(), source, options, {}};
+    return {test_runtime().devices(options), test_workers(), source, options, {}};
 }
 
 }  // namespace coild::tests

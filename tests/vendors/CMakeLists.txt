@@ -1,0 +1,2 @@
+add_executable(coild_kernel_source kernel_source.cpp)
+target_link_libraries(coild_kernel_source PRIVATE coild_pipe)
