@@ -1,5 +1,5 @@
 // A lane's sums for one segment of a quantised matrix. There is no barrier and no branch in it: a
-// segment that is cut short repeats its last block against activations that are zeros.
+// segment that is cut short repeats its last blocks against activations that are zeros.
 
 // 32 inputs of the lane's columns.
 typedef struct {
@@ -17,8 +17,10 @@ INLINE Run load_run(int format, bool by_unit, Segment segment, uint number) {
     Run run;
     global const char* start = segment.weights + run_offset(coding, number);
     if (!has_superblocks(format)) {
-        const uint k = min(number * block_inputs, segment.inputs - block_inputs);
-        global const char* block = segment.weights + panel_bytes(format, k);
+        // A matrix has whole pairs of blocks, and one address for each pair spares registers.
+        const uint k = min(number / 2 * 2 * block_inputs, segment.inputs - 2 * block_inputs);
+        global const char* block = segment.weights + panel_bytes(format, k) +
+                                   panel_bytes(format, number % 2 * block_inputs);
         run.header = load_header(coding, block, segment.index);
         start = block + run_offset(coding, 0);
     }
@@ -103,7 +105,8 @@ INLINE float4 superblock_sum(int format, int4 dots, Header header, const uint4* 
 INLINE void sum_levels(int format, uint rows, bool by_unit, Segment segment, const Staged* in,
                        float4* sums) {
     const Coding coding = coding_of(format);
-    const uint ahead = rows == LANE_ROWS ? by_unit : min(PLANES_AHEAD / coding.bits, 8u);
+    const uint ahead = rows == LANE_ROWS ? by_unit && !has_superblocks(format)
+                                         : min(PLANES_AHEAD / coding.bits, 8u);
     const uint run_groups = block_inputs / coding.group_inputs;
     Header header;
     uint4 factors[8];

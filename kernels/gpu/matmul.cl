@@ -58,7 +58,8 @@ INLINE void multiply(int format, Work work, RowMap map, Adapters adapters, globa
             fetch_together(segment.weights + bytes, bytes, pinned(LANE) % 64, 64);
         if (is_quantized(format)) {
             stage_tile(format, work, map, in, k);
-            if (has_work) sum_levels(format, rows, MATRIX_UNIT, segment, &staged, sums);
+            if (!has_work) continue;
+            sum_levels(format, rows, MATRIX_UNIT, segment, &staged, sums);
         } else {
             FOR_LANE_ROWS(r) sums[r] = 0.0f;
             FOR_ONCE_OR_MORE(first, segment.inputs, FLOAT_CHUNK_INPUTS) {

@@ -41,9 +41,12 @@ INLINE float4 read_inputs(Work work, Inputs in, bool norms, uint r, uint i) {
 }
 
 INLINE float16 read_sixteen(Work work, Inputs in, bool norms, uint r, uint i) {
-    return (float16)(read_inputs(work, in, norms, r, i), read_inputs(work, in, norms, r, i + 1),
-                     read_inputs(work, in, norms, r, i + 2),
-                     read_inputs(work, in, norms, r, i + 3));
+    union {  // Oclgrind crashes on a float16 that is written as four float4.
+        float4 parts[4];
+        float16 all;
+    } values;
+    UNROLL for (uint p = 0; p < 4; p++) values.parts[p] = read_inputs(work, in, norms, r, i + p);
+    return values.all;
 }
 
 // Rounds the sixteenth `part` of a segment as ops/quantize.cl does, and stores it if it `exists`.

@@ -20,9 +20,9 @@ constexpr int flip_trials = 12;  // Reading a log is ten times slower here.
 constexpr int flip_trials = 100;
 #endif
 
-/// A bit to flip before a launch of the audited plan, and what the diff must then say.
+/// A bit to flip before a probe of the audited plan, and what the diff must then say.
 struct Flip {
-    std::size_t launch = 0;
+    std::size_t probe = 0;
     BufferId buffer = 0;
     std::size_t bit = 0;
     std::string step;
@@ -51,7 +51,7 @@ Flip choose_flip(const Machine& machine, const AuditPlan& audit, Role role, std:
         const Kind kind = !probe.after    ? Kind::changed_between_steps
                           : probe.written ? Kind::different_output
                                           : Kind::changed_during_step;
-        return {launch, id, random() % (bytes * 8), probe.step, kind};
+        return {index, id, random() % (bytes * 8), probe.step, kind};
     }
 }
 
@@ -80,8 +80,9 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
         const Flip flip = choose_flip(machine, audit, role, random);
         const std::size_t cycle = random() % 2;
         {
-            const Saboteur saboteur(cycle * audit.steps.size() + flip.launch,
-                                    [&] { flip_bit(places[flip.buffer], flip.bit); });
+            const Saboteur saboteur(
+                cycle * audit.probes.size() + flip.probe,
+                [&] { flip_bit(places[flip.buffer], flip.bit); }, "step_audit");
             run_audited(machine, audit_of_all(spoilt), {task});
         }
         if (role == Role::weights) flip_bit(places[flip.buffer], flip.bit);
@@ -111,7 +112,8 @@ TEST_CASE("An audit changes no result, and adds no launch once it is off") {
         return std::pair(bits, counter.launches());
     };
     const auto before = run();
-    CHECK(before.second == task.max_tokens * machine.plan.steps.size());
+    // So short a task leaves the two layers nothing to merge.
+    CHECK(before.second == task.max_tokens * (machine.plan.steps.size() - 2));
 
     rig.pipeline().start_audit({.file = tiny.folder.path() / "log", .steps = {"layer?.qkv"}});
     CHECK_THROWS_WITH(rig.pipeline().start_audit({}), mentions("is running"));

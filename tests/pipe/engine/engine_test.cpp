@@ -41,7 +41,7 @@ TEST_CASE("A bad engine option is refused, with its name, its value and the way 
 
 TEST_CASE("The benchmark profiles and traces every step of the plan") {
     const RigModel tiny;
-    Machine machine = make_machine(tiny.model);
+    Machine machine = make_machine(tiny.model, {.profiling = true});
     const Task task{.prompt = random_tokens(9, 1), .max_tokens = 9};
     const auto before = bits_of(task, run_tasks(machine, {task}).tasks[0].results);
 

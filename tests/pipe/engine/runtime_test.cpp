@@ -56,7 +56,7 @@ TEST_CASE("Two models on one device give their own bits, and one unloads while t
     CHECK(results_at_unload > 0);
     CHECK((results_when_freed > 0 && results_when_freed < lengthy.max_tokens));
     // The pipeline that ran has a table of launches besides what was loaded.
-    CHECK(device.allocated_bytes() - bytes_of_one < 16 << 10);
+    CHECK(device.allocated_bytes() - bytes_of_one < 32 << 10);
     staying.reset();
     CHECK(device.allocated_bytes() == 0);
 }

@@ -20,7 +20,7 @@ TEST_CASE("Cycle n+1 is enqueued before cycle n is back, unless the depth is 1")
     const std::uint32_t depth = GENERATE(1, 2, 8), cycles = 20;
     CAPTURE(depth);
     const RigModel tiny;
-    Machine machine = make_machine(tiny.model, {.depth = depth});
+    Machine machine = make_machine(tiny.model, {.depth = depth, .profiling = true});
     Rig rig(machine);
     struct Seen {
         cl_ulong first_queued_ns, last_queued_ns, end_ns;

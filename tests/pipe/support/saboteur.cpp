@@ -11,8 +11,8 @@ Saboteur* active_saboteur = nullptr;
 
 }  // namespace
 
-Saboteur::Saboteur(std::size_t launch, std::function<void()> act)
-    : target_(launch), act_(std::move(act)) {
+Saboteur::Saboteur(std::size_t launch, std::function<void()> act, std::string prefix)
+    : target_(launch), act_(std::move(act)), prefix_(std::move(prefix)) {
     active_saboteur = this;
 }
 
@@ -20,8 +20,9 @@ Saboteur::~Saboteur() {
     active_saboteur = nullptr;
 }
 
-void Saboteur::before_launch() {
-    if (launches_++ == target_) act_();
+void Saboteur::before_launch(const cl::Kernel& kernel) {
+    if (kernel.getInfo<CL_KERNEL_FUNCTION_NAME>().starts_with(prefix_) && launches_++ == target_)
+        act_();
 }
 
 void flip_bit(pipe::DeviceBytes place, std::size_t bit) {
@@ -42,6 +43,7 @@ extern "C" cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kerne
                                          cl_event* event) {
     static const auto real = reinterpret_cast<decltype(&clEnqueueNDRangeKernel)>(
         dlsym(RTLD_NEXT, "clEnqueueNDRangeKernel"));
-    if (coild::tests::active_saboteur != nullptr) coild::tests::active_saboteur->before_launch();
+    if (coild::tests::active_saboteur != nullptr)
+        coild::tests::active_saboteur->before_launch(cl::Kernel(kernel, true));
     return real(queue, kernel, dimensions, offset, size, group, wait_count, waits, event);
 }
