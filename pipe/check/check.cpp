@@ -135,6 +135,8 @@ bool run_check(Runtime& runtime, const EngineOptions& given, std::ostream& out) 
                                              model::Progress());
         }));
     }
+    // They share a queue, so a cycle would wait behind a driver that compiles at the first launch.
+    for (const auto& machine : machines) machine.wait();
     bool passed = true;
     for (std::size_t i = 0; i < samples.size(); i++)
         passed = check_model(*machines[i].get(), samples[i], known_checksums.at(i), out) && passed;

@@ -79,13 +79,10 @@ TEST_CASE("The sample models give the oracle's log-probabilities") {
     }
 }
 
-TEST_CASE("The check passes with both families of kernels") {
-    const std::string family = EACH_FAMILY;
-    pipe::EngineOptions options{.kernels = family};
-    // The other tests have work-groups of 256 and of 32, and the device's own division.
-    if (family == "gpu") options.tuning = {{"TEAM", 64}, {"EXACT_DIVISION", 0}};
+// PoCL takes minutes to compile its GPU kernels, so test_runtimes.py runs those on Intel's runtime.
+TEST_CASE("The check passes") {
     std::ostringstream report;
-    const bool passed = pipe::run_check(test_runtime(), options, report);
+    const bool passed = pipe::run_check(test_runtime(), {}, report);
     INFO(report.str());
     CHECK(passed);
 }
