@@ -2,7 +2,7 @@
 // and for the values four dimensions, each for a few queries. So the query heads that share a kv
 // head, and the rows of a tile, read its cache together.
 
-#define BATCH_QUERIES(width) ((width) <= 128 ? 16 : 8)
+#define BATCH_QUERIES(width) ((width) <= 128 && TEAM > 32 ? 16 : 8)
 #define SCORE_STRIDE (range_positions + 16)  // Neighbouring queries then use different banks.
 #define FOR_OWN_QUERIES(i) UNROLL for (uint i = 0; i < 4; i++) if (i < queries)
 

@@ -115,12 +115,19 @@ cl::Program build_program(const Device& device, const ProgramSource& source) {
 bool fits_work_groups(const Device& device, const cl::Program& program, const Plan& plan,
                       const Layout& layout) {
     const cl::Device& handle = device.handle();
-    return layout.team == 1 || std::ranges::all_of(plan.variants, [&](const Variant& variant) {
-               const cl::Kernel kernel(program, ("step_" + variant.name()).c_str());
-               return kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(handle) >= layout.team &&
-                      kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(handle) <=
-                          handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>();
-           });
+    if (layout.team == 1) return true;
+    return std::ranges::all_of(plan.variants, [&](const Variant& variant) {
+        const cl::Kernel kernel(program, ("step_" + variant.name()).c_str());
+        const auto lanes = kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(handle);
+        const auto bytes = kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(handle);
+        const auto room = handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>();
+        if (lanes >= layout.team && bytes <= room) return true;
+        spdlog::warn(
+            "Work-groups of {} are too large for {}: it may have {} lanes, and takes {} of {} "
+            "bytes of local memory.",
+            layout.team, variant.name(), lanes, bytes, room);
+        return false;
+    });
 }
 
 std::string program_binary(const cl::Program& program) {
