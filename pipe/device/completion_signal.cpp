@@ -36,7 +36,8 @@ CompletionSignal::Ticket CompletionSignal::signal_after(const cl::Event& event) 
             const std::lock_guard lock(target->mutex);  // A worker may be destroying the signal.
             CompletionSignal* signal = target->signal;
             if (signal == nullptr) return;
-            signal->completed_ = ticket;
+            // What the executor's own thread posts can be overtaken by what another one does.
+            signal->completed_ = std::max(signal->completed_, ticket);
             signal->times_.at(ticket % signal->times_.size()) = now;
             signal->advanced_.notify();
         });
@@ -45,9 +46,15 @@ CompletionSignal::Ticket CompletionSignal::signal_after(const cl::Event& event) 
 }
 
 bool CompletionSignal::wait(Ticket ticket, Time deadline, const Yield& yield) {
-    while (completed_ < ticket)
-        if (!advanced_.wait_until(deadline, yield)) return completed_ >= ticket;
-    return true;
+    // The clock runs on while the process is stopped or frozen. That uses up only one part.
+    constexpr int parts = 8;
+    const auto part = (deadline - std::chrono::steady_clock::now()) / parts;
+    for (int i = 0; i < parts && completed_ < ticket; i++) {
+        const Time end = std::chrono::steady_clock::now() + part;
+        while (completed_ < ticket)
+            if (!advanced_.wait_until(end, yield)) break;
+    }
+    return completed_ >= ticket;
 }
 
 }  // namespace coild::pipe

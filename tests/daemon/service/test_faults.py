@@ -1,8 +1,11 @@
 """A device that fails gives errors, never text."""
 
+import signal
+import time
+
 import numpy as np
 import pytest
-from harness import ENDLESS, join
+from harness import ENDLESS, join, wait_until
 from tiny_model import TinyModel
 
 REQUEST = {"prompt": "y" * 40, "seed": 1, "max_tokens": 40, "ignore_eos": True, "logprobs": 0}
@@ -57,6 +60,20 @@ def test_a_cycle_that_never_returns_ends_its_requests_and_the_daemon(serve, devi
         assert daemon.wait() == 1
     assert "device is lost" in daemon.log()
     assert not (daemon.folder / "coild.sock").exists()
+
+
+def test_a_daemon_that_was_stopped_for_longer_than_the_timeout_goes_on(serve, device):
+    daemon = serve("--cycle-timeout-ms", 4000)
+    client, observer = daemon.connect(), daemon.connect()
+    expected = client.ask("generate", **REQUEST)["tokens"]
+    with device.held():
+        client.send(op="generate", **REQUEST)
+        wait_until(lambda: observer.ask("status")["cycles_queued"] > 0)
+        daemon.process.send_signal(signal.SIGSTOP)
+        time.sleep(4.5)
+        daemon.process.send_signal(signal.SIGCONT)
+        assert observer.ask("status")["cycles_queued"] > 0
+    assert client.read()["tokens"] == expected
 
 
 def test_a_nan_embedding_row_fails_only_the_request_that_uses_it(serve, client, tmp_path):

@@ -1,6 +1,9 @@
 #include "pipe/device/completion_signal.h"
 
+#include <thread>
+
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 
 #include "pipe/device/device.h"
 #include "pipe/device/discovery.h"
@@ -34,6 +37,30 @@ TEST_CASE("A completion signal fires when its event ends, and an event may outli
     second.setStatus(CL_COMPLETE);
     io.restart();
     CHECK(io.poll() == 0);
+}
+
+TEST_CASE("A completion that overtakes an earlier one is not taken back") {
+    const Device device(find_devices("", 0).front(), std::nullopt);
+    cl::UserEvent first(device.context()), second(device.context());
+    first.setStatus(CL_COMPLETE);
+    // With one thread, what a handler posts is queued only when the handler ends.
+    boost::asio::io_context io(1);
+    CompletionSignal completions(io.get_executor());
+    CompletionSignal::Ticket later = 0;
+    post(io, [&] {
+        completions.signal_after(first);
+        later = completions.signal_after(second);
+        second.setStatus(CL_COMPLETE);
+        std::this_thread::sleep_for(100ms);
+    });
+    io.run();
+    io.restart();
+    bool completed = false;
+    pipe::spawn(io.get_executor(), [&](const Yield& yield) {
+        completed = completions.wait(later, std::chrono::steady_clock::now() + 10s, yield);
+    });
+    io.run();
+    CHECK(completed);
 }
 
 }  // namespace
