@@ -2,10 +2,12 @@
 
 #include "model/graph/graph.h"
 #include "pipe/api/engine_options.h"
-#include "pipe/compile/choose_layout.h"
+#include "pipe/compile/presets.h"
 #include "pipe/plan/layout.h"
 
 namespace coild::pipe {
+
+class Device;
 
 /// Sets the part of a layout that is each device's own: the family of kernels, their tiles and the
 /// instructions that they use. Throws std::invalid_argument for an option that cannot work.

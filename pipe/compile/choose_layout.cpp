@@ -87,13 +87,6 @@ void choose_states(const model::Graph& graph, const Devices& devices, Layout& la
 
 }  // namespace
 
-EngineOptions Presets::fill(EngineOptions options) const {
-    if (options.kv_type.empty()) options.kv_type = kv_type;
-    if (options.kernels.empty()) options.kernels = kernels;
-    if (options.context == 0) options.context = context;
-    return options;
-}
-
 Layout choose_layout(const model::Model& model, const model::Checkpoint& tensors,
                      const EngineOptions& given, const Devices& devices, const Presets& presets,
                      const Companions& companions) {

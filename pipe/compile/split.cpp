@@ -39,7 +39,7 @@ void copy_tied_matrices(Plan& plan, std::uint32_t last_cut) {
             std::ranges::none_of(later, uses))
             continue;
         source.buffer = static_cast<BufferId>(plan.buffers.size());
-        plan.buffers.push_back(Buffer(plan.buffers[tied]));
+        plan.buffers.push_back(plan.buffers[tied]);
         plan.buffers.back().is_copy = true;
         plan.matrices.push_back(source);
         for (Step* step = plan.steps.data(); step != later.data(); step++) {

@@ -6,7 +6,6 @@
 #include <bit>
 #include <stdexcept>
 
-#include "pipe/device/gpu_features.h"
 #include "pipe/device/quota.h"
 
 namespace coild::pipe {
@@ -84,7 +83,8 @@ std::uint32_t Device::most_lanes() const {
 }
 
 const GpuFeatures& Device::gpu_features() const {
-    std::call_once(features_checked_, [&] { gpu_features_ = check_gpu_features(*this); });
+    std::call_once(features_checked_,
+                   [&] { gpu_features_ = check_gpu_features(queue_, most_lanes()); });
     return gpu_features_;
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipe/device/gpu_features.h"
 #include "pipe/device/opencl.h"
 
 namespace coild::pipe {
@@ -34,9 +35,6 @@ struct HostFeatures {
     bool vnni = false;          ///< AVX-512's byte dot product.
     bool amx = false;           ///< Intel's matrix unit, if Linux lets this process use it.
 };
-
-/// What a GPU's compiler offers beyond OpenCL 1.2, as the defines of kernels/lib/vendors.cl.
-using GpuFeatures = std::map<std::string, int>;
 
 /// An open device, with the one in-order queue that all work goes through.
 class Device {

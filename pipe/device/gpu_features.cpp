@@ -20,8 +20,8 @@ struct Candidate {
 };
 
 /// The best first. They are only worth a try: the check has the last word.
-std::vector<Candidate> candidates_for(const Device& device) {
-    const std::string extensions = " " + device.handle().getInfo<CL_DEVICE_EXTENSIONS>() + " ";
+std::vector<Candidate> candidates_for(const cl::Device& device) {
+    const std::string extensions = " " + device.getInfo<CL_DEVICE_EXTENSIONS>() + " ";
     const auto has = [&](const std::string& name) {
         return extensions.find(" " + name + " ") != std::string::npos;
     };
@@ -29,30 +29,33 @@ std::vector<Candidate> candidates_for(const Device& device) {
     if (has("cl_nv_device_attribute_query")) {
         constexpr cl_device_info compute_capability_major = 0x4000;
         cl_uint generation = 0;
-        device.handle().getInfo(compute_capability_major, &generation);
+        device.getInfo(compute_capability_major, &generation);
         candidates.push_back({"SHUFFLES", by_nvidia});
         if (generation >= 6) candidates.push_back({"DOTS", by_nvidia});
         if (generation >= 8) candidates.push_back({"MATRIX_UNIT", by_nvidia});
     }
-    if (has("cl_amd_device_attribute_query") && device.name().starts_with("gfx")) {
+    if (has("cl_amd_device_attribute_query") &&
+        device.getInfo<CL_DEVICE_NAME>().starts_with("gfx")) {
         candidates.insert(candidates.end(), {{"SHUFFLES", by_amd}, {"DOTS", by_amd}});
-        if (device.name().starts_with("gfx11")) candidates.push_back({"MATRIX_UNIT", by_amd});
+        if (device.getInfo<CL_DEVICE_NAME>().starts_with("gfx11"))
+            candidates.push_back({"MATRIX_UNIT", by_amd});
     }
     if (has("cl_intel_subgroup_matrix_multiply_accumulate"))
         candidates.push_back({"MATRIX_UNIT", by_intel});
     if (has("cl_khr_subgroup_shuffle")) candidates.push_back({"SHUFFLES", by_khronos});
     if (has("cl_khr_integer_dot_product")) candidates.push_back({"DOTS", by_khronos});
-    if (has("cl_intel_device_attribute_query") && !device.is_cpu())
+    if (has("cl_intel_device_attribute_query") &&
+        (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) == 0)
         candidates.push_back({"DOTS", by_intel});
     return candidates;
 }
 
 /// Why the candidate cannot be used, or empty if it can.
-std::string fault_of(const Device& device, const Candidate& candidate) {
-    const std::uint32_t lanes = device.most_lanes();
-    cl::Program program(device.context(),
-                        "#define FLOAT_FORMATS(X)\n#define QUANTIZED_FORMATS(X)\n" +
-                            std::string(kernels::features_source()));
+std::string fault_of(const cl::CommandQueue& queue, std::uint32_t lanes,
+                     const Candidate& candidate) {
+    const cl::Context context = queue.getInfo<CL_QUEUE_CONTEXT>();
+    cl::Program program(context, "#define FLOAT_FORMATS(X)\n#define QUANTIZED_FORMATS(X)\n" +
+                                     std::string(kernels::features_source()));
     GpuFeatures only{{"SHUFFLES", portable}, {"DOTS", portable}, {"MATRIX_UNIT", portable}};
     only[candidate.feature] = candidate.source;
     std::string options =
@@ -62,33 +65,34 @@ std::string fault_of(const Device& device, const Candidate& candidate) {
     try {
         program.build(options.c_str());
         std::vector<cl_uint> faults(lanes, 1);
-        const cl::Buffer buffer(device.context(), CL_MEM_COPY_HOST_PTR, lanes * sizeof(cl_uint),
+        const cl::Buffer buffer(context, CL_MEM_COPY_HOST_PTR, lanes * sizeof(cl_uint),
                                 faults.data());
         cl::Kernel kernel(program,
                           only["MATRIX_UNIT"] != portable ? "check_matrix_unit" : "check_lanes");
         kernel.setArg(0, buffer);
-        device.queue().enqueueNDRangeKernel(kernel, cl::NullRange, lanes, lanes);
-        device.queue().enqueueReadBuffer(buffer, CL_TRUE, 0, lanes * sizeof(cl_uint),
-                                         faults.data());
+        queue.enqueueNDRangeKernel(kernel, cl::NullRange, lanes, lanes);
+        queue.enqueueReadBuffer(buffer, CL_TRUE, 0, lanes * sizeof(cl_uint), faults.data());
         return std::ranges::max(faults) == 0 ? "" : "it gives other results than the portable code";
     } catch (const cl::Error& error) {
-        spdlog::debug("{}", program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device.handle()));
+        spdlog::debug("{}",
+                      program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(queue.getInfo<CL_QUEUE_DEVICE>()));
         return describe(error);
     }
 }
 
 }  // namespace
 
-GpuFeatures check_gpu_features(const Device& device) {
+GpuFeatures check_gpu_features(const cl::CommandQueue& queue, std::uint32_t lanes) {
+    const cl::Device device = queue.getInfo<CL_QUEUE_DEVICE>();
     GpuFeatures features{{"SHUFFLES", portable}, {"DOTS", portable}, {"MATRIX_UNIT", portable}};
     for (const Candidate& candidate : candidates_for(device)) {
         if (features[candidate.feature] != portable) continue;
-        if (const std::string fault = fault_of(device, candidate); fault.empty()) {
+        if (const std::string fault = fault_of(queue, lanes, candidate); fault.empty()) {
             features[candidate.feature] = candidate.source;
         } else {
             spdlog::warn("Leaving out {} version of {} on {}: {}.",
-                         source_names.at(candidate.source), candidate.feature, device.name(),
-                         fault);
+                         source_names.at(candidate.source), candidate.feature,
+                         device.getInfo<CL_DEVICE_NAME>(), fault);
         }
     }
     return features;

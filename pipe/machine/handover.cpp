@@ -30,7 +30,7 @@ void Handover::enqueue(std::uint32_t cycle, std::uint32_t rows, Events& events) 
     from_.device.queue().flush();
 
     // The gate opens even after a failure, which the cycle finds among its events.
-    const cl::UserEvent gate(to_.device.context());
+    cl::UserEvent gate(to_.device.context());
     waiter_.after(events.back(), [=] {
         copy(written, read.first(size));
         clSetUserEventStatus(gate(), CL_COMPLETE);

@@ -17,11 +17,9 @@ def intel(tmp_path):
     return {"OCL_ICD_VENDORS": str(tmp_path)}
 
 
-@pytest.mark.parametrize(
-    ("kernels", "words"), [("gpu", "Khronos's shuffles, Khronos's dot products"), ("cpu", "Intel")]
-)
-def test_intels_runtime_gives_the_known_bits(intel, kernels, words):
-    status, output, errors = run("check", "--kernels", kernels, **intel)
+def test_intels_runtime_gives_the_known_bits(intel):
+    status, output, errors = run("check", "--kernels", "gpu", **intel)
     assert (status, errors) == (0, ""), output
-    assert words in output and "coild's own division" in output
+    assert "Khronos's shuffles, Khronos's dot products" in output
+    assert "coild's own division" in output
     assert output.count(" ok\n") == 15

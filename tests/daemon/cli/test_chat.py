@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import subprocess
+import termios
 
 import pytest
 from harness import BINARY, PATIENCE_SECONDS, Daemon, environment, run, wait_until
@@ -69,6 +70,8 @@ class Terminal:
         return prompts(self.daemon)[-1]
 
     def leave(self):
+        # Until the editor has switched it, the terminal would take this key for itself.
+        wait_until(lambda: not termios.tcgetattr(self.master)[3] & termios.ICANON)
         self.type("\x04")
         assert self.process.wait(PATIENCE_SECONDS) == 0
         os.close(self.master)
