@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(coild VERSION 0.1.0 DESCRIPTION "A pipelined GPT inference daemon on OpenCL" LANGUAGES CXX)
 
-option(COILD_TESTS "Build the tests" ON)
+option(COILD_TESTS "Build the tests, which need more packages" OFF)
 option(COILD_WERROR "Turn on compiler warnings in the source, as errors" OFF)
 option(COILD_QUICK_BUILD "Optimise less where the host does little work" OFF)
 set(COILD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
