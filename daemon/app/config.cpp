@@ -148,8 +148,9 @@ void read_variables(const Fields& fields) {
     }
 }
 
-Keys read_keys(const std::string& file, const char* credential) {
+Keys read_keys(const std::string& file, const char* variable, const char* credential) {
     if (!file.empty()) return Keys(file);
+    if (const std::string text = environment(variable); !text.empty()) return {text, variable};
     const std::filesystem::path credentials = environment("CREDENTIALS_DIRECTORY");
     std::error_code error;  // A file that cannot be inspected must not be treated as absent.
     if (credentials.empty() || (!exists(credentials / credential, error) && !error)) return {};
@@ -166,6 +167,8 @@ Fields policy_fields(Config& config) {
               "Listen beyond loopback even without API keys"),
         field("cors_origins", config.cors_origins, origin_list(),
               "Web pages of these origins may call the HTTP API"),
+        field("allowed_hosts", config.allowed_hosts, types::texts(max_origins, max_origin_bytes),
+              "Domain names under which a daemon without API keys answers HTTP"),
         field("log_prompts", config.log_prompts, types::boolean(),
               "Put each prompt's text in its request's log line"),
     };
@@ -227,9 +230,12 @@ std::vector<std::string> changes_for_restart(Config before, Config after) {
 }
 
 Policy read_policy(const Config& config) {
-    return {config.limits, read_keys(config.api_key_file, "api-keys"),
-            read_keys(config.admin_key_file, "admin-keys"), config.cors_origins,
-            config.log_prompts};
+    return {config.limits,
+            read_keys(config.api_key_file, "COILD_API_KEYS", "api-keys"),
+            read_keys(config.admin_key_file, "COILD_ADMIN_KEYS", "admin-keys"),
+            config.cors_origins,
+            config.log_prompts,
+            config.allowed_hosts};
 }
 
 }  // namespace coild::daemon

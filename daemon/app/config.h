@@ -29,6 +29,7 @@ struct Config : ModelSettings {
     std::string admin_key_file;
     bool allow_keyless = false;
     std::vector<std::string> cors_origins;
+    std::vector<std::string> allowed_hosts;
 
     std::optional<Address> connect;
     std::string api_key;

@@ -134,6 +134,9 @@ void check_config(const Config& config) {
     const std::vector<ModelSettings> models = configured_models(config);
     make_catalog(config, models);
     for (const ModelSettings& model : models) {
+        // Anything else may be the name of a model in the hub.
+        if (model.model.starts_with('/') || model.model.starts_with('.'))
+            check_readable("model", model.model);
         check_readable("chat_template", model.chat_template);
         for (const std::string& path : model.updates) check_readable("updates", path);
         for (const auto& [name, path] : model.adapters) check_readable("adapter", path);

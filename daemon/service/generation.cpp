@@ -72,6 +72,10 @@ void Generation::submit(std::uint32_t prompt, pipe::Task task) {
             end(choice, FinishReason::length);
             continue;
         }
+        if (handle_.cancelled()) {  // Its constraint may never have been compiled.
+            end(choice, FinishReason::cancelled);
+            continue;
+        }
         for (const TokenResult& earlier : replay.confirmed) add_token(choice, earlier);
         task.sampling.choice = replay.choice + number;
         choice.task = request_.model->pipeline().submit(

@@ -1,25 +1,20 @@
 #include "daemon/service/job_lanes.h"
 
+#include <fmt/core.h>
+
 namespace coild::daemon {
 namespace {
 
 /// Real prompts stay below this, so they never wait behind another client's megabytes.
 constexpr std::size_t huge_input_bytes = std::size_t{256} << 10;
 
-void run_on_lane(const pipe::Lane& lane, const JobLanes::Job& job, const pipe::Yield& yield,
-                 RequestHandle* handle) {
-    if (!handle) return pipe::WorkerPool::run(lane, job, yield);
-    handle->check();
-    pipe::AsyncJob queued(lane, job, yield.get_executor(), [handle] { handle->wake(); });
-    while (!queued.done() && !handle->failed()) handle->wait(yield);
-    if (queued.drop()) handle->check();
-    queued.wait(yield);
-}
-
 }  // namespace
 
-JobLanes::JobLanes(pipe::WorkerPool& workers)
-    : ordinary_(workers.make_strand()),
+JobLanes::JobLanes(pipe::WorkerPool& workers, const Limits& limits,
+                   const std::map<pipe::ClientId, Peer>& peers)
+    : limits_(limits),
+      peers_(peers),
+      ordinary_(workers.make_strand()),
       huge_(workers.make_strand()),
       slow_(workers.make_strand()) {}
 
@@ -31,11 +26,27 @@ void JobLanes::run(std::size_t input_bytes, const Job& job, const pipe::Yield& y
 
 void JobLanes::run_on_worker(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
                              RequestHandle* handle) const {
-    run_on_lane(input_bytes > huge_input_bytes ? huge_ : ordinary_, job, yield, handle);
+    FairLane& lane = input_bytes > huge_input_bytes ? huge_ : ordinary_;
+    if (!handle) return lane.run(job, yield);
+    lane.run({handle, admit(input_bytes, *handle), input_bytes, false}, job, yield);
 }
 
-void JobLanes::run_slow(const Job& job, const pipe::Yield& yield, RequestHandle* handle) const {
-    run_on_lane(slow_, job, yield, handle);
+void JobLanes::run_slow(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
+                        RequestHandle& handle) const {
+    slow_.run({&handle, admit(input_bytes, handle), input_bytes, true}, job, yield);
+}
+
+std::string JobLanes::admit(std::size_t input_bytes, const RequestHandle& handle) const {
+    std::string sender = peers_.at(handle.client()).sender();
+    const std::size_t waiting =
+        ordinary_.bytes_of(sender) + huge_.bytes_of(sender) + slow_.bytes_of(sender);
+    if (waiting != 0 && waiting + input_bytes > limits_.max_waiting_bytes) {
+        throw RequestError(errors::too_many_requests,
+                           fmt::format("{} bytes of your prompts and constraints are waiting to be "
+                                       "prepared, and the limit is {} (max_waiting_bytes).",
+                                       waiting, limits_.max_waiting_bytes));
+    }
+    return sender;
 }
 
 std::string JobLanes::write_json(std::size_t values, const std::function<std::string()>& write,

@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <string>
 
-#include "daemon/service/request_handle.h"
-#include "pipe/async/worker_pool.h"
+#include "daemon/net/peer.h"
+#include "daemon/service/fair_lane.h"
+#include "daemon/service/limits.h"
 
 namespace coild::daemon {
 
@@ -14,7 +16,8 @@ namespace coild::daemon {
 /// another.
 ///
 /// Every member yields until `job` is done, and throws what it threw. If the request of `handle`
-/// fails before the job has begun, the job is dropped and the request's error is thrown.
+/// fails before the job has begun, the job is dropped and the request's error is thrown. A sender's
+/// waiting jobs count against `max_waiting_bytes`.
 class JobLanes {
 public:
     using Job = std::function<void()>;
@@ -22,7 +25,8 @@ public:
     /// A job with no more input than this is too short to be worth handing to another thread.
     static constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
 
-    explicit JobLanes(pipe::WorkerPool& workers);
+    JobLanes(pipe::WorkerPool& workers, const Limits& limits,
+             const std::map<pipe::ClientId, Peer>& peers);
 
     /// For a job whose time follows the size of its input. A small one runs on the calling thread.
     void run(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
@@ -32,17 +36,22 @@ public:
     void run_on_worker(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
                        RequestHandle* handle) const;
 
-    /// For a job that may take long however small its input is.
-    void run_slow(const Job& job, const pipe::Yield& yield, RequestHandle* handle) const;
+    /// For a job that may take long however small its input is. It is also dropped if the request
+    /// is cancelled before its turn.
+    void run_slow(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
+                  RequestHandle& handle) const;
 
     /// Returns the text from `write`, which builds a reply with about this many values.
     std::string write_json(std::size_t values, const std::function<std::string()>& write,
                            const pipe::Yield& yield) const;
 
 private:
-    pipe::Lane ordinary_;
-    pipe::Lane huge_;
-    pipe::Lane slow_;
+    /// Returns the request's sender, or throws if too much of that one's is waiting.
+    std::string admit(std::size_t input_bytes, const RequestHandle& handle) const;
+
+    const Limits& limits_;
+    const std::map<pipe::ClientId, Peer>& peers_;
+    mutable FairLane ordinary_, huge_, slow_;
 };
 
 }  // namespace coild::daemon

@@ -28,15 +28,20 @@ bool is_valid_key(std::string_view key) {
            std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; });
 }
 
-}  // namespace
-
-Keys::Keys(const std::filesystem::path& file) {
-    std::istringstream lines;
+std::string read_key_file(const std::filesystem::path& file) {
     try {
-        lines.str(model::read_text_file(file, max_key_file_bytes));
+        return model::read_text_file(file, max_key_file_bytes);
     } catch (const std::runtime_error& error) {
         throw std::invalid_argument(error.what());
     }
+}
+
+}  // namespace
+
+Keys::Keys(const std::filesystem::path& file) : Keys(read_key_file(file), file.string()) {}
+
+Keys::Keys(const std::string& text, const std::string& origin) {
+    std::istringstream lines(text);
     std::size_t number = 0;
     for (std::string line; std::getline(lines, line);) {
         ++number;
@@ -45,13 +50,12 @@ Keys::Keys(const std::filesystem::path& file) {
         if (!is_valid_key(key)) {
             throw std::invalid_argument(
                 fmt::format("{}, line {}: a key is up to {} ASCII characters, without spaces.",
-                            file.string(), number, max_key_bytes));
+                            origin, number, max_key_bytes));
         }
         hashes_.push_back(hash_key(key));
     }
     // If an empty file meant that no key is needed, emptying it by accident would let everyone in.
-    if (empty())
-        throw std::invalid_argument(file.string() + " has no keys. Write one on each line.");
+    if (empty()) throw std::invalid_argument(origin + " has no keys. Write one on each line.");
 }
 
 bool Keys::contain(std::string_view key) const {

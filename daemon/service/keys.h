@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,9 @@ public:
     /// Reads one key from each line, and skips blank lines and those that start with #. Throws
     /// std::invalid_argument, which never quotes a key, for a bad file or one without keys.
     explicit Keys(const std::filesystem::path& file);
+
+    /// The same for a text. Messages call it `origin`.
+    Keys(const std::string& text, const std::string& origin);
 
     bool empty() const { return hashes_.empty(); }
 

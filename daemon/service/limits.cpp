@@ -21,6 +21,8 @@ Fields fields_of(Limits& limits) {
               "Levels of nesting in one request"),
         field("max_unsent_bytes", limits.max_unsent_bytes, size(1024),
               "Replies held for a connection before it is paused"),
+        field("max_waiting_bytes", limits.max_waiting_bytes, size(1024),
+              "Prompts and constraints of one user or address that wait to be prepared"),
         field("request_timeout_ms", limits.request_timeout, integer(0),
               "The longest that a request may take; 0 is no limit"),
         field("drain_timeout_ms", limits.drain_timeout, integer(0),

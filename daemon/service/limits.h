@@ -15,6 +15,7 @@ struct Limits {
     std::uint64_t max_line_bytes = 8 << 20;
     std::uint32_t max_json_depth = 32;
     std::uint64_t max_unsent_bytes = 1 << 20;
+    std::uint64_t max_waiting_bytes = 128 << 20;
     std::chrono::milliseconds request_timeout{0};
     std::chrono::milliseconds drain_timeout{30'000};
     std::chrono::milliseconds stall_timeout{600'000};

@@ -92,6 +92,9 @@ void read_model(Readings& out, const ServedModel& model) {
     out.gauge("coild_kv_blocks", blocks, stats.kv_blocks_used, {{"state", "used"}});
     out.gauge("coild_kv_blocks", blocks, stats.kv_blocks_cached, {{"state", "cached"}});
     out.gauge("coild_kv_blocks", blocks, free, {{"state", "free"}});
+    out.gauge("coild_kv_usage_ratio", "The share of the KV cache's blocks that tasks use.",
+              static_cast<double>(stats.kv_blocks_used) /
+                  static_cast<double>(std::max<std::uint64_t>(stats.kv_blocks, 1)));
 
     out.gauge("coild_cycles_queued", "Cycles in the pipeline.", stats.cycles_queued);
     auto& rows = out.add("coild_cycle_rows", "Rows in each cycle.", MetricType::Summary).summary;

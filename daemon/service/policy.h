@@ -15,6 +15,7 @@ struct Policy {
     Keys admin_keys;
     std::vector<std::string> cors_origins;  ///< Pages that may call over HTTP; "*" is any.
     bool log_prompts = false;
+    std::vector<std::string> allowed_hosts;  ///< Names of a daemon without keys; "*" is any.
 };
 
 }  // namespace coild::daemon

@@ -56,6 +56,8 @@ std::vector<Token> encode_conversation(const model::Conversation& conversation, 
 std::vector<pipe::Task> tasks_for_prompts(const PromptRequest& request, const ServedModel& model,
                                           const MakeTask& make_task, const JobLanes& jobs,
                                           RequestHandle& handle, const pipe::Yield& yield) {
+    if (!request.truncate_prompt_tokens)
+        model.task_builder().check_length(bytes_of(request.conversation), "messages");
     std::vector<pipe::Task> tasks;
     try {
         for (const TextOrTokens& prompt : request.prompts) {

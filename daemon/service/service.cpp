@@ -40,7 +40,10 @@ void check_repeated_words(const GenerateRequest& request) {
 }  // namespace
 
 Service::Service(ModelRegistry& models, Policy policy, pipe::WorkerPool& workers)
-    : models_(models), policy_(std::move(policy)), jobs_(workers), metrics_(models.catalog()) {}
+    : models_(models),
+      policy_(std::move(policy)),
+      jobs_(workers, policy_.limits, peers_),
+      metrics_(models.catalog()) {}
 
 pipe::ClientId Service::add_client(Peer peer) {
     const auto is_reserved = [&] {
@@ -298,7 +301,7 @@ AutomatonCache::Pointer Service::compile(ServedModel& model, const OutputConstra
     AutomatonCache::Pointer automaton = model.automata().find(constraint.definition);
     if (automaton) return automaton;
     const auto job = [&] { automaton = model.automata().find_or_compile(constraint); };
-    jobs_.run_slow(job, yield, &handle);
+    jobs_.run_slow(constraint.definition.bytes(), job, yield, handle);
     handle.check();
     return automaton;
 }

@@ -105,12 +105,13 @@ private:
 
     ModelRegistry& models_;
     Policy policy_;
+    std::map<pipe::ClientId, Peer> peers_;
     JobLanes jobs_;
     Metrics metrics_;
     ResponseStore responses_;
     RequestHandle::Clock::time_point started_ = RequestHandle::Clock::now();
     pipe::ClientId last_client_ = 0;
-    std::map<pipe::ClientId, Peer> peers_;
+
     std::set<pipe::ClientId> paused_;
     bool draining_ = false;
 };

@@ -137,13 +137,21 @@ void TaskBuilder::check_use(Use use) const {
 
 std::string_view TaskBuilder::limit_length(std::string_view text, bool truncate,
                                            std::string_view field) const {
+    if (!truncate) check_length(text.size(), field);
+    const std::string_view start = text.substr(0, most_bytes());
+    return start.size() == text.size() ? text : start.substr(0, model::valid_utf8_length(start));
+}
+
+std::size_t TaskBuilder::most_bytes() const {
     constexpr std::size_t max_shrinkage = 4;  // Unicode normalisation may shorten a text this much.
-    const std::string_view start = text.substr(0, context_ * longest_token_bytes_ * max_shrinkage);
-    if (start.size() == text.size()) return text;
-    if (truncate) return start.substr(0, model::valid_utf8_length(start));
+    return context_ * longest_token_bytes_ * max_shrinkage;
+}
+
+void TaskBuilder::check_length(std::size_t bytes, std::string_view field) const {
+    if (bytes <= most_bytes()) return;
     throw too_long(
         fmt::format("The prompt has {} bytes, which make far too many tokens; this model takes {}.",
-                    text.size(), context_),
+                    bytes, context_),
         field);
 }
 

@@ -30,14 +30,18 @@ public:
     enum class Use { generate, embed, rerank };
     void check_use(Use use) const;
 
-    /// Refuses a text that could not fit the context however it were tokenized, or with `truncate`
-    /// gives only as much of it as could. That bounds the tokenizer's work.
+    /// Refuses a text that could not fit the context however it were tokenized. That bounds the
+    /// tokenizer's work.
+    void check_length(std::size_t bytes, std::string_view field) const;
+
+    /// The same, but with `truncate` it gives as much of the text as could fit.
     std::string_view limit_length(std::string_view text, bool truncate,
                                   std::string_view field) const;
     void check_tokens(std::span<const Token> tokens, std::string_view field,
                       std::string_view advice = "") const;
 
 private:
+    std::size_t most_bytes() const;
     pipe::Task start(const PromptRequest& request, std::vector<Token> prompt) const;
     pipe::Sampling sampling(const GenerateRequest& request) const;
     pipe::TokenSequences stops(const GenerateRequest& request) const;

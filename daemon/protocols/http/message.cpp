@@ -172,7 +172,8 @@ std::string format_last_chunk() {
 std::optional<Origin> parse_origin(std::string_view text) {
     using enum boost::urls::host_type;
     const auto url = boost::urls::parse_uri(text);
-    if (!url || !url->has_authority()) return std::nullopt;
+    // Boost.URL 1.81 reads the name 1.2.3.4.example as an address and a path.
+    if (!url || !url->has_authority() || !url->encoded_path().empty()) return std::nullopt;
     const bool is_address = url->host_type() == ipv4 || url->host_type() == ipv6;
     return Origin{std::string(url->encoded_authority()),
                   is_address || url->encoded_host() == "localhost"};

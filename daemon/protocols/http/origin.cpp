@@ -22,7 +22,36 @@ bool is_own_page(std::string_view origin_text, const Exchange& exchange) {
     return is_same && (needs_key || origin->is_address_or_localhost);
 }
 
+std::string_view without_port(std::string_view authority) {
+    return authority.substr(0, authority.find(':'));
+}
+
 }  // namespace
+
+void check_host(const Exchange& exchange) {
+    const Policy& policy = exchange.service.policy();
+    if (!policy.api_keys.empty()) return;
+    const std::string host = lower_case(exchange.request.header("host"));
+    const std::string_view name = without_port(host);
+    // No stranger can own a name without a dot, such as a container's.
+    if (name.find('.') == std::string_view::npos || name.ends_with(".localhost")) return;
+    const std::optional<Origin> parsed = parse_origin("http://" + host);
+    const auto is_listed = [&](const std::string& entry) {
+        return entry == "*" || lower_case(entry) == name;
+    };
+    const auto has_pages_there = [&](const std::string& entry) {
+        const std::optional<Origin> origin = parse_origin(entry);
+        return entry == "*" || (origin && without_port(origin->authority) == name);
+    };
+    if ((parsed && parsed->is_address_or_localhost) ||
+        std::ranges::any_of(policy.allowed_hosts, is_listed) ||
+        std::ranges::any_of(policy.cors_origins, has_pages_there))
+        return;
+    throw RequestError(errors::forbidden,
+                       fmt::format("This daemon has no API keys, and does not answer to the name "
+                                   "{}. Its operator can add that to allowed_hosts.",
+                                   quote(name)));
+}
 
 void check_origin(const Exchange& exchange) {
     const std::string_view origin = exchange.request.header("origin");

@@ -10,6 +10,10 @@ namespace coild::daemon::http {
 /// response, but the daemon would still do the work.
 void check_origin(const Exchange& exchange);
 
+/// Throws RequestError for a request to a keyless daemon under a foreign name. The name's owner
+/// may have pointed it at this machine, and a page's GET to its own name has no Origin.
+void check_host(const Exchange& exchange);
+
 /// Answers OPTIONS, by which a browser asks what it may send.
 void answer_preflight(const Exchange& exchange);
 

@@ -47,6 +47,7 @@ const Route& find_route(const Routes& routes, const Exchange& exchange) {
 
 void check_key(const Route& route, const Exchange& exchange) {
     if (route.access == Route::Access::open) return;
+    check_host(exchange);
     constexpr std::string_view scheme = "bearer ";
     std::string_view key = exchange.request.header("authorization");
     key = lower_case(key).starts_with(scheme) ? key.substr(scheme.size()) : "";

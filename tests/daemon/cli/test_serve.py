@@ -140,3 +140,8 @@ def test_a_truncated_model_is_refused_by_name(reference, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-100])
     status, _, errors = run("serve", "--model", tmp_path, "--listen", f"unix:{tmp_path}/s")
     assert (status, "model.safetensors" in errors) == (1, True), errors
+
+
+def test_checking_the_config_finds_a_model_that_is_not_there(tmp_path):
+    status, _, errors = run("serve", "--check-config", "--model", tmp_path / "gone.gguf")
+    assert (status, "gone.gguf: No such file" in errors) == (2, True), errors

@@ -6,7 +6,7 @@ import re
 import subprocess
 from datetime import UTC, datetime
 
-from harness import BINARY, ROOT, Client, environment, fetch, run
+from harness import BINARY, ROOT, Client, environment, fetch, run, wait_until
 
 PROMPT = 'secret\n<2>"forged" \u2028 line'
 
@@ -118,3 +118,15 @@ def test_the_metrics_count_both_protocols_and_satisfy_promtool(serve):
     assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
     manual = (ROOT / "docs" / "operating.md").read_text()
     assert [name for name in re.findall(r"# TYPE (\S+)", text) if f"`{name}`" not in manual] == []
+
+
+def test_the_usage_of_the_kv_cache_is_a_share(serve, device):
+    daemon = serve("--http", "127.0.0.1:0")
+    client, url = daemon.connect(), daemon.addresses(2)[1]
+    with device.held():
+        client.send(op="generate", id=1, prompt=[1] * 40, max_tokens=1)
+        wait_until(lambda: client.ask("status")["cycles_queued"] > 0)
+        blocks = client.ask("status")["cache"]["blocks"]
+        _, text = fetch(url, "/metrics")
+    share = text.split("\ncoild_kv_usage_ratio ")[1].split()[0]
+    assert round(float(share) * blocks) == 3

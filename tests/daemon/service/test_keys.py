@@ -100,3 +100,12 @@ def test_a_bad_key_file_is_refused_without_showing_a_key(tmp_path, text, words):
     status, _, errors = run("serve", "--check-config", "--model", "any", "--api-key-file", keys)
     assert (status, str(keys) in errors, words in errors) == (2, True, True), errors
     assert "secret" not in errors
+
+
+def test_keys_can_come_from_the_environment(serve, model):
+    keys = {"COILD_API_KEYS": "first\nsecond", "COILD_ADMIN_KEYS": "boss"}
+    url = serve("--served-name", "tiny", "--http", "127.0.0.1:0", **keys).addresses(2)[1]
+    for key, status in {"first": 200, "second": 200, "boss": 200, "third": 401, "": 401}.items():
+        assert fetch(url, "/v1/completions", COMPLETION, key)[0] == status
+    status, _, errors = run("serve", "--check-config", "--model", model, COILD_API_KEYS="my secret")
+    assert (status, "COILD_API_KEYS, line 1" in errors, "secret" in errors) == (2, True, False)

@@ -150,6 +150,20 @@ def test_by_default_only_the_daemons_own_page_may_call(web, origin, host, status
     assert "Access-Control-Allow-Origin" not in response.headers
 
 
+def test_a_name_that_starts_like_an_address_is_none(web):
+    headers = {"Origin": "http://127.0.0.1.rebound.example", "Sec_Fetch_Site": "same-origin"}
+    assert web.ask("POST", "/v1/completions", PROMPT, **headers).error() == (403, "forbidden")
+
+
+def test_without_keys_only_allowed_names_are_answered(serve_web):
+    web = serve_web("--allowed-hosts", "LLM.example", "--cors-origins", FRIEND + ":8443")
+    for host in ("10.0.0.1:80", "[::1]:80", "coild:8080", "llm.EXAMPLE:80", "friend.example"):
+        assert web.ask("GET", "/status", Host=host).status == 200, host
+    for host in ("rebound.example", "llm.example.org", "1.2.3.4.example", "localhost.example:80"):
+        assert web.ask("GET", "/status", Host=host).error() == (403, "forbidden"), host
+    assert web.ask("GET", "/health", Host="rebound.example").status == 200
+
+
 def test_with_keys_the_own_page_may_have_any_name(guarded):
     headers = {"Origin": "https://llm.example", "Authorization": "Bearer sesame"}
     assert guarded.ask("GET", "/status", Host="llm.example", **headers).status == 200

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <string>
+
+#include "daemon/service/request_handle.h"
+#include "pipe/async/worker_pool.h"
+
+namespace coild::daemon {
+
+/// A strand of the worker pool on which senders take turns, job by job, and so do the connections
+/// of one sender. It belongs to the serving thread.
+class FairLane {
+public:
+    using Job = std::function<void()>;
+
+    struct Ticket {
+        RequestHandle* handle;
+        std::string sender;
+        std::size_t bytes;
+        bool ends_on_cancel;  ///< Whether a request that is cancelled can do without the result.
+    };
+
+    explicit FairLane(pipe::Lane strand) : strand_(std::move(strand)) {}
+
+    /// Yields until `job` is done, and throws what it threw. If the request fails before its turn,
+    /// the job is dropped and the request's error is thrown.
+    void run(Ticket ticket, const Job& job, const pipe::Yield& yield);
+
+    /// For a job of no request.
+    void run(const Job& job, const pipe::Yield& yield) const;
+
+    std::size_t bytes_of(const std::string& sender) const;
+
+private:
+    using Tickets = std::list<Ticket>;
+
+    void run_for(RequestHandle& handle, const Job& job, const pipe::Yield& yield) const;
+    void leave(Tickets::iterator own);
+
+    pipe::Lane strand_;
+    Tickets tickets_;  // The first one has the turn.
+};
+
+}  // namespace coild::daemon

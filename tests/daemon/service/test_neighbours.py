@@ -1,0 +1,50 @@
+"""What one client does must not hold up another."""
+
+import pytest
+
+
+def slow_request(number, **more):
+    """Its automaton grows until it passes the limit, which takes a good while."""
+    regex = f"{number}[ab]*a[ab]{{24}}"
+    return {"op": "generate", "id": number, "prompt": "x", "regex": regex, **more}
+
+
+def test_slow_work_is_shared_and_dropped_when_it_is_cancelled(daemon):
+    hog, other = daemon.connect(), daemon.connect()
+    for number in range(30):
+        hog.send(**slow_request(number))
+    assert "error" in hog.read()
+    assert other.ask("generate", prompt="x", regex="fair|share")["text"] in ("fair", "share")
+    for number in range(30):
+        hog.send(op="cancel", target=number)
+    ends = [reply for reply in hog.read_all(29 + 30) if reply["id"] is not None]
+    dropped = [reply for reply in ends if reply.get("finish_reason") == "cancelled"]
+    assert len(dropped) >= 20 and all(reply["tokens"] == [] for reply in dropped)
+
+
+def test_waiting_work_counts_against_its_sender_on_any_connection(serve):
+    daemon = serve("--max-waiting-bytes", "1K")
+    first, second = daemon.connect(), daemon.connect()
+    for number in range(30):
+        first.send(**slow_request(number))
+    first.read()
+    long_one = {"prompt": "x", "regex": "a" * 1000, "max_tokens": 1}
+    refusal = second.error("generate", **long_one)
+    assert refusal["code"] == "too_many_requests" and "max_waiting_bytes" in refusal["message"]
+    for number in range(30):
+        first.send(op="cancel", target=number)
+    first.read_all(29 + 30)
+    assert second.ask("generate", **long_one)["text"] == "a"
+
+
+@pytest.mark.parametrize("truncates", [False, True])
+def test_a_huge_chat_is_refused_by_its_size_unless_it_may_be_cut(serve, tmp_path, truncates):
+    (tmp_path / "template").write_text("{{ messages[0].content }}")
+    client = serve("--chat-template", tmp_path / "template").connect()
+    request = {"messages": [{"role": "user", "content": "word " * 20_000}], "max_tokens": 1}
+    if truncates:
+        assert client.ask("generate", truncate_prompt_tokens=9, **request)["tokens"]
+    else:
+        refusal = client.error("generate", **request)
+        assert (refusal["code"], refusal["field"]) == ("context_exceeded", "messages")
+        assert "far too many tokens" in refusal["message"]
