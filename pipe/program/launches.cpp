@@ -39,8 +39,8 @@ Launches::Launches(const Device& device, const cl::Program& program, const Plan&
         bind_fused(program, steps, places);
         return;
     }
-    const auto bind_each = [&](std::uint32_t most_rows, std::span<const Step> list) {
-        const auto [launches, is_new] = launches_.try_emplace(most_rows);
+    const auto bind_each = [&](std::uint32_t rows, std::span<const Step> list) {
+        const auto [launches, is_new] = launches_.try_emplace(rows);
         for (const Step& step : is_new ? list : std::span<const Step>()) {
             BoundBuffers bound;
             const kernels::StepEntry entry = bind_step(step, places, bound, false);
