@@ -59,6 +59,8 @@ TEST_CASE("The benchmark profiles and traces every step of the plan") {
 
     std::set<std::string> steps, kinds, traced;
     for (const Step& step : machine.plan.steps) {
+        // So short a context leaves nothing to merge, and a step with no work is not launched.
+        if (step.name.ends_with("attention_merge")) continue;
         steps.insert(step.name);
         kinds.insert(step.name.substr(step.name.find('.') + 1));
     }
