@@ -37,13 +37,19 @@ struct ModelEntry {
     // The registry keeps these.
     std::shared_ptr<ServedModel> loaded;
     std::vector<pipe::DeviceShare> shares;  ///< What it takes of each device while it is loaded.
-    std::uint64_t bytes = 0;                ///< Their sum.
     std::shared_ptr<Load> load;
     std::uint32_t users = 0;    ///< Requests that hold it.
     std::uint32_t closers = 0;  ///< While any wait to unload it, it takes no new users.
     RequestHandle::Clock::time_point last_used;
     std::uint64_t loads = 0;
     std::string problem;  ///< Why the last attempt failed, if it did.
+
+    /// Of all its shares.
+    std::uint64_t bytes() const {
+        std::uint64_t total = 0;
+        for (const pipe::DeviceShare& share : shares) total += share.bytes;
+        return total;
+    }
 };
 
 /// What a name stands for.

@@ -112,8 +112,6 @@ void ModelRegistry::adopt(ModelEntry& entry, const Opened& opened,
                           std::shared_ptr<ServedModel> model) {
     entry.loaded = std::move(model);
     entry.shares = opened.shares;
-    entry.bytes = 0;
-    for (const pipe::DeviceShare& share : entry.shares) entry.bytes += share.bytes;
     entry.last_used = Clock::now();
     entry.problem.clear();
     // An audit's file must be new, so only the first load starts one.

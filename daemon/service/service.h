@@ -111,7 +111,6 @@ private:
     ResponseStore responses_;
     RequestHandle::Clock::time_point started_ = RequestHandle::Clock::now();
     pipe::ClientId last_client_ = 0;
-
     std::set<pipe::ClientId> paused_;
     bool draining_ = false;
 };

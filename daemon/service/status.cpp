@@ -74,7 +74,7 @@ Json models_json(const ModelCatalog& catalog) {
         json["aliases"] = entry->settings.aliases;
         json["requests"] = entry->users;
         json["loads"] = entry->loads;
-        if (entry->loaded) json["bytes"] = entry->bytes;
+        if (entry->loaded) json["bytes"] = entry->bytes();
         if (!entry->problem.empty()) json["problem"] = entry->problem;
     }
     return list;

@@ -37,8 +37,7 @@ double completion_seconds(const Device& device, const cl::Kernel& nothing, std::
                 cl::Event event;
                 device.queue().enqueueNDRangeKernel(nothing, cl::NullRange, team, team, nullptr,
                                                     &event);
-                completions.wait(completions.signal_after(event),
-                                 Clock::now() + std::chrono::seconds(1), yield);
+                completions.wait(completions.signal_after(event), std::chrono::seconds(1), yield);
             }
         });
     });

@@ -1,7 +1,6 @@
 #include "pipe/compile/choose_layout.h"
 
 #include <algorithm>
-#include <bit>
 #include <stdexcept>
 #include <tuple>
 

@@ -9,7 +9,6 @@
 
 namespace coild::pipe {
 
-class Device;
 struct Devices;
 
 /// What is served together with a model.

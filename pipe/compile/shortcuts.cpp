@@ -24,10 +24,6 @@ bool is(const Step& step, std::uint32_t kernel_id) {
     return step.params.kernel_id == kernel_id;
 }
 
-bool uses(const Step& step, BufferId buffer) {
-    return std::ranges::count(step.operands, buffer, &Operand::buffer) != 0;
-}
-
 bool changes(const Step& step, BufferId buffer) {
     return std::ranges::any_of(step.operands, [&](const Operand& operand) {
         return operand.buffer == buffer && operand.access != Access::read;
@@ -37,8 +33,7 @@ bool changes(const Step& step, BufferId buffer) {
 /// Whether the order of two steps matters.
 bool conflict(const Step& a, const Step& b) {
     return std::ranges::any_of(a.operands, [&](const Operand& operand) {
-        return operand.access == Access::read ? changes(b, operand.buffer)
-                                              : uses(b, operand.buffer);
+        return operand.access == Access::read ? changes(b, operand.buffer) : b.uses(operand.buffer);
     });
 }
 
@@ -49,7 +44,7 @@ Places readers_of(const Steps& steps, std::size_t place) {
     while (++place < steps.size()) {
         const Operand& result = steps[place].operands.back();
         if (result.buffer == buffer && result.access == Access::write) break;
-        if (uses(steps[place], buffer)) readers.push_back(place);
+        if (steps[place].uses(buffer)) readers.push_back(place);
     }
     return readers;
 }

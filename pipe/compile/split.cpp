@@ -32,9 +32,7 @@ void copy_tied_matrices(Plan& plan, std::uint32_t last_cut) {
     for (std::size_t i = 0, count = plan.matrices.size(); i < count; i++) {
         MatrixSource source = plan.matrices[i];
         const BufferId tied = source.buffer;
-        const auto uses = [&](const Step& step) {
-            return std::ranges::count(step.operands, tied, &Operand::buffer) != 0;
-        };
+        const auto uses = [&](const Step& step) { return step.uses(tied); };
         if (std::none_of(plan.steps.data(), later.data(), uses) ||
             std::ranges::none_of(later, uses))
             continue;

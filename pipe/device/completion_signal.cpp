@@ -45,12 +45,11 @@ CompletionSignal::Ticket CompletionSignal::signal_after(const cl::Event& event) 
     return issued_;
 }
 
-bool CompletionSignal::wait(Ticket ticket, Time deadline, const Yield& yield) {
+bool CompletionSignal::wait(Ticket ticket, Time::duration timeout, const Yield& yield) {
     // The clock runs on while the process is stopped or frozen. That uses up only one part.
     constexpr int parts = 8;
-    const auto part = (deadline - std::chrono::steady_clock::now()) / parts;
     for (int i = 0; i < parts && completed_ < ticket; i++) {
-        const Time end = std::chrono::steady_clock::now() + part;
+        const Time end = std::chrono::steady_clock::now() + timeout / parts;
         while (completed_ < ticket)
             if (!advanced_.wait_until(end, yield)) break;
     }

@@ -25,8 +25,8 @@ public:
     /// complete in the order in which they were given.
     Ticket signal_after(const cl::Event& event);
 
-    /// Returns false if the deadline came first.
-    bool wait(Ticket ticket, Time deadline, const Yield& yield);
+    /// Returns false if `timeout` passed first.
+    bool wait(Ticket ticket, Time::duration timeout, const Yield& yield);
 
     /// When one of the latest tickets was seen to complete, however busy the executor was.
     Time time_of(Ticket ticket) const { return times_.at(ticket % times_.size()); }

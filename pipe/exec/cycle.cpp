@@ -88,8 +88,7 @@ bool Cycle::wait(std::chrono::milliseconds timeout, const Yield& yield) {
     // Some drivers never end the wait for a failed command. So the event's own status is read, both
     // before the wait and after it.
     if (status_of(events().back()) >= CL_COMPLETE) {
-        const bool in_time = completions_->wait(ticket_.value_or(UINT64_MAX),
-                                                std::chrono::steady_clock::now() + timeout, yield);
+        const bool in_time = completions_->wait(ticket_.value_or(UINT64_MAX), timeout, yield);
         if (status_of(events().back()) > CL_COMPLETE) return false;
         ended_ =
             in_time && ticket_ ? completions_->time_of(*ticket_) : std::chrono::steady_clock::now();

@@ -217,7 +217,7 @@ bool DiskCache::copy_on_device(const std::function<void(Events&)>& enqueue, cons
         });
     }
     const auto timeout = machine_.options.cycle_timeout * (machine_.layout.depth + 1);
-    completions_.wait(ticket, std::chrono::steady_clock::now() + timeout, yield);
+    completions_.wait(ticket, timeout, yield);
     for (const cl::Event& event : events) {
         const cl_int status = status_of(event);
         if (status > CL_COMPLETE)

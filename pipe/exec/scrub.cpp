@@ -33,9 +33,8 @@ Scrubber::Outcome Scrubber::run(const Weights& weights, CompletionSignal& comple
     try {
         std::vector<BufferId> damaged;
         for (const Stage& stage : machine_.stages)
-            std::ranges::copy(
-                find_damage(stage, weights, completions, Clock::now() + timeout, yield),
-                std::back_inserter(damaged));
+            std::ranges::copy(find_damage(stage, weights, completions, timeout, yield),
+                              std::back_inserter(damaged));
         for (const BufferId buffer : damaged) {
             const std::string& name = machine_.plan.buffers[buffer].name;
             failure = name + " is damaged on the device and cannot be restored";
@@ -56,7 +55,7 @@ Scrubber::Outcome Scrubber::run(const Weights& weights, CompletionSignal& comple
 
 std::vector<BufferId> Scrubber::find_damage(const Stage& stage, const Weights& weights,
                                             CompletionSignal& completions,
-                                            Clock::time_point deadline, const Yield& yield) {
+                                            std::chrono::milliseconds timeout, const Yield& yield) {
     std::vector<Step> steps;
     for (const auto& [buffer, tensor] : weights.tensors) {
         const auto entry = static_cast<std::uint32_t>(steps.size() * tensor_parts);
@@ -73,7 +72,7 @@ std::vector<BufferId> Scrubber::find_damage(const Stage& stage, const Weights& w
     launches.enqueue({1}, events);
     copy(std::span(sums_), DevicePtr<kernels::Checksum>(log), &events);
     const CompletionSignal::Ticket ticket = completions.signal_after(events.back());
-    completions.wait(ticket, deadline, yield);
+    completions.wait(ticket, timeout, yield);
     for (const cl::Event& event : events) {
         const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
         if (status < CL_COMPLETE) throw cl::Error(status, "a command");

@@ -38,8 +38,8 @@ public:
 private:
     void schedule();
     std::vector<BufferId> find_damage(const Stage& stage, const Weights& weights,
-                                      CompletionSignal& completions, Clock::time_point deadline,
-                                      const Yield& yield);
+                                      CompletionSignal& completions,
+                                      std::chrono::milliseconds timeout, const Yield& yield);
 
     const Machine& machine_;
     std::chrono::milliseconds interval_;

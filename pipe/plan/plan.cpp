@@ -17,6 +17,10 @@ std::string Variant::name() const {
     return text;
 }
 
+bool Step::uses(BufferId buffer) const {
+    return std::ranges::count(operands, buffer, &Operand::buffer) != 0;
+}
+
 std::size_t Plan::bytes(std::optional<Role> role) const {
     std::size_t total = 0;
     for (const Buffer& buffer : buffers)

@@ -81,6 +81,8 @@ struct Step {
     kernels::StepParams params{};
     std::vector<Operand> operands;  ///< The buffer "sizes", and then the kernel's own.
     std::optional<std::uint32_t> layer;
+
+    bool uses(BufferId buffer) const;
 };
 
 /// Other steps that give the same bits as a plan's own, and are quicker on a GPU for a cycle with

@@ -69,7 +69,7 @@ void answer_ps(const Exchange& exchange) {
     for (const NamedModel& named : exchange.service.models().catalog().all()) {
         if (!named.entry->loaded) continue;
         Json& json = models.emplace_back(model_json(named));
-        json["size"] = named.entry->bytes;
+        json["size"] = named.entry->bytes();
         json["context_length"] = named.entry->loaded->engine().context;
     }
     exchange.response.send_json({{"models", models}});

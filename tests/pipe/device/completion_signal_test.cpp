@@ -16,7 +16,6 @@ using namespace pipe;
 using namespace std::chrono_literals;
 
 TEST_CASE("A completion signal fires when its event ends, and an event may outlive it") {
-    using Clock = std::chrono::steady_clock;
     const Device device(find_devices("", 0).front(), std::nullopt);
     cl::UserEvent first(device.context()), second(device.context());
     boost::asio::io_context io;
@@ -26,10 +25,10 @@ TEST_CASE("A completion signal fires when its event ends, and an event may outli
         const CompletionSignal::Ticket later = completions.signal_after(second);
         std::vector<bool> completed;
         pipe::spawn(io.get_executor(), [&](const Yield& yield) {
-            completed.push_back(completions.wait(ticket, Clock::now() + 1ms, yield));
+            completed.push_back(completions.wait(ticket, 1ms, yield));
             first.setStatus(CL_COMPLETE);
-            completed.push_back(completions.wait(ticket, Clock::now() + 1h, yield));
-            completed.push_back(completions.wait(later, Clock::now() + 1ms, yield));
+            completed.push_back(completions.wait(ticket, 1h, yield));
+            completed.push_back(completions.wait(later, 1ms, yield));
         });
         io.run();
         CHECK(completed == std::vector{false, true, false});
@@ -56,9 +55,8 @@ TEST_CASE("A completion that overtakes an earlier one is not taken back") {
     io.run();
     io.restart();
     bool completed = false;
-    pipe::spawn(io.get_executor(), [&](const Yield& yield) {
-        completed = completions.wait(later, std::chrono::steady_clock::now() + 10s, yield);
-    });
+    pipe::spawn(io.get_executor(),
+                [&](const Yield& yield) { completed = completions.wait(later, 10s, yield); });
     io.run();
     CHECK(completed);
 }
