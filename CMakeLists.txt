@@ -11,6 +11,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME coild)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -46,11 +47,13 @@ endfunction()
 # Sets up a target of the current top-level folder. Its users see that folder alone, through a link
 # in the build tree, so an #include against the direction of the imports does not compile.
 function(coild_configure target folder)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE ${COILD_UNITY_MODE})
+    # The same objects go into the program and into the shared library.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE ${COILD_UNITY_MODE}
+        POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
     set(root ${PROJECT_BINARY_DIR}/include/${folder})
     file(MAKE_DIRECTORY ${root})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
-    target_include_directories(${target} PUBLIC ${root})
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${root}>)
     # Looking for warnings takes time that only a developer needs to spend.
     if(COILD_WERROR)
         target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
@@ -68,6 +71,9 @@ add_subdirectory(kernels)
 add_subdirectory(model)
 add_subdirectory(pipe)
 add_subdirectory(daemon)
+if(NOT COILD_SANITIZERS)
+    add_subdirectory(library)
+endif()
 add_subdirectory(config)
 
 if(COILD_TESTS)

@@ -1,6 +1,4 @@
 # What `cmake --install` puts in place, and the Debian package that `cpack` makes of it.
-set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME coild)
-
 configure_file(describe.cmake.in describe.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/describe.cmake)
 

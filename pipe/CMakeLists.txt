@@ -15,7 +15,9 @@ target_precompile_headers(coild_pipe PRIVATE
 target_link_libraries(coild_pipe
     PUBLIC coild_kernels coild_model Boost::context OpenCL::OpenCL spdlog::spdlog Threads::Threads
     PRIVATE OpenSSL::Crypto PkgConfig::xxhash nlohmann_json::nlohmann_json)
-target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE)
+# The last two make Asio allocate through operator new, and so reach the reserve of memory.
+target_compile_definitions(coild_pipe PUBLIC BOOST_ASIO_DISABLE_BOOST_COROUTINE
+    BOOST_ASIO_DISABLE_STD_ALIGNED_ALLOC BOOST_ASIO_DISABLE_BOOST_ALIGN)
 
 # A cycle takes milliseconds on the device and microseconds here.
 target_compile_options(coild_pipe PRIVATE ${light_optimization})

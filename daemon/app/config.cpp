@@ -131,20 +131,21 @@ void read_config_file(Config& config, const std::filesystem::path& file) {
     }
 }
 
+/// A list is written with commas.
+Json value_of_text(const Field& key, const std::string& text) {
+    if (key.notation != Notation::texts) return value_of(key, {text});
+    std::vector<std::string> words;
+    std::istringstream list(text);
+    for (std::string word; std::getline(list, word, ',');) words.push_back(word);
+    return value_of(key, words);
+}
+
 void read_variables(const Fields& fields) {
     for (const Field& key : fields) {
         std::string name = "COILD_";
         for (const char letter : key.name) name += static_cast<char>(std::toupper(letter));
         const std::string text = environment(name);
-        if (text.empty()) continue;
-        std::vector<std::string> words;
-        if (key.notation == Notation::texts) {
-            std::istringstream list(text);
-            for (std::string word; std::getline(list, word, ',');) words.push_back(word);
-        } else {
-            words.push_back(text);
-        }
-        read_field(key, value_of(key, words), name);
+        if (!text.empty()) read_field(key, value_of_text(key, text), name);
     }
 }
 
@@ -186,6 +187,8 @@ Fields server_fields(Config& config) {
         field("socket_mode", access.mode, file_mode(),
               "A Unix socket's permissions; 0600 if unset"),
         field("socket_group", access.group, group_name(), "A Unix socket's group"),
+        field("listen_early", config.listen_early, types::boolean(),
+              "Listen while models load at the start, and answer 503 until they have"),
     };
     return std::move(fields) + policy_fields(config);
 }
@@ -215,6 +218,20 @@ void load_config(Config& config, std::filesystem::path file) {
     if (file.empty()) file = environment("COILD_CONFIG");
     if (!file.empty()) read_config_file(config, file);
     read_variables(fields_of(config));
+}
+
+Config embedded_config(const std::map<std::string, std::string>& settings) {
+    Config config;
+    config.engine.cache_folder = default_cache_folder();
+    config.serve_pulled = false;
+    const Fields fields = engine_fields(config) + instance_fields(config);
+    Json values = Json::object();
+    for (const auto& [name, text] : settings) {
+        const auto key = std::ranges::find(fields, name, &Field::name);
+        values[name] = key == fields.end() ? Json(text) : value_of_text(*key, text);
+    }
+    read_fields(fields, values);
+    return config;
 }
 
 std::vector<std::string> changes_for_restart(Config before, Config after) {

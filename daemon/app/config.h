@@ -24,6 +24,7 @@ struct Config : ModelSettings {
     std::vector<Address> listen;
     std::optional<Address> http;
     SocketAccess socket_access;
+    bool listen_early = false;
     Limits limits;
     std::string api_key_file;
     std::string admin_key_file;
@@ -62,6 +63,10 @@ std::vector<ModelSettings> configured_models(const Config& config);
 /// Applies the config file and then the variables. An empty `file` means COILD_CONFIG's, if that is
 /// set. Throws std::invalid_argument for a bad key or value.
 void load_config(Config& config, std::filesystem::path file);
+
+/// For a model inside another program. Values are written as in the variables, and neither those
+/// nor a file are read. Throws std::invalid_argument for a bad key or value.
+Config embedded_config(const std::map<std::string, std::string>& settings);
 
 /// The keys that differ between two readings of the config file, and that a reload cannot apply.
 std::vector<std::string> changes_for_restart(Config before, Config after);

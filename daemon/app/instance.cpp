@@ -36,13 +36,10 @@ ModelCatalog make_catalog(const Config& config, const std::vector<ModelSettings>
         "the config file, or fetch one with `coild pull`.");
 }
 
-Instance::Instance(ModelCatalog catalog, Capacity capacity, Policy policy,
-                   const model::Progress& progress)
+Instance::Instance(ModelCatalog catalog, Capacity capacity, Policy policy)
     : models_(std::move(catalog), capacity, runtime_),
       service_(models_, std::move(policy), runtime_.workers()),
-      server_(service_, executor()) {
-    models_.start(progress);
-}
+      server_(service_, executor()) {}
 
 void Instance::run(const std::function<void()>& on_end) {
     runtime_.on_device_lost([this](const pipe::DeviceLost& error) {

@@ -14,9 +14,10 @@ ModelCatalog make_catalog(const Config& config, const std::vector<ModelSettings>
 /// A whole daemon: the runtime with the configured models, the service and the server.
 class Instance {
 public:
-    /// Blocks while it loads the models that are to be preloaded.
-    Instance(ModelCatalog catalog, Capacity capacity, Policy policy,
-             const model::Progress& progress);
+    Instance(ModelCatalog catalog, Capacity capacity, Policy policy);
+
+    /// Blocks while it loads the models that are to be preloaded. It must come before run().
+    void load(const model::Progress& progress) { models_.start(progress); }
 
     pipe::Executor executor() { return runtime_.executor(); }
     Server& server() { return server_; }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -159,11 +160,25 @@ std::string explain_extras(const CLI::App& root) {
                        suggest(word.substr(0, word.find('=')), names));
 }
 
-void print_error(const std::exception& error) {
+/// A lack of address space shows in many ways, such as a thread that cannot start or a driver that
+/// is not found, so a limit on it is named with every failure.
+std::string explain_failure(const std::exception& error) {
+    const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    std::string text = is_memory ? "There is not enough memory." : error.what();
+    rlimit limit{};
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+        text +=
+            fmt::format(" (The address space is limited to {} MiB, by `ulimit -v` or LimitAS=.)",
+                        limit.rlim_cur >> 20);
+    }
+    return text;
+}
+
+void print_error(std::string_view message) {
     if (log_format() == LogFormat::text) {
-        std::cerr << "coild: " << error.what() << '\n';
+        std::cerr << "coild: " << message << '\n';
     } else {
-        spdlog::critical("{}", error.what());
+        spdlog::critical("{}", message);
     }
 }
 
@@ -236,10 +251,10 @@ int run_command_line(int argc, char** argv) {
         start_log(log_format_named(""));
         return parse_and_run(argc, argv);
     } catch (const std::invalid_argument& error) {
-        print_error(error);
+        print_error(error.what());
         return exit_usage;
     } catch (const std::exception& error) {
-        print_error(error);
+        print_error(explain_failure(error));
         return exit_failure;
     }
 }

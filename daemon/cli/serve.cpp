@@ -15,6 +15,7 @@
 #include "daemon/schema/wording.h"
 #include "daemon/systemd/notify.h"
 #include "daemon/systemd/watchdog.h"
+#include "pipe/async/memory_reserve.h"
 
 namespace coild::daemon {
 namespace {
@@ -42,7 +43,7 @@ std::string unused_name(const std::string& file) {
     return name;
 }
 
-Instance start_instance(const Config& config, Policy policy) {
+void load_models(Instance& instance, const std::vector<ModelSettings>& models) {
     ProgressBar bar;
     systemd::StartProgress status;
     const model::Progress progress = [&](std::string_view what, std::uint64_t done,
@@ -50,9 +51,6 @@ Instance start_instance(const Config& config, Policy policy) {
         bar.show(what, done, total);
         status.show(what, done, total);
     };
-    std::vector<ModelSettings> models = configured_models(config);
-    for (ModelSettings& model : models) model.audit.file = unused_name(model.audit.file);
-    ModelCatalog catalog = make_catalog(config, models);
     // No request starts a download, so this is the time. One bad model must not stop the others.
     for (const ModelSettings& model : models) {
         try {
@@ -61,7 +59,7 @@ Instance start_instance(const Config& config, Policy policy) {
             spdlog::error("Requests for {} will fail. {}", quote(model.name()), error.what());
         }
     }
-    return {std::move(catalog), config.capacity, std::move(policy), progress};
+    instance.load(progress);
 }
 
 std::string status_line(const Service& service) {
@@ -109,16 +107,25 @@ void serve(const Invocation& invocation) {
     Policy policy = checked_policy(config, addresses);
     addresses.check_free();
 
-    Instance instance = start_instance(config, std::move(policy));
+    std::vector<ModelSettings> models = configured_models(config);
+    for (ModelSettings& model : models) model.audit.file = unused_name(model.audit.file);
+
+    Instance instance(make_catalog(config, models), config.capacity, std::move(policy));
     Service& service = instance.service();
     const pipe::Executor executor = instance.executor();
+    if (config.listen_early) addresses.open(instance.server(), executor);
+    instance.server().refuse_during(
+        {errors::loading, "The daemon is loading its models. Try again later."},
+        [&] { load_models(instance, models); });
+    pipe::hold_memory_reserve();
+    pipe::require_memory();
     spdlog::info("{}", status_line(service));
 
     const Signals::Handler handler(
         signals,
         {.stop = [&] { post(executor, [&] { drain(instance); }); },
          .reload = [&] { post(executor, [&] { reload(invocation, addresses, service); }); }});
-    addresses.open(instance.server(), executor);
+    if (!config.listen_early) addresses.open(instance.server(), executor);
     systemd::Watchdog watchdog(service, executor);
     systemd::notify_ready(status_line(service));
     instance.run([&] { watchdog.stop(); });

@@ -1,5 +1,6 @@
 #include "daemon/net/listener.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
@@ -75,6 +76,10 @@ Listener::Listener(int descriptor, const Endpoint& endpoint, const pipe::Executo
       acceptor_(executor, endpoint.protocol(), descriptor),
       closed_(executor),
       inherited_(true) {}
+
+Listener::Listener(Listener& other, const pipe::Executor& executor)
+    : Listener(fcntl(other.acceptor_.native_handle(), F_DUPFD_CLOEXEC, 0),
+               other.acceptor_.local_endpoint(), executor) {}
 
 void Listener::check(const Address& address) {
     boost::asio::io_context io;

@@ -22,6 +22,9 @@ public:
     /// this only closes it, and never shuts it down or unlinks it.
     Listener(int descriptor, const Endpoint& endpoint, const pipe::Executor& executor);
 
+    /// Accepts from the same socket on another executor. Closing either leaves the other open.
+    Listener(Listener& other, const pipe::Executor& executor);
+
     Listener(const Listener&) = delete;
     Listener& operator=(const Listener&) = delete;
     ~Listener() { close(); }

@@ -2,8 +2,11 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
+
+#include "pipe/api/task.h"
 
 namespace coild::daemon {
 
@@ -12,8 +15,12 @@ struct Peer {
     std::string name;           ///< For the log: HOST:PORT, or uid:N on a Unix socket.
     std::optional<uid_t> user;  ///< Set on a Unix socket only.
 
-    /// What all connections of one user, or from one address, have in common.
-    std::string sender() const { return user ? name : name.substr(0, name.rfind(':')); }
+    /// The same for all connections of one user, or from one address.
+    pipe::SenderId sender() const {
+        const std::string_view origin =
+            std::string_view(name).substr(0, user ? name.size() : name.rfind(':'));
+        return std::hash<std::string_view>{}(origin);
+    }
 };
 
 }  // namespace coild::daemon

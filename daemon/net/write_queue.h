@@ -18,6 +18,8 @@ public:
     WriteQueue(Socket& socket, std::size_t limit_bytes, std::function<void(bool)> on_full);
 
     void add(std::string_view bytes);
+    /// Adding this many bytes will then not run out of memory.
+    void reserve(std::size_t bytes) { waiting_.reserve(waiting_.size() + bytes); }
     bool full() const { return full_; }
 
     /// Lets run() return once all has been written.

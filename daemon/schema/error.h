@@ -39,6 +39,7 @@ struct ErrorCode {
     CODE(no_token)              \
     CODE(non_finite)            \
     CODE(device_fault)          \
+    CODE(loading)               \
     CODE(shutting_down)         \
     CODE(internal)
 

@@ -1,9 +1,12 @@
 #include "daemon/server/server.h"
 
 #include <algorithm>
-#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <thread>
 
-#include "daemon/net/timer.h"
+#include "daemon/service/failure.h"
+#include "pipe/async/memory_reserve.h"
 
 namespace coild::daemon {
 namespace {
@@ -12,9 +15,6 @@ namespace {
 constexpr std::chrono::milliseconds first_request_grace{250};
 /// When the server stops, clients have this long to read their last replies.
 constexpr std::chrono::seconds last_reply_grace{2};
-
-constexpr std::chrono::seconds linger_time{1};
-constexpr std::size_t max_lingering = 64;
 
 }  // namespace
 
@@ -28,9 +28,10 @@ void Server::listen(std::unique_ptr<Listener> listener, Protocol protocol) {
 void Server::add(Socket socket, const Protocol& protocol) {
     pipe::ClientId client = 0;
     try {
+        pipe::require_memory();
         client = service_.add_client(peer_of(socket));
-    } catch (const RequestError& error) {
-        return reject_connection(std::move(socket), protocol.refusal(error));
+    } catch (const std::exception& error) {
+        return rejecter_.reject(std::move(socket), protocol.refusal(failure_of(error)));
     }
     last_arrival_ = Clock::now();
     const auto entry = connections_.insert(
@@ -80,25 +81,27 @@ void Server::stop() {
     changed_.notify();
 }
 
-void Server::reject_connection(Socket socket, const std::string& refusal) {
-    // A new socket's buffer always has room for one short message.
-    boost::system::error_code ignored;
-    socket.non_blocking(true, ignored);
-    socket.write_some(boost::asio::buffer(refusal), ignored);
-    socket.shutdown(Socket::shutdown_send, ignored);
-    // Closing while a request is still arriving would reset the connection, and the client might
-    // never see the refusal. So its input is read and dropped for a while.
-    if (lingering_ == max_lingering) return;
-    ++lingering_;
-    pipe::spawn(executor_, [this, kept = std::make_shared<Socket>(std::move(socket))](
-                               const pipe::Yield& yield) {
-        boost::system::error_code error;
-        Timer timer;
-        timer.start(executor_, linger_time, [&] { kept->close(error); });
-        std::array<char, 16 << 10> buffer;
-        while (!error) kept->async_read_some(boost::asio::buffer(buffer), yield[error]);
-        --lingering_;
+void Server::refuse_during(const RequestError& reason, const std::function<void()>& work) {
+    boost::asio::io_context io;
+    Rejecter rejecter;
+    std::list<Listener> copies;
+    for (const ListenerEntry& entry : listeners_) {
+        Listener& copy = copies.emplace_back(*entry.listener, io.get_executor());
+        pipe::spawn(io.get_executor(),
+                    [&, refusal = entry.protocol.refusal(reason)](const pipe::Yield& yield) {
+                        while (auto socket = copy.accept(yield))
+                            rejecter.reject(std::move(*socket), refusal);
+                    });
+    }
+    const std::jthread refusing([&](const std::stop_token& done) {
+        const std::stop_callback close_copies(done, [&] {
+            boost::asio::post(io, [&] {
+                for (Listener& copy : copies) copy.close();
+            });
+        });
+        io.run();
     });
+    work();
 }
 
 void Server::finish_requests(const pipe::Yield& yield) {

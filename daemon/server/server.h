@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "daemon/net/listener.h"
+#include "daemon/net/rejecter.h"
 #include "daemon/server/protocol.h"
 
 namespace coild::daemon {
@@ -17,6 +18,10 @@ public:
 
     /// Must be called before run().
     void listen(std::unique_ptr<Listener> listener, Protocol protocol);
+
+    /// Calls `work`, while another thread answers every connection with this error. It must come
+    /// before run().
+    void refuse_during(const RequestError& reason, const std::function<void()>& work);
 
     /// Serves a socket that is already connected.
     void add(Socket socket, const Protocol& protocol);
@@ -44,7 +49,6 @@ private:
         bool opened_during_drain;  ///< The drain does not wait for such a connection.
     };
 
-    void reject_connection(Socket socket, const std::string& refusal);
     void finish_requests(const pipe::Yield& yield);
     /// Returns early once `condition` holds.
     void wait(const std::function<bool()>& condition, Clock::time_point deadline,
@@ -58,7 +62,7 @@ private:
     std::list<ConnectionEntry> connections_;
     Clock::time_point last_arrival_;
     std::size_t accepting_ = 0;  ///< Listeners whose coroutine still runs.
-    std::size_t lingering_ = 0;  ///< Rejected connections that are still open.
+    Rejecter rejecter_;
     bool draining_ = false;
     bool stopping_ = false;
 };

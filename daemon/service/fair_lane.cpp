@@ -31,9 +31,10 @@ void FairLane::run(const Job& job, const pipe::Yield& yield) const {
     pipe::WorkerPool::run(strand_, job, yield);
 }
 
-std::size_t FairLane::bytes_of(const std::string& sender) const {
+std::size_t FairLane::bytes_of(pipe::SenderId sender) const {
     std::size_t bytes = 0;
-    for (const Ticket& ticket : tickets_) bytes += ticket.sender == sender ? ticket.bytes : 0;
+    for (const Ticket& ticket : tickets_)
+        bytes += ticket.handle->sender() == sender ? ticket.bytes : 0;
     return bytes;
 }
 
@@ -44,7 +45,7 @@ void FairLane::leave(Tickets::iterator own) {
     tickets_.erase(own);
     if (!had_turn || tickets_.empty()) return;
     const auto lateness = [&](const Ticket& ticket) {
-        return std::pair(ticket.sender == done.sender,
+        return std::pair(ticket.handle->sender() == done.handle->sender(),
                          ticket.handle->client() == done.handle->client());
     };
     tickets_.sort([&](const Ticket& a, const Ticket& b) { return lateness(a) < lateness(b); });

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <functional>
 #include <list>
-#include <string>
 
 #include "daemon/service/request_handle.h"
 #include "pipe/async/worker_pool.h"
@@ -18,7 +17,6 @@ public:
 
     struct Ticket {
         RequestHandle* handle;
-        std::string sender;
         std::size_t bytes;
         bool ends_on_cancel;  ///< Whether a request that is cancelled can do without the result.
     };
@@ -32,7 +30,7 @@ public:
     /// For a job of no request.
     void run(const Job& job, const pipe::Yield& yield) const;
 
-    std::size_t bytes_of(const std::string& sender) const;
+    std::size_t bytes_of(pipe::SenderId sender) const;
 
 private:
     using Tickets = std::list<Ticket>;

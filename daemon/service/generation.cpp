@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "daemon/service/failure.h"
 #include "daemon/service/served_model.h"
+#include "pipe/async/memory_reserve.h"
 
 namespace coild::daemon {
 
@@ -24,6 +26,7 @@ Generation::Generation(AdmittedRequest request, RequestHandle& handle, Metrics& 
     try {
         for (std::uint32_t prompt = 0; prompt < prompts_.size(); ++prompt)
             submit(prompt, std::move(request_.tasks[prompt]));
+        pipe::require_memory();
     } catch (const std::exception&) {
         cancel_choices();  // The destructor will not run, and the tasks' handlers point here.
         throw;
@@ -60,6 +63,7 @@ void Generation::submit(std::uint32_t prompt, pipe::Task task) {
     }
     handle_.usage().prompt_tokens += task.prompt.size();
     task.client = handle_.client();
+    task.sender = handle_.sender();
     task.adapter = handle_.use().adapter;
     const Replay& replay = request_.replay;
     task.max_tokens = std::min(task.max_tokens, replay.max_tokens);
@@ -86,6 +90,15 @@ void Generation::submit(std::uint32_t prompt, pipe::Task task) {
 
 void Generation::receive(Choice& choice, const pipe::TaskOutput& output) {
     if (output.finish != pipe::Finish::none) choice.task.reset();
+    try {
+        if (!lost_output_) add_output(choice, output);
+    } catch (const std::bad_alloc&) {
+        lost_output_ = true;
+        handle_.fail(out_of_memory());
+    }
+}
+
+void Generation::add_output(Choice& choice, const pipe::TaskOutput& output) {
     const std::uint32_t prompt = choice.pending.prompt;
     PromptResult& result = summary_.prompts[prompt];
     const bool is_first_choice = choice.pending.index % request_.n == 0;

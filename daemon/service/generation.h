@@ -82,6 +82,7 @@ private:
 
     void submit(std::uint32_t prompt, pipe::Task task);
     void receive(Choice& choice, const pipe::TaskOutput& output);
+    void add_output(Choice& choice, const pipe::TaskOutput& output);
     void finish_task(Choice& choice, const pipe::TaskOutput& output);
     void add_token(Choice& choice, const TokenResult& result);
     void count_token(Choice& choice);
@@ -99,6 +100,7 @@ private:
     std::size_t running_choices_;
     Summary summary_;
     bool done_ = false;
+    bool lost_output_ = false;  ///< Memory ran out, so the request must end with that error.
 };
 
 }  // namespace coild::daemon

@@ -10,10 +10,8 @@ constexpr std::size_t huge_input_bytes = std::size_t{256} << 10;
 
 }  // namespace
 
-JobLanes::JobLanes(pipe::WorkerPool& workers, const Limits& limits,
-                   const std::map<pipe::ClientId, Peer>& peers)
+JobLanes::JobLanes(pipe::WorkerPool& workers, const Limits& limits)
     : limits_(limits),
-      peers_(peers),
       ordinary_(workers.make_strand()),
       huge_(workers.make_strand()),
       slow_(workers.make_strand()) {}
@@ -28,16 +26,18 @@ void JobLanes::run_on_worker(std::size_t input_bytes, const Job& job, const pipe
                              RequestHandle* handle) const {
     FairLane& lane = input_bytes > huge_input_bytes ? huge_ : ordinary_;
     if (!handle) return lane.run(job, yield);
-    lane.run({handle, admit(input_bytes, *handle), input_bytes, false}, job, yield);
+    check_room(input_bytes, *handle);
+    lane.run({handle, input_bytes, false}, job, yield);
 }
 
 void JobLanes::run_slow(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
                         RequestHandle& handle) const {
-    slow_.run({&handle, admit(input_bytes, handle), input_bytes, true}, job, yield);
+    check_room(input_bytes, handle);
+    slow_.run({&handle, input_bytes, true}, job, yield);
 }
 
-std::string JobLanes::admit(std::size_t input_bytes, const RequestHandle& handle) const {
-    std::string sender = peers_.at(handle.client()).sender();
+void JobLanes::check_room(std::size_t input_bytes, const RequestHandle& handle) const {
+    const pipe::SenderId sender = handle.sender();
     const std::size_t waiting =
         ordinary_.bytes_of(sender) + huge_.bytes_of(sender) + slow_.bytes_of(sender);
     if (waiting != 0 && waiting + input_bytes > limits_.max_waiting_bytes) {
@@ -46,7 +46,6 @@ std::string JobLanes::admit(std::size_t input_bytes, const RequestHandle& handle
                                        "prepared, and the limit is {} (max_waiting_bytes).",
                                        waiting, limits_.max_waiting_bytes));
     }
-    return sender;
 }
 
 std::string JobLanes::write_json(std::size_t values, const std::function<std::string()>& write,

@@ -2,10 +2,8 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <string>
 
-#include "daemon/net/peer.h"
 #include "daemon/service/fair_lane.h"
 #include "daemon/service/limits.h"
 
@@ -25,8 +23,7 @@ public:
     /// A job with no more input than this is too short to be worth handing to another thread.
     static constexpr std::size_t small_input_bytes = std::size_t{16} << 10;
 
-    JobLanes(pipe::WorkerPool& workers, const Limits& limits,
-             const std::map<pipe::ClientId, Peer>& peers);
+    JobLanes(pipe::WorkerPool& workers, const Limits& limits);
 
     /// For a job whose time follows the size of its input. A small one runs on the calling thread.
     void run(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
@@ -46,11 +43,10 @@ public:
                            const pipe::Yield& yield) const;
 
 private:
-    /// Returns the request's sender, or throws if too much of that one's is waiting.
-    std::string admit(std::size_t input_bytes, const RequestHandle& handle) const;
+    /// Throws if the request's sender has too many bytes waiting.
+    void check_room(std::size_t input_bytes, const RequestHandle& handle) const;
 
     const Limits& limits_;
-    const std::map<pipe::ClientId, Peer>& peers_;
     mutable FairLane ordinary_, huge_, slow_;
 };
 

@@ -5,6 +5,7 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
+#include <bit>
 #include <sstream>
 #include <stdexcept>
 
@@ -56,6 +57,10 @@ Keys::Keys(const std::string& text, const std::string& origin) {
     }
     // If an empty file meant that no key is needed, emptying it by accident would let everyone in.
     if (empty()) throw std::invalid_argument(origin + " has no keys. Write one on each line.");
+}
+
+std::uint64_t Keys::id_of(std::string_view key) {
+    return std::bit_cast<std::array<std::uint64_t, 4>>(hash_key(key)).front();
 }
 
 bool Keys::contain(std::string_view key) const {

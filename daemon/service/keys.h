@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -25,6 +26,9 @@ public:
     /// The time that this takes reveals neither how close `key` is to a key nor which one it
     /// matches.
     bool contain(std::string_view key) const;
+
+    /// A number that tells keys apart and does not reveal them.
+    static std::uint64_t id_of(std::string_view key);
 
     static constexpr std::size_t max_key_bytes = 1024;
 

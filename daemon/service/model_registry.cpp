@@ -70,14 +70,17 @@ void ModelRegistry::start(const model::Progress& progress) {
         }
         adopt(*entry, opened, load(entry->settings, opened, progress));
     }
-    for (const auto work : {&ModelRegistry::serve_loads, &ModelRegistry::unload_idle_models}) {
-        coroutines_++;
-        pipe::spawn(runtime_.executor(), [this, work](const pipe::Yield& yield) {
-            (this->*work)(yield);
-            coroutines_--;
-            changed_.notify();
-        });
-    }
+    spawn(std::bind_front(&ModelRegistry::serve_loads, this));
+    spawn(std::bind_front(&ModelRegistry::unload_idle_models, this));
+}
+
+void ModelRegistry::spawn(std::function<void(const pipe::Yield&)> work) {
+    coroutines_++;
+    pipe::spawn(runtime_.executor(), [this, work = std::move(work)](const pipe::Yield& yield) {
+        work(yield);
+        coroutines_--;
+        changed_.notify();
+    });
 }
 
 void ModelRegistry::stop(const pipe::Yield& yield) {
@@ -122,6 +125,7 @@ void ModelRegistry::adopt(ModelEntry& entry, const Opened& opened,
 ModelUse ModelRegistry::acquire(const NamedModel& named, std::size_t max_waiting,
                                 RequestHandle& handle, const pipe::Yield& yield) {
     const std::shared_ptr<ModelEntry>& entry = named.entry;
+    close_if_changed(entry);
     if (entry->loaded && entry->closers == 0)
         entry->users++;
     else
@@ -131,6 +135,18 @@ ModelUse ModelRegistry::acquire(const NamedModel& named, std::size_t max_waiting
         if (--entry->users == 0) changed_.notify();
     };
     return {{entry->loaded.get(), release}, named.name, named.adapter};
+}
+
+/// The closing begins before this returns, so the caller waits for a new load.
+void ModelRegistry::close_if_changed(const std::shared_ptr<ModelEntry>& entry) {
+    if (!entry->loaded || entry->closers != 0) return;
+    const std::optional<std::string> file = entry->loaded->pipeline().changed_file();
+    if (!file || is_pinned(*entry->loaded)) return;
+    spdlog::warn("{} was changed while in use, so {} is loaded again.", *file, quote(entry->name));
+    spawn([this, entry](const pipe::Yield& yield) {
+        const auto is_wanted = [this] { return !stopping_; };
+        close(*entry, "changed", is_wanted, yield);
+    });
 }
 
 /// Unless it throws, the request has been counted among the model's users.

@@ -46,6 +46,8 @@ public:
 private:
     struct Opened;
 
+    void spawn(std::function<void(const pipe::Yield&)> work);
+    void close_if_changed(const std::shared_ptr<ModelEntry>& entry);
     Opened open(const ModelSettings& settings, const model::Progress& progress, model::Fetch fetch);
     std::shared_ptr<ServedModel> load(const ModelSettings& settings, Opened& opened,
                                       const model::Progress& progress);

@@ -4,8 +4,9 @@
 
 namespace coild::daemon {
 
-RequestHandle::RequestHandle(const pipe::Executor& executor, pipe::ClientId client)
-    : signal_(executor), client_(client) {}
+RequestHandle::RequestHandle(const pipe::Executor& executor, pipe::ClientId client,
+                             pipe::SenderId sender)
+    : signal_(executor), client_(client), sender_(sender) {}
 
 void RequestHandle::limit_time(std::chrono::milliseconds timeout) {
     if (timeout.count() > 0 && (!timeout_ || timeout < *timeout_)) timeout_ = timeout;

@@ -25,9 +25,13 @@ class RequestHandle {
 public:
     using Clock = std::chrono::steady_clock;
 
-    RequestHandle(const pipe::Executor& executor, pipe::ClientId client);
+    RequestHandle(const pipe::Executor& executor, pipe::ClientId client, pipe::SenderId sender);
 
     pipe::ClientId client() const { return client_; }
+    /// Whose limits and turns the request uses: its key's, or else its peer's.
+    pipe::SenderId sender() const { return sender_; }
+    void set_sender(pipe::SenderId sender) { sender_ = sender; }
+
     Clock::duration age() const { return Clock::now() - arrival_; }
     Usage& usage() { return usage_; }
     const Usage& usage() const { return usage_; }
@@ -63,6 +67,7 @@ public:
 private:
     pipe::Signal signal_;
     pipe::ClientId client_;
+    pipe::SenderId sender_;
     Clock::time_point arrival_ = Clock::now();
     std::optional<std::chrono::milliseconds> timeout_;
     std::optional<RequestError> error_;

@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::size_t max_logged_tokens = 1024;
 
-/// The daemon's owner can open this many connections even when other clients have filled the limit.
-constexpr std::uint32_t reserved_owner_connections = 8;
+/// A user or an address can open this many connections even when others have filled the limit.
+constexpr std::uint32_t assured_connections = 8;
 
 bool is_owner(const Peer& peer) {
     return peer.user == geteuid() || peer.user == uid_t{0};
@@ -42,17 +42,22 @@ void check_repeated_words(const GenerateRequest& request) {
 Service::Service(ModelRegistry& models, Policy policy, pipe::WorkerPool& workers)
     : models_(models),
       policy_(std::move(policy)),
-      jobs_(workers, policy_.limits, peers_),
+      jobs_(workers, policy_.limits),
       metrics_(models.catalog()) {}
 
+/// The assured connections may pass the limit by an eighth in all. The owner's are not counted so.
+bool Service::has_room_for(const Peer& peer) const {
+    const std::uint32_t limit = limits().max_connections;
+    if (clients() < limit) return true;
+    if (clients() >= limit + limit / 8 && !is_owner(peer)) return false;
+    const auto held = std::ranges::count_if(peers_, [sender = peer.sender()](const auto& entry) {
+        return entry.second.sender() == sender;
+    });
+    return held < std::min(assured_connections, limit);
+}
+
 pipe::ClientId Service::add_client(Peer peer) {
-    const auto is_reserved = [&] {
-        const auto owners =
-            std::ranges::count_if(peers_, [](const auto& entry) { return is_owner(entry.second); });
-        return is_owner(peer) &&
-               owners < std::min(reserved_owner_connections, limits().max_connections);
-    };
-    if (clients() >= limits().max_connections && !is_reserved()) {
+    if (!has_room_for(peer)) {
         metrics_.add_error(errors::too_many_connections);
         throw RequestError(errors::too_many_connections,
                            fmt::format("The daemon has its {} connections (max_connections). Send "
@@ -76,12 +81,12 @@ void Service::set_paused(pipe::ClientId client, bool paused) {
     for (const auto& model : models_.loaded()) model->pipeline().set_paused(client, paused);
 }
 
-void Service::authorise(std::string_view key) const {
+void Service::authorise(RequestHandle& handle, std::string_view key) const {
     if (policy_.api_keys.empty()) return;
     // Both sets are always searched, so that the time taken says nothing about the key.
     const bool is_api_key = policy_.api_keys.contain(key);
     const bool is_admin_key = policy_.admin_keys.contain(key);
-    if (is_api_key || is_admin_key) return;
+    if (is_api_key || is_admin_key) return handle.set_sender(Keys::id_of(key));
     throw RequestError(errors::unauthorized, key.empty()
                                                  ? "This daemon needs an API key."
                                                  : "This daemon does not know that API key.");
@@ -284,9 +289,11 @@ AdmittedRequest Service::admit(const std::shared_ptr<ServedModel>& model,
                                const PromptRequest& request, std::uint32_t n,
                                const MakeTask& make_task, RequestHandle& handle,
                                const pipe::Yield& yield) {
-    const std::uint32_t capacity = model->engine().options.max_tasks + limits().max_queue;
-    AdmittedRequest admitted{model, model->task_limit().reserve(count_tasks(request, n), capacity),
-                             n};
+    AdmittedRequest admitted{
+        model,
+        model->task_limit().reserve(handle.sender(), count_tasks(request, n),
+                                    model->engine().options.max_tasks, limits().max_queue),
+        n};
     admitted.tasks = tasks_for_prompts(request, *model, make_task, jobs_, handle, yield);
     if (policy_.log_prompts) {
         const std::span prompt(admitted.tasks.back().prompt);

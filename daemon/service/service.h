@@ -35,7 +35,7 @@ public:
     /// Requests and connections that have begun keep the limits that they began with.
     void set_policy(Policy policy) { policy_ = std::move(policy); }
 
-    /// A client is one connection. Fairness and back-pressure apply to each client as a whole.
+    /// A client is one connection. Back-pressure applies to each client as a whole.
     pipe::ClientId add_client(Peer peer);
     void remove_client(pipe::ClientId client);
     void set_paused(pipe::ClientId client, bool paused);
@@ -43,8 +43,8 @@ public:
     std::size_t clients() const { return peers_.size(); }
 
     /// Throws `unauthorized` if the daemon has API keys and `key` is neither one of them nor an
-    /// admin key.
-    void authorise(std::string_view key) const;
+    /// admin key. A key that passes becomes the request's sender.
+    void authorise(RequestHandle& handle, std::string_view key) const;
 
     /// Throws `forbidden` unless `key` is an admin key, or the client is root or the daemon's own
     /// user on a Unix socket.
@@ -91,6 +91,7 @@ public:
     std::chrono::duration<double> uptime() const { return RequestHandle::Clock::now() - started_; }
 
 private:
+    bool has_room_for(const Peer& peer) const;
     std::uint32_t task_capacity(const ModelEntry& entry) const;
 
     /// Reserves room for the request's tasks, and makes a task for each prompt.

@@ -6,7 +6,21 @@
 
 namespace coild::daemon {
 
-TaskLimit::Reservation TaskLimit::reserve(std::uint32_t tasks, std::uint32_t capacity) {
+TaskLimit::Reservation::Reservation(TaskLimit& limit, pipe::SenderId sender, std::uint32_t tasks)
+    : limit_(&limit), sender_(sender), tasks_(tasks) {
+    limit.held_[sender] += tasks;
+    limit.total_ += tasks;
+}
+
+TaskLimit::Reservation::~Reservation() {
+    if (limit_ == nullptr) return;
+    limit_->total_ -= tasks_;
+    if ((limit_->held_.at(sender_) -= tasks_) == 0) limit_->held_.erase(sender_);
+}
+
+TaskLimit::Reservation TaskLimit::reserve(pipe::SenderId sender, std::uint32_t tasks,
+                                          std::uint32_t max_tasks, std::uint32_t max_queue) {
+    const std::uint32_t capacity = max_tasks + max_queue;
     if (tasks > capacity) {
         throw RequestError(errors::invalid_request,
                            fmt::format("\"n\" is {}, but this daemon holds at most {} tasks "
@@ -14,13 +28,15 @@ TaskLimit::Reservation TaskLimit::reserve(std::uint32_t tasks, std::uint32_t cap
                                        tasks, capacity),
                            "n");
     }
-    if (reserved_ + tasks > capacity) {
+    const auto held = held_.find(sender);
+    const bool is_modest = (held == held_.end() ? 0 : held->second) + tasks <= max_queue / 8;
+    if (total_ + tasks > capacity + (is_modest ? max_queue / 2 : 0)) {
         throw RequestError(errors::overloaded,
                            fmt::format("The daemon has {} tasks and room for {} (max_tasks and "
                                        "max_queue). Try again later.",
-                                       reserved_, capacity));
+                                       total_, capacity));
     }
-    return {*this, tasks};
+    return {*this, sender, tasks};
 }
 
 }  // namespace coild::daemon

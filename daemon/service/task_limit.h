@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <utility>
+
+#include "pipe/api/task.h"
 
 namespace coild::daemon {
 
@@ -13,26 +16,30 @@ public:
     class Reservation {
     public:
         Reservation(Reservation&& other) noexcept
-            : limit_(other.limit_), tasks_(std::exchange(other.tasks_, 0)) {}
+            : limit_(std::exchange(other.limit_, nullptr)),
+              sender_(other.sender_),
+              tasks_(other.tasks_) {}
         Reservation& operator=(Reservation&&) = delete;
-        ~Reservation() { limit_->reserved_ -= tasks_; }
+        ~Reservation();
 
     private:
         friend TaskLimit;
-        Reservation(TaskLimit& limit, std::uint32_t tasks) : limit_(&limit), tasks_(tasks) {
-            limit.reserved_ += tasks;
-        }
+        Reservation(TaskLimit& limit, pipe::SenderId sender, std::uint32_t tasks);
 
         TaskLimit* limit_;
+        pipe::SenderId sender_;
         std::uint32_t tasks_;
     };
 
-    /// Throws RequestError if the total would pass `capacity`. A reload may lower the capacity, and
-    /// that leaves earlier reservations alone.
-    Reservation reserve(std::uint32_t tasks, std::uint32_t capacity);
+    /// Throws RequestError if the total would pass `max_tasks` and `max_queue` together. So that no
+    /// sender can shut the others out, one that asks for little may go half a queue beyond that.
+    /// A reload may lower `max_queue`, and that leaves earlier reservations alone.
+    Reservation reserve(pipe::SenderId sender, std::uint32_t tasks, std::uint32_t max_tasks,
+                        std::uint32_t max_queue);
 
 private:
-    std::uint32_t reserved_ = 0;
+    std::uint32_t total_ = 0;
+    std::map<pipe::SenderId, std::uint32_t> held_;
 };
 
 }  // namespace coild::daemon

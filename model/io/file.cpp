@@ -69,10 +69,13 @@ void File::read(std::uint64_t offset, std::span<std::byte> out) const {
     }
 }
 
-void File::require_unchanged() const {
+bool File::is_unchanged() const {
     struct stat status {};
-    if (::fstat(descriptor_, &status) != 0) fail_to("measure", errno);
-    if (stamp_of(status) == stamp_) return;
+    return ::fstat(descriptor_, &status) == 0 && stamp_of(status) == stamp_;
+}
+
+void File::require_unchanged() const {
+    if (is_unchanged()) return;
     fail(
         "{} has been written to since it was opened. As the file has changed, the weights that it "
         "had are gone. Load the whole checkpoint again.",

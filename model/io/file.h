@@ -30,7 +30,8 @@ public:
     /// Fills all of `out`. It keeps no position, so several threads may read at once.
     void read(std::uint64_t offset, std::span<std::byte> out) const;
 
-    /// Throws if the file has been written to since it was opened. A rename does not count.
+    /// Whether nothing has written to the file since it was opened. A rename does not count.
+    bool is_unchanged() const;
     void require_unchanged() const;
 
     void append(std::string_view bytes);

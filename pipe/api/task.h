@@ -19,7 +19,9 @@ namespace coild::pipe {
 using kernels::TokenResult;
 using model::Token;
 using TaskId = std::uint64_t;
-using ClientId = std::uint64_t;   ///< Tasks are scheduled fairly between clients.
+/// Tasks are scheduled fairly between senders, and then between the clients of each sender.
+using SenderId = std::uint64_t;
+using ClientId = std::uint64_t;
 using VersionId = std::uint64_t;  ///< The hash of a version of the weights.
 using TokenSequences = std::vector<std::vector<Token>>;
 
@@ -74,6 +76,7 @@ struct Task {
     std::optional<Pooling> pooling;  ///< Such a task has no `score_from` and no `max_tokens`.
     std::uint32_t second_type_from = UINT32_MAX;  ///< Where the second text of a pair starts.
     std::uint32_t adapter = 0;  ///< Counts the model's adapters from 1; 0 is none.
+    SenderId sender = 0;
 };
 
 enum class Finish {

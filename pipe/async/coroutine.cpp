@@ -1,6 +1,7 @@
 #include "pipe/async/coroutine.h"
 
 #include <memory>
+#include <new>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/cancellation_signal.hpp>
@@ -15,6 +16,19 @@ namespace {
 
 struct GuardedStack : boost::context::protected_fixedsize_stack {
     GuardedStack() : basic_protected_fixedsize_stack(std::size_t{256} << 10) {}
+
+    /// Like operator new, it calls the new-handler for as long as there is no memory.
+    boost::context::stack_context allocate() {
+        for (;;) {
+            try {
+                return basic_protected_fixedsize_stack::allocate();
+            } catch (const std::bad_alloc&) {
+                const std::new_handler handler = std::get_new_handler();
+                if (handler == nullptr) throw;
+                handler();
+            }
+        }
+    }
 
 #ifdef BOOST_USE_ASAN
     // A coroutine's outermost frames never return, so AddressSanitizer would keep them poisoned and

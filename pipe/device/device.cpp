@@ -88,11 +88,14 @@ const GpuFeatures& Device::gpu_features() const {
     return gpu_features_;
 }
 
+bool Device::is_pocl_cpu() const {
+    const cl::Platform platform(device_.getInfo<CL_DEVICE_PLATFORM>());
+    return is_cpu() && platform.getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language";
+}
+
 HostFeatures Device::host_features() const {
 #ifdef __x86_64__
-    const cl::Platform platform(device_.getInfo<CL_DEVICE_PLATFORM>());
-    if (!is_cpu() || platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language")
-        return {};
+    if (!is_pocl_cpu()) return {};
     // Linux grants the tiles' state only if the CPU has it. Every such CPU has their byte products.
     constexpr int request_permission = 0x1023, tile_data = 18;
     return {.system_calls = true,

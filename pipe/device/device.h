@@ -58,6 +58,7 @@ public:
     void wait_for_queue() const noexcept;
 
     bool is_cpu() const;
+    bool is_pocl_cpu() const;
     std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     std::uint32_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
     /// What may be allocated. A CPU's is capped by the control group's limit, and a GPU's leaves

@@ -10,7 +10,7 @@
 
 namespace coild::pipe {
 
-Mapping::Mapping(const model::File& file, std::uint64_t offset, std::size_t bytes) {
+Mapping::Mapping(const model::File& file, std::uint64_t offset, std::size_t bytes) : file_(file) {
     const std::size_t lead = offset % huge_bytes;
     const std::size_t size = ((lead + bytes) / huge_bytes + 1) * huge_bytes;
     void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
@@ -24,8 +24,10 @@ Mapping::Mapping(const model::File& file, std::uint64_t offset, std::size_t byte
     ::madvise(start, size, MADV_HUGEPAGE);
 
     // Linux before 5.14 answers EINVAL, and brings the pages in as they are touched.
-    if (::madvise(pages().data(), pages().size(), MADV_POPULATE_READ) == 0 || errno != EFAULT)
+    if (::madvise(pages().data(), pages().size(), MADV_POPULATE_READ) == 0 || errno != EFAULT) {
+        guard_.emplace(whole_);
         return;
+    }
     ::munmap(start, size);
     model::fail("Cannot read bytes {} to {} of {}: the disk failed, or the file was cut short.",
                 model::with_commas(offset), model::with_commas(offset + bytes),
@@ -33,6 +35,7 @@ Mapping::Mapping(const model::File& file, std::uint64_t offset, std::size_t byte
 }
 
 Mapping::~Mapping() {
+    guard_.reset();
     ::munmap(whole_.data(), whole_.size());
 }
 

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "model/io/file.h"
+#include "pipe/disk/bus_guard.h"
 
 namespace coild::pipe {
 
@@ -15,7 +17,7 @@ class Mapping {
 public:
     static constexpr std::size_t huge_bytes = std::size_t{2} << 20;
 
-    /// Reads the range in, so that a disk error is thrown here rather than raised as SIGBUS.
+    /// Reads the range in, so that a disk error is thrown here. `file` must outlive the mapping.
     Mapping(const model::File& file, std::uint64_t offset, std::size_t bytes);
     Mapping(const Mapping&) = delete;
     Mapping& operator=(const Mapping&) = delete;
@@ -26,9 +28,17 @@ public:
     /// The same range, extended back to the start of its first page.
     std::span<std::byte> pages() const;
 
+    const model::File& file() const { return file_; }
+
+    /// False once the file has been written to or cut short, or a page could not be read. Whatever
+    /// was read from the mapping before a call that returns true was the file's original content.
+    bool is_intact() const { return !guard_->has_faulted() && file_.is_unchanged(); }
+
 private:
+    const model::File& file_;
     std::span<std::byte> whole_;
     std::span<std::byte> bytes_;
+    std::optional<BusGuard> guard_;
 };
 
 }  // namespace coild::pipe

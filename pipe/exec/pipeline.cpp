@@ -33,6 +33,8 @@ Pipeline::Pipeline(Machine& machine, const Executor& executor, std::shared_ptr<P
       scrubber_(std::make_unique<Scrubber>(machine, machine.options.scrub_interval)),
       spare_(std::make_unique<CycleMemory>()) {
     set_weights(machine.weights);
+    for (const auto& [buffer, tensor] : machine.weights->tensors)
+        if (tensor.mapping) mappings_.insert(tensor.mapping);
     if (store) disk_ = std::make_unique<DiskCache>(machine, state_, std::move(store), executor);
 }
 
@@ -76,7 +78,11 @@ void Pipeline::wait_for(Cycle& cycle, const Yield& yield) {
 void Pipeline::retire(Cycle& cycle) {
     outputs_.clear();
     cycle.record_audit(scheduler_);
-    if (cycle.fault().empty()) {
+    std::string changed;  // The outputs refer to it.
+    if (const auto file = changed_file()) {
+        changed = fmt::format("its weights are in {}, which was changed while in use", *file);
+        scheduler_.fail(cycle.batch(), changed, outputs_);
+    } else if (cycle.fault().empty()) {
         faults_in_a_row_ = 0;
         count_device_time(cycle);
         if (observer_) observer_(cycle);
@@ -124,6 +130,7 @@ void Pipeline::scrub(const Yield& yield) {
     const std::shared_ptr<const Weights> scrubbed = weights();
     const auto timeout = machine_.options.cycle_timeout * (std::ssize(cycles_) + 1);
     const Scrubber::Outcome outcome = scrubber_->run(*scrubbed, completions_, timeout, yield);
+    if (changed_file()) return;  // That is no fault of the device, and retire() deals with it.
     if (disk_ && (outcome.restored || !outcome.fatal.empty())) disk_->clear();
     if (!outcome.fatal.empty()) lose_device(outcome.fatal);
     if (outcome.restored) scheduler_.discard_state();
@@ -206,6 +213,14 @@ void Pipeline::set_weights(std::shared_ptr<const Weights> weights) {
     current_ = std::make_shared<Version>(std::move(weights));
     std::erase_if(versions_, [](const auto& version) { return version.expired(); });
     versions_.push_back(current_);
+}
+
+std::optional<std::string> Pipeline::changed_file() const {
+    for (const auto& weak : mappings_) {
+        const std::shared_ptr<const Mapping> mapping = weak.lock();
+        if (mapping && !mapping->is_intact()) return mapping->file().path().string();
+    }
+    return std::nullopt;
 }
 
 void Pipeline::start_audit(const AuditOptions& options) {

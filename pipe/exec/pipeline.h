@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -25,6 +26,7 @@ namespace coild::pipe {
 class Auditor;
 class Cycle;
 class DiskCache;
+class Mapping;
 class PrefixStore;
 class StoredPrefix;
 class Scrubber;
@@ -75,6 +77,10 @@ public:
     std::shared_ptr<const Weights> weights() const;
     void set_weights(std::shared_ptr<const Weights> weights);
 
+    /// The path of a file that the device uses in place and that has been changed, if there is one.
+    /// Every task fails from then on, and only loading the model again helps.
+    std::optional<std::string> changed_file() const;
+
     /// Audits the cycles that are enqueued from now on. Throws std::invalid_argument for bad
     /// options or if an audit is running, and std::runtime_error if the file cannot be made.
     void start_audit(const AuditOptions& options);
@@ -119,6 +125,7 @@ private:
     std::shared_ptr<Version> current_;
     VersionInfo current_info_;
     std::vector<std::weak_ptr<Version>> versions_;
+    std::set<std::weak_ptr<const Mapping>, std::owner_less<>> mappings_;
 
     std::list<Cycle> cycles_;             // In flight, oldest first.
     std::unique_ptr<CycleMemory> spare_;  // The next cycle's.

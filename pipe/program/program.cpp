@@ -1,9 +1,12 @@
 #include "pipe/program/program.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <filesystem>
+#include <sstream>
 #include <stdexcept>
 
 #include <fmt/ranges.h>
@@ -79,6 +82,17 @@ std::string lack_of_room() {
     return fmt::format(" The disk with {} is full. Make room and try again.", folder);
 }
 
+/// PoCL runs `ld` on each kernel that it compiles, and aborts the process if there is none.
+void require_linker() {
+    const char* path = std::getenv("PATH");
+    std::istringstream folders(path != nullptr ? path : "");
+    for (std::string folder; std::getline(folders, folder, ':');)
+        if (::access((std::filesystem::path(folder) / "ld").c_str(), X_OK) == 0) return;
+    throw std::runtime_error(
+        "PoCL needs the linker `ld` to compile the kernels, and there is none on the PATH. Install "
+        "binutils, or use a pack that was made for this machine.");
+}
+
 }  // namespace
 
 ProgramSource::ProgramSource(const Plan& plan, const Layout& layout)
@@ -101,6 +115,7 @@ ProgramSource::ProgramSource(const Plan& plan, const Layout& layout)
 }
 
 cl::Program build_program(const Device& device, const ProgramSource& source) {
+    if (device.is_pocl_cpu()) require_linker();
     cl::Program program(device.context(), source.text);
     try {
         program.build(source.options.c_str());

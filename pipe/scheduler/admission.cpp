@@ -1,35 +1,58 @@
 // The half of the scheduler that hands out slots and state, and takes them back.
 #include <algorithm>
+#include <array>
 
 #include "pipe/scheduler/scheduler.h"
 
 namespace coild::pipe {
 
-void Scheduler::admit() {
-    std::vector<const Client*> passed_over;
-    for (;;) {
-        // The client with the fewest running tasks is next, and equal clients take turns.
-        Client* next = nullptr;
-        for (auto& [id, client] : clients_) {
-            if (client.paused || client.waiting.empty() ||
-                std::ranges::count(passed_over, &client) != 0)
-                continue;
-            if (next == nullptr || std::pair(client.running, client.admission_turn) <
-                                       std::pair(next->running, next->admission_turn))
-                next = &client;
-        }
-        if (next == nullptr) return;
+void Scheduler::enqueue(Entry& entry) {
+    entry.phase = Phase::waiting;
+    const Share newcomer{0, ++clock_, clock_};
+    Sender& sender = senders_.try_emplace(entry.task.sender, Sender{newcomer}).first->second;
+    Client& client = sender.clients.try_emplace(entry.task.client, Client{newcomer}).first->second;
+    client.waiting.insert(entry.id);
+}
 
-        const Admission admission = try_admit(entries_.at(*next->waiting.begin()));
+void Scheduler::admit() {
+    std::vector<const Entry*> passed_over;
+    while (Entry* next = next_in_line(passed_over)) {
+        const Admission admission = try_admit(*next);
         if (admission == Admission::awaits_prefix) passed_over.push_back(next);
         if (admission != Admission::no_room) continue;
-
-        // Preempt for a waiting task only if that makes the clients' shares more even.
-        Entry* victim = leaving_ == 0 ? preemption_victim() : nullptr;
-        if (victim == nullptr || clients_.at(victim->task.client).running < next->running + 2)
-            return;
+        Entry* victim = leaving_ == 0 ? victim_for(*next) : nullptr;
+        if (victim == nullptr) return;
         leave(*victim);
     }
+}
+
+/// The sender with the fewest running tasks is next, and equal senders take turns. The same rule
+/// chooses among that sender's clients, each of which offers its oldest waiting task.
+Scheduler::Entry* Scheduler::next_in_line(std::span<const Entry* const> passed_over) {
+    Entry* next = nullptr;
+    std::array<std::uint64_t, 4> best{};
+    for (const auto& [sender_id, sender] : senders_) {
+        for (const auto& [client_id, client] : sender.clients) {
+            const std::array<std::uint64_t, 4> rank{sender.running, sender.admission_turn,
+                                                    client.running, client.admission_turn};
+            if (client.waiting.empty() || (next && rank >= best) || paused_.contains(client_id))
+                continue;
+            Entry* oldest = &entries_.at(*client.waiting.begin());
+            if (std::ranges::count(passed_over, oldest) != 0) continue;
+            next = oldest;
+            best = rank;
+        }
+    }
+    return next;
+}
+
+/// A task is preempted for a waiting one only if that makes the shares more even.
+Scheduler::Entry* Scheduler::victim_for(const Entry& waiting) {
+    Entry* victim = preemption_victim();
+    if (victim && sender_of(*victim).running >= sender_of(waiting).running + 2) return victim;
+    victim = preemption_victim(waiting.task.sender);
+    if (victim && client_of(*victim).running >= client_of(waiting).running + 2) return victim;
+    return nullptr;
 }
 
 Scheduler::Admission Scheduler::try_admit(Entry& entry) {
@@ -56,10 +79,12 @@ Scheduler::Admission Scheduler::try_admit(Entry& entry) {
         totals_.prompt_tokens += entry.tokens.size();
     }
     running_.push_back(&entry);
-    Client& client = clients_.at(entry.task.client);
+    Sender& sender = sender_of(entry);
+    Client& client = client_of(entry);
     client.waiting.erase(entry.id);
+    sender.running++;
     client.running++;
-    client.admission_turn = ++clock_;
+    sender.admission_turn = client.admission_turn = ++clock_;
     return Admission::admitted;
 }
 
@@ -94,20 +119,26 @@ bool Scheduler::reserve(Entry& entry, std::uint32_t positions) {
     return true;
 }
 
-/// The youngest task of the client that has the most. The oldest task of all is chosen only when it
-/// runs alone, so some task always runs to its end.
-Scheduler::Entry* Scheduler::preemption_victim() {
-    const auto found = std::ranges::max_element(
-        running_.rbegin(), running_.rend(), {},
-        [&](const Entry* entry) { return clients_.at(entry->task.client).running; });
-    return found == running_.rend() ? nullptr : *found;
+/// The youngest task of the busiest client of the busiest sender. The oldest task of all is chosen
+/// only when it runs alone, so some task always runs to its end.
+Scheduler::Entry* Scheduler::preemption_victim(std::optional<SenderId> among) {
+    const auto load = [this](const Entry& entry) {
+        return std::pair(sender_of(entry).running, client_of(entry).running);
+    };
+    Entry* victim = nullptr;
+    for (Entry* entry : running_) {
+        if (among && entry->task.sender != *among) continue;
+        if (victim == nullptr || load(*entry) >= load(*victim)) victim = entry;
+    }
+    return victim;
 }
 
 /// Stops giving rows to a running task. Unless it has ended, this preempts it; if it has, `entry`
 /// may be destroyed.
 void Scheduler::leave(Entry& entry) {
     std::erase(running_, &entry);
-    clients_.at(entry.task.client).running--;
+    sender_of(entry).running--;
+    client_of(entry).running--;
     entry.phase = Phase::leaving;
     leaving_++;
     if (!entry.ended) totals_.preemptions++;
@@ -121,21 +152,20 @@ void Scheduler::release_if_unqueued(Entry& entry) {
     if (!entry.ended && !entry.discarded) state_.finish(entry.slot, entry.settled);
     state_.release(entry.slot);
     free_slots_.push_back(entry.slot);
-    entry.phase = Phase::waiting;
     entry.on_device = entry.discarded = false;
-    const ClientId client = entry.task.client;
-    if (entry.ended)
-        entries_.erase(TaskId{entry.id});
-    else
-        clients_[client].waiting.insert(entry.id);
-    drop_if_idle(client);
+    if (!entry.ended) return enqueue(entry);
+    drop_if_idle(entry.task.sender, entry.task.client);
+    entries_.erase(TaskId{entry.id});
 }
 
-void Scheduler::drop_if_idle(ClientId id) {
-    const auto found = clients_.find(id);
-    if (found == clients_.end()) return;
-    const Client& client = found->second;
-    if (client.waiting.empty() && client.running == 0 && !client.paused) clients_.erase(found);
+void Scheduler::drop_if_idle(SenderId sender_id, ClientId client_id) {
+    const auto sender = senders_.find(sender_id);
+    if (sender == senders_.end()) return;
+    auto& clients = sender->second.clients;
+    const auto client = clients.find(client_id);
+    if (client != clients.end() && client->second.waiting.empty() && client->second.running == 0)
+        clients.erase(client);
+    if (clients.empty()) senders_.erase(sender);
 }
 
 }  // namespace coild::pipe

@@ -81,11 +81,7 @@ TaskId Scheduler::submit(Task task, VersionId version, bool held) {
 
 void Scheduler::release(TaskId id) {
     const auto found = entries_.find(id);
-    if (found == entries_.end()) return;
-    found->second.phase = Phase::waiting;
-    const auto [client, is_new] = clients_.try_emplace(found->second.task.client);
-    if (is_new) client->second.admission_turn = client->second.prompt_turn = ++clock_;
-    client->second.waiting.insert(id);
+    if (found != entries_.end()) enqueue(found->second);
 }
 
 void Scheduler::cancel(TaskId id) {
@@ -98,18 +94,20 @@ void Scheduler::cancel(TaskId id) {
     } else if (entry.phase == Phase::held) {
         entries_.erase(found);
     } else if (entry.phase == Phase::waiting) {
-        const ClientId client = entry.task.client;
-        clients_.at(client).waiting.erase(id);
+        client_of(entry).waiting.erase(id);
+        drop_if_idle(entry.task.sender, entry.task.client);
         entries_.erase(found);
-        drop_if_idle(client);
     }
 }
 
 void Scheduler::set_paused(ClientId client, bool paused) {
-    clients_[client].paused = paused;
-    for (std::size_t i = running_.size(); paused && i-- > 0;)
+    if (!paused) {
+        paused_.erase(client);
+        return;
+    }
+    paused_.insert(client);
+    for (std::size_t i = running_.size(); i-- > 0;)
         if (running_[i]->task.client == client) leave(*running_[i]);
-    drop_if_idle(client);
 }
 
 bool Scheduler::next_batch(Batch& batch) {
@@ -141,13 +139,15 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     }
     std::ranges::sort(decoding_, {},
                       [](const Entry* entry) { return std::pair(entry->turn, entry->id); });
-    decoding_.resize(std::min(decoding_.size(), (running_.size() - 1) / limits_.stages + 1));
     std::ranges::sort(prompting_, {}, [&](const Entry* entry) {
-        return std::pair(clients_.at(entry->task.client).prompt_turn, entry->id);
+        return std::tuple(sender_of(*entry).prompt_turn, client_of(*entry).prompt_turn, entry->id);
     });
-    // Clients take turns at being first in line for prompt rows. A client that gets only the rows
-    // that the first one leaves over does not lose its turn.
-    if (!prompting_.empty()) clients_.at(prompting_.front()->task.client).prompt_turn = ++clock_;
+    // Senders take turns at being first in line for prompt rows, and so do their clients. One that
+    // gets only the rows that the first leaves over does not lose its turn.
+    if (!prompting_.empty()) {
+        const Entry& first = *prompting_.front();
+        sender_of(first).prompt_turn = client_of(first).prompt_turn = ++clock_;
+    }
 
     // Decoding goes first, to keep streams smooth, but a quarter of the rows is kept for prompts.
     const std::uint32_t rows =
@@ -155,7 +155,9 @@ void Scheduler::fill(VersionId version, Batch& batch) {
     const std::uint32_t kept = prompting_.empty() ? 0 : rows / 4;
     Budget budget{rows - kept, limits_.max_logit_rows};
     const std::uint32_t draft_rows = draft_rows_each();
-    for (Entry* entry : decoding_) grant(*entry, draft_rows, budget, batch);
+    const std::size_t most_decoding = (running_.size() - 1) / limits_.stages + 1;
+    for (Entry* entry : decoding_)
+        if (batch.size() < most_decoding) grant(*entry, draft_rows, budget, batch);
     budget.rows += kept;
     for (Entry* entry : prompting_) grant(*entry, 0, budget, batch);
 }

@@ -99,23 +99,34 @@ private:
         std::uint32_t first_needed() const;
     };
 
-    struct Client {
-        std::set<TaskId> waiting;
+    /// What a sender or a client has now, and when it was last served.
+    struct Share {
         std::uint32_t running = 0;
-        bool paused = false;
         std::uint64_t admission_turn = 0, prompt_turn = 0;
     };
+    struct Client : Share {
+        std::set<TaskId> waiting;
+    };
+    struct Sender : Share {
+        std::map<ClientId, Client> clients;  ///< Those with a running or waiting task.
+    };
+
+    Sender& sender_of(const Entry& entry) { return senders_.at(entry.task.sender); }
+    Client& client_of(const Entry& entry) { return sender_of(entry).clients.at(entry.task.client); }
 
     // admission.cpp decides which tasks hold slots and state.
     enum class Admission { admitted, no_room, awaits_prefix };
+    void enqueue(Entry& entry);
     void admit();
+    Entry* next_in_line(std::span<const Entry* const> passed_over);
+    Entry* victim_for(const Entry& waiting);
     Admission try_admit(Entry& entry);
     bool should_await(const Entry& entry, const SharedPrefix& prefix) const;
     bool reserve(Entry& entry, std::uint32_t positions);
-    Entry* preemption_victim();
+    Entry* preemption_victim(std::optional<SenderId> among = {});
     void leave(Entry& entry);
     void release_if_unqueued(Entry& entry);
-    void drop_if_idle(ClientId client);
+    void drop_if_idle(SenderId sender, ClientId client);
 
     // scheduler.cpp decides which tasks get rows, and takes the results.
     struct Budget {
@@ -131,7 +142,8 @@ private:
     SchedulerLimits limits_;
     StatePool& state_;
     std::map<TaskId, Entry> entries_;
-    std::map<ClientId, Client> clients_;
+    std::map<SenderId, Sender> senders_;
+    std::set<ClientId> paused_;
     std::vector<Entry*> running_;  // Oldest first.
     std::vector<std::uint32_t> free_slots_;
     std::uint32_t leaving_ = 0;

@@ -5,6 +5,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "model/io/error.h"
 #include "pipe/device/transfer.h"
 #include "pipe/disk/mapping.h"
 
@@ -62,10 +63,10 @@ Weights convert_weights(const Device& device, const Converters& converters, cons
 
 /// A range of a file that the device uses in place.
 struct MappedRange {
-    MappedRange(const Device& device, const model::File& file, std::uint64_t offset,
-                std::size_t bytes)
-        : mapping(file, offset, bytes), memory(device, mapping.pages()) {}
+    MappedRange(const Device& device, const StoredBuffer& first, std::size_t bytes)
+        : file(first.file), mapping(*file, first.offset, bytes), memory(device, mapping.pages()) {}
 
+    std::shared_ptr<const model::File> file;
     Mapping mapping;
     DeviceMemory memory;
 };
@@ -82,18 +83,19 @@ Weights map_weights(const Device& device, const Plan& plan, std::span<const Reci
         while (last + 1 < recipes.size() &&
                end_of(last + 1) - start + largest_page_bytes <= allocation_bytes)
             last++;
-        const auto range = std::make_shared<MappedRange>(device, *recipes[i].stored->file, start,
-                                                         end_of(last) - start);
+        const auto range =
+            std::make_shared<MappedRange>(device, *recipes[i].stored, end_of(last) - start);
         const DeviceBytes bytes =
             DeviceBytes(range->memory) + (range->memory.bytes() - range->mapping.bytes().size());
         for (; i <= last; i++) {
             const StoredBuffer& stored = *recipes[i].stored;
             const DeviceBytes place = (bytes + (stored.offset - start)).first(size_of(i));
             weights.tensors[recipes[i].buffer] = {
-                {range, &range->memory},
-                place,
-                stored.checksum ? *stored.checksum : checksum_of(place.host()),
-                recipes[i].read};
+                .memory = {range, &range->memory},
+                .place = place,
+                .checksum = stored.checksum ? *stored.checksum : checksum_of(place.host()),
+                .read = recipes[i].read,
+                .mapping = {range, &range->mapping}};
         }
     }
     return weights;
@@ -108,6 +110,8 @@ Weights copy_weights(const Device& device, const Plan& plan, std::span<const Rec
         const Mapping source(*stored.file, stored.offset, tensor.place.size());
         copy(tensor.place, source.bytes());
         tensor.checksum = stored.checksum ? *stored.checksum : checksum_of(source.bytes());
+        if (!source.is_intact())
+            model::fail("{} was changed while it was being loaded.", stored.file->path().string());
         loaded(tensor.place.size());
     }
     return weights;

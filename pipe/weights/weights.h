@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "pipe/disk/mapping.h"
 #include "pipe/program/arena.h"
 #include "pipe/weights/checksum.h"
 
@@ -23,6 +24,7 @@ struct Tensor {
     Checksum checksum = 0;
     ReadTensor read;
     bool is_copy = false;  ///< Of one on another device. It is no part of the hash.
+    std::shared_ptr<const Mapping> mapping;  ///< Set if the device uses a file in place.
 };
 
 /// One version of a plan's weights. Versions share the tensors in which they do not differ.

@@ -50,7 +50,7 @@ def test_the_units_are_valid_and_expose_little(package, tmp_path):
     units = [tmp_path / "coild.service", tmp_path / "coild.socket"]
     manuals = os.environ | {"MANPATH": str(package / "usr/share/man")}
     assert output("systemd-analyze", "verify", *units, env=manuals) == ""
-    output("systemd-analyze", "security", "--offline=true", "--threshold=25", units[0])
+    output("systemd-analyze", "security", "--offline=true", "--threshold=15", units[0])
 
 
 def test_the_man_page_has_every_flag_and_no_warning(package):

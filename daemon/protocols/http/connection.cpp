@@ -1,12 +1,13 @@
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <spdlog/spdlog.h>
 
 #include <optional>
 
 #include "daemon/protocols/http/protocol.h"
 #include "daemon/protocols/http/read_buffer.h"
+#include "daemon/service/failure.h"
+#include "pipe/async/memory_reserve.h"
 
 namespace coild::daemon::http {
 namespace {
@@ -122,7 +123,8 @@ bool HttpConnection::serve_request(const pipe::Yield& yield) {
     Request request;
     RequestParser parser(request, limits.http_max_header_bytes, limits.max_line_bytes);
     const auto may_stay_open = [&] { return parser.done() && !service_.draining() && !stopped_; };
-    RequestHandle& handle = handle_.emplace(socket_.get_executor(), client_);
+    RequestHandle& handle =
+        handle_.emplace(socket_.get_executor(), client_, service_.peer(client_).sender());
     const auto wait_for_client = [&] {
         while (output_.full()) {
             handle.check();
@@ -146,12 +148,10 @@ bool HttpConnection::serve_request(const pipe::Yield& yield) {
         read(parser, RequestParser::Part::body, yield);
         input_.read_more();
         fail_request_if_over();
+        if (route.method == "POST") pipe::require_memory();
         route.answer(exchange);
-    } catch (const RequestError& error) {
-        failure = error;
     } catch (const std::exception& error) {
-        spdlog::error("An HTTP request failed unexpectedly: {}", error.what());
-        failure.emplace(errors::internal, "The daemon failed; see its log.");
+        failure = failure_of(error);
     }
     if (failure) response.fail(*failure);
     service_.report("http", op, handle, failure ? &*failure : nullptr);
@@ -170,6 +170,7 @@ void HttpConnection::read(RequestParser& parser, RequestParser::Part part,
         if (stopped_) throw RequestError(*stopped_);
         if (input_.ended())
             throw RequestError(errors::invalid_request, "The request is cut short.");
+        if (!is_headers) pipe::require_memory();
         if (wait_for_input(deadline, yield)) continue;
         throw RequestError(
             errors::request_timeout,

@@ -25,13 +25,15 @@ unsigned status_of(ErrorCode code) {
     if (code == errors::method_not_allowed) return 405;
     if (code == errors::request_timeout || code == errors::deadline_exceeded) return 408;
     if (code == errors::too_large) return 413;
-    if (code == errors::overloaded || code == errors::too_many_connections) return 429;
+    if (code == errors::overloaded || code == errors::too_many_connections ||
+        code == errors::too_many_requests)
+        return 429;
     if (code == errors::headers_too_large) return 431;
     if (code == errors::cancelled) return 499;
     if (code == errors::non_finite || code == errors::device_fault || code == errors::internal ||
         code == errors::load_failed)
         return 500;
-    if (code == errors::shutting_down) return 503;
+    if (code == errors::loading || code == errors::shutting_down) return 503;
     return 400;
 }
 

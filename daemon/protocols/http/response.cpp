@@ -39,6 +39,9 @@ void Response::add_header(std::string_view name, std::string_view value) {
 }
 
 void Response::send(std::string_view content_type, std::string_view body, unsigned status) {
+    // Once the headers are out, it is too late to answer that memory has run out.
+    constexpr std::size_t usual_header_bytes = 1024;
+    transport_.output.reserve(usual_header_bytes + body.size());
     if (status != 204) describe_body(headers_, content_type, body);
     write_headers(status);
     if (request_.method != "HEAD") transport_.output.add(body);

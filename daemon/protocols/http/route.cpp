@@ -55,6 +55,7 @@ void check_key(const Route& route, const Exchange& exchange) {
     // Anthropic's clients send the key in a header of their own.
     const std::string_view other = exchange.request.header("x-api-key");
     exchange.service.authorise(
+        exchange.handle,
         key.empty() || exchange.service.policy().api_keys.contain(other) ? other : key);
 }
 

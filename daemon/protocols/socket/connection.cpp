@@ -5,6 +5,7 @@
 #include <array>
 
 #include "daemon/protocols/socket/replies.h"
+#include "daemon/service/failure.h"
 
 namespace coild::daemon {
 
@@ -133,11 +134,17 @@ void SocketConnection::handle(const LineSplitter::Line& line, const pipe::Yield&
         message.request = RequestError(
             errors::too_large, fmt::format("The line is longer than {} bytes (max_line_bytes).",
                                            limits.max_line_bytes));
+    } else if (line.no_memory) {
+        message.request = out_of_memory();
     } else {
         // A lane runs its jobs in order, so parsing waits behind the tokenizing of earlier lines.
         // That keeps a client from piling up large texts.
         const auto parse = [&] { message = parse_message(line.text, limits.max_json_depth); };
-        service_.jobs().run(line.text.size(), parse, yield);
+        try {
+            service_.jobs().run(line.text.size(), parse, yield);
+        } catch (const std::exception& error) {
+            message.request = failure_of(error);
+        }
     }
     if (stopped_) message = {.id = message.id, .op = message.op, .request = *stopped_};
     session_.start(std::move(message));

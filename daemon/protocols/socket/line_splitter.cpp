@@ -1,6 +1,9 @@
 #include "daemon/protocols/socket/line_splitter.h"
 
+#include <new>
 #include <utility>
+
+#include "pipe/async/memory_reserve.h"
 
 namespace coild::daemon {
 
@@ -13,7 +16,14 @@ std::optional<LineSplitter::Line> LineSplitter::next(std::string_view& input) {
             skipping_ = !line_ends;
             continue;
         }
-        line_ += part;
+        try {
+            if (!line_.empty()) pipe::require_memory();
+            line_ += part;
+        } catch (const std::bad_alloc&) {
+            std::string().swap(line_);
+            skipping_ = !line_ends;
+            return Line{.no_memory = true};
+        }
         const std::size_t length = line_.size() - (line_.ends_with('\r') ? 1 : 0);
         if (length <= max_bytes_ && !line_ends) break;
 

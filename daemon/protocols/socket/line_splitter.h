@@ -12,8 +12,9 @@ class LineSplitter {
 public:
     struct Line {
         std::string text;
-        /// Reported once, as soon as it is known and without the text; the rest is skipped.
-        bool too_long = false;
+        /// Either is reported once, as soon as it is known and without the text; the rest is
+        /// skipped.
+        bool too_long = false, no_memory = false;
     };
 
     explicit LineSplitter(std::size_t max_bytes) : max_bytes_(max_bytes) {}

@@ -1,12 +1,13 @@
 #include "daemon/protocols/socket/session.h"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
 
 #include "daemon/protocols/socket/replies.h"
 #include "daemon/service/admin.h"
+#include "daemon/service/failure.h"
 #include "daemon/service/status.h"
 #include "daemon/service/verification.h"
+#include "pipe/async/memory_reserve.h"
 
 namespace coild::daemon {
 
@@ -20,29 +21,29 @@ Session::Session(Service& service, pipe::ClientId client, pipe::Executor executo
       room_(executor_) {}
 
 void Session::start(Message message) {
-    const RequestHandle handle(executor_, client_);
+    RequestHandle handle(executor_, client_, service_.peer(client_).sender());
     try {
-        check(message);
+        check(message, handle);
         // `status` and `cancel` need no coroutine, so no limit and no drain can refuse them.
         if (const auto* status = std::get_if<StatusRequest>(&message.request)) {
             send_(single_reply(message.id, status_json(service_, status->model)));
         } else if (const auto* request = std::get_if<CancelRequest>(&message.request)) {
             send_(single_reply(message.id, {{"cancelled", cancel(request->target)}}));
         } else {
-            return launch(std::move(message));
+            return launch(std::move(message), handle.sender());
         }
         service_.report(protocol_name, message.op, handle);
-    } catch (const RequestError& error) {
-        refuse(message, handle, error);
+    } catch (const std::exception& error) {
+        refuse(message, handle, failure_of(error));
     }
 }
 
-void Session::check(const Message& message) {
+void Session::check(const Message& message, RequestHandle& handle) {
     const auto* error = std::get_if<RequestError>(&message.request);
     // A line that could not be read may have had a valid key, so its own error is the useful one.
     if (error && !message.has_envelope) throw RequestError(*error);
     // A Unix socket is guarded by its file's permissions instead of by keys.
-    if (!service_.peer(client_).user) service_.authorise(message.api_key);
+    if (!service_.peer(client_).user) service_.authorise(handle, message.api_key);
     authorised_ = true;
     if (error) throw RequestError(*error);
     if (!message.id.is_null() && in_flight_.contains(to_line(message.id))) {
@@ -66,8 +67,9 @@ std::uint32_t Session::count_tasks(const Message& message) const {
     return 1;
 }
 
-void Session::launch(Message&& message) {
+void Session::launch(Message&& message, pipe::SenderId sender) {
     if (service_.draining()) throw shutting_down();
+    pipe::require_memory();
     const std::uint32_t tasks = count_tasks(message);
     const std::uint32_t limit = service_.limits().max_in_flight;
     if (tasks_in_flight_ + tasks > limit) {
@@ -80,18 +82,15 @@ void Session::launch(Message&& message) {
     tasks_in_flight_ += tasks;
     const auto entry =
         in_flight_.emplace(std::piecewise_construct, std::forward_as_tuple(to_line(message.id)),
-                           std::forward_as_tuple(executor_, client_));
+                           std::forward_as_tuple(executor_, client_, sender));
     pipe::spawn(executor_, [this, entry, tasks,
                             message = std::move(message)](const pipe::Yield& yield) mutable {
         RequestHandle& handle = entry->second;
         try {
             answer(message, handle, yield);
             service_.report(protocol_name, message.op, handle);
-        } catch (const RequestError& error) {
-            refuse(message, handle, error);
         } catch (const std::exception& error) {
-            spdlog::error("A request failed unexpectedly: {}", error.what());
-            refuse(message, handle, {errors::internal, "The daemon failed; see its log."});
+            refuse(message, handle, failure_of(error));
         }
         tasks_in_flight_ -= tasks;
         in_flight_.erase(entry);

@@ -34,10 +34,10 @@ public:
 private:
     static constexpr std::string_view protocol_name = "socket";
 
-    void check(const Message& message);
+    void check(const Message& message, RequestHandle& handle);
     std::uint32_t count_tasks(const Message& message) const;
     /// If this throws, `message` has not been moved from.
-    void launch(Message&& message);
+    void launch(Message&& message, pipe::SenderId sender);
     void refuse(const Message& message, const RequestHandle& handle, const RequestError& error);
     bool cancel(const Json& target);
     void answer(Message& message, RequestHandle& handle, const pipe::Yield& yield);

@@ -137,7 +137,7 @@ TEST_CASE("After a fault, tasks outside its cycle trust none of their blocks and
     CHECK(simulation.record(second).rows == 6 + 30);
 }
 
-TEST_CASE("A client with 500 tasks does not starve one with one") {
+TEST_CASE("A client or a sender with 500 tasks does not starve one with one") {
     struct Shortage {
         const char* of;
         SimulatedLimits limits;
@@ -148,19 +148,22 @@ TEST_CASE("A client with 500 tasks does not starve one with one") {
                                        Shortage{"blocks", {64, 32, 32, 12}, 2, 70, 10},
                                        Shortage{"prompt rows", {32, 8, 8, 256}, 79, 1, 25},
                                        Shortage{"the only slot", {1, 32, 16, 64}, 2, 10, 30});
-    CAPTURE(shortage.of);
+    const bool has_many_clients = GENERATE(false, true);
+    CAPTURE(shortage.of, has_many_clients);
     Simulation simulation(shortage.limits, 2);
     for (std::size_t i = 0; i < 500; i++) {
         Task task = run_of(1, shortage.flood_prompt, shortage.flood_output);
         task.cache_salt = std::string(i, 's');
+        if (has_many_clients) task.client = 2 + i;
         simulation.submit(task);
     }
     for (int i = 0; i < 5; i++) {
         while (simulation.enqueue()) continue;
         simulation.retire();
     }
-    CHECK(simulation.run_until_end_of(simulation.submit(run_of(2, 50, 4, 1))) <=
-          shortage.cycles_allowed);
+    Task single = run_of(2, 50, 4, 1);
+    single.sender = has_many_clients ? 1 : 0;
+    CHECK(simulation.run_until_end_of(simulation.submit(single)) <= shortage.cycles_allowed);
 }
 
 TEST_CASE("A client whose prompts just fit a cycle does not leave another only the scraps") {
