@@ -16,9 +16,9 @@ std::uint64_t mix(std::uint64_t before, std::uint64_t value) {
 }
 
 std::uint64_t key_of(const Task& task, std::uint64_t seen, Token token) {
-    return token == poison_token
-               ? not_a_number
-               : mix(mix(seen, task.cache_salt.size() + 8 * version_of(task)), token);
+    if (token == poison_token) return not_a_number;
+    const std::uint64_t scope = mix(mix(task.cache_salt.size(), version_of(task)), task.adapter);
+    return mix(mix(seen, scope), token);
 }
 
 Token choose_token(const Task& task, std::uint64_t seen) {
@@ -73,7 +73,8 @@ SimulatedDevice::SimulatedDevice(const SimulatedLimits& limits)
           std::vector(std::size_t{limits.kv_blocks} * kernels::kv_block_tokens, not_a_number),
           std::vector(std::size_t{limits.window.blocks} * kernels::kv_block_tokens, not_a_number)},
       snapshots_(limits.snapshots, not_a_number),
-      window_(limits.window.positions) {}
+      window_(limits.window.positions),
+      drafts_ahead_(limits.drafts_ahead) {}
 
 void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
     cycle.results.resize(cycle.batch.back().result + cycle.batch.back().max_results());
@@ -86,6 +87,7 @@ void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
                           static_cast<std::uint32_t>(tokens.size()), 0};
             slot.state.settled = slot.state.position;
         }
+        if (!pages_lost) slot.task.adapter = grant.adapter;  // The kernels read it from the span.
         for (std::size_t t = 0; t < tables.size() && !pages_lost; t++)
             for (std::size_t i = grant.state.tables[t].known; i < tables[t].size(); i++)
                 slot.tables[t].at(i) = tables[t][i];
@@ -103,6 +105,8 @@ void SimulatedDevice::run(SimulatedCycle& cycle, bool pages_lost) {
                     slot.task.prompt.size() + slot.task.max_tokens - slot.state.length;
                 drafts = std::min<std::size_t>({luck_() % 20, grant.draft_rows, room});
                 count += run_drafts(slot, drafts, results + count);
+                if (drafts_ahead_ && slot.state.finish == 0)
+                    run_draft_model(slot, grant.draft_rows);
             }
         }
         cycle.control_pages.push_back({kernels::control_magic, 0, grant.slot, slot.state.position,
@@ -134,6 +138,14 @@ std::uint32_t SimulatedDevice::run_drafts(Slot& slot, std::uint32_t drafts, Toke
     while (accepted < drafts && slot.state.finish == 0 && luck_() % 4 != 0)
         accepted += run_rows(slot, 1, 1, results + accepted);
     return accepted;
+}
+
+/// A draft model writes one position in each pass, under the task's block numbers. It leaves NaNs
+/// here, which spoil another task if the block was not reserved.
+void SimulatedDevice::run_draft_model(const Slot& slot, std::uint32_t passes) {
+    const std::size_t end = std::min<std::size_t>(
+        slot.state.position + passes, slot.task.prompt.size() + slot.task.max_tokens - 1);
+    for (std::uint32_t i = slot.state.position; i < end; i++) key_at(slot, i) = not_a_number;
 }
 
 std::uint32_t SimulatedDevice::run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,

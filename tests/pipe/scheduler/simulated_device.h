@@ -27,6 +27,8 @@ struct SimulatedLimits {
     std::uint32_t speculation = 0;
     pipe::WindowLimits window;
     std::uint32_t snapshots = 0;
+    bool drafts_ahead = false;
+    std::uint32_t stages = 1;
 };
 
 struct Outcome {
@@ -56,8 +58,8 @@ struct SimulatedCycle {
 };
 
 /// Keeps what the kernels keep, and trusts its pages as they do. Its keys and values are hashes of
-/// a task's salt and tokens, so a row that sees anything but its own gives another result. So
-/// does one whose window or recurrent state has anything but that same hash.
+/// a task's salt, version, adapter and tokens, so a row that sees anything but its own gives
+/// another result. So does one whose window or recurrent state has anything but that same hash.
 class SimulatedDevice {
 public:
     explicit SimulatedDevice(const SimulatedLimits& limits);
@@ -78,6 +80,7 @@ private:
     std::uint32_t run_rows(Slot& slot, std::uint32_t rows, std::uint32_t logit_rows,
                            pipe::TokenResult* results, std::span<const kernels::Save> saves = {});
     std::uint32_t run_drafts(Slot& slot, std::uint32_t drafts, pipe::TokenResult* results);
+    void run_draft_model(const Slot& slot, std::uint32_t passes);
     std::uint64_t& key_at(const Slot& slot, std::uint32_t position,
                           int table = kernels::table_full);
     bool passes_window(const Slot& slot, std::uint32_t position, std::uint64_t seen);
@@ -86,6 +89,7 @@ private:
     std::array<std::vector<std::uint64_t>, kernels::slot_tables> caches_;
     std::vector<std::uint64_t> snapshots_;
     std::uint32_t window_;
+    bool drafts_ahead_;
     std::minstd_rand luck_;  // Decides how many draft tokens a task has, and how many are accepted.
 };
 

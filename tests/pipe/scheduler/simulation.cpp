@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace coild::tests {
 namespace {
@@ -27,15 +28,25 @@ Simulation::Simulation(const SimulatedLimits& limits, std::size_t depth)
     : limits_(limits),
       depth_(depth),
       state_({limits.max_tasks, limits.kv_blocks, limits.window, limits.snapshots}),
-      scheduler_({limits.max_tasks, limits.max_rows, limits.max_logit_rows, limits.speculation},
+      scheduler_({.max_tasks = limits.max_tasks,
+                  .max_rows = limits.max_rows,
+                  .max_logit_rows = limits.max_logit_rows,
+                  .speculation = limits.speculation,
+                  .drafts_ahead = limits.drafts_ahead,
+                  .stages = limits.stages},
                  state_),
       device_(limits) {}
 
-TaskId Simulation::submit(Task task) {
+TaskId Simulation::submit(Task task, bool held) {
     Record record{task.client, version_of(task), expected_outcome(task)};
-    const TaskId id = scheduler_.submit(std::move(task), record.version);
+    record.held = held;
+    const TaskId id = scheduler_.submit(std::move(task), record.version, held);
     promise(records_.emplace(id, std::move(record)).second, "each task has an id of its own");
     return id;
+}
+
+void Simulation::release(TaskId id) {
+    if (std::exchange(records_.at(id).held, false)) scheduler_.release(id);
 }
 
 void Simulation::cancel(TaskId id) {
@@ -51,18 +62,26 @@ void Simulation::set_paused(ClientId client, bool paused) {
     scheduler_.set_paused(client, paused);
 }
 
+bool Simulation::is_in_flight(TaskId id) const {
+    return std::ranges::any_of(queue_, [&](const SimulatedCycle& cycle) {
+        return std::ranges::count(cycle.batch, id, &Grant::id) != 0;
+    });
+}
+
 bool Simulation::enqueue() {
-    if (queue_.size() == depth_) return false;
+    if (stopped_ || queue_.size() == depth_) return false;
     Batch batch;
     if (scheduler_.next_batch(batch)) {
         check_batch(queue_.emplace_back(batch));
         return true;
     }
     if (!queue_.empty()) return false;
-    for (const auto& [id, record] : records_)
-        promise(record.ended() || paused_.contains(record.client), "work that can run does");
+    for (const auto& [id, record] : records_) {
+        promise(record.ended() || record.held || is_paused(record.client),
+                "work that can run does");
+    }
     promise(stats().kv_blocks_used + stats().window_blocks_used == 0,
-            "ended and paused tasks hold no blocks");
+            "ended, held and paused tasks hold no blocks");
     return false;
 }
 
@@ -72,7 +91,12 @@ void Simulation::check_batch(const SimulatedCycle& cycle) {
         const Grant& grant = sent.grant;
         Record& record = records_.at(grant.id);
         promise(!record.ended(), "a task that has ended gets no rows");
-        promise(!paused_.contains(record.client), "a paused client gets no rows");
+        promise(!record.held, "a held task gets no rows");
+        promise(!is_paused(record.client), "a paused client gets no rows");
+        // Only the last stage sees which token was chosen, so the others take it from the host.
+        promise(limits_.stages == 1 ||
+                    (grant.max_position <= grant.tokens.size() && grant.draft_rows == 0),
+                "a split model gets rows only for tokens that the host knows");
         promise(record.version == records_.at(cycle.batch[0].id).version,
                 "a cycle has one version");
         promise(grant.rows != 0 && grant.logit_rows <= grant.rows, "a grant has rows");
@@ -126,6 +150,15 @@ void Simulation::retire(Fault fault) {
     for (const TaskOutput& output : outputs) check_output(output, failed ? &cycle.batch : nullptr);
     queue_.pop_front();
     behind_fault_ = failed ? queue_.size() : std::max<std::size_t>(behind_fault_, 1) - 1;
+    check_task_count();
+}
+
+void Simulation::check_task_count() const {
+    std::uint32_t live = 0;
+    for (const auto& [id, record] : records_) live += !record.ended() || is_in_flight(id) ? 1 : 0;
+    const PipelineStats now = stats();
+    promise(now.tasks_running + now.tasks_waiting == live,
+            "a task is kept until it has ended and its last cycle is back, and no longer");
 }
 
 void Simulation::check_output(const TaskOutput& output, const Batch* failed) {
@@ -170,10 +203,30 @@ const Simulation::Record& Simulation::run(Task task) {
 
 void Simulation::finish() {
     while (!paused_.empty()) set_paused(*paused_.begin(), false);
+    for (const auto& [id, record] : records_) release(id);
     for (const auto& [id, record] : records_) run_until_end_of(id);
     while (!queue_.empty()) retire();
-    promise(!enqueue() && stats().tasks_running == 0 && stats().tasks_waiting == 0,
-            "no task is left behind");
+    check_nothing_leaked();
+}
+
+void Simulation::finish_unloading() {
+    while (!queue_.empty()) retire();
+    check_nothing_leaked();
+}
+
+void Simulation::check_nothing_leaked() {
+    for (const auto& [id, record] : records_) promise(record.ended(), "every task ends");
+    promise(stats().tasks_running == 0 && stats().tasks_waiting == 0, "no task is left behind");
+    promise(stats().kv_blocks_used + stats().window_blocks_used == 0, "no block leaks");
+
+    std::vector snapshots(limits_.snapshots, StatePart{StateKind::snapshot});
+    for (StatePart& part : snapshots) promise(state_.allocate_part(part), "no snapshot leaks");
+    state_.add_parts({}, {}, snapshots);
+
+    // Free slots show only by admitting tasks, so the scheduler is put to work again.
+    stopped_ = false;
+    while (!paused_.empty()) set_paused(*paused_.begin(), false);
+    promise(!enqueue(), "no task comes back");
 
     // Each of these is admitted with one block and room for another.
     std::uint32_t probes = std::min(limits_.max_tasks, limits_.kv_blocks / 2);

@@ -18,7 +18,7 @@ public:
         Outcome expected;
         std::size_t results = 0;
         pipe::Finish finish = pipe::Finish::none;
-        bool cancelled = false;
+        bool held = false, cancelled = false;
         std::uint32_t cached_tokens = 0, rows = 0, logit_rows = 0;
 
         bool ended() const { return cancelled || finish != pipe::Finish::none; }
@@ -26,7 +26,9 @@ public:
 
     Simulation(const SimulatedLimits& limits, std::size_t depth);
 
-    pipe::TaskId submit(pipe::Task task);
+    /// A task that is `held` waits for release(), as one does while its prefix is read from disk.
+    pipe::TaskId submit(pipe::Task task, bool held = false);
+    void release(pipe::TaskId id);
     void cancel(pipe::TaskId id);
     void set_paused(pipe::ClientId client, bool paused);
 
@@ -46,12 +48,25 @@ public:
     /// Resumes every client, runs every task to its end, and checks that nothing has leaked.
     void finish();
 
+    /// As Pipeline::stop() does, queues no more cycles.
+    void stop() { stopped_ = true; }
+
+    /// Call it after stop(), once every task has ended or been cancelled. It hands back the queued
+    /// cycles, and checks that nothing has leaked.
+    void finish_unloading();
+
+    bool is_paused(pipe::ClientId client) const { return paused_.contains(client); }
+    /// Whether a queued cycle names the task.
+    bool is_in_flight(pipe::TaskId id) const;
+
     const Record& record(pipe::TaskId id) const { return records_.at(id); }
     pipe::PipelineStats stats() const { return scheduler_.stats(); }
 
 private:
     void check_batch(const SimulatedCycle& cycle);
     void check_output(const pipe::TaskOutput& output, const pipe::Batch* failed);
+    void check_task_count() const;
+    void check_nothing_leaked();
 
     SimulatedLimits limits_;
     std::size_t depth_;
@@ -62,6 +77,7 @@ private:
     std::size_t behind_fault_ = 0;  // How many of the queued cycles were queued during a fault.
     std::map<pipe::TaskId, Record> records_;
     std::set<pipe::ClientId> paused_;
+    bool stopped_ = false;
 };
 
 }  // namespace coild::tests
