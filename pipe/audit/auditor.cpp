@@ -5,14 +5,15 @@
 #include <xxhash.h>
 
 namespace coild::pipe {
-
 namespace {
 
 std::vector<AuditPlan> audit_stages(const Machine& machine, const AuditOptions& options) {
     std::vector<AuditPlan> plans;
     std::vector<std::string> writers;
-    for (const Stage& stage : machine.stages)
+    for (const Stage& stage : machine.stages) {
         plans.push_back(add_audit(stage.plan, stage.layout, options, writers));
+        writers = plans.back().last_writers;
+    }
     return plans;
 }
 
@@ -36,6 +37,10 @@ std::vector<DeviceMemory> make_logs(const Machine& machine, const std::vector<Au
     return logs;
 }
 
+DeviceBytes place_of_buffer(const Stage& stage, std::string_view name) {
+    return stage.arena.places()[stage.plan.buffer_named(name)];
+}
+
 }  // namespace
 
 Auditor::Auditor(const Machine& machine, const AuditOptions& options)
@@ -43,6 +48,8 @@ Auditor::Auditor(const Machine& machine, const AuditOptions& options)
       plans_(audit_stages(machine, options)),
       logs_(make_logs(machine, plans_)),
       log_rows_(std::ranges::min(plans_, {}, &AuditPlan::log_rows).log_rows),
+      sizes_(place_of_buffer(machine.last, "sizes").as<DomainSizes>().first(1)),
+      rows_(place_of_buffer(machine.last, "rows").as<kernels::Row>()),
       writer_(options, all_probes(plans_)) {}
 
 Launches Auditor::bind(std::size_t stage, const Weights& weights) const {
@@ -59,12 +66,9 @@ void Auditor::fetch(std::size_t stage, std::uint32_t granted_rows, AuditPages& p
     log.resize(plans_[stage].entries(rows));
     copy(std::span(log), DevicePtr<kernels::Checksum>(logs_[stage]).first(log.size()), &events);
     if (stage + 1 != plans_.size()) return;
-    const auto place_of = [&](const char* name) {
-        return machine_.last.arena.places()[machine_.plan.buffer_named(name)];
-    };
     pages.rows.resize(rows);
-    copy(std::span(&pages.sizes, 1), place_of("sizes").as<DomainSizes>().first(1), &events);
-    copy(std::span(pages.rows), place_of("rows").as<kernels::Row>().first(rows), &events);
+    copy(std::span(&pages.sizes, 1), sizes_, &events);
+    copy(std::span(pages.rows), rows_.first(rows), &events);
 }
 
 void Auditor::record(const AuditPages& pages, const Batch& batch, const Scheduler& scheduler,

@@ -42,9 +42,11 @@ private:
     std::vector<kernels::Checksum> sums_of(std::uint32_t row, const AuditPages& pages) const;
 
     const Machine& machine_;
-    std::vector<AuditPlan> plans_;  // These have one for each stage.
-    std::vector<DeviceMemory> logs_;
-    std::uint32_t log_rows_;  // What all of them have room for.
+    std::vector<AuditPlan> plans_;    // One for each stage.
+    std::vector<DeviceMemory> logs_;  // One for each stage.
+    std::uint32_t log_rows_;          // How many rows every log has room for.
+    DevicePtr<DomainSizes> sizes_;    // These two are what the last stage's `gather` writes.
+    DevicePtr<kernels::Row> rows_;
     AuditLogWriter writer_;
     std::uint64_t runs_ = 0;
 };

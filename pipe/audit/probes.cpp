@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <stdexcept>
+#include <utility>
 
 namespace coild::pipe {
 namespace {
@@ -84,8 +84,9 @@ Step audit_tensor_step(const Plan& plan, BufferId tensor, std::uint32_t entry) {
 }
 
 AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& options,
-                    std::vector<std::string>& writers) {
-    AuditPlan audit;
+                    std::vector<std::string> last_writers) {
+    AuditPlan audit{.last_writers = std::move(last_writers)};
+    std::vector<std::string>& writers = audit.last_writers;
     writers.resize(std::max(writers.size(), plan.buffers.size()));
     const auto add_probes = [&](const Step& step, bool after) {
         if (!is_chosen(step, options)) return;

@@ -29,6 +29,7 @@ struct AuditPlan {
     std::vector<Probe> probes;  ///< In the order of running. A row has a prefix of them.
     std::uint32_t tensor_entries = 0, row_entries = 0;
     std::uint32_t log_rows = 0;
+    std::vector<std::string> last_writers;  ///< For each buffer, the last step that writes it.
 
     std::size_t entries(std::size_t rows) const { return tensor_entries + rows * row_entries; }
 };
@@ -40,10 +41,9 @@ inline BufferId log_buffer(const Plan& plan) {
     return static_cast<BufferId>(plan.buffers.size());
 }
 
-/// `writers` has the last step to write each buffer. It starts empty, and goes on to the next
-/// stage.
+/// For a later stage of a split model, `last_writers` are those of the stage before.
 AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& options,
-                    std::vector<std::string>& writers);
+                    std::vector<std::string> last_writers = {});
 
 /// The step that checksums a buffer of weights into the log, from `entry` on.
 Step audit_tensor_step(const Plan& plan, BufferId tensor, std::uint32_t entry);

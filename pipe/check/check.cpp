@@ -55,8 +55,7 @@ std::string checksum_of_audit(const Machine& machine) {
               .steps = {"layer0.attention"}, .activations = false, .cache = true, .weights = true},
           AuditOptions{.steps = {"softmax"}}}) {
         const Stage& stage = options.cache ? machine.stages.front() : machine.last;
-        std::vector<std::string> writers;
-        AuditPlan audit = add_audit(stage.plan, stage.layout, options, writers);
+        AuditPlan audit = add_audit(stage.plan, stage.layout, options);
         std::erase_if(audit.steps, [](const Step& step) { return step.name != "audit"; });
         const DeviceMemory log(stage.device,
                                audit.entries(audit.log_rows) * sizeof(kernels::Checksum));

@@ -58,13 +58,11 @@ pipe::Checksum cache_checksum(const Rig& rig, pipe::BufferId cache, std::uint32_
 
 void require_audit_like_host(Rig& rig) {
     const pipe::Machine& machine = rig.machine();
-    std::vector<std::string> writers;
     pipe::AuditPlan audit =
         add_audit(machine.plan, machine.layout,
                   {.steps = {"layer0.qkv", "layer0.store_kv", "layer0.attention"},
                    .cache = true,
-                   .weights = true},
-                  writers);
+                   .weights = true});
     std::erase_if(audit.steps, [](const pipe::Step& step) { return step.name != "audit"; });
     std::mt19937 random(1);
     for (const pipe::Probe& probe : audit.probes) {

@@ -69,8 +69,7 @@ TEST_CASE("Each of 100 flipped bits is traced to its step and buffer") {
         tiny.model, {.weights = weights, .depth = 3, .max_tasks = 1, .tuning = {{"FUSE", 0}}});
     const BufferPlaces places = machine.weights->places(machine.last.arena);
     const auto clean = tiny.folder.path() / "clean", spoilt = tiny.folder.path() / "spoilt";
-    std::vector<std::string> writers;
-    const AuditPlan audit = add_audit(machine.plan, machine.layout, audit_of_all(clean), writers);
+    const AuditPlan audit = add_audit(machine.plan, machine.layout, audit_of_all(clean));
     const Task task = audited_task(17, 1, 2);
     run_audited(machine, audit_of_all(clean), {task});
 
