@@ -41,7 +41,7 @@ Step audit_row_step(const Plan& plan, const Layout& layout, const Step& step, Op
                 plan.with_variant(variant, params),
                 {sizes, {plan.buffer_named("rows")}, {page::tables}, data, log}};
     }
-    params.group = layout.team == 1 ? 4 : 1;
+    params.group = layout.has_cpu_kernels() ? 4 : 1;
     params.inputs = static_cast<std::uint32_t>(buffer.row_bytes / 4);
     params.format = buffer.content;
     return {"audit", plan.with_variant({kernel_audit_rows}, params), {sizes, data, log}};

@@ -9,6 +9,7 @@
 #include "pipe/audit/probes.h"
 #include "pipe/bench/limits.h"
 #include "pipe/check/sample_models.h"
+#include "pipe/compile/choose_kernels.h"
 #include "pipe/device/gpu_features.h"
 #include "pipe/engine/run_tasks.h"
 #include "pipe/engine/runtime.h"
@@ -84,7 +85,7 @@ void describe_device(const Device& device, const EngineOptions& options, std::os
     line("platform",
          platform.getInfo<CL_PLATFORM_NAME>() + ", " + platform.getInfo<CL_PLATFORM_VERSION>());
     line("driver", handle.getInfo<CL_DRIVER_VERSION>());
-    const bool for_cpu = options.kernels.empty() ? device.is_cpu() : options.kernels == "cpu";
+    const bool for_cpu = wants_cpu_kernels(options, device);
     line("kernels", for_cpu ? "cpu" : "gpu, with " + describe_features(device.gpu_features()));
     line("arithmetic", fmt::format("{} division, {} denormals",
                                    device.has_exact_division() ? "the device's" : "coild's own",

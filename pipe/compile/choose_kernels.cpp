@@ -12,10 +12,7 @@ namespace coild::pipe {
 namespace {
 
 std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
-    const std::string& family = options.kernels;
-    if (!family.empty() && family != "cpu" && family != "gpu")
-        throw std::invalid_argument(fmt::format("--kernels is \"{}\"; choose cpu or gpu.", family));
-    if (family.empty() ? device.is_cpu() : family == "cpu") return 1;
+    if (wants_cpu_kernels(options, device)) return 1;
     const auto cap = options.tuning.find("TEAM");
     const std::uint32_t lanes = std::min<std::uint32_t>(
         device.most_lanes(), cap != options.tuning.end() ? cap->second : UINT32_MAX);
@@ -73,6 +70,13 @@ void choose_for_gpu(Layout& layout, std::uint32_t group, const Device& device) {
 
 }  // namespace
 
+bool wants_cpu_kernels(const EngineOptions& options, const Device& device) {
+    const std::string& family = options.kernels;
+    if (!family.empty() && family != "cpu" && family != "gpu")
+        throw std::invalid_argument(fmt::format("--kernels is \"{}\"; choose cpu or gpu.", family));
+    return family.empty() ? device.is_cpu() : family == "cpu";
+}
+
 std::uint32_t in_range(std::string_view name, std::int64_t value, std::uint32_t highest) {
     if (value < 1 || value > highest)
         throw std::invalid_argument(
@@ -106,7 +110,11 @@ void choose_kernels(const model::Graph& graph, const EngineOptions& given, const
     const std::uint32_t units = device.compute_units(), heads = attention.kv_heads;
     const std::uint32_t pieces = units == 1 ? 1 : std::min((4 * units + heads - 1) / heads, 256U);
     layout.attention_pieces = take(layout, "ATTENTION_PIECES", pieces, 256);
-    (layout.team == 1 ? choose_for_cpu : choose_for_gpu)(layout, attention.heads / heads, device);
+    const std::uint32_t group = attention.heads / heads;  // The query heads that share a kv head.
+    if (layout.has_cpu_kernels())
+        choose_for_cpu(layout, group, device);
+    else
+        choose_for_gpu(layout, group, device);
 }
 
 }  // namespace coild::pipe

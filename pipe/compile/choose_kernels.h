@@ -9,6 +9,10 @@ namespace coild::pipe {
 
 class Device;
 
+/// The device's type chooses the family of kernels, unless --kernels names one. Throws
+/// std::invalid_argument if that name is unknown.
+bool wants_cpu_kernels(const EngineOptions& options, const Device& device);
+
 /// Sets the part of a layout that is each device's own: the family of kernels, their tiles and the
 /// instructions that they use. Throws std::invalid_argument for an option that cannot work.
 void choose_kernels(const model::Graph& graph, const EngineOptions& given, const Presets& presets,

@@ -524,7 +524,7 @@ private:
 
     /// The start of the current instruction's name, such as "layer3.".
     std::string scope() const { return at_->name.substr(0, at_->name.find('.') + 1); }
-    bool on_cpu() const { return layout_.team == 1; }
+    bool on_cpu() const { return layout_.has_cpu_kernels(); }
 
     /// What a SortPairs instruction gives to the experts' products that follow it.
     struct Sorted {

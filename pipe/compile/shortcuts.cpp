@@ -246,7 +246,7 @@ private:
 }  // namespace
 
 void add_shortcuts(Plan& plan, const Layout& layout) {
-    if (layout.team == 1) return;
+    if (layout.has_cpu_kernels()) return;
     Rewriter rewriter(plan, layout);
     Steps fused = plan.steps, thin = plan.steps, tiled = plan.steps;
     rewriter.fuse_prologues(fused);

@@ -12,7 +12,7 @@
 namespace coild::pipe {
 
 std::vector<Defines> tuning_candidates(const Layout& layout) {
-    if (layout.team != 1) {
+    if (!layout.has_cpu_kernels()) {
         return {{{"MATVEC_COLUMNS", 16}}, {{"MATVEC_GROUPS", 1}}, {{"MATVEC_GROUPS", 4}},
                 {{"PLANES_AHEAD", 8}},    {{"FETCHED_BYTES", 0}}, {{"MATRIX_UNIT", 0}}};
     }
@@ -38,7 +38,8 @@ std::string tuning_key(const Device& device, const model::Graph& graph, const La
         text += fmt::format(" {}:{}", node.operation.index(), node.width);
     for (const model::op::Linear& matrix : graph.matrices())
         text += layout.weights.of_tensor.at(matrix.weights)->name;
-    return digest(text.append(layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source()));
+    text += layout.has_cpu_kernels() ? kernels::cpu_source() : kernels::gpu_source();
+    return digest(text);
 }
 
 std::filesystem::path tuning_file(const std::filesystem::path& cache_folder,

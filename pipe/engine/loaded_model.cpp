@@ -15,7 +15,7 @@ EngineInfo engine_info(const Machine& machine) {
     info.options.weights = machine.layout.weights.usual->name;
     info.options.kv_type = kv_type_name(machine.layout.kv_type);
     info.options.storage = storage_name(machine.last.device.storage());
-    info.options.kernels = machine.layout.team == 1 ? "cpu" : "gpu";
+    info.options.kernels = machine.layout.kernel_family();
     info.options.max_tasks = machine.layout.max_tasks;
     info.options.max_rows = machine.layout.max_rows;
     info.options.kv_memory_bytes = machine.bytes(Role::cache);

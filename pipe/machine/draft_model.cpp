@@ -43,7 +43,7 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     EngineOptions own = options;
     own.weights = draft_weights(draft, options);
     own.kv_type = kv_type_name(served.kv_type);
-    own.kernels = served.team == 1 ? "cpu" : "gpu";
+    own.kernels = served.kernel_family();
     own.context = served.context;
     own.kv_memory_bytes = 0;
     Layout layout = draft.choose_layout(own, device);

@@ -81,12 +81,16 @@ struct Layout {
     Defines tuning;          ///< The other choices, as the kernels take them.
     std::string tuning_key;  ///< What `coild tune` stores its result under.
 
+    /// The family of kernels. Either one can run on any type of device.
+    bool has_cpu_kernels() const { return team == 1; }
+    const char* kernel_family() const { return has_cpu_kernels() ? "cpu" : "gpu"; }
+
     std::uint32_t context_blocks() const {
         return (context + kernels::kv_block_tokens - 1) / kernels::kv_block_tokens;
     }
 
     /// The columns of a work item of `matmul`; see kernels/gpu/matrix_unit.cl.
-    std::uint32_t matmul_columns() const { return team == 1 ? 64 : std::min(team, 128U); }
+    std::uint32_t matmul_columns() const { return has_cpu_kernels() ? 64 : std::min(team, 128U); }
 
     /// Beside quantised weights, the rounding of an adapter to f16 is lost in theirs.
     std::uint32_t adapter_bits() const { return weights.usual->is_quantized() ? 16 : 32; }
