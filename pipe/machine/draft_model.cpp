@@ -64,17 +64,30 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     return layout;
 }
 
-DraftModel::DraftModel(const Device& device, const Converters& converters, const Source& source,
-                       Layout layout, const PageBuffers& pages, std::size_t allocation_bytes,
-                       const std::filesystem::path& cache_folder, const model::Progress& progress)
-    : layout_(std::move(layout)),
-      plan_(compile(source.model.graph, layout_)),
-      arena_(device, plan_, pages, allocation_bytes),
-      weights_(load_weights(device, converters, plan_, source.recipes(plan_), allocation_bytes,
-                            progress)),
-      program_(find_program(device, source, plan_, layout_, cache_folder, progress)),
+DraftProgram compile_draft(const Source& draft, EngineOptions options, const Stage& served,
+                           const model::Progress& progress) {
+    const Device& device = served.device;
+    for (;;) {
+        Layout layout = draft_layout(draft, options, device, served.layout, served.plan);
+        Plan plan = compile(draft.model.graph, layout);
+        cl::Program program =
+            find_program(device, draft, plan, layout, options.cache_folder, progress);
+        if (fits_work_groups(device, program, plan, layout))
+            return {std::move(layout), std::move(plan), std::move(program)};
+        options.tuning["TEAM"] = static_cast<int>(layout.team / 2);
+    }
+}
+
+DraftModel::DraftModel(const Source& source, DraftProgram compiled, const Stage& served,
+                       const Converters& converters, const model::Progress& progress)
+    : layout_(std::move(compiled.layout)),
+      plan_(std::move(compiled.plan)),
+      arena_(served.device, plan_, served.pages.buffers(), served.allocation_bytes),
+      weights_(load_weights(served.device, converters, plan_, source.recipes(plan_),
+                            served.allocation_bytes, progress)),
+      program_(std::move(compiled.program)),
       // The host must allow for a pass that catches up, but nearly all have a row or two.
-      launches_(device, program_, plan_, layout_,
+      launches_(served.device, program_, plan_, layout_,
                 plan_.shortcuts.empty() ? plan_.steps : plan_.shortcuts.front().steps,
                 weights_.places(arena_)) {}
 

@@ -74,10 +74,9 @@ Machine::Machine(const Devices& devices, WorkerPool& pool, const Source& source,
     adapter_digests = digests_of_adapters(source);
     identity = identity_of(source.model.graph, stages);
     if (source.draft) {
-        draft = std::make_unique<DraftModel>(
-            last.device, converters, *source.draft,
-            draft_layout(*source.draft, options, last.device, layout, plan), last.pages.buffers(),
-            last.allocation_bytes, options.cache_folder, progress);
+        draft = std::make_unique<DraftModel>(*source.draft,
+                                             compile_draft(*source.draft, options, last, progress),
+                                             last, converters, progress);
     }
     warm_up();
 } catch (const cl::Error& error) {
