@@ -30,7 +30,7 @@ Report time_workload(Machine& machine, const Workload& workload, std::uint32_t r
     } while (rates.size() < repeats);
     std::ranges::sort(rates);
     return {{"name", workload.name},
-            {"tokens_per_second", (rates[(rates.size() - 1) / 2] + rates[rates.size() / 2]) / 2},
+            {"tokens_per_second", median_of_sorted(rates)},
             {"lowest", rates.front()},
             {"highest", rates.back()},
             {"idle_share", idle / (busy + idle)}};

@@ -92,7 +92,7 @@ void run_tune(const Device& device, WorkerPool& workers, const Source& source,
                 << std::flush;
             continue;
         }
-        const double median = (gains[(gains.size() - 1) / 2] + gains[gains.size() / 2]) / 2;
+        const double median = median_of_sorted(gains);
         const bool wins = median >= least_gain && gains[gains.size() / 4] > 1;
         out << fmt::format("{:<32} {:.2f}x ({:.2f} to {:.2f}){}\n", spell(candidate), median,
                            gains.front(), gains.back(), wins ? ", kept" : "")

@@ -20,4 +20,9 @@ struct Workload {
 /// Sizes are cut to what the model's context holds; the names say what is left.
 std::vector<Workload> make_workloads(const Machine& machine, const BenchOptions& options);
 
+/// The median of some measurements. There must be at least one.
+inline double median_of_sorted(const std::vector<double>& values) {
+    return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 }  // namespace coild::pipe

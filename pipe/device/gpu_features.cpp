@@ -19,7 +19,11 @@ struct Candidate {
     FeatureSource source;
 };
 
-/// The best first. They are only worth a try: the check has the last word.
+GpuFeatures portable_features() {
+    return {{"SHUFFLES", portable}, {"DOTS", portable}, {"MATRIX_UNIT", portable}};
+}
+
+/// The versions that the device's extensions suggest, best first. Each must still pass its check.
 std::vector<Candidate> candidates_for(const cl::Device& device) {
     const std::string extensions = " " + device.getInfo<CL_DEVICE_EXTENSIONS>() + " ";
     const auto has = [&](const std::string& name) {
@@ -56,7 +60,7 @@ std::string fault_of(const cl::CommandQueue& queue, std::uint32_t lanes,
     const cl::Context context = queue.getInfo<CL_QUEUE_CONTEXT>();
     cl::Program program(context, "#define FLOAT_FORMATS(X)\n#define QUANTIZED_FORMATS(X)\n" +
                                      std::string(kernels::features_source()));
-    GpuFeatures only{{"SHUFFLES", portable}, {"DOTS", portable}, {"MATRIX_UNIT", portable}};
+    GpuFeatures only = portable_features();
     only[candidate.feature] = candidate.source;
     std::string options =
         fmt::format("-w -cl-std={} -DTEAM={} -DMAX_HEAD_WIDTH=16 -DKV_BITS=32 -DEXACT_DIVISION=1",
@@ -84,7 +88,7 @@ std::string fault_of(const cl::CommandQueue& queue, std::uint32_t lanes,
 
 GpuFeatures check_gpu_features(const cl::CommandQueue& queue, std::uint32_t lanes) {
     const cl::Device device = queue.getInfo<CL_QUEUE_DEVICE>();
-    GpuFeatures features{{"SHUFFLES", portable}, {"DOTS", portable}, {"MATRIX_UNIT", portable}};
+    GpuFeatures features = portable_features();
     for (const Candidate& candidate : candidates_for(device)) {
         if (features[candidate.feature] != portable) continue;
         if (const std::string fault = fault_of(queue, lanes, candidate); fault.empty()) {

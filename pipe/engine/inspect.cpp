@@ -38,11 +38,14 @@ void print_json(const nlohmann::json& root, std::ostream& out) {
     out << root.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) << '\n';
 }
 
+model::JsonFile packed_config(const Pack& pack) {
+    return parse_section(pack.container(), std::string(section_name::files) + "config.json");
+}
+
 /// Nothing if the pack is of a model that only a later coild can serve.
 std::optional<model::Graph> graph_of(const std::shared_ptr<const Pack>& pack) {
     try {
-        const model::JsonFile config =
-            parse_section(pack->container(), std::string(section_name::files) + "config.json");
+        const model::JsonFile config = packed_config(*pack);
         return model::read_graph(config.root(), model::Checkpoint(pack));
     } catch (const std::runtime_error& error) {
         spdlog::warn("Its graph cannot be shown. {}", error.what());
@@ -77,8 +80,7 @@ void print_summary(const Pack& pack, std::ostream& out) {
         print_line(label, value, out);
     };
     const Manifest& manifest = pack.manifest();
-    const model::JsonFile config =
-        parse_section(pack.container(), std::string(section_name::files) + "config.json");
+    const model::JsonFile config = packed_config(pack);
     line("format", fmt::format("version {}, {} bytes, every hash matches", pack_version,
                                with_commas(pack.container().file().size())));
     line("architecture", printable(config["model_type"].text()));

@@ -74,7 +74,7 @@ std::vector<BufferId> Scrubber::find_damage(const Stage& stage, const Weights& w
     const CompletionSignal::Ticket ticket = completions.signal_after(events.back());
     completions.wait(ticket, timeout, yield);
     for (const cl::Event& event : events) {
-        const cl_int status = event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+        const cl_int status = status_of(event);
         if (status < CL_COMPLETE) throw cl::Error(status, "a command");
         if (status > CL_COMPLETE) throw std::runtime_error("it did not return in time");
     }

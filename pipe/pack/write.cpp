@@ -72,9 +72,11 @@ std::map<BufferId, Checksum> add_weights(ContainerWriter& writer, WorkerPool& wo
     return checksums;
 }
 
-void write_pack_for(const Device& device, WorkerPool& workers, const Source& source,
-                    const EngineOptions& engine_options, const PackOptions& options,
-                    const model::Progress& progress) {
+}  // namespace
+
+void write_pack(const Device& device, WorkerPool& workers, const Source& source,
+                const EngineOptions& engine_options, const PackOptions& options,
+                const model::Progress& progress) try {
     const model::Model& model = source.model;
     const Presets& presets = source.presets;
     const Layout layout = source.choose_layout(engine_options, device);
@@ -120,18 +122,8 @@ void write_pack_for(const Device& device, WorkerPool& workers, const Source& sou
         writer.add(section_name::kernels, binary);
     }
     writer.commit();
-}
-
-}  // namespace
-
-void write_pack(const Device& device, WorkerPool& workers, const Source& source,
-                const EngineOptions& engine_options, const PackOptions& options,
-                const model::Progress& progress) {
-    try {
-        write_pack_for(device, workers, source, engine_options, options, progress);
-    } catch (const cl::Error& error) {
-        throw setup_error(error);
-    }
+} catch (const cl::Error& error) {
+    throw setup_error(error);
 }
 
 }  // namespace coild::pipe
