@@ -2,37 +2,15 @@
 
 #include <spdlog/spdlog.h>
 
-#include "kernels/program/source.h"
 #include "pipe/compile/compile.h"
 #include "pipe/machine/find_program.h"
+#include "pipe/machine/identity.h"
 #include "pipe/plan/digest.h"
 #include "pipe/weights/adapters.h"
 #include "pipe/weights/load.h"
 
 namespace coild::pipe {
 namespace {
-
-/// Covers the kernels and every parameter of every step, but nothing that only says where or how
-/// work is shared out, or how much room there is. Adapters change nothing for a task that has none,
-/// so they are left out too.
-std::string identity_of(const model::Graph& graph, const std::deque<Stage>& stages) {
-    Layout layout = stages.back().layout;
-    layout.adapters.clear();
-    layout.stages = layout.team = layout.attention_pieces = 1;
-    const Plan plan = compile(graph, layout);
-    std::string text = ProgramSource(plan, layout).text.append(kernels::gpu_source());
-    text += fmt::format("{} {} {}", layout.vocabulary, layout.tokens, kv_type_name(layout.kv_type));
-    for (const Step& step : plan.steps) {
-        kernels::StepParams params = step.params;
-        params.group = params.columns = params.context = params.kv_blocks = 0;
-        text.append(reinterpret_cast<const char*>(&params), sizeof params);
-        for (const Operand& operand : step.operands)
-            text += fmt::format(" {}+{}", operand.buffer, operand.offset_bytes);
-    }
-    for (const Stage& stage : stages)
-        if (!stage.device.has_denormals()) text += stage.device.identity();
-    return digest(text);
-}
 
 Weights load_stages(const Machine& machine, const Source& source, const Converters& converters,
                     const model::Progress& progress, Machine::Content content) {
