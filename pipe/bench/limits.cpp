@@ -48,7 +48,7 @@ double completion_seconds(const Device& device, const cl::Kernel& nothing, std::
 }  // namespace
 
 DeviceLimits measure_limits(const Device& device) {
-    const std::size_t team = device.is_cpu() ? 1 : device.most_lanes();
+    const std::size_t team = device.is_cpu() ? 1 : device.max_lanes();
     const std::size_t vector_floats = team == 1 ? 16 : 4,
                       vector_bytes = vector_floats * sizeof(float);
     cl::Program program(device.context(), std::string(kernels::limits_source()));

@@ -14,7 +14,7 @@ namespace coild::pipe {
 namespace {
 
 /// A gain smaller than this is more likely noise.
-constexpr double least_gain = 1.03;
+constexpr double min_gain = 1.03;
 
 bool same_bits(const FinishedTasks& a, const FinishedTasks& b) {
     return std::ranges::equal(
@@ -25,7 +25,7 @@ bool same_bits(const FinishedTasks& a, const FinishedTasks& b) {
 
 /// Each round's speed of `rival` over that of `best`, as a geometric mean over the workloads, in
 /// rising order. Empty if their results differ.
-std::vector<double> race(Machine& best, Machine& rival, std::uint32_t rounds) {
+std::vector<double> measure_speedups(Machine& best, Machine& rival, std::uint32_t rounds) {
     const std::vector<Workload> workloads =
         make_workloads(best, {.prompt_tokens = 256, .decode_tokens = 16});
     std::vector<double> gains(rounds + 1, 1.0);
@@ -47,7 +47,7 @@ std::vector<double> race(Machine& best, Machine& rival, std::uint32_t rounds) {
     return gains;
 }
 
-std::string spell(const Defines& defines) {
+std::string defines_text(const Defines& defines) {
     std::string text;
     for (const auto& [name, value] : defines)
         text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, value);
@@ -86,15 +86,15 @@ void run_tune(const Device& device, WorkerPool& workers, const Source& source,
         Defines tuning = candidate;
         tuning.insert(winners.begin(), winners.end());
         std::unique_ptr<Machine> rival = make_machine(tuning);
-        const std::vector<double> gains = race(*best, *rival, options.rounds);
+        const std::vector<double> gains = measure_speedups(*best, *rival, options.rounds);
         if (gains.empty()) {
-            out << fmt::format("{:<32} refused: it changes the results\n", spell(candidate))
+            out << fmt::format("{:<32} refused: it changes the results\n", defines_text(candidate))
                 << std::flush;
             continue;
         }
         const double median = median_of_sorted(gains);
-        const bool wins = median >= least_gain && gains[gains.size() / 4] > 1;
-        out << fmt::format("{:<32} {:.2f}x ({:.2f} to {:.2f}){}\n", spell(candidate), median,
+        const bool wins = median >= min_gain && gains[gains.size() / 4] > 1;
+        out << fmt::format("{:<32} {:.2f}x ({:.2f} to {:.2f}){}\n", defines_text(candidate), median,
                            gains.front(), gains.back(), wins ? ", kept" : "")
             << std::flush;
         if (!wins) continue;
@@ -103,7 +103,7 @@ void run_tune(const Device& device, WorkerPool& workers, const Source& source,
     }
     result.append(tuning_json(winners));
     result.commit();
-    out << fmt::format("Stored {} in {}\n", spell(winners), file.string());
+    out << fmt::format("Stored {} in {}\n", defines_text(winners), file.string());
 }
 
 }  // namespace coild::pipe

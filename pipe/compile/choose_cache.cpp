@@ -11,13 +11,13 @@
 namespace coild::pipe {
 namespace {
 
-constexpr std::uint64_t default_kv_cap_bytes = std::uint64_t{2} << 30, most_blocks = 1 << 24;
+constexpr std::uint64_t default_kv_cap_bytes = std::uint64_t{2} << 30, max_cache_blocks = 1 << 24;
 constexpr std::uint32_t context_step = 256;
 
 /// The blocks of the layers that see all positions, or of those that have a window.
 struct BlockKind {
-    std::uint64_t bytes = 0;           ///< Of one block, in all those layers.
-    std::uint64_t most = most_blocks;  ///< A layer's cache must fit one buffer.
+    std::uint64_t bytes = 0;                ///< Of one block, in all those layers.
+    std::uint64_t most = max_cache_blocks;  ///< A layer's cache must fit one buffer.
 };
 
 struct CacheSizer {
@@ -70,22 +70,22 @@ struct CacheSizer {
     void set_blocks(std::uint64_t bytes, std::uint64_t window_blocks, std::uint64_t most) const {
         window_blocks = std::max(window_blocks, window_blocks_for(1));
         const std::uint64_t left = bytes - std::min(bytes, window_blocks * windowed.bytes);
-        const std::uint64_t blocks = full.bytes != 0 ? left / full.bytes : usual_most_blocks();
+        const std::uint64_t blocks = full.bytes != 0 ? left / full.bytes : default_max_blocks();
         layout.window.blocks = static_cast<std::uint32_t>(window_blocks);
         layout.kv_blocks = static_cast<std::uint32_t>(
             std::max<std::uint64_t>(std::min({blocks, most, full.most}), layout.context_blocks()));
     }
 
     /// `bytes` must be enough for one task.
-    void share_out(std::uint64_t bytes) const {
+    void divide_memory(std::uint64_t bytes) const {
         const std::uint64_t spare = bytes - layout.context_blocks() * full.bytes;
         set_blocks(
             bytes,
             std::min(even_window_blocks(bytes), spare / std::max<std::uint64_t>(windowed.bytes, 1)),
-            most_blocks);
+            max_cache_blocks);
     }
 
-    std::uint64_t usual_most_blocks() const {
+    std::uint64_t default_max_blocks() const {
         return std::uint64_t{layout.context_blocks()} * std::max(layout.max_tasks, 8U);
     }
 
@@ -104,7 +104,7 @@ void choose_cache(const model::Graph& graph, const EngineOptions& options, const
     const std::uint64_t bytes = options.kv_memory_bytes;
     if (bytes == 0) {
         const std::uint64_t share = std::min(devices.memory_bytes() / 4, default_kv_cap_bytes);
-        return sizer.set_blocks(share, sizer.even_window_blocks(share), sizer.usual_most_blocks());
+        return sizer.set_blocks(share, sizer.even_window_blocks(share), sizer.default_max_blocks());
     }
     if (options.context == 0) sizer.cut_context(bytes);
     if (bytes < sizer.bytes_for_one_task()) {
@@ -113,7 +113,7 @@ void choose_cache(const model::Graph& graph, const EngineOptions& options, const
                         "at least that, or lower --context.",
                         bytes, layout.context, sizer.bytes_for_one_task()));
     }
-    sizer.share_out(bytes);
+    sizer.divide_memory(bytes);
 }
 
 void fit_cache_to_device(const model::Graph& graph, const Devices& devices, Layout& layout) {
@@ -126,7 +126,7 @@ void fit_cache_to_device(const model::Graph& graph, const Devices& devices, Layo
     const std::uint64_t bytes =
         all > memory ? usable - std::min(rest, usable) : sizer.chosen_bytes();
     sizer.cut_context(bytes);
-    if (bytes >= sizer.bytes_for_one_task()) sizer.share_out(bytes);
+    if (bytes >= sizer.bytes_for_one_task()) sizer.divide_memory(bytes);
 }
 
 }  // namespace coild::pipe

@@ -15,7 +15,7 @@ std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
     if (wants_cpu_kernels(options, device)) return 1;
     const auto cap = options.tuning.find("TEAM");
     const std::uint32_t lanes = std::min<std::uint32_t>(
-        device.most_lanes(), cap != options.tuning.end() ? cap->second : UINT32_MAX);
+        device.max_lanes(), cap != options.tuning.end() ? cap->second : UINT32_MAX);
     if (lanes < 32) {
         throw std::invalid_argument(
             fmt::format("The GPU kernels need work-groups of 32 and {} has {}; use --kernels cpu.",

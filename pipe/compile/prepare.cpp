@@ -36,7 +36,7 @@ void insert_adapters(Code& code, const Layout& layout) {
     for (Instruction& user : code) {
         const auto* product = user.as<Product>();
         if (product == nullptr) continue;
-        const std::uint32_t ranks = AdapterTable(product->matrix, layout).most_ranks;
+        const std::uint32_t ranks = AdapterTable(product->matrix, layout).max_ranks;
         if (ranks == 0) continue;
         if (const std::optional<View> sums = user.overwritten()) code.set_input(user, 2, *sums);
         code.set_input(user, 1, user.inputs[0]);

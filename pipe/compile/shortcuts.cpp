@@ -12,11 +12,11 @@ namespace {
 
 using namespace kernels;
 using Steps = std::vector<Step>;
-using Places = std::vector<std::size_t>;  ///< In Steps, rising.
+using StepIndices = std::vector<std::size_t>;  ///< In Steps, rising.
 
 constexpr std::uint32_t matvec_rows = 4;  // As in kernels/gpu/prologue.cl.
 
-std::uint32_t count_of(std::size_t size, std::size_t unit) {
+std::uint32_t divide_up(std::size_t size, std::size_t unit) {
     return static_cast<std::uint32_t>((size + unit - 1) / unit);
 }
 
@@ -38,9 +38,9 @@ bool conflict(const Step& a, const Step& b) {
 }
 
 /// The steps that read what the one at `place` writes to its last operand.
-Places readers_of(const Steps& steps, std::size_t place) {
+StepIndices readers_of(const Steps& steps, std::size_t place) {
     const BufferId buffer = steps[place].operands.back().buffer;
-    Places readers;
+    StepIndices readers;
     while (++place < steps.size()) {
         const Operand& result = steps[place].operands.back();
         if (result.buffer == buffer && result.access == Access::write) break;
@@ -50,7 +50,7 @@ Places readers_of(const Steps& steps, std::size_t place) {
 }
 
 /// Whether all of `members` can run where the first of them does.
-bool can_gather(const Steps& steps, const Places& members) {
+bool can_run_together(const Steps& steps, const StepIndices& members) {
     for (std::size_t other = members.front(); other < members.back(); other++) {
         if (std::ranges::count(members, other) != 0) continue;
         for (const std::size_t member : members)
@@ -59,7 +59,7 @@ bool can_gather(const Steps& steps, const Places& members) {
     return true;
 }
 
-void replace(Steps& steps, const Places& members, Step step) {
+void replace(Steps& steps, const StepIndices& members, Step step) {
     steps[members.front()] = std::move(step);
     for (auto member = members.rbegin(); *member != members.front(); ++member)
         steps.erase(steps.begin() + static_cast<std::ptrdiff_t>(*member));
@@ -120,11 +120,11 @@ public:
 
     void spread_softmax(Steps& steps) {
         const auto softmax = std::ranges::find(steps, "softmax", &Step::name);
-        const std::uint32_t parts = count_of(layout_.vocabulary, logit_item_tokens);
+        const std::uint32_t parts = divide_up(layout_.vocabulary, logit_item_tokens);
         if (softmax == steps.end()) return;
         const BufferId peaks = scratch("peaks", parts * sizeof(Peak));
         const BufferId chains =
-            scratch("chains", sizeof(float) * 32 * count_of(layout_.vocabulary, segment_inputs));
+            scratch("chains", sizeof(float) * 32 * divide_up(layout_.vocabulary, segment_inputs));
         const Operand sizes = softmax->operands[0], logits = softmax->operands[3];
         Step first{"logit_peaks", softmax->params, {sizes, logits, writes(peaks)}};
         first.params.columns = parts;
@@ -139,7 +139,7 @@ public:
 private:
     void fuse_prologue(Steps& steps, std::size_t place) {
         const Step first = steps[place];
-        Places members{place}, products;
+        StepIndices members{place}, products;
         for (std::size_t i = 0; i < members.size(); i++) {
             if (i == 0 || is(steps[members[i]], kernel_quantize))
                 std::ranges::copy(readers_of(steps, members[i]), std::back_inserter(members));
@@ -159,7 +159,7 @@ private:
                         : is(step, kernel_matmul) && is_plain);
         };
         if (products.empty() || products.size() > 2 || !std::ranges::all_of(products, can_fuse) ||
-            !can_gather(steps, members))
+            !can_run_together(steps, members))
             return;
 
         Step fused = as_matvec(steps[products[0]], layout_.max_rows);
@@ -184,7 +184,7 @@ private:
         StepParams& params = step.params;
         params.item_columns =
             item_columns(params.inputs, params.width * std::max(params.chosen, 1U));
-        params.columns = items_for(count_of(model::padded(params.width), params.item_columns));
+        params.columns = items_for(divide_up(model::padded(params.width), params.item_columns));
         if (!is(step, kernel_experts)) params.group = rows;
         const std::uint32_t kernel = is(step, kernel_matmul)    ? kernel_matvec
                                      : is(step, kernel_experts) ? kernel_experts_matvec
@@ -201,9 +201,10 @@ private:
         params.second_width = second.params.width;
         params.second_outputs = second.params.outputs;
         params.item_columns = item_columns(params.inputs, params.width + params.second_width);
-        params.first_items = items_for(count_of(model::padded(params.width), params.item_columns));
-        params.columns = params.first_items + items_for(count_of(model::padded(params.second_width),
-                                                                 params.item_columns));
+        params.first_items = items_for(divide_up(model::padded(params.width), params.item_columns));
+        params.columns =
+            params.first_items +
+            items_for(divide_up(model::padded(params.second_width), params.item_columns));
         first.operands.insert(first.operands.end(), second.operands.begin() + 2,
                               second.operands.end());
         set_variant(first,
@@ -213,17 +214,17 @@ private:
     /// As many as leave no lane without a segment, but not so many that compute units are idle.
     std::uint32_t item_columns(std::uint32_t inputs, std::uint32_t width) const {
         const std::uint32_t slices =
-            std::max(std::bit_ceil(count_of(inputs, segment_inputs)), matvec_rows);
+            std::max(std::bit_ceil(divide_up(inputs, segment_inputs)), matvec_rows);
         std::uint32_t columns = std::max(4 * layout_.team / slices, layout_.matvec.least_columns);
         while (columns > layout_.matvec.least_columns &&
-               count_of(width, columns) < layout_.matvec.least_items)
+               divide_up(width, columns) < layout_.matvec.least_items)
             columns /= 2;
         return columns;
     }
 
     /// Each work item has a prologue, so there are no more than can run at once.
     std::uint32_t items_for(std::uint32_t runs) const {
-        return count_of(runs, count_of(runs, layout_.matvec.most_items));
+        return divide_up(runs, divide_up(runs, layout_.matvec.most_items));
     }
 
     Variant variant_of(const Step& step) const { return plan_.variants.at(step.params.variant); }

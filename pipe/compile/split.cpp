@@ -67,7 +67,7 @@ std::vector<BufferId> buffers_across(const Plan& plan, std::uint32_t layer) {
     return live;
 }
 
-std::vector<double> shares_by_memory(const Plan& plan, std::span<const Room> rooms) {
+std::vector<double> shares_by_memory(const Plan& plan, std::span<const DeviceCapacity> capacities) {
     // What lies outside the layers is counted against every device, and so is one layer more, since
     // a share is rounded to whole layers.
     std::set<BufferId> in_layers;
@@ -80,12 +80,13 @@ std::vector<double> shares_by_memory(const Plan& plan, std::span<const Room> roo
     for (const BufferId id : in_layers) layers += static_cast<double>(plan.buffers[id].bytes);
     const double rest = static_cast<double>(plan.bytes()) - layers + layers / layer_count(plan);
     std::vector<double> shares;
-    for (const Room& room : rooms) {
+    for (const DeviceCapacity& room : capacities) {
         shares.push_back(std::max(static_cast<double>(room.bytes) - rest, 1.0));
-        (room.is_spare ? spare_room : first_room) += shares.back();
+        (room.takes_overflow ? spare_room : first_room) += shares.back();
     }
-    for (std::size_t i = 0; i < rooms.size(); i++)
-        if (rooms[i].is_spare) shares[i] *= std::max(layers - first_room, 0.0) / spare_room;
+    for (std::size_t i = 0; i < capacities.size(); i++)
+        if (capacities[i].takes_overflow)
+            shares[i] *= std::max(layers - first_room, 0.0) / spare_room;
     return shares;
 }
 

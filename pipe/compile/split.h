@@ -11,13 +11,13 @@
 namespace coild::pipe {
 
 /// What a device can take of a model.
-struct Room {
+struct DeviceCapacity {
     std::uint64_t bytes = 0;
-    bool is_spare = false;  ///< Whether it gets only what the others cannot hold.
+    bool takes_overflow = false;  ///< Whether it gets only what the others cannot hold.
 };
 
 /// Each device's share of the layers, in proportion to its room. A spare device's may be 0.
-std::vector<double> shares_by_memory(const Plan& plan, std::span<const Room> rooms);
+std::vector<double> shares_by_memory(const Plan& plan, std::span<const DeviceCapacity> capacities);
 
 /// The first layer of each device but the first, as near to `shares` as the model allows. Throws
 /// std::invalid_argument if it cannot be cut that often.

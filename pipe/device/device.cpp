@@ -75,7 +75,7 @@ bool Device::has_denormals() const {
     return (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_DENORM) != 0;
 }
 
-std::uint32_t Device::most_lanes() const {
+std::uint32_t Device::max_lanes() const {
     // With 256 lanes, `matmul` needs 45 KiB of local memory. OpenCL promises only 32.
     const std::size_t fit = device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>() >= 46 << 10 ? 256 : 128;
     return static_cast<std::uint32_t>(
@@ -84,7 +84,7 @@ std::uint32_t Device::most_lanes() const {
 
 const GpuFeatures& Device::gpu_features() const {
     std::call_once(features_checked_,
-                   [&] { gpu_features_ = check_gpu_features(queue_, most_lanes()); });
+                   [&] { gpu_features_ = check_gpu_features(queue_, max_lanes()); });
     return gpu_features_;
 }
 

@@ -82,7 +82,7 @@ public:
     bool has_denormals() const;
 
     /// The most lanes that a work-group of the GPU kernels can have; below 32 they cannot run.
-    std::uint32_t most_lanes() const;
+    std::uint32_t max_lanes() const;
 
     /// Those that have passed their check on this device. The first call compiles and runs it.
     const GpuFeatures& gpu_features() const;

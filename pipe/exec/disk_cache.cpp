@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t round_bytes = std::size_t{32} << 20, round_parts = 256;
 constexpr std::size_t max_queued_saves = 256;
-constexpr std::size_t least_saved_tokens = 64;  // A shorter prompt is computed soon enough.
+constexpr std::size_t min_saved_tokens = 64;  // A shorter prompt is computed soon enough.
 
 std::string sha256_of(const std::string& text) {
     std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
@@ -60,7 +60,7 @@ void DiskCache::restore(StoredPrefix prefix, std::function<void()> done) {
 }
 
 void DiskCache::save(StoredPrefix prefix) {
-    if (prefix.tokens.size() < least_saved_tokens || saves_.size() == max_queued_saves) return;
+    if (prefix.tokens.size() < min_saved_tokens || saves_.size() == max_queued_saves) return;
     saves_.push_back({std::move(prefix)});
     changed_.notify();
 }

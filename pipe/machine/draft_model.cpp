@@ -9,7 +9,7 @@ namespace coild::pipe {
 namespace {
 
 /// A pass that finds nothing to do is one launch if the plan is fused, and otherwise hundreds.
-constexpr std::uint32_t most_fused_passes = 5, most_unfused_passes = 3;
+constexpr std::uint32_t max_fused_passes = 5, max_unfused_passes = 3;
 
 /// The bytes of weights that one row reads.
 double bytes_read(const Plan& plan) {
@@ -94,7 +94,7 @@ DraftModel::DraftModel(const Source& source, DraftProgram compiled, const Stage&
 void DraftModel::enqueue(const Batch& batch, Events& events) const {
     std::uint32_t passes = 0;
     for (const Grant& grant : batch) passes = std::max(passes, grant.draft_rows);
-    passes = std::min(passes, layout_.fused ? most_fused_passes : most_unfused_passes);
+    passes = std::min(passes, layout_.fused ? max_fused_passes : max_unfused_passes);
     for (std::uint32_t pass = 0; pass < passes; pass++)
         enqueue_pass(static_cast<std::uint32_t>(batch.size()), pass == 0, events);
 }

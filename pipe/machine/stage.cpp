@@ -14,17 +14,18 @@ namespace {
 
 /// Returns each device's share of the layers, and drops the devices that have none. Unless the
 /// shares are given, a CPU comes first, since the output head is best on a GPU.
-std::vector<double> share_out(Devices& devices, const Source& source,
-                              const EngineOptions& options) {
+std::vector<double> choose_layer_shares(Devices& devices, const Source& source,
+                                        const EngineOptions& options) {
     std::vector<double> shares = options.device_split;
     if (shares.empty() && devices.all.size() == 1) return {1};
     if (shares.empty()) {
         std::ranges::stable_sort(devices.all, std::greater(), &Device::is_cpu);
-        std::vector<Room> rooms;
+        std::vector<DeviceCapacity> capacities;
         for (const Device* device : devices.all)
-            rooms.push_back({device->memory_bytes(), device->is_cpu() && !devices.last().is_cpu()});
+            capacities.push_back(
+                {device->memory_bytes(), device->is_cpu() && !devices.last().is_cpu()});
         shares = shares_by_memory(
-            compile(source.model.graph, source.choose_layout(options, devices)), rooms);
+            compile(source.model.graph, source.choose_layout(options, devices)), capacities);
     }
     if (shares.size() != devices.all.size() || std::ranges::max(shares) <= 0) {
         throw std::invalid_argument(fmt::format(
@@ -45,7 +46,7 @@ std::vector<StagePlan> plan_stages(const Devices& listed, const Source& source,
                                    const EngineOptions& options) {
     const model::Graph& graph = source.model.graph;
     Devices devices = listed;
-    const std::vector<double> shares = share_out(devices, source, options);
+    const std::vector<double> shares = choose_layer_shares(devices, source, options);
     Layout layout = source.choose_layout(options, devices);
     Plan whole = compile(graph, layout);
     if (shares.size() == 1) {

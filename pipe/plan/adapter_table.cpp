@@ -47,7 +47,7 @@ AdapterTable::AdapterTable(const model::Matrix& matrix, const Layout& layout)
             adapter.first_ranks[part.weights] = adapter.entry.ranks;
             adapter.entry.ranks += each;
         }
-        most_ranks = std::max(most_ranks, adapter.entry.ranks);
+        max_ranks = std::max(max_ranks, adapter.entry.ranks);
         adapter.entry.shrink =
             take(adapter.entry.ranks * model::padded(matrix.inputs()) * element_bytes);
         adapter.entry.panels = take(matrix.panels() * sizeof(kernels::AdapterPanel));

@@ -21,7 +21,7 @@ struct AdapterTable {
     AdapterTable(const model::Matrix& matrix, const Layout& layout);
 
     std::vector<Adapter> adapters;  ///< By their numbers, so the first is none.
-    std::uint32_t most_ranks = 0;   ///< 0 if no adapter changes the matrix.
+    std::uint32_t max_ranks = 0;    ///< 0 if no adapter changes the matrix.
     std::size_t bytes = 0;
 };
 

@@ -93,8 +93,8 @@ void Launches::bind_fused(const cl::Program& program, std::span<const Step> step
     }
 }
 
-std::size_t Launches::most_groups(const kernels::StepParams& params,
-                                  const DomainSizes& sizes) const {
+std::size_t Launches::max_work_groups(const kernels::StepParams& params,
+                                      const DomainSizes& sizes) const {
     if (fused_groups_ != 0) return fused_groups_;
     // Only the device learns how the rows are routed. Each expert has at most one group that is not
     // full, and no group is empty.
@@ -113,7 +113,7 @@ void Launches::enqueue(const DomainSizes& sizes, Events& events,
         launches_.lower_bound(sizes[kernels::domain_rows])->second;
     for (const Launch& launch : launches) {
         const bool is_last = &launch == &launches.back();
-        const std::size_t groups = most_groups(launch.params, sizes);
+        const std::size_t groups = max_work_groups(launch.params, sizes);
         if (groups == 0 && !is_last) continue;
         cl::Event event;
         device_->queue().enqueueNDRangeKernel(launch.kernel, cl::NullRange,

@@ -48,7 +48,7 @@ private:
                     const BufferPlaces& places);
 
     /// The most work-groups that a launch can need.
-    std::size_t most_groups(const kernels::StepParams& params, const DomainSizes& sizes) const;
+    std::size_t max_work_groups(const kernels::StepParams& params, const DomainSizes& sizes) const;
 
     const Device* device_;
     std::size_t team_;

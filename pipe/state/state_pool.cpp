@@ -12,7 +12,7 @@ constexpr std::uint32_t block_tokens = kernels::kv_block_tokens;
 // for the next turn is taken at least this far before the end.
 constexpr std::uint32_t changing_tail_tokens = 8;
 
-std::uint32_t border_before(std::uint32_t position) {
+std::uint32_t block_boundary_before(std::uint32_t position) {
     return position / block_tokens * block_tokens;
 }
 
@@ -71,7 +71,8 @@ bool StatePool::can_start_after(std::span<const PrefixId> prefixes) const {
 void StatePool::expect(std::uint32_t slot, std::uint32_t length, std::uint32_t most) {
     Slot& held = slots_.at(slot);
     windows_.expect(slot, length, held.branch);
-    const std::uint32_t end = border_before(length - std::min(length, changing_tail_tokens));
+    const std::uint32_t end =
+        block_boundary_before(length - std::min(length, changing_tail_tokens));
     const std::uint32_t branch = held.branch < end ? held.branch : 0;
     const std::pair<std::uint32_t, std::uint32_t> ranges[]{
         {end, end}, {branch, branch}, {std::max(end, published(slot)) + block_tokens, UINT32_MAX}};
@@ -128,7 +129,7 @@ void StatePool::slide(std::uint32_t slot, std::uint32_t position) {
 
 void StatePool::finish(std::uint32_t slot, std::uint32_t settled) {
     Slot& held = slots_.at(slot);
-    for (kernels::Save& save : held.saves) end_save(held, save, border_before(settled));
+    for (kernels::Save& save : held.saves) end_save(held, save, block_boundary_before(settled));
 }
 
 /// Publishes the snapshot if it has the state at `position`, and gives it up in any case.
