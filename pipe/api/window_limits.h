@@ -10,10 +10,11 @@ namespace coild::pipe {
 struct WindowLimits {
     std::uint32_t positions = 0;  ///< Of the longest window, or 0 if the model has none.
     std::uint32_t blocks = 0;
-    std::uint32_t queued_blocks = 0;  ///< How many the rows of all queued cycles can fill.
+    std::uint32_t queued_blocks = 0;  ///< How many blocks the rows of all queued cycles can fill.
 
-    /// The most that a task holds besides those. Its window and its rows each start and end within
-    /// a block, and it keeps one block more.
+    /// The most blocks that one task holds, besides `queued_blocks`. The 4 allow for the partly
+    /// filled blocks at the ends of its window and of its rows, and for one block before the
+    /// window.
     std::uint32_t held_blocks() const { return positions / kernels::kv_block_tokens + 4; }
 };
 

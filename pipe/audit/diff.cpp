@@ -16,7 +16,7 @@ struct Repeats {
     std::vector<const LogRow*> all;
     std::map<std::uint64_t, const LogRow*> furthest;  ///< By version of the weights.
 
-    /// The one that a row of the other log is held against: on the same weights if there is one.
+    /// The one to compare with a row of the other log: on the same weights if there is one.
     const LogRow& counterpart(const LogRow& row) const {
         const auto found = furthest.find(row.weights_version);
         return *(found != furthest.end() ? found : furthest.begin())->second;
@@ -55,7 +55,7 @@ struct Mismatch {
     const LogRow *a = nullptr, *b = nullptr;
     ProbePair probe;
 
-    /// Both logs ran a cause before its effects, whichever of them has the fault.
+    /// The order of running. A fault comes before its effects in both logs, so either will do.
     auto order() const { return std::tuple(b->run, probe.second, b->position); }
 };
 

@@ -12,7 +12,7 @@
 
 namespace coild::pipe {
 
-/// An audit's file, in memory at half its size.
+/// An audit's file, parsed. It takes about half as much memory as the file.
 struct AuditLog {
     struct Row {
         std::uint64_t run = 0, weights_version = 0, key = 0;

@@ -14,7 +14,7 @@ bool is_chosen(const Step& step, const AuditOptions& options) {
     });
 }
 
-/// What belongs to the batch, such as its pages, differs from run to run and is never wanted.
+/// Buffers that depend on the batch, such as the pages, differ between runs and are not audited.
 bool is_wanted(const Buffer& buffer, const AuditOptions& options) {
     if (buffer.role == Role::weights) return options.weights;
     if (buffer.role == Role::cache) return options.cache;

@@ -60,8 +60,8 @@ struct CacheSizer {
         layout.context_is_cut = layout.context_is_cut || layout.context != own;
     }
 
-    /// Short tasks need as many blocks of one kind as of the other, so the windows get that share
-    /// of `bytes`, up to a window for each task and one for what its last turn left in the cache.
+    /// A short task needs as many window blocks as full ones, so the two pools get equal numbers.
+    /// The window pool is capped at two windows a task: its own, and its last turn's in the cache.
     std::uint64_t even_window_blocks(std::uint64_t bytes) const {
         return std::min({bytes / (full.bytes + windowed.bytes), windowed.most,
                          window_blocks_for(2 * std::uint64_t{layout.max_tasks})});

@@ -24,7 +24,7 @@ std::uint32_t choose_team(const EngineOptions& options, const Device& device) {
     return lanes;
 }
 
-/// Some choices matter to the host too. This moves one out of `layout.tuning`.
+/// Removes from `layout.tuning` a value that the host needs too, checks it and returns it.
 std::uint32_t take(Layout& layout, const std::string& name, std::uint32_t by_default,
                    std::uint32_t highest) {
     const auto given = layout.tuning.extract(name);
@@ -104,8 +104,8 @@ void choose_kernels(const model::Graph& graph, const EngineOptions& given, const
     layout.tuning.erase("TEAM");
     offer(layout, "EXACT_DIVISION", device.has_exact_division() ? 1 : 0);
 
-    // Attention has a work item for each tile and kv head. Four for each compute unit even out
-    // their lengths.
+    // Attention has a work item for each tile and kv head. The items differ in length, so there
+    // should be four for each compute unit to balance the load.
     const model::op::Attend attention = graph.all<model::op::Attend>().at(0);
     const std::uint32_t units = device.compute_units(), heads = attention.kv_heads;
     const std::uint32_t pieces = units == 1 ? 1 : std::min((4 * units + heads - 1) / heads, 256U);

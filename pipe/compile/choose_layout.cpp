@@ -19,7 +19,7 @@ constexpr std::uint32_t most_rows = 8192;
 /// How many rows of logits a cycle has room for, beyond one for each task.
 constexpr std::uint32_t scored_rows = 64;
 
-/// A cycle's rows while no task is decoding, and while one waits for its next token. More than 256
+/// The most rows in a cycle: first while no task is decoding, then while one is. More than 256
 /// gain a CPU nothing, as a product's inputs then no longer fit its cache.
 constexpr std::pair<std::uint32_t, std::uint32_t> cpu_rows{256, 128}, gpu_rows{512, 256};
 
@@ -59,8 +59,8 @@ void choose_encoder_rows(const model::Model& model, const EngineOptions& options
     layout.is_encoder = true;
 }
 
-/// A recurrent state is large. The slots' may take a quarter of the memory that the weights leave,
-/// and the snapshots as much.
+/// A recurrent state is large. The states of the slots may take a quarter of the memory that the
+/// weights leave, and the snapshots another quarter.
 void choose_states(const model::Graph& graph, const Devices& devices, Layout& layout) {
     StateBytes all;
     const auto add = [&](const StateBytes& one) {

@@ -46,8 +46,8 @@ void insert_adapters(Code& code, const Layout& layout) {
     }
 }
 
-// The rows never grow again along the list. An audit relies on that: it takes the checksums that a
-// row has to be a prefix of all of them.
+// No instruction gets more rows than the one before it. The audit relies on this: a row's checksums
+// are always the first so many of the probes.
 void drop_unneeded_rows(Code& code) {
     std::uint32_t rows = kernels::domain_logit_rows;
     for (auto instruction = code.rbegin(); instruction != code.rend(); ++instruction)

@@ -1,5 +1,6 @@
-// A launch costs a GPU as long as reading several MB does, and a few rows cannot fill it with
-// tiles. So the steps are rewritten for such cycles. The plan's own stay, for audits.
+// On a GPU a launch takes as long as reading several MB, and the tiled matmul leaves most of the
+// device idle for a few rows. So this pass writes other steps for such cycles. Audits still run the
+// plan's own steps.
 
 #include <algorithm>
 #include <bit>
@@ -12,7 +13,7 @@ namespace {
 
 using namespace kernels;
 using Steps = std::vector<Step>;
-using StepIndices = std::vector<std::size_t>;  ///< In Steps, rising.
+using StepIndices = std::vector<std::size_t>;  ///< In rising order.
 
 constexpr std::uint32_t matvec_rows = 4;  // As in kernels/gpu/prologue.cl.
 
@@ -211,7 +212,8 @@ private:
                     {kernel_matvec_pair, variant_of(first).format, 0, variant_of(second).format});
     }
 
-    /// As many as leave no lane without a segment, but not so many that compute units are idle.
+    /// The columns of a work item: enough to give every lane a segment to sum, but few enough that
+    /// every compute unit gets an item.
     std::uint32_t item_columns(std::uint32_t inputs, std::uint32_t width) const {
         const std::uint32_t slices =
             std::max(std::bit_ceil(divide_up(inputs, segment_inputs)), matvec_rows);
@@ -222,7 +224,7 @@ private:
         return columns;
     }
 
-    /// Each work item has a prologue, so there are no more than can run at once.
+    /// Each work item repeats the prologue, so their number is capped at what can run at once.
     std::uint32_t items_for(std::uint32_t runs) const {
         return divide_up(runs, divide_up(runs, layout_.matvec.most_items));
     }

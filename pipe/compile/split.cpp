@@ -20,7 +20,7 @@ std::uint32_t layer_count(const Plan& plan) {
     return std::ranges::max(plan.steps, {}, &Step::layer).layer.value_or(0) + 1;
 }
 
-/// Only rows can travel. A layer that reads an earlier one's KV cache must stay with that.
+/// Only activations can pass between devices, so layers that share a KV cache stay together.
 bool can_cut(const Plan& plan, std::uint32_t layer) {
     return std::ranges::all_of(buffers_across(plan, layer),
                                [&](BufferId id) { return plan.buffers[id].row_bytes != 0; });
@@ -121,7 +121,7 @@ void keep_stage(Plan& plan, std::span<const std::uint32_t> cuts, std::size_t sta
         const auto start = static_cast<std::ptrdiff_t>(start_of(plan.steps, cuts[stage - 1]));
         plan.steps.erase(plan.steps.begin() + 1, plan.steps.begin() + start);
     }
-    // Activations may only pass through a device.
+    // Every device keeps all activations, since some only pass through it to a later stage.
     for (Buffer& buffer : plan.buffers)
         buffer.is_elsewhere = buffer.role != Role::pages && buffer.role != Role::activations;
     for (const Step& step : plan.steps)

@@ -36,7 +36,7 @@ CompletionSignal::Ticket CompletionSignal::signal_after(const cl::Event& event) 
             const std::lock_guard lock(target->mutex);  // A worker may be destroying the signal.
             CompletionSignal* signal = target->signal;
             if (signal == nullptr) return;
-            // What the executor's own thread posts can be overtaken by what another one does.
+            // Completions are posted from two threads, so they may arrive out of order.
             signal->completed_ = std::max(signal->completed_, ticket);
             signal->times_.at(ticket % signal->times_.size()) = now;
             signal->advanced_.notify();
@@ -46,7 +46,8 @@ CompletionSignal::Ticket CompletionSignal::signal_after(const cl::Event& event) 
 }
 
 bool CompletionSignal::wait(Ticket ticket, Time::duration timeout, const Yield& yield) {
-    // The clock runs on while the process is stopped or frozen. That uses up only one part.
+    // The clock keeps running while the process is suspended. The timeout is cut into parts, so
+    // that a suspension uses up only one of them and is not taken for a hung device.
     constexpr int parts = 8;
     for (int i = 0; i < parts && completed_ < ticket; i++) {
         const Time end = std::chrono::steady_clock::now() + timeout / parts;

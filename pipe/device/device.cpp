@@ -93,7 +93,7 @@ HostFeatures Device::host_features() const {
     const cl::Platform platform(device_.getInfo<CL_DEVICE_PLATFORM>());
     if (!is_cpu() || platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language")
         return {};
-    // Linux grants the tiles' state only if the CPU has it. Every such CPU has their byte products.
+    // Linux permits AMX's tile registers only on a CPU that has them, and all those have AMX-INT8.
     constexpr int request_permission = 0x1023, tile_data = 18;
     return {.system_calls = true,
             .vnni = __builtin_cpu_supports("avx512vnni") != 0,

@@ -45,10 +45,11 @@ public:
     /// Writes what the prefix cache has of it, some time later.
     void save(StoredPrefix prefix);
 
-    /// Empties the store, as what it was given may be wrong.
+    /// Empties the store. Call it after a fault, since the saved state may be wrong.
     void clear();
 
-    /// Does the work until finish() is called. That yields until the queued prompts are saved.
+    /// run() does the copies until finish() is called, which yields until the queued saves are
+    /// done.
     void run(const Yield& yield);
     void finish(const Yield& yield);
 

@@ -8,7 +8,7 @@
 namespace coild::pipe {
 namespace {
 
-/// A pass that finds nothing to do is one launch if the plan is fused, and otherwise hundreds.
+/// An idle pass costs one launch if the plan is fused, and hundreds otherwise.
 constexpr std::uint32_t max_fused_passes = 5, max_unfused_passes = 3;
 
 /// The bytes of weights that one row reads.
@@ -28,7 +28,7 @@ double bytes_read(const Plan& plan) {
     return bytes;
 }
 
-/// A draft model's precision hardly matters, and its size does.
+/// A draft model is quantised to q8 by default, since its speed matters more than its precision.
 std::string draft_weights(const Source& draft, const EngineOptions& options) {
     if (!options.draft_weights.empty() || draft.presets.weights) return options.draft_weights;
     const model::Model& model = draft.model;
@@ -55,8 +55,8 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     // A task has room for draft tokens only if it can have two rows.
     layout.max_logit_rows = std::clamp(options.speculation / 2, 1U, served.max_tasks);
 
-    // On two Zen 3 cores, a model of 135M reads memory so much less well than one of 1.7B, and a
-    // second row adds a tenth to a cycle. The other devices' costs are estimates.
+    // On two Zen 3 cores, a model of 135M takes 1.3 times as long for each byte of weights as one
+    // of 1.7B, and a second row adds a tenth to a cycle. The other devices' costs are estimates.
     constexpr double small_model_factor = 1.3;
     const double share = bytes_read(compile(draft.model.graph, layout)) / bytes_read(served_plan);
     drafting.pass_cost = static_cast<float>(small_model_factor * share);
@@ -86,7 +86,7 @@ DraftModel::DraftModel(const Source& source, DraftProgram compiled, const Stage&
       weights_(load_weights(served.device, converters, plan_, source.recipes(plan_),
                             served.allocation_bytes, progress)),
       program_(std::move(compiled.program)),
-      // The host must allow for a pass that catches up, but nearly all have a row or two.
+      // Nearly every pass has only a row or two, so all use the steps for the fewest rows.
       launches_(served.device, program_, plan_, layout_,
                 plan_.shortcuts.empty() ? plan_.steps : plan_.shortcuts.front().steps,
                 weights_.places(arena_)) {}

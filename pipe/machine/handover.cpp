@@ -29,7 +29,8 @@ void Handover::enqueue(std::uint32_t cycle, std::uint32_t rows, Events& events) 
     }
     from_.device.queue().flush();
 
-    // The gate opens even after a failure, which the cycle finds among its events.
+    // The user event completes even if a read failed. The cycle sees that failure in its own
+    // events.
     cl::UserEvent gate(to_.device.context());
     waiter_.after(events.back(), [=] {
         copy(written, read.first(size));

@@ -9,8 +9,8 @@
 namespace coild::pipe {
 
 /// Carries a cycle's activations from one stage to the next. Devices of two drivers share neither
-/// memory nor events, so the bytes pass through the host, and the second device's queue waits at a
-/// gate that a thread opens. The first device goes on with the next cycle meanwhile.
+/// memory nor events, so the bytes pass through the host, and the second device's queue waits for a
+/// user event, which a thread completes. The first device goes on with the next cycle meanwhile.
 class Handover {
 public:
     Handover(const Stage& from, const Stage& to, std::vector<BufferId> buffers);

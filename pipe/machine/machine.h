@@ -23,7 +23,7 @@ namespace coild::pipe {
 /// Everything on the devices that a cycle runs on. Its parts point at each other, so it never
 /// moves.
 struct Machine {
-    /// A blank one has its weights allocated but not loaded, and is good for its program alone.
+    /// A blank machine allocates its weights but does not load them. It serves only to compile.
     enum class Content { weights, blank };
 
     /// Loads the weights, compiles the kernels and warms them up. Throws std::invalid_argument for
@@ -38,7 +38,7 @@ struct Machine {
     /// The stage that has a buffer of weights, of adapters or of state.
     const Stage& stage_of(BufferId buffer) const;
 
-    /// Of all stages' buffers that have this role.
+    /// The total size of the buffers that have this role, over all stages.
     std::size_t bytes(Role role) const;
 
     /// Launches every kernel that serving can, with no rows, so that no request waits for the
@@ -49,7 +49,7 @@ struct Machine {
     std::string fingerprint(const std::string& weights_version) const;
 
     WorkerPool& workers;
-    EngineOptions options;           ///< As they were given; `layout` has what was chosen.
+    EngineOptions options;  ///< As given, but for a lowered TEAM. `layout` has the choices.
     std::deque<Handover> handovers;  ///< One after each stage but the last.
     std::deque<Stage> stages;
     Stage& last;  ///< It chooses the tokens. Its plan lists every stage's weights and state too.
@@ -59,7 +59,7 @@ struct Machine {
     std::shared_ptr<const Weights> weights;    ///< The version that it started with.
     std::vector<std::string> adapter_digests;  ///< A hash of each adapter, in their order.
     std::unique_ptr<DraftModel> draft;         ///< Null if it has none.
-    std::uint32_t cycles = 0;                  ///< The number of the last one.
+    std::uint32_t cycles = 0;                  ///< The number of the last cycle that was enqueued.
 
 private:
     Stage& add_stages(const Devices& devices, const Source& source,

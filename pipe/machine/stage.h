@@ -26,7 +26,7 @@ struct StagePlan {
 std::vector<StagePlan> plan_stages(const Devices& listed, const Source& source,
                                    const EngineOptions& options);
 
-/// A device's part of a machine. It is all of it, unless the model is split over several devices.
+/// One device's part of a machine. There is only one stage unless the model is split.
 struct Stage {
     Stage(StagePlan planned, cl::Program compiled, const model::Tokenizer& tokenizer,
           const EngineOptions& options);

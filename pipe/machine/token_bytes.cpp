@@ -27,8 +27,8 @@ kernels::TokenBytes table_entry(std::string_view text, std::size_t start) {
             size_if_all(text.substr(spaces + 1), Automaton::is_lower)};
 }
 
-// Some tokenizers do not call a thought's end special. It counts as such here, so that a budget
-// can insist on the token itself, and not on some spelling of it.
+// Some tokenizers do not mark the token that ends a thought as special. It counts as special here,
+// so that a spent budget forces that very token, and not other tokens with the same text.
 std::string bytes_for_automata(const model::Tokenizer& tokenizer, model::Token token) {
     using model::Automaton;
     std::string text(tokenizer.bytes(token));

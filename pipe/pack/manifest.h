@@ -1,5 +1,5 @@
-// The part of a pack that is kept for good: where each of the model's tensors is, and how. It says
-// nothing of plans or devices.
+// The part of a pack that every later coild can read: where each of the model's tensors is, and
+// how. It says nothing of plans or devices.
 #pragma once
 
 #include <cstdint>

@@ -40,8 +40,8 @@ struct MatvecChoices {
     std::uint32_t fused_rows = 0;  ///< Up to this many rows, it norms and rounds its own input.
     std::uint32_t most_rows = 0;
     std::uint32_t least_columns = 0;  ///< Of a work item.
-    std::uint32_t least_items = 0,
-                  most_items = 0;  ///< That fill the device, and that fit it at once.
+    std::uint32_t least_items = 0;    ///< How many work items keep the device busy.
+    std::uint32_t most_items = 0;     ///< How many it can run at once.
 };
 
 /// The choices that the compiler, the kernels and the scheduler must agree on, for one model on one
@@ -92,7 +92,7 @@ struct Layout {
     /// The columns of a work item of `matmul`; see kernels/gpu/matrix_unit.cl.
     std::uint32_t matmul_columns() const { return has_cpu_kernels() ? 64 : std::min(team, 128U); }
 
-    /// Beside quantised weights, the rounding of an adapter to f16 is lost in theirs.
+    /// With quantised weights an adapter is f16, as that rounding is far smaller than theirs.
     std::uint32_t adapter_bits() const { return weights.usual->is_quantized() ? 16 : 32; }
 
     /// The keys and values that one block holds for one attention.

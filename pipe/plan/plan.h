@@ -135,9 +135,9 @@ struct Plan {
     std::vector<MatrixSource> adapted;  ///< Each is the buffer of a matrix's adapters.
     std::vector<StateBuffer> states;
     std::vector<Variant> variants;  ///< All that the program must hold, the audit's too.
-    std::string balance_gain;       ///< The tensor that balancing goes by, if any buffer has it.
+    std::string balance_gain;       ///< The norm's gain that balancing uses, if there is any.
 
-    /// Of the buffers on this device that have this role, or else of all of those.
+    /// The size of this device's buffers: those that have this role, or else all.
     std::size_t bytes(std::optional<Role> role = {}) const;
 
     /// Throws std::out_of_range if there is no such buffer.

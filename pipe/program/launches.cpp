@@ -9,8 +9,8 @@ namespace {
 
 using BoundBuffers = std::vector<const DeviceMemory::Allocation*>;
 
-/// Describes a step, adding the buffers that it needs to `bound`. Unless they may be `shared`,
-/// operand i gets buffer i.
+/// Describes a step for the device, and adds its allocations to `bound`. If `shared`, operands in
+/// one allocation use one kernel argument. Otherwise operand i gets argument i.
 kernels::StepEntry bind_step(const Step& step, const BufferPlaces& places, BoundBuffers& bound,
                              bool shared) {
     kernels::StepEntry entry{step.params, {}, {}};

@@ -25,8 +25,8 @@ constexpr std::array<std::pair<const char*, std::string Target::*>, 6> target_me
      {"source", &Target::source},
      {"options", &Target::options}}};
 
-/// The words in which the CPU lists its instructions. A driver's name for a CPU does not settle
-/// them: it gives one name to all those that it does not know, and a hypervisor may hide some.
+/// The CPU's feature flags. The driver's name for the CPU is not enough: it gives one name to all
+/// CPUs that it does not know, and a hypervisor may hide some features.
 std::string host_cpu_features() {
 #ifdef __x86_64__
     const auto leaf = [](unsigned number, unsigned part) {
@@ -35,7 +35,7 @@ std::string host_cpu_features() {
         return words;
     };
     const auto basic = leaf(1, 0), extended = leaf(7, 0);
-    // The rest of this word tells of mitigations, which change with the microcode.
+    // The other bits of this word are about mitigations, which change with the microcode.
     constexpr unsigned vector_and_tile_bits = 0x03c0010c;
     unsigned enabled_state = 0;
     if ((basic[2] & bit_OSXSAVE) != 0) asm("xgetbv" : "=a"(enabled_state) : "c"(0) : "edx");

@@ -59,7 +59,8 @@ PrefixId KvBlocks::publish(BlockId id, BlockKey key) {
     const auto [entry, added] = published_.try_emplace(std::move(key), Hit{id, ++last_prefix_});
     const BlockId twin = entry->second.block;
     if (!added && blocks_[twin].holders == 0) {
-        // Held by nobody, it would be evicted first, and cut off all that is published after it.
+        // No task holds the older copy, so it would be evicted first, and the blocks published
+        // after it could no longer be found. The new copy takes its place.
         idle_.erase(blocks_[twin].idle_entry);
         blocks_[twin].entry.reset();
         free_.push_back(twin);

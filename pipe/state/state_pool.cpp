@@ -66,8 +66,9 @@ bool StatePool::can_start_after(std::span<const PrefixId> prefixes) const {
            ((snapshots_.empty() || snapshots_.has(prefixes.back())) && windows_.has(prefixes));
 }
 
-// The snapshots are for the next turn if it rewrites this one's reply, for other prompts that
-// branch off where this one did, and for the next turn if it keeps the reply.
+// A task saves up to three snapshots. One near the end of its prompt serves a next turn that
+// rewrites the reply. One where it left the cached prefix serves other prompts that branch there.
+// One at its last block boundary serves a next turn that keeps the reply.
 void StatePool::expect(std::uint32_t slot, std::uint32_t length, std::uint32_t most) {
     Slot& held = slots_.at(slot);
     windows_.expect(slot, length, held.branch);
@@ -132,7 +133,7 @@ void StatePool::finish(std::uint32_t slot, std::uint32_t settled) {
     for (kernels::Save& save : held.saves) end_save(held, save, block_boundary_before(settled));
 }
 
-/// Publishes the snapshot if it has the state at `position`, and gives it up in any case.
+/// Releases the snapshot, and publishes it if it holds the state at `position`.
 void StatePool::end_save(Slot& held, kernels::Save& save, std::uint32_t position) {
     if (save.last == 0) return;
     const std::size_t blocks = position / block_tokens;

@@ -53,9 +53,9 @@ struct StateChanges {
 };
 
 /// Owns the state that a model keeps for the task in each slot, and the prefix cache through which
-/// tasks share it. Its callers speak only of slots, tokens and positions; that the state is keys
-/// and values in blocks, perhaps behind a window or beside a recurrent state, is this class's own
-/// affair. It does no I/O and knows no device.
+/// tasks share it. Callers deal only in slots, tokens and positions. The KV blocks, the sliding
+/// windows and the snapshots of a recurrent state are hidden in here. It does no I/O and knows no
+/// device.
 ///
 /// A task calls share() and admit(), then reserve(), take_changes(), publish() and slide() as it
 /// advances, and release() when no queued cycle names its slot any more.
@@ -74,14 +74,15 @@ public:
     bool admit(std::uint32_t slot, std::uint32_t positions, std::size_t running);
 
     /// Says that an admitted task has `length` tokens, may reach `most` positions, and will publish
-    /// them. What is needed to start from them is then kept as it runs.
+    /// them. The pool then keeps the snapshots and window blocks that later tasks need to reuse
+    /// them.
     void expect(std::uint32_t slot, std::uint32_t length, std::uint32_t most);
 
     /// Makes room for the slot's first `positions`. If there is too little, the slot keeps what it
     /// could get and this returns false.
     bool reserve(std::uint32_t slot, std::uint32_t positions);
 
-    /// Whether the `running` tasks can reserve for draft tokens without making any of them short.
+    /// Whether the `running` tasks can reserve for draft tokens and still all have enough blocks.
     bool has_room_for_drafts(std::size_t running) const;
 
     /// The changes since the last call. The view lasts until the slot's state next changes.
@@ -119,11 +120,12 @@ public:
     std::vector<StatePart> cached_parts(const CacheScope& scope,
                                         std::span<const Token> tokens) const;
 
-    /// What the prefix cache lacks for the latest start that it and the other store allow together.
+    /// The parts to read from the other store, to get the longest prefix that it and the prefix
+    /// cache can make together.
     std::vector<StatePart> missing_parts(const CacheScope& scope, std::span<const Token> tokens,
                                          const std::function<bool(StatePart)>& is_stored) const;
 
-    /// Gives the part an id, unless that could leave a running task short.
+    /// Gives the part an id, unless a running task might need that memory.
     bool allocate_part(StatePart& part);
 
     /// Gives up allocated parts. They join the prefix cache if it has the blocks before them.
@@ -138,9 +140,9 @@ private:
         CacheScope scope;
         std::vector<BlockId> blocks;
         std::array<std::uint32_t, kernels::slot_tables> known{};  ///< As in BlockTable.
-        std::vector<PrefixId> prefixes;  ///< The one that ends with each published block.
+        std::vector<PrefixId> prefixes;  ///< For each published block, the prefix that it ends.
 
-        std::uint32_t branch = 0;  ///< Up to here, the cache had blocks, but perhaps no more.
+        std::uint32_t branch = 0;            ///< Where its tokens left the cached KV blocks.
         std::optional<SnapshotId> restored;  ///< Held until the device is known to have read it.
         std::array<kernels::Save, kernels::max_saves> saves{};
 

@@ -88,7 +88,7 @@ bool WindowBlocks::is_worth_keeping(const Slot& held, std::size_t block) const {
 void WindowBlocks::slide(std::uint32_t slot, std::uint32_t position, std::size_t published) {
     if (empty()) return;
     Slot& held = slots_.at(slot);
-    // A next turn that keeps the reply starts at the last border, or at the one before.
+    // A next turn that keeps the reply starts at the last block boundary, or the one before.
     const std::size_t start = std::max<std::size_t>(position / window_block_tokens, 1) - 1;
     const std::size_t end =
         std::min(first_seen_block(start * window_block_tokens), held.table.size());

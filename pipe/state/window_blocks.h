@@ -13,8 +13,8 @@ namespace coild::pipe {
 /// rows see, and gives the rest back. The prefix cache keeps them only around the places where a
 /// later task is likely to start.
 ///
-/// `prefixes` is always the prefix that ends with each of a task's blocks, as far as they are
-/// published. For a model without windows, every call succeeds and does nothing.
+/// `prefixes` has an entry for each of a task's published blocks: the prefix that it ends. For a
+/// model without windows, every call succeeds and does nothing.
 class WindowBlocks {
 public:
     WindowBlocks(std::uint32_t slots, const WindowLimits& limits);
@@ -54,7 +54,7 @@ private:
     struct Slot {
         std::vector<BlockId> table;
         std::size_t first_held = 0;
-        std::size_t shared = 0;  ///< The blocks before this one came from the cache, or not at all.
+        std::size_t shared = 0;  ///< How many blocks its cached prefix had.
         std::uint32_t length = 0, branch = 0;
         std::uint64_t run = 0;  ///< Differs for each task that has had the slot.
     };
