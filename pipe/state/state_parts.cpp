@@ -41,7 +41,7 @@ std::vector<StatePart> StatePool::missing_parts(
     const std::function<bool(StatePart)>& is_stored) const {
     const std::vector<KvBlocks::Hit> hits = cached_blocks(scope, tokens);
     std::vector<StatePart> missing;
-    // Returns false if a part is in neither place. It starts with the last, which is most often so.
+    // Returns false if a part is in neither place. It tries the last block first, to fail early.
     const auto add = [&](StateKind kind, std::size_t first, std::size_t end) {
         for (auto block = static_cast<std::uint32_t>(end); block-- > first;) {
             if (block < hits.size() && find_part(kind, hits[block])) continue;

@@ -207,13 +207,13 @@ TEST_CASE_METHOD(Sketch, "Layers are shared out by memory, and a CPU gets only w
         x = x + g.linear(g.linear(x, scope / "a", 4096), scope / "b", 64);
     const pipe::Layout layout = finish(x);
     const pipe::Plan plan = pipe::compile(graph, layout);
-    const auto cuts_for = [&](const std::vector<pipe::Room>& rooms) {
+    const auto cuts_for = [&](const std::vector<pipe::DeviceCapacity>& rooms) {
         return pipe::choose_cuts(plan, pipe::shares_by_memory(plan, rooms));
     };
     const std::size_t all = plan.bytes();
     CHECK(cuts_for({{30 * all}, {10 * all}}) == std::vector{15U});
-    CHECK(pipe::shares_by_memory(plan, std::vector<pipe::Room>{{9 * all, true}, {2 * all}})[0] ==
-          0);
+    CHECK(pipe::shares_by_memory(
+              plan, std::vector<pipe::DeviceCapacity>{{9 * all, true}, {2 * all}})[0] == 0);
 
     const std::vector cuts = cuts_for({{9 * all, true}, {all / 2}});
     const pipe::Plan gpu = pipe::compile(graph, layout, cuts, 1);
