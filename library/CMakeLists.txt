@@ -18,6 +18,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/coild-config-version.cmake DESTINATION
 install(FILES coild/coild.h DESTINATION include/coild)
 install(DIRECTORY example DESTINATION share/coild)
 
-# The example is a project of its own. As a target here, it reaches the linters.
-add_executable(library_example EXCLUDE_FROM_ALL example/main.cpp)
-target_link_libraries(library_example PRIVATE libcoild)
+# The tests build these against the package. As a target here, they reach the linters.
+add_library(library_users OBJECT EXCLUDE_FROM_ALL example/main.cpp ../tests/config/library_user.cpp)
+set_target_properties(library_users PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(library_users PRIVATE libcoild)

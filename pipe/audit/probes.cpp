@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <stdexcept>
+#include <utility>
 
 namespace coild::pipe {
 namespace {
@@ -14,7 +14,7 @@ bool is_chosen(const Step& step, const AuditOptions& options) {
     });
 }
 
-/// What belongs to the batch, such as its pages, differs from run to run and is never wanted.
+/// Buffers that depend on the batch, such as the pages, differ between runs and are not audited.
 bool is_wanted(const Buffer& buffer, const AuditOptions& options) {
     if (buffer.role == Role::weights) return options.weights;
     if (buffer.role == Role::cache) return options.cache;
@@ -41,7 +41,7 @@ Step audit_row_step(const Plan& plan, const Layout& layout, const Step& step, Op
                 plan.with_variant(variant, params),
                 {sizes, {plan.buffer_named("rows")}, {page::tables}, data, log}};
     }
-    params.group = layout.team == 1 ? 4 : 1;
+    params.group = layout.has_cpu_kernels() ? 4 : 1;
     params.inputs = static_cast<std::uint32_t>(buffer.row_bytes / 4);
     params.format = buffer.content;
     return {"audit", plan.with_variant({kernel_audit_rows}, params), {sizes, data, log}};
@@ -84,8 +84,9 @@ Step audit_tensor_step(const Plan& plan, BufferId tensor, std::uint32_t entry) {
 }
 
 AuditPlan add_audit(const Plan& plan, const Layout& layout, const AuditOptions& options,
-                    std::vector<std::string>& writers) {
-    AuditPlan audit;
+                    std::vector<std::string> last_writers) {
+    AuditPlan audit{.last_writers = std::move(last_writers)};
+    std::vector<std::string>& writers = audit.last_writers;
     writers.resize(std::max(writers.size(), plan.buffers.size()));
     const auto add_probes = [&](const Step& step, bool after) {
         if (!is_chosen(step, options)) return;

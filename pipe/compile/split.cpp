@@ -20,7 +20,7 @@ std::uint32_t layer_count(const Plan& plan) {
     return std::ranges::max(plan.steps, {}, &Step::layer).layer.value_or(0) + 1;
 }
 
-/// Only rows can travel. A layer that reads an earlier one's KV cache must stay with that.
+/// Only activations can pass between devices, so layers that share a KV cache stay together.
 bool can_cut(const Plan& plan, std::uint32_t layer) {
     return std::ranges::all_of(buffers_across(plan, layer),
                                [&](BufferId id) { return plan.buffers[id].row_bytes != 0; });
@@ -67,7 +67,7 @@ std::vector<BufferId> buffers_across(const Plan& plan, std::uint32_t layer) {
     return live;
 }
 
-std::vector<double> shares_by_memory(const Plan& plan, std::span<const Room> rooms) {
+std::vector<double> shares_by_memory(const Plan& plan, std::span<const DeviceCapacity> capacities) {
     // What lies outside the layers is counted against every device, and so is one layer more, since
     // a share is rounded to whole layers.
     std::set<BufferId> in_layers;
@@ -80,12 +80,13 @@ std::vector<double> shares_by_memory(const Plan& plan, std::span<const Room> roo
     for (const BufferId id : in_layers) layers += static_cast<double>(plan.buffers[id].bytes);
     const double rest = static_cast<double>(plan.bytes()) - layers + layers / layer_count(plan);
     std::vector<double> shares;
-    for (const Room& room : rooms) {
+    for (const DeviceCapacity& room : capacities) {
         shares.push_back(std::max(static_cast<double>(room.bytes) - rest, 1.0));
-        (room.is_spare ? spare_room : first_room) += shares.back();
+        (room.takes_overflow ? spare_room : first_room) += shares.back();
     }
-    for (std::size_t i = 0; i < rooms.size(); i++)
-        if (rooms[i].is_spare) shares[i] *= std::max(layers - first_room, 0.0) / spare_room;
+    for (std::size_t i = 0; i < capacities.size(); i++)
+        if (capacities[i].takes_overflow)
+            shares[i] *= std::max(layers - first_room, 0.0) / spare_room;
     return shares;
 }
 
@@ -120,7 +121,7 @@ void keep_stage(Plan& plan, std::span<const std::uint32_t> cuts, std::size_t sta
         const auto start = static_cast<std::ptrdiff_t>(start_of(plan.steps, cuts[stage - 1]));
         plan.steps.erase(plan.steps.begin() + 1, plan.steps.begin() + start);
     }
-    // Activations may only pass through a device.
+    // Every device keeps all activations, since some only pass through it to a later stage.
     for (Buffer& buffer : plan.buffers)
         buffer.is_elsewhere = buffer.role != Role::pages && buffer.role != Role::activations;
     for (const Step& step : plan.steps)

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t round_bytes = std::size_t{32} << 20, round_parts = 256;
 constexpr std::size_t max_queued_saves = 256;
-constexpr std::size_t least_saved_tokens = 64;  // A shorter prompt is computed soon enough.
+constexpr std::size_t min_saved_tokens = 64;  // A shorter prompt is computed soon enough.
 
 std::string sha256_of(const std::string& text) {
     std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
@@ -54,13 +54,13 @@ bool DiskCache::can_extend(StoredPrefix& prefix) const {
     return !missing_parts(prefix).empty();
 }
 
-void DiskCache::restore(StoredPrefix prefix, std::function<void()> done) {
-    restores_.push_back({std::move(prefix), std::move(done)});
+void DiskCache::restore(TaskId task, StoredPrefix prefix, std::function<void()> done) {
+    restores_.emplace(task, Restore{std::move(prefix), std::move(done)});
     changed_.notify();
 }
 
 void DiskCache::save(StoredPrefix prefix) {
-    if (prefix.tokens.size() < least_saved_tokens || saves_.size() == max_queued_saves) return;
+    if (prefix.tokens.size() < min_saved_tokens || saves_.size() == max_queued_saves) return;
     saves_.push_back({std::move(prefix)});
     changed_.notify();
 }
@@ -73,9 +73,9 @@ void DiskCache::clear() {
 void DiskCache::run(const Yield& yield) {
     while (!finishing_ || !saves_.empty()) {
         if (!restores_.empty() && !finishing_) {
-            restore_now(restores_.front().prefix, yield);
-            restores_.front().done();
-            restores_.pop_front();
+            const auto oldest = restores_.extract(restores_.begin());
+            restore_now(oldest.mapped().prefix, yield);
+            oldest.mapped().done();
         } else if (!saves_.empty()) {
             if (!save_round(saves_.front(), yield)) saves_.pop_front();
         } else {

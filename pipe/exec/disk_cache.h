@@ -2,10 +2,12 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "pipe/api/task.h"
 #include "pipe/device/completion_signal.h"
 #include "pipe/disk/prefix_store.h"
 #include "pipe/machine/machine.h"
@@ -39,16 +41,19 @@ public:
     /// Whether the disk would let a task start later in this prefix than memory alone does.
     bool can_extend(StoredPrefix& prefix) const;
 
-    /// Brings what it can into the prefix cache, and then calls `done`.
-    void restore(StoredPrefix prefix, std::function<void()> done);
+    /// Brings what it can of a task's prompt into the prefix cache, and then calls `done`.
+    void restore(TaskId task, StoredPrefix prefix, std::function<void()> done);
+    /// Drops the task's restore, unless it has begun.
+    void cancel_restore(TaskId task) { restores_.erase(task); }
 
     /// Writes what the prefix cache has of it, some time later.
     void save(StoredPrefix prefix);
 
-    /// Empties the store, as what it was given may be wrong.
+    /// Empties the store. Call it after a fault, since the saved state may be wrong.
     void clear();
 
-    /// Does the work until finish() is called. That yields until the queued prompts are saved.
+    /// run() does the copies until finish() is called, which yields until the queued saves are
+    /// done.
     void run(const Yield& yield);
     void finish(const Yield& yield);
 
@@ -84,7 +89,7 @@ private:
     std::shared_ptr<PrefixStore> store_;
     CompletionSignal completions_;
     Signal changed_;
-    std::deque<Restore> restores_;
+    std::map<TaskId, Restore> restores_;
     std::deque<Save> saves_;
     std::vector<std::byte> round_memory_;
     std::uint64_t clearings_ = 0, restored_tokens_ = 0;

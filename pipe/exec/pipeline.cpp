@@ -163,7 +163,7 @@ TaskId Pipeline::submit(Task task, Handler handler) {
     tasks_.emplace(id, std::make_shared<Submitted>(
                            Submitted{std::move(handler), current_, saves ? prompt : nullptr}));
     if (restores) {
-        disk_->restore(*prompt, [this, id] {
+        disk_->restore(id, *prompt, [this, id] {
             scheduler_.release(id);
             work_arrived_.notify();
         });
@@ -175,6 +175,7 @@ TaskId Pipeline::submit(Task task, Handler handler) {
 void Pipeline::cancel(TaskId id) {
     tasks_.erase(id);
     scheduler_.cancel(id);
+    if (disk_) disk_->cancel_restore(id);
     work_arrived_.notify();
 }
 

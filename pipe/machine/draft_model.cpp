@@ -8,8 +8,8 @@
 namespace coild::pipe {
 namespace {
 
-/// A pass that finds nothing to do is one launch if the plan is fused, and otherwise hundreds.
-constexpr std::uint32_t most_fused_passes = 5, most_unfused_passes = 3;
+/// An idle pass costs one launch if the plan is fused, and hundreds otherwise.
+constexpr std::uint32_t max_fused_passes = 5, max_unfused_passes = 3;
 
 /// The bytes of weights that one row reads.
 double bytes_read(const Plan& plan) {
@@ -28,7 +28,7 @@ double bytes_read(const Plan& plan) {
     return bytes;
 }
 
-/// A draft model's precision hardly matters, and its size does.
+/// A draft model is quantised to q8 by default, since its speed matters more than its precision.
 std::string draft_weights(const Source& draft, const EngineOptions& options) {
     if (!options.draft_weights.empty() || draft.presets.weights) return options.draft_weights;
     const model::Model& model = draft.model;
@@ -43,7 +43,7 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     EngineOptions own = options;
     own.weights = draft_weights(draft, options);
     own.kv_type = kv_type_name(served.kv_type);
-    own.kernels = served.team == 1 ? "cpu" : "gpu";
+    own.kernels = served.kernel_family();
     own.context = served.context;
     own.kv_memory_bytes = 0;
     Layout layout = draft.choose_layout(own, device);
@@ -55,8 +55,8 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     // A task has room for draft tokens only if it can have two rows.
     layout.max_logit_rows = std::clamp(options.speculation / 2, 1U, served.max_tasks);
 
-    // On two Zen 3 cores, a model of 135M reads memory so much less well than one of 1.7B, and a
-    // second row adds a tenth to a cycle. The other devices' costs are estimates.
+    // On two Zen 3 cores, a model of 135M takes 1.3 times as long for each byte of weights as one
+    // of 1.7B, and a second row adds a tenth to a cycle. The other devices' costs are estimates.
     constexpr double small_model_factor = 1.3;
     const double share = bytes_read(compile(draft.model.graph, layout)) / bytes_read(served_plan);
     drafting.pass_cost = static_cast<float>(small_model_factor * share);
@@ -64,24 +64,37 @@ Layout draft_layout(const Source& draft, const EngineOptions& options, const Dev
     return layout;
 }
 
-DraftModel::DraftModel(const Device& device, const Converters& converters, const Source& source,
-                       Layout layout, const PageBuffers& pages, std::size_t allocation_bytes,
-                       const std::filesystem::path& cache_folder, const model::Progress& progress)
-    : layout_(std::move(layout)),
-      plan_(compile(source.model.graph, layout_)),
-      arena_(device, plan_, pages, allocation_bytes),
-      weights_(load_weights(device, converters, plan_, source.recipes(plan_), allocation_bytes,
-                            progress)),
-      program_(find_program(device, source, plan_, layout_, cache_folder, progress)),
-      // The host must allow for a pass that catches up, but nearly all have a row or two.
-      launches_(device, program_, plan_, layout_,
+DraftProgram compile_draft(const Source& draft, EngineOptions options, const Stage& served,
+                           const model::Progress& progress) {
+    const Device& device = served.device;
+    for (;;) {
+        Layout layout = draft_layout(draft, options, device, served.layout, served.plan);
+        Plan plan = compile(draft.model.graph, layout);
+        cl::Program program =
+            find_program(device, draft, plan, layout, options.cache_folder, progress);
+        if (fits_work_groups(device, program, plan, layout))
+            return {std::move(layout), std::move(plan), std::move(program)};
+        options.tuning["TEAM"] = static_cast<int>(layout.team / 2);
+    }
+}
+
+DraftModel::DraftModel(const Source& source, DraftProgram compiled, const Stage& served,
+                       const Converters& converters, const model::Progress& progress)
+    : layout_(std::move(compiled.layout)),
+      plan_(std::move(compiled.plan)),
+      arena_(served.device, plan_, served.pages.buffers(), served.allocation_bytes),
+      weights_(load_weights(served.device, converters, plan_, source.recipes(plan_),
+                            served.allocation_bytes, progress)),
+      program_(std::move(compiled.program)),
+      // Nearly every pass has only a row or two, so all use the steps for the fewest rows.
+      launches_(served.device, program_, plan_, layout_,
                 plan_.shortcuts.empty() ? plan_.steps : plan_.shortcuts.front().steps,
                 weights_.places(arena_)) {}
 
 void DraftModel::enqueue(const Batch& batch, Events& events) const {
     std::uint32_t passes = 0;
     for (const Grant& grant : batch) passes = std::max(passes, grant.draft_rows);
-    passes = std::min(passes, layout_.fused ? most_fused_passes : most_unfused_passes);
+    passes = std::min(passes, layout_.fused ? max_fused_passes : max_unfused_passes);
     for (std::uint32_t pass = 0; pass < passes; pass++)
         enqueue_pass(static_cast<std::uint32_t>(batch.size()), pass == 0, events);
 }

@@ -102,7 +102,7 @@ ProgramSource::ProgramSource(const Plan& plan, const Layout& layout)
                           layout.vocabulary, layout.tokens, static_cast<int>(layout.kv_type),
                           layout.team, layout.matmul_rows, layout.attention_rows, layout.fused,
                           layout.fused ? "CL3.0" : language_for(layout.tuning))) {
-    text += layout.team == 1 ? kernels::cpu_source() : kernels::gpu_source();
+    text += layout.has_cpu_kernels() ? kernels::cpu_source() : kernels::gpu_source();
     const auto value_of = [&](const char* name) {
         return layout.tuning.contains(name) ? layout.tuning.at(name) : 0;
     };
@@ -130,7 +130,7 @@ cl::Program build_program(const Device& device, const ProgramSource& source) {
 bool fits_work_groups(const Device& device, const cl::Program& program, const Plan& plan,
                       const Layout& layout) {
     const cl::Device& handle = device.handle();
-    if (layout.team == 1) return true;
+    if (layout.has_cpu_kernels()) return true;
     return std::ranges::all_of(plan.variants, [&](const Variant& variant) {
         const cl::Kernel kernel(program, ("step_" + variant.name()).c_str());
         const auto lanes = kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(handle);

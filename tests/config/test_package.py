@@ -7,7 +7,7 @@ import subprocess
 
 import jsonschema
 import pytest
-from harness import BINARY, ROOT, environment, run
+from harness import ROOT, environment, run
 
 CONFIG = ROOT / "config"
 
@@ -17,17 +17,6 @@ def output(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     return done.stdout
-
-
-@pytest.fixture(scope="module")
-def package(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("package")
-    subprocess.run(
-        ["cpack", "--config", BINARY.parent / "CPackConfig.cmake", "-B", folder], check=True
-    )
-    (deb,) = folder.glob("*.deb")
-    output("dpkg-deb", "--raw-extract", deb, folder / "root")
-    return folder / "root"
 
 
 def test_the_packaged_binary_works_from_anywhere_and_names_its_libraries(package, model, client):

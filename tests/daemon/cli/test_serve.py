@@ -7,7 +7,11 @@ import signal
 import socket
 import stat
 
+import threading
+
 import pytest
+from harness import fetch, wait_until
+from hub import Hub
 from harness import ENDLESS, PATIENCE_SECONDS, run
 
 
@@ -49,6 +53,30 @@ def test_a_signal_ends_a_start_up_that_is_stuck_and_nothing_listens_before(serve
             assert not (daemon.folder / "coild.sock").exists()
             daemon.process.terminate()
             assert daemon.wait() == 0
+
+
+def test_a_daemon_that_listens_early_refuses_until_it_has_loaded(serve, model, tmp_path):
+    files = {file.name: file.read_bytes() for file in model.iterdir()}
+    with Hub({"someone/tiny": files}) as hub:
+        flags = ("--model", "someone/tiny", "--listen-early", "--http", "127.0.0.1:0")
+        daemon = serve(*flags, **hub.variables(tmp_path))
+        url = daemon.addresses(2)[1]
+        status, body = fetch(url, "/health")
+        assert (status, json.loads(body)["error"]["code"]) == (503, "loading")
+        assert daemon.connect().error("status")["code"] == "loading"
+
+        threading.Thread(target=hub.serve_forever, args=[0.01]).start()
+        try:
+            wait_until(lambda: fetch(url, "/health")[0] == 200)
+        finally:
+            hub.shutdown()
+    assert daemon.connect().ask("generate", prompt="x", max_tokens=1)["tokens"]
+
+
+def test_a_missing_linker_is_named(model, tmp_path):
+    flags = ("--model", model, "--cache-folder", tmp_path)
+    status, _, errors = run("generate", *flags, "x", PATH=str(tmp_path))
+    assert (status, "linker `ld`" in errors) == (1, True)
 
 
 def test_a_stale_socket_is_replaced_and_a_live_one_is_not(serve, model):

@@ -1,6 +1,11 @@
 """What one client does must not hold up another."""
 
+import json
+import socket
+from contextlib import ExitStack
+
 import pytest
+from harness import ENDLESS, PATIENCE_SECONDS, wait_until
 
 
 def slow_request(number, **more):
@@ -48,3 +53,41 @@ def test_a_huge_chat_is_refused_by_its_size_unless_it_may_be_cut(serve, tmp_path
         refusal = client.error("generate", **request)
         assert (refusal["code"], refusal["field"]) == ("context_exceeded", "messages")
         assert "far too many tokens" in refusal["message"]
+
+
+def test_a_key_with_many_connections_takes_neither_the_queue_nor_the_slots(serve, device):
+    flags = ("--listen", "tcp:127.0.0.1:0", "--max-tasks", 2, "--max-queue", 30)
+    daemon = serve(*flags, COILD_API_KEYS="hog\nother")
+    request = {"prompt": "x", "max_tokens": 2}
+    watcher = daemon.connect()
+
+    def tasks():
+        return sum(watcher.ask("status", api_key="hog")["tasks"].values())
+
+    hogs = [daemon.connect() for _ in range(32)]
+    other = daemon.connect()
+    with device.held():
+        for hog in hogs:
+            hog.send(**ENDLESS | {"n": 1, "api_key": "hog"})
+        wait_until(lambda: tasks() == 32)
+        assert daemon.connect().error("generate", api_key="hog", **request)["code"] == "overloaded"
+        other.send(op="generate", api_key="other", **request)
+        wait_until(lambda: tasks() == 33)
+    assert other.read()["tokens"]
+    assert tasks() > 16, "it waited behind the other key's connections"
+
+
+def test_an_address_gets_in_when_another_has_all_the_connections(serve):
+    daemon = serve("--listen", "tcp:127.0.0.1:0", "--max-connections", 16)
+    port = int(daemon.addresses()[0].rsplit(":", 1)[1])
+    with ExitStack() as links:
+
+        def connect_from(host):
+            link = socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS, (host, 0))
+            links.enter_context(link).sendall(b'{"op": "status"}\n')
+            with link.makefile() as lines:
+                return json.loads(lines.readline()).get("error", {}).get("code")
+
+        refused = "too_many_connections"
+        assert [connect_from("127.0.0.1") for _ in range(17)] == [None] * 16 + [refused]
+        assert [connect_from("127.0.0.2") for _ in range(3)] == [None, None, refused]
