@@ -1,7 +1,8 @@
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 set(sources
-    constraint_targets.cpp pack_target.cpp parts.cpp request_targets.cpp targets.cpp
-    text_targets.cpp weights_targets.cpp)
+    batch_target.cpp cache_targets.cpp constraint_targets.cpp pack_target.cpp parts.cpp
+    reply_target.cpp request_targets.cpp settings_targets.cpp targets.cpp text_targets.cpp
+    weights_targets.cpp)
 set(libraries coild_daemon test_fixtures test_oracle PkgConfig::xxhash)
 
 # The replay joins the daemon's tests, so that a unity build parses their headers once.

@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/protocols/anthropic/request.h"
+#include "daemon/protocols/ollama/embed.h"
 #include "daemon/protocols/ollama/generate.h"
+#include "daemon/protocols/ollama/models.h"
 #include "daemon/protocols/openai/chat.h"
 #include "daemon/protocols/openai/completions.h"
 #include "daemon/protocols/openai/embeddings.h"
@@ -22,9 +24,16 @@ using namespace daemon;
 
 constexpr std::uint32_t fuzz_context = 512, fuzz_json_depth = 64;
 
-const Chat& chat_with_tools() {
-    static const Chat chat(fuzz_model(), COILD_SOURCE_DIR "/tests/harness/templates/tagged.jinja");
-    return chat;
+/// A request's model picks the template, since each needs the history in another form.
+const Chat& chat_for(const ModelRequest& request) {
+    static const std::string folder = COILD_SOURCE_DIR "/tests/harness/templates/";
+    static const Chat bare(fuzz_model(), folder + "bare.jinja"),
+        channels(fuzz_model(), folder + "channels.jinja"),
+        thinking(fuzz_model(), folder + "thinking.jinja"),
+        tagged(fuzz_model(), folder + "tagged.jinja");
+    if (request.model == "bare") return bare;
+    if (request.model == "channels") return channels;
+    return request.model == "thinking" ? thinking : tagged;
 }
 
 void check_task(const pipe::Task& task) {
@@ -46,7 +55,7 @@ void check_task(const pipe::Task& task) {
 
 std::vector<Token> tokens_of(const PromptRequest& request, const TextOrTokens& prompt) {
     if (!request.conversation.messages.empty())
-        return chat_with_tools().encode(request.conversation);
+        return chat_for(request).encode(request.conversation);
     if (const auto* text = std::get_if<std::string>(&prompt))
         return fuzz_model().tokenizer.encode_prompt(*text);
     return std::get<std::vector<Token>>(prompt);
@@ -57,7 +66,7 @@ void take_tools(GenerateRequest& request) {
     prepare(request, fuzz_model().tokenizer);
     if (request.conversation.messages.empty()) return;
     const ReplyPlan plan =
-        plan_reply(request, tokens_of(request, ""), chat_with_tools(), fuzz_model().tokenizer);
+        plan_reply(request, tokens_of(request, ""), chat_for(request), fuzz_model().tokenizer);
     const auto reply =
         model::ReplyReader(*plan.rules).read(request.conversation.messages.back().content, true);
     for (const auto& call : reply.calls) {
@@ -69,12 +78,19 @@ void take_tools(GenerateRequest& request) {
     }
 }
 
+void check_claim(const Claim& claim) {
+    expect(claim.tokens || claim.text, "a claim has tokens or a text");
+    expect(!claim.logprobs || (claim.tokens && claim.logprobs->size() <= claim.tokens->size()),
+           "each log-probability of a claim is a token's");
+}
+
 template <typename Request>
 void take_request(Request request) {
     static const TaskBuilder builder(fuzz_model(), fuzz_context);
     if constexpr (std::is_same_v<Request, RequestError>) {
         throw RequestError(request);
     } else if constexpr (std::is_base_of_v<GenerateRequest, Request>) {
+        if constexpr (std::is_same_v<Request, VerifyRequest>) check_claim(request.reply);
         take_tools(request);
         for (const TextOrTokens& prompt : request.prompts)
             check_task(builder.build(request, tokens_of(request, prompt), 0));
@@ -90,6 +106,11 @@ void take_request(Request request) {
     } else if constexpr (std::is_same_v<Request, DetokenizeRequest>) {
         builder.check_tokens(request.tokens, "tokens");
         fuzz_model().tokenizer.decode(request.tokens);
+    } else if constexpr (std::is_same_v<Request, UpdateRequest>) {
+        expect(request.path.find('\0') == std::string::npos, "a path has no zero byte");
+    } else if constexpr (std::is_same_v<Request, AuditRequest>) {
+        const pipe::AuditOptions options = request.settings.options(request.model);
+        expect(options.activations || options.cache || options.weights, "an audit has a buffer");
     }
 }
 
@@ -125,6 +146,24 @@ Body body_of(const http::Request& request, Fields (*fields)(Body&)) {
     return body;
 }
 
+/// The store has one response, resp_1, with the item msg_1_0.
+void take_response_request(responses::Body body) {
+    const std::string item =
+        R"({"id":"msg_1_0","role":"assistant","content":[{"type":"output_text","text":"b"}]})";
+    ResponseStore store;
+    store.add({"resp_1", R"({"output":[)" + item + "]}",
+               R"([{"role":"user","content":"a"},)" + item + ']'},
+              1 << 20);
+    responses::resolve_input(body, store);
+    take_request(body.request);
+}
+
+/// The route makes a prompt or a conversation only once it knows the model. This takes a prompt.
+void take_ollama_prompt(ollama::Body body) {
+    body.request.prompts = {body.prompt};
+    take_request(body.request);
+}
+
 }  // namespace
 
 void fuzz_socket(std::string_view input) {
@@ -146,6 +185,8 @@ void fuzz_http(std::string_view input) {
         input.starts_with('/') ? http::Request{.path = std::string(line),
                                                .body = std::string(input.substr(line.size()))}
                                : read_http(input, 1 + input.size() % 64);
+    if (const auto origin = http::parse_origin(request.header("origin")))
+        expect(origin->authority.find('/') == std::string::npos, "an origin has no path");
     if (request.path == "/v1/completions") {
         take_request(body_of(request, openai::completions_fields).request);
     } else if (request.path == "/v1/embeddings") {
@@ -153,12 +194,19 @@ void fuzz_http(std::string_view input) {
     } else if (request.path == "/v1/rerank") {
         take_request(body_of(request, openai::rerank_fields));
     } else if (request.path == "/v1/responses") {
-        ResponseStore store;
-        responses::Body body = body_of(request, responses::fields_of);
-        responses::resolve_input(body, store);
-        take_request(body.request);
+        take_response_request(body_of(request, responses::fields_of));
     } else if (request.path == "/v1/messages") {
         take_request(body_of(request, anthropic::message_fields).request);
+    } else if (request.path == "/v1/messages/count_tokens") {
+        take_request(body_of(request, anthropic::count_fields).request);
+    } else if (request.path == "/api/generate") {
+        take_ollama_prompt(body_of(request, ollama::generate_fields));
+    } else if (request.path == "/api/embed") {
+        take_request(body_of(request, ollama::embed_fields));
+    } else if (request.path == "/api/embeddings") {
+        take_request(body_of(request, ollama::one_embedding_fields));
+    } else if (request.path == "/api/show") {
+        take_request(body_of(request, ollama::show_fields));
     } else if (request.path == "/api/chat") {
         take_request(body_of(request, ollama::chat_fields).request);
     } else if (request.path == "/tokenize") {

@@ -24,6 +24,13 @@ void fuzz_regex(std::string_view input);
 void fuzz_grammar(std::string_view input);
 void fuzz_socket(std::string_view input);
 void fuzz_http(std::string_view input);
+void fuzz_adapter(std::string_view input);
+void fuzz_reply(std::string_view input);
+void fuzz_batch(std::string_view input);
+void fuzz_prefixes(std::string_view input);
+void fuzz_tuning(std::string_view input);
+void fuzz_config(std::string_view input);
+void fuzz_hub(std::string_view input);
 
 /// Each has the folder of its name in corpus/.
 inline const std::map<std::string, FuzzTarget> fuzz_targets{{"safetensors", fuzz_safetensors},
@@ -35,7 +42,14 @@ inline const std::map<std::string, FuzzTarget> fuzz_targets{{"safetensors", fuzz
                                                             {"regex", fuzz_regex},
                                                             {"grammar", fuzz_grammar},
                                                             {"socket", fuzz_socket},
-                                                            {"http", fuzz_http}};
+                                                            {"http", fuzz_http},
+                                                            {"adapter", fuzz_adapter},
+                                                            {"reply", fuzz_reply},
+                                                            {"batch", fuzz_batch},
+                                                            {"prefixes", fuzz_prefixes},
+                                                            {"tuning", fuzz_tuning},
+                                                            {"config", fuzz_config},
+                                                            {"hub", fuzz_hub}};
 
 /// The message with which the input is refused, if it is. Throws unless the refusal is of a kind
 /// that coild writes for its users, and is fit to be shown.

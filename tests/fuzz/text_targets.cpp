@@ -31,6 +31,10 @@ void fuzz_tokenizer(std::string_view input) {
             expect(static_cast<std::size_t>(token) < tokenizer.size(), "every id is a token's");
         expect(is_utf8(tokenizer.decode(tokens)), "a text's tokens decode to UTF-8");
     }
+    if (!tokenizer.takes_pairs()) return;
+    const std::vector<model::Token> own = tokenizer.encode(text);
+    const std::size_t limit = tokenizer.join({}, {}, SIZE_MAX).tokens.size() + text.size() % 8;
+    expect(tokenizer.join(own, own, limit).tokens.size() <= limit, "a pair is within its limit");
 }
 
 /// The template, and then the parts of a conversation. With "calls", it must show how to call
