@@ -1,6 +1,8 @@
 """A child process that lives as long as a `with` block."""
 
+import ctypes
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -24,6 +26,12 @@ def pinned(cores: Sequence[int]) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def peak_bytes_of(pid: int) -> int:
+    """The largest resident size so far. It is 0 once the process has ended."""
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
 
 
 class Process:
@@ -91,6 +99,19 @@ class Process:
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self._child.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def exact_cpu_seconds(self) -> float:
+        """The same to the nanosecond, where `cpu_seconds` counts hundredths."""
+        clock = ctypes.c_int()
+        if error := ctypes.CDLL(None).clock_getcpuclockid(self._child.pid, ctypes.byref(clock)):
+            raise OSError(error, os.strerror(error))
+        return time.clock_gettime(clock.value)
+
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self._child.pid}/clear_refs").write_text("5")
+
+    def peak_bytes(self) -> int:
+        return peak_bytes_of(self._child.pid)
 
     def resident_bytes(self) -> int:
         pages = Path(f"/proc/{self._child.pid}/statm").read_text().split()[1]
