@@ -117,6 +117,7 @@ std::filesystem::path ModelCache::snapshot(const std::string& commit) const {
 void ModelCache::add(const RemoteFile& file, Repository& repository,
                      const Progress& progress) const {
     const File lock = take_lock(locks_ / (file.hash + ".lock"), file.name, progress);
+    remove(absence_marker(file.commit, file.name));
     const std::filesystem::path link = snapshot(file.commit) / file.name;
     if (exists(link)) return;
 
@@ -131,6 +132,21 @@ void ModelCache::add(const RemoteFile& file, Repository& repository,
     std::error_code no_links_here;
     create_symlink(blob.lexically_relative(link.parent_path()), link, no_links_here);
     if (no_links_here) rename(blob, link);
+}
+
+bool ModelCache::is_known_absent(const std::string& commit, const std::string& name) const {
+    return exists(absence_marker(commit, name));
+}
+
+void ModelCache::remember_absent(const std::string& commit, const std::string& name) const {
+    const std::filesystem::path marker = absence_marker(commit, name);
+    create_directories(marker.parent_path());
+    const File created(marker, File::Mode::append);
+}
+
+std::filesystem::path ModelCache::absence_marker(const std::string& commit,
+                                                 const std::string& name) const {
+    return folder_ / ".no_exist" / commit / name;
 }
 
 }  // namespace coild::model

@@ -15,6 +15,7 @@ namespace coild::model {
 ///     models--OWNER--NAME/blobs/HASH              a file's content
 ///     models--OWNER--NAME/snapshots/COMMIT/FILE   a link to a blob
 ///     models--OWNER--NAME/refs/REVISION           the commit that a branch or a tag stands for
+///     models--OWNER--NAME/.no_exist/COMMIT/FILE   empty: the commit has no such file
 ///     models--OWNER--NAME/coild-pulled/*          ours: each names a model that was pulled
 ///     .locks/models--OWNER--NAME/HASH.lock        held while that blob is written
 class ModelCache {
@@ -30,7 +31,13 @@ public:
     /// Puts a file in its commit's snapshot, where it appears only once it is whole and checked.
     void add(const RemoteFile& file, Repository& repository, const Progress& progress) const;
 
+    /// Whether the hub has said that this commit has no such file.
+    bool is_known_absent(const std::string& commit, const std::string& name) const;
+    void remember_absent(const std::string& commit, const std::string& name) const;
+
 private:
+    std::filesystem::path absence_marker(const std::string& commit, const std::string& name) const;
+
     std::filesystem::path folder_;
     std::filesystem::path locks_;
 };

@@ -11,8 +11,6 @@
 namespace coild::model {
 namespace {
 
-constexpr long connect_timeout_s = 30;
-constexpr long stall_timeout_s = 60;
 constexpr std::size_t max_skipped_bytes = 1 << 20;
 
 std::string take_curl_string(char* text) {
@@ -140,9 +138,9 @@ HttpResponse Http::send(const HttpRequest& request) {
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "coild");
     curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, connect_timeout_s);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, long{settings_.connect_timeout.count()});
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, stall_timeout_s);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, long{settings_.stall_timeout.count()});
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L << 10);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Transfer::on_body);

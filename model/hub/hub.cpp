@@ -1,7 +1,7 @@
 #include "model/hub/hub.h"
 
-#include <algorithm>
-#include <cctype>
+#include <unistd.h>
+
 #include <functional>
 
 #include "model/architectures/architecture.h"
@@ -30,17 +30,6 @@ std::optional<std::string> pick_gguf(const HubName& name, std::span<const std::s
     return files.empty() ? std::nullopt : std::optional(files.front());
 }
 
-std::optional<std::filesystem::path> find_cached(const HubName& name, const std::string& revision,
-                                                 const HubSettings& settings) {
-    const ModelCache cache(settings.cache, name.repository);
-    const auto commit = cache.commit_of(revision);
-    if (!commit) return std::nullopt;
-    const std::filesystem::path snapshot = cache.snapshot(*commit);
-    if (name.quant.empty() && has_checkpoint(snapshot)) return snapshot;
-    const auto file = pick_gguf(name, complete_gguf_models(snapshot));
-    return file ? std::optional(snapshot / *file) : std::nullopt;
-}
-
 /// Downloads files from one commit, since a branch may move meanwhile.
 struct Download {
     const std::string& model;
@@ -54,13 +43,16 @@ struct Download {
     /// Returns false if the repository has no such file.
     bool fetch(const std::string& name) const {
         if (exists(snapshot() / name)) return true;
+        const bool holds_weights = name.ends_with(".safetensors") || name.ends_with(".gguf");
         const std::optional<RemoteFile> file = repository.find(commit, name);
-        if (!file) return false;
+        if (!file) {
+            if (!holds_weights) cache.remember_absent(commit, name);
+            return false;
+        }
         if (file->commit != commit) {
             fail("{} answered for commit {} of {} when asked for {}. Try again.", repository.hub(),
                  file->commit, model, commit);
         }
-        const bool holds_weights = name.ends_with(".safetensors") || name.ends_with(".gguf");
         if (!holds_weights && file->size > model_file_limits.max_bytes) {
             fail("{} of {} has {} bytes; the limit is {}.", name, model, with_commas(file->size),
                  with_commas(model_file_limits.max_bytes));
@@ -70,22 +62,75 @@ struct Download {
     }
 };
 
+/// Is given the name of a file, and returns whether the model has it.
+using VisitFile = std::function<bool(const char* name)>;
+
+void visit_config_files(const VisitFile& visit) {
+    for (const char* name : optional_files) visit(name);
+    if (visit(embedding_files.front())) {
+        for (const char* name : embedding_files) visit(name);
+    }
+    visit("config.json");
+}
+
+void visit_tokenizer_files(const VisitFile& visit) {
+    if (visit("tokenizer.json")) return;
+    for (const char* name : vocab_files) visit(name);
+}
+
+/// Another tool may have cached only the files that it needs, and left out a chat template or
+/// generation_config.json. This asks the hub for each such file that is not known to be absent. The
+/// model can be served without them, so it gives up quickly and quietly if the hub is out of reach.
+void add_missing_optional_files(const std::string& model, const ModelCache& cache,
+                                const std::string& commit, const Progress& progress,
+                                HubSettings settings) {
+    if (::access(cache.folder().c_str(), W_OK) != 0) return;
+    settings.max_attempts = 1;
+    settings.connect_timeout = settings.stall_timeout = std::chrono::seconds(5);
+    std::optional<Repository> repository;
+    const auto fetch = [&](const char* name) {
+        if (exists(cache.snapshot(commit) / name)) return true;
+        if (cache.is_known_absent(commit, name)) return false;
+        // A hub that has lost the whole commit would also answer 404 for the files that it had.
+        if (!repository &&
+            !repository.emplace(settings, model, progress).find(commit, "config.json"))
+            fail("The hub has no commit {} of {}.", commit, model);
+        return Download{model, cache, *repository, progress, commit}.fetch(name);
+    };
+    try {
+        visit_config_files(fetch);
+        visit_tokenizer_files(fetch);
+    } catch (const std::runtime_error&) {
+        return;  // The next start tries again.
+    }
+}
+
+std::optional<std::filesystem::path> find_cached(const HubName& name, const std::string& revision,
+                                                 const Progress& progress,
+                                                 const HubSettings& settings, bool may_download) {
+    const ModelCache cache(settings.cache, name.repository);
+    const auto commit = cache.commit_of(revision);
+    if (!commit) return std::nullopt;
+    const std::filesystem::path snapshot = cache.snapshot(*commit);
+    if (name.quant.empty() && has_checkpoint(snapshot)) {
+        if (may_download)
+            add_missing_optional_files(name.repository, cache, *commit, progress, settings);
+        return snapshot;
+    }
+    const auto file = pick_gguf(name, complete_gguf_models(snapshot));
+    return file ? std::optional(snapshot / *file) : std::nullopt;
+}
+
 // Optional files come before required ones, so a snapshot that was interrupted never looks
 // complete. The weights come last, so a model that coild would refuse costs no large download.
 std::filesystem::path download_checkpoint(const Download& download) {
-    const auto fetch = std::bind_front(&Download::fetch, &download);
+    const auto fetch = [&](const std::string& name) { return download.fetch(name); };
     std::filesystem::path snapshot = download.snapshot();
-    for (const char* name : optional_files) fetch(name);
-    if (fetch(embedding_files.front())) {
-        for (const char* name : embedding_files) fetch(name);
-    }
-    fetch("config.json");
+    visit_config_files(fetch);
     const JsonFile config_file(snapshot / "config.json");
     read_graph(config_file.root(), Checkpoint::empty());
 
-    if (!fetch("tokenizer.json")) {
-        for (const char* name : vocab_files) fetch(name);
-    }
+    visit_tokenizer_files(fetch);
     const Tokenizer usable(snapshot);
 
     if (fetch(safetensors_file)) return snapshot;
@@ -178,7 +223,9 @@ std::filesystem::path fetch_model(const std::string& name, const std::string& re
     }
     try {
         if (fetch != Fetch::latest || settings.offline) {
-            if (const auto cached = find_cached(parsed, wanted, settings)) return *cached;
+            const bool may_download = fetch != Fetch::never && !settings.offline;
+            if (const auto cached = find_cached(parsed, wanted, progress, settings, may_download))
+                return *cached;
         }
         if (fetch == Fetch::never)
             fail("{} is neither on this machine nor in the cache. Download it with `coild pull`.",

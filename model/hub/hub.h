@@ -17,7 +17,8 @@ std::filesystem::path locate(const std::string& name, const std::string& revisio
                              const Progress& progress, Fetch fetch = Fetch::if_missing);
 
 /// Returns the cached snapshot of a hub model, or its GGUF file there. An empty revision means
-/// "main". A model that is complete in the cache needs no network access.
+/// "main". A cached model needs no network access. The hub is asked only about optional files of
+/// which the cache has no record, and the model is returned even if that fails.
 std::filesystem::path fetch_model(const std::string& name, const std::string& revision,
                                   const Progress& progress, const HubSettings& settings,
                                   Fetch fetch = Fetch::if_missing);

@@ -13,7 +13,6 @@ namespace {
 
 constexpr int max_redirects = 10;
 constexpr std::size_t max_listing_bytes = 16 << 20;
-constexpr int max_failures = 4;
 constexpr std::chrono::seconds max_retry_after{60};
 
 }  // namespace
@@ -170,7 +169,8 @@ RemoteFile Repository::checked_file(const std::string& name, Description descrip
 }
 
 void Repository::wait_or_give_up(int failures, const TransientError& error) const {
-    if (failures >= max_failures) fail("{} Try again later; downloads resume.", error.what());
+    if (failures >= settings_.max_attempts)
+        fail("{} Try again later; downloads resume.", error.what());
     std::this_thread::sleep_for(settings_.first_retry_delay * (1 << (failures - 1)));
     // Reporting every second lets the progress callback abandon a long wait.
     for (auto left = std::min(error.retry_after, max_retry_after).count(); left > 0; --left) {

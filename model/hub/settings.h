@@ -15,6 +15,9 @@ struct HubSettings {
     std::string ca_file;    ///< If empty, the system's certificates are used.
     std::string ca_folder;  ///< If empty, the system's certificates are used.
     std::chrono::milliseconds first_retry_delay{500};
+    int max_attempts = 4;  ///< For a request that keeps failing without progress.
+    std::chrono::seconds connect_timeout{30};
+    std::chrono::seconds stall_timeout{60};  ///< How long a server may send nothing.
 
     /// Reads the variables and the token file that Hugging Face's own tools read.
     static HubSettings from_environment();

@@ -319,4 +319,43 @@ TEST_CASE_METHOD(HubFixture,
     CHECK(model::locate("owner/tiny", "", {}) == snapshot);
 }
 
+TEST_CASE_METHOD(HubFixture, "Optional files that another tool left out of the cache are fetched") {
+    fetch();
+    write_file(published.path() / "chat_template.jinja", "{{ messages }}");
+    write_file(published.path() / "generation_config.json", "{}");
+    const std::filesystem::path absent = root / ".no_exist" / MockHub::commit;
+    remove_all(absent);
+    write_file(absent / "generation_config.json", "");
+    mock.hub.take_requests();
+
+    settings.offline = true;
+    CHECK(fetch() == snapshot);
+    settings.offline = false;
+    CHECK(model::fetch_model("owner/tiny", "", {}, settings, model::Fetch::never) == snapshot);
+    CHECK(mock.hub.take_requests().empty());
+
+    CHECK(names_in(fetch()) == std::set<std::string>{"chat_template.jinja", "config.json",
+                                                     "model.safetensors", "tokenizer.json"});
+    CHECK(exists(absent / "tokenizer_config.json"));
+    mock.hub.take_requests();
+    fetch();
+    CHECK(mock.hub.take_requests().empty());
+
+    // A pull asks again, and corrects a wrong record.
+    model::fetch_model("owner/tiny", "", {}, settings, model::Fetch::latest);
+    CHECK(exists(snapshot / "generation_config.json"));
+    CHECK_FALSE(exists(absent / "generation_config.json"));
+}
+
+TEST_CASE_METHOD(HubFixture, "A cached model is served if the hub cannot tell of optional files") {
+    const int status = GENERATE(401, 404, 503);
+    fetch();
+    remove_all(root / ".no_exist");
+    mock.hub.take_requests();
+    mock.intercept([status](const MockRequest&, MockReply& reply) { reply = {.status = status}; });
+    CHECK(fetch() == snapshot);
+    CHECK(mock.hub.take_requests().size() == 1);
+    CHECK_FALSE(exists(root / ".no_exist"));
+}
+
 }  // namespace coild::tests
