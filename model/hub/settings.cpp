@@ -43,11 +43,19 @@ std::filesystem::path hugging_face_home() {
     return cache / "huggingface";
 }
 
+std::filesystem::path token_file() {
+    if (auto named = path_variable({"HF_TOKEN_PATH"}); !named.empty()) return named;
+    if (const std::string credentials = variable({"CREDENTIALS_DIRECTORY"}); !credentials.empty()) {
+        const std::string credential = credentials + "/hf-token";
+        if (::access(credential.c_str(), R_OK) == 0) return credential;
+    }
+    return hugging_face_home() / "token";
+}
+
 std::string read_hub_token() {
     std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
     if (token.empty()) {
-        std::filesystem::path path = path_variable({"HF_TOKEN_PATH"});
-        if (path.empty()) path = hugging_face_home() / "token";
+        const std::filesystem::path path = token_file();
         // In a cache that users share, the token file may belong to someone else.
         if (::access(path.c_str(), R_OK) == 0) token = read_text_file(path, 64 << 10);
     }

@@ -19,7 +19,8 @@ struct HubSettings {
     std::chrono::seconds connect_timeout{30};
     std::chrono::seconds stall_timeout{60};  ///< How long a server may send nothing.
 
-    /// Reads the variables and the token file that Hugging Face's own tools read.
+    /// Reads the variables and the token file that Hugging Face's own tools read. The token may
+    /// also be the systemd credential `hf-token`.
     static HubSettings from_environment();
 };
 

@@ -15,7 +15,7 @@ public:
              {"HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "CACHE_DIRECTORY",
               "XDG_CACHE_HOME", "HF_ENDPOINT", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN",
               "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "CURL_CA_BUNDLE",
-              "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}) {
+              "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CREDENTIALS_DIRECTORY"}) {
             variables_.emplace_front(name, std::nullopt);
         }
         variables_.emplace_front("HOME", home.path().string());
@@ -47,10 +47,13 @@ TEST_CASE_METHOD(BareEnvironment, "The most specific variable chooses the cache"
     CHECK(with("HF_HUB_CACHE", "/models").cache == "/models");
 }
 
-TEST_CASE_METHOD(BareEnvironment, "The token comes from HF_TOKEN, or else from the token file") {
+TEST_CASE_METHOD(BareEnvironment, "The token comes from HF_TOKEN, a credential or the token file") {
     CHECK(with("HF_TOKEN", "").token.empty());
     write_file(home.path() / ".cache/huggingface/token", "from-file\r\n");
     CHECK(with("HF_TOKEN", "").token == "from-file");
+    CHECK(with("CREDENTIALS_DIRECTORY", home.path().string()).token == "from-file");
+    write_file(home.path() / "hf-token", "from-credential\n");
+    CHECK(with("HF_TOKEN", "").token == "from-credential");
     CHECK(with("HF_TOKEN", "from-variable").token == "from-variable");
 }
 
