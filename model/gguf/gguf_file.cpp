@@ -1,10 +1,10 @@
 #include "model/gguf/gguf_file.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 
+#include "model/gguf/gguf_parts.h"
 #include "model/io/error.h"
 
 namespace coild::model {
@@ -284,19 +284,6 @@ GgufHeader read_gguf_header(const std::filesystem::path& path) {
     if (whole.metadata.number(total_key) != static_cast<double>(whole.tensors.size()))
         whole.metadata.refuse(total_key, fmt::format("the parts have {}", whole.tensors.size()));
     return whole;
-}
-
-std::vector<std::string> gguf_parts(const std::string& name) {
-    constexpr std::string_view example = "-00001-of-00003.gguf";
-    if (name.size() < example.size()) return {name};
-    const std::string stem = name.substr(0, name.size() - example.size());
-    const char* digits = &name[stem.size() + example.find("00003")];
-    std::uint32_t count = 0;
-    std::from_chars(digits, digits + 5, count);
-    std::vector<std::string> parts;
-    for (std::uint32_t number = 1; number <= count; ++number)
-        parts.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, number, count));
-    return std::ranges::count(parts, name) != 0 ? parts : std::vector{name};
 }
 
 }  // namespace coild::model

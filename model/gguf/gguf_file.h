@@ -56,7 +56,4 @@ struct GgufHeader {
 /// is a part of a split model, this is the header of the whole model.
 GgufHeader read_gguf_header(const std::filesystem::path& path);
 
-/// The files of all the parts, if `name` ends like -00001-of-00003.gguf, or else `name` alone.
-std::vector<std::string> gguf_parts(const std::string& name);
-
 }  // namespace coild::model

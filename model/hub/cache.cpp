@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "model/checkpoint/safetensors.h"
-#include "model/gguf/gguf_file.h"
+#include "model/gguf/gguf_parts.h"
 #include "model/hub/hash.h"
 #include "model/hub/names.h"
 #include "model/io/error.h"

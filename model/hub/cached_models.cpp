@@ -5,11 +5,12 @@
 #include <set>
 
 #include "model/architectures/architecture.h"
-#include "model/gguf/gguf_file.h"
+#include "model/gguf/gguf_parts.h"
 #include "model/hub/cache.h"
 #include "model/hub/hub.h"
 #include "model/hub/names.h"
 #include "model/io/error.h"
+#include "model/io/file.h"
 #include "model/loader/model.h"
 
 namespace coild::model {

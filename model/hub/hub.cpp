@@ -8,6 +8,7 @@
 #include "model/checkpoint/model_files.h"
 #include "model/checkpoint/safetensors.h"
 #include "model/gguf/gguf_model.h"
+#include "model/gguf/gguf_parts.h"
 #include "model/hub/cache.h"
 #include "model/hub/names.h"
 #include "model/hub/repository.h"

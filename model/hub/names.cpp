@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "model/gguf/gguf_file.h"
+#include "model/gguf/gguf_parts.h"
 #include "model/io/error.h"
 #include "model/tokenizer/pattern.h"
 
@@ -58,7 +58,7 @@ std::vector<std::string> gguf_models(std::span<const std::string> files) {
     std::vector<std::string> models;
     for (const std::string& file : files) {
         if (file.ends_with(".gguf") && is_plain_path(file) && !no_model.found_in(file) &&
-            gguf_parts(file).front() == file)
+            !is_later_gguf_part(file))
             models.push_back(file);
     }
     std::ranges::sort(models);
