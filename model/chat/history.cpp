@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <deque>
+#include <map>
+#include <optional>
+#include <set>
 
 #include "model/chat/jinja/json.h"
 #include "model/io/error.h"
@@ -12,7 +14,7 @@
 namespace coild::model {
 namespace {
 
-constexpr std::size_t max_calls_in_message = 4096;  // Each is compared with each result.
+constexpr std::size_t max_calls_in_message = 4096;
 constexpr JsonLimits message_limits{.max_bytes = UINT64_MAX, .max_depth = 58};
 constexpr JsonLimits argument_limits{.max_bytes = UINT64_MAX, .max_depth = 48};
 
@@ -99,46 +101,83 @@ Turn turn_of(const Message& message, ArgumentForm form) {
     return turn;
 }
 
-/// Gives each call an id, and each result that of its call. Results without one answer in order.
+/// The calls of one message that have no result yet.
+class PendingCalls {
+public:
+    void add(const std::string& client_id, const std::string& new_id) {
+        const std::size_t place = in_order_.size();
+        in_order_[place] = {client_id, new_id};
+        by_client_id_.emplace(client_id, place);
+    }
+
+    /// Removes the first call with this id, or the first of all if the id is empty, and returns its
+    /// new id.
+    std::optional<std::string> take(const std::string& client_id) {
+        if (in_order_.empty()) return std::nullopt;
+        const std::string& wanted = client_id.empty() ? in_order_.begin()->second.first : client_id;
+        const auto found = by_client_id_.lower_bound({wanted, 0});
+        if (found == by_client_id_.end() || found->first != wanted) return std::nullopt;
+        std::string new_id = std::move(in_order_.at(found->second).second);
+        in_order_.erase(found->second);
+        by_client_id_.erase(found);
+        return new_id;
+    }
+
+private:
+    /// From each call's place in its message to the client's id and the new one.
+    std::map<std::size_t, std::pair<std::string, std::string>> in_order_;
+    std::set<std::pair<std::string, std::size_t>> by_client_id_;
+};
+
+/// Gives each call an id, and each result the id of its call. Results without an id are matched to
+/// the calls in order.
 void assign_ids(Turns& turns, bool replaces_all) {
-    std::deque<std::pair<std::string, std::string>>
-        unanswered;  // The client's id, and the new one.
+    PendingCalls pending;
     std::size_t count = 0;
     const auto id_for = [&](const std::string& given) {
         return replaces_all || given.empty() ? fmt::format("call{:05}", count++ % 100'000) : given;
     };
     for (Turn& turn : turns) {
-        if (!turn.calls.empty()) unanswered.clear();
+        if (!turn.calls.empty()) pending = PendingCalls();
         for (Json& call : turn.calls) {
-            const std::string given = string_in(call, "id");
-            call["id"] = unanswered.emplace_back(given, id_for(given)).second;
+            const std::string given = string_in(call, "id"), id = id_for(given);
+            pending.add(given, id);
+            call["id"] = id;
         }
         if (turn.role != "tool") continue;
         const std::string given = string_in(turn.extra, "tool_call_id");
-        const auto call = std::ranges::find_if(
-            unanswered, [&](const auto& ids) { return given.empty() || ids.first == given; });
-        turn.extra["tool_call_id"] = call == unanswered.end() ? id_for(given) : call->second;
-        if (call != unanswered.end()) unanswered.erase(call);
+        const std::optional<std::string> id = pending.take(given);
+        turn.extra["tool_call_id"] = id ? *id : id_for(given);
     }
 }
 
-/// Gives each call a message of its own, followed by its result.
+/// Gives each call a message of its own, followed by its result. Results that answer none of the
+/// calls come last.
 Turns with_single_calls(Turns turns) {
     Turns split;
-    for (auto next = turns.begin(); next != turns.end();) {
-        Turn turn = std::move(*next++);
+    for (std::size_t next = 0; next < turns.size();) {
+        Turn turn = std::move(turns[next++]);
         const Json::array_t calls = std::exchange(turn.calls, {});
-        if (calls.empty()) split.push_back(turn);
+        if (calls.empty()) {
+            split.push_back(std::move(turn));
+            continue;
+        }
+        std::set<std::pair<std::string, std::size_t>> results;  // Each id, and its turn's place.
+        for (; next < turns.size() && turns[next].role == "tool" && turns[next].calls.empty();
+             ++next)
+            results.emplace(string_in(turns[next].extra, "tool_call_id"), next);
         for (const Json& call : calls) {
             split.push_back(&call == &calls.front() ? turn : Turn{turn.role});
             split.back().calls = {call};
-            const auto result = std::find_if(next, turns.end(), [&](const Turn& other) {
-                return other.role != "tool" || other.extra.at("tool_call_id") == call.at("id");
-            });
-            if (result == turns.end() || result->role != "tool") continue;
-            std::iter_swap(next, result);
-            split.push_back(std::move(*next++));
+            const std::string id = string_in(call, "id");
+            const auto result = results.lower_bound({id, 0});
+            if (result == results.end() || result->first != id) continue;
+            split.push_back(std::move(turns[result->second]));
+            results.erase(result);
         }
+        std::set<std::size_t> unmatched;
+        for (const auto& result : results) unmatched.insert(result.second);
+        for (const std::size_t place : unmatched) split.push_back(std::move(turns[place]));
     }
     return split;
 }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "model/chat/chat_format.h"
+#include "model/chat/history.h"
 #include "model/chat/reply_constraint.h"
 #include "model/loader/model.h"
 #include "tests/fixtures/temporary_folder.h"
@@ -198,6 +199,24 @@ TEST_CASE("A history with tools that the template refuses is written as text") {
                               {"user", "b"}}}) ==
           "|user:a<end>assistant:<tool_call>[{\"name\": \"f\", \"arguments\": "
           "{}}]</tool_call><end>user:The tool's result: r\nb<end>");
+}
+
+TEST_CASE("Results are matched to calls by id or else in order, and strays keep their order") {
+    const std::string calls = R"({"tool_calls": [{"id": "1"}, {"id": "2"}, {"id": "1"}]})";
+    const model::Conversation history{{{"assistant", "", calls},
+                                       {"tool", "Z", R"({"tool_call_id": "9"})"},
+                                       {"tool", "Y", R"({"tool_call_id": "8"})"},
+                                       {"tool", "A", R"({"tool_call_id": "1"})"},
+                                       {"tool", "B"},
+                                       {"tool", "C", R"({"tool_call_id": "1"})"},
+                                       {"user", "U"}}};
+    const bool short_ids = GENERATE(false, true);
+    const model::ToolSupport one_at_a_time{
+        .writes_calls = true, .writes_results = true, .needs_short_ids = short_ids};
+    std::string order;
+    for (const model::Message& message : model::adapted(history, one_at_a_time).messages)
+        order += message.role == "assistant" ? "@" : message.content;
+    CHECK(order == "@A@B@CZYU");
 }
 
 }  // namespace coild::tests
