@@ -33,9 +33,11 @@ bool is_name_byte(char byte) {
 
 const Tool* find_tool(const CallRules& rules, std::string_view name) {
     constexpr std::string_view scope = "functions.";
-    const auto found = std::ranges::find(rules.tools, name, &Tool::name);
-    if (found != rules.tools.end()) return &*found;
-    return name.starts_with(scope) ? find_tool(rules, name.substr(scope.size())) : nullptr;
+    for (;; name.remove_prefix(scope.size())) {
+        const auto found = std::ranges::find(rules.tools, name, &Tool::name);
+        if (found != rules.tools.end()) return &*found;
+        if (!name.starts_with(scope)) return nullptr;
+    }
 }
 
 /// Takes a part of the model's syntax, whatever white space either has.

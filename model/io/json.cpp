@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/io/error.h"
+#include "model/io/file.h"
 
 namespace coild::model {
 namespace {
@@ -126,7 +127,9 @@ Json parse_json(std::string_view text, const std::string& name, JsonLimits limit
 }
 
 bool is_json(std::string_view text) {
-    return Json::accept(text);
+    // The parser skips a byte order mark, and takes a zero byte for the end of the text.
+    return without_bom(text) == text && text.find('\0') == std::string_view::npos &&
+           Json::accept(text);
 }
 
 std::string dump_json(const Json& value, bool ascii_only) {

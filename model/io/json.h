@@ -49,6 +49,7 @@ struct JsonOptions {
 Json parse_json(std::string_view text, const std::string& name, JsonLimits limits = {},
                 const JsonOptions& options = {});
 
+/// Whether all of `text` is one JSON value, which may therefore be copied into other JSON.
 bool is_json(std::string_view text);
 
 /// Writes JSON without white space. Bytes that are not UTF-8 become U+FFFD.

@@ -204,4 +204,13 @@ TEST_CASE("However a reply is cut, its thought, content and calls are the same")
     CHECK(with_thoughts > 100);
 }
 
+TEST_CASE("A parameter that is a number with stray bytes becomes a string") {
+    const auto [value, quoted] = GENERATE(table<std::string, std::string>({
+        {std::string("1\0x", 3), R"("1\u0000x")"},
+        {"\uFEFF1", "\"\uFEFF1\""},
+    }));
+    check_reply(free_rules(), "<function=f><parameter=n>" + value + "</parameter></function>",
+                {"", "", {"f {\"n\":" + quoted + "}"}});
+}
+
 }  // namespace coild::tests
