@@ -44,8 +44,11 @@ std::string rendered_calls(const ChatTemplate& chat, Conversation sample, const 
     const std::string_view turn_end =
         std::string_view(with_reply).substr(start + sample_reply.size());
     if (calls.ends_with(turn_end)) calls.remove_suffix(turn_end.size());
-    for (const Token token : model.generation.end_tokens)
-        calls = calls.substr(0, calls.find(model.tokenizer.bytes(token)));
+    for (const Token token : model.generation.end_tokens) {
+        // An id beyond the tokenizer's last has no bytes, and those would be found at once.
+        if (const std::string_view end = model.tokenizer.bytes(token); !end.empty())
+            calls = calls.substr(0, calls.find(end));
+    }
     for (const std::string_view end : call_end_tokens) calls = calls.substr(0, calls.find(end));
     return std::string(trimmed(calls));
 }

@@ -120,13 +120,24 @@ struct Tokenizer::Parts {
         number_added_tokens();
         for (const PreTokenizer& step : definition.pre_tokenizers)
             patterns.emplace_back(step.pattern);
+        check_template_tokens();
+    }
+
+    void check_template_tokens() {
+        const auto is_token = [&](Token id) {
+            return static_cast<std::size_t>(id) < ranges.size();
+        };
         for (const auto* list : {&definition.before_prompt, &definition.after_prompt}) {
             for (const Token token : *list) {
-                if (static_cast<std::size_t>(token) < ranges.size()) continue;
+                if (is_token(token)) continue;
                 fail("{}: the post_processor adds the id {}, which is no token.", definition.source,
                      token);
             }
         }
+        // Only a reranker needs the template for pairs, so a wrong one is dropped and not refused.
+        const PairTemplate pair = definition.pair.value_or(PairTemplate());
+        for (const auto* list : {&pair.before, &pair.between, &pair.after})
+            if (!std::ranges::all_of(*list, is_token)) definition.pair.reset();
     }
 
     const Vocabulary& vocabulary() const {

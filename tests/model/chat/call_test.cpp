@@ -219,4 +219,11 @@ TEST_CASE("Results are matched to calls by id or else in order, and strays keep 
     CHECK(order == "@A@B@CZYU");
 }
 
+TEST_CASE("An end token without bytes does not hide a template's syntax for calls") {
+    model::Model padded = calling_model();
+    padded.generation.end_tokens.push_back(tiny_end_token + 1);
+    const model::ChatFormat usual = format_with("<fn={{ f.name }}>{{ f.arguments | tojson }}</fn>");
+    CHECK(model::ChatFormat(usual.chat_template(), padded).call_syntax().before_name == "<fn=");
+}
+
 }  // namespace coild::tests

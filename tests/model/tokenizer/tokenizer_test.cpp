@@ -112,4 +112,17 @@ TEST_CASE("merges.txt may have a byte order mark, CRLF and no last newline") {
     CHECK_THROWS_WITH(model::Tokenizer(folder.path()), mentions("add_bos_token is true"));
 }
 
+TEST_CASE("A template for pairs is not used if it adds an id that is no token") {
+    const auto takes_pairs_with = [](model::Token separator) {
+        return tiny_tokenizer(R"({"post_processor": {"type": "TemplateProcessing",
+            "single": [{"Sequence": {"id": "A"}}],
+            "pair": [{"Sequence": {"id": "A"}}, {"SpecialToken": {"id": "s"}}, {"Sequence": {"id": "B"}}],
+            "special_tokens": {"s": {"ids": [)" +
+                              std::to_string(separator) + "]}}}}")
+            .takes_pairs();
+    };
+    CHECK(takes_pairs_with(tiny_end_token));
+    CHECK_FALSE(takes_pairs_with(tiny_end_token + 1));
+}
+
 }  // namespace coild::tests
