@@ -82,15 +82,20 @@ private:
         return at_ != begin;
     }
 
+    void count_node() {
+        if (++nodes_ > max_nodes) throw TooLarge(max_nodes, "items in its rules");
+    }
+
     GbnfNode alternatives(int depth) {
         GbnfNode choice{Kind::choice};
         do {
             skip(depth > 0 || !choice.parts.empty());
             GbnfNode& sequence = choice.parts.emplace_back();
             while (at_ < source_.size() && !sees("|") && !sees(")") && !sees("\n") && !sees("\r")) {
-                if (++nodes_ > max_nodes) throw TooLarge(max_nodes, "items in its rules");
+                count_node();
                 sequence.parts.push_back(repeated(item(depth), depth));
             }
+            if (sequence.parts.empty()) count_node();
         } while (take_bar());
         return choice;
     }

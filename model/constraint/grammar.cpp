@@ -140,6 +140,7 @@ std::vector<Grammar::Transition> Grammar::transitions(std::vector<Expression> ex
 bool Grammar::matches(Expression expression, std::string_view text) {
     std::vector<Transition> ways = transitions({expression}, Unit::byte);
     for (const char letter : text) {
+        if (ways.empty()) break;
         const auto byte = static_cast<unsigned char>(letter);
         std::vector<Expression> rests;
         for (const auto [symbol, rest] : ways)

@@ -56,6 +56,15 @@ bool is_assertion(std::string_view name) {
     return names.contains(name);
 }
 
+/// Subschemas are paid for when they are read, so only constants and lists of names count in full.
+std::size_t steps_to_apply(std::string_view keyword, const Json& value) {
+    const bool is_constant = keyword == "const" || keyword == "enum";
+    const std::uint32_t levels = is_constant                       ? max_schema_depth
+                                 : keyword.starts_with("dependen") ? 2
+                                                                   : 1;
+    return std::max(value.size(), steps_to_read(value, levels));
+}
+
 /// An integer beyond 64 bits is parsed as a double, and has lost digits.
 bool has_rounded_integer(const Json& value) {
     if (value.is_structured()) return std::ranges::any_of(value, has_rounded_integer);
@@ -169,7 +178,7 @@ void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
     for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
         grammar_.spend(1);
         if (!is_assertion(name) || (is_bare && name != "$ref")) continue;
-        grammar_.spend(shapes.size() * (1 + value.size()));
+        grammar_.spend(std::max<std::size_t>(shapes.size(), 1) * (1 + steps_to_apply(name, value)));
         const Keyword keyword{document_, json, name, value};
         try {
             if (meet_logic(shapes, keyword, path)) continue;
@@ -178,7 +187,7 @@ void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
             throw;
         } catch (const std::runtime_error&) {
             if (!lenient_) throw;
-            grammar_.spend(1000);  // Finding the error's place took a search of the document.
+            grammar_.spend(document_.steps_per_error());
         }
     }
 }
@@ -249,7 +258,7 @@ void SchemaReader::meet_rule(Shape& shape, const Keyword& keyword) {
         if (name == "enum")
             for (const Json& value : keyword.list()) values.push_back(&value);
         if (shape.values) {
-            grammar_.spend(values.size() * shape.values->size() / 4);
+            grammar_.spend(steps_to_apply(name, keyword.value) * shape.values->size() / 4);
             std::erase_if(values, [&, &earlier = *shape.values](const Json* value) {
                 return std::ranges::none_of(earlier,
                                             [&](const Json* one) { return *one == *value; });
@@ -382,14 +391,15 @@ Shapes SchemaReader::settled(Shapes shapes) {
     while (!shapes.empty()) {
         Shape shape = std::move(shapes.back());
         shapes.pop_back();
-        grammar_.spend(4 + shape.tags.size());
+        grammar_.spend(4 + shape.tags.size() + (shape.values ? shape.values->size() / 8 : 0));
         // Strictly, a schema with "properties" and no "type" allows any value that is not an
         // object. Its author means an object, so only that is written.
         if (!shape.has_type && !shape.values && (shape.types & shape.implied_types) != 0)
             shape.types &= shape.implied_types;
         for (const std::string_view tag : std::exchange(shape.tags, {}))
             if (shape.properties.contains(tag)) shape.require(tag);
-        if (shape.kinds() == 0) continue;
+        const Types kinds = shape.kinds();
+        if (kinds == 0) continue;
 
         const bool may_split = shapes.size() + done.size() < max_split_shapes;
         Shapes next;
@@ -406,7 +416,7 @@ Shapes SchemaReader::settled(Shapes shapes) {
         } else {
             for (const Shape::Postponed& rule : shape.unsupported) {
                 const bool is_moot = *rule.keyword == "uniqueItems" && shape.item_count.max <= 1;
-                if (!lenient_ && !is_moot && (shape.kinds() & rule.types) != 0)
+                if (!lenient_ && !is_moot && (kinds & rule.types) != 0)
                     document_.refuse(
                         *rule.schema, *rule.keyword,
                         "is not supported. Remove it, and check that rule in the client");
@@ -511,7 +521,7 @@ bool SchemaReader::matches(PatternRule rule, std::string_view text) {
 bool SchemaReader::allows(const Schema& schema, const Json& value) {
     return std::ranges::any_of(shapes_of(schema), [&](const Shape& shape) {
         const auto is_equal = [&](const Json* one) { return *one == value; };
-        grammar_.spend(shape.values ? shape.values->size() / 4 : 0);
+        if (shape.values) grammar_.spend(shape.values->size() * (1 + steps_to_read(value)) / 4);
         return (!shape.values || std::ranges::any_of(*shape.values, is_equal)) &&
                allows(shape, value);
     });

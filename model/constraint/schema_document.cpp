@@ -71,12 +71,29 @@ bool find_path(const Json& json, const Json& wanted, std::string& path) {
 }  // namespace
 
 Types type_of(const Json& value) {
-    if (!value.is_number()) return type_named(value.type_name());
+    if (value.is_string()) return type::string;
+    if (value.is_boolean()) return type::boolean;
+    if (value.is_structured()) return value.is_array() ? type::array : type::object;
+    if (!value.is_number()) return type::null;
     return std::trunc(value.get<double>()) == value.get<double>() ? type::integer : type::fraction;
 }
 
+std::size_t steps_to_read(const Json& value, std::uint32_t levels) {
+    constexpr std::size_t bytes_per_step = 256;
+    if (value.is_string()) return value.get_ref<const std::string&>().size() / bytes_per_step;
+    if (!value.is_structured() || levels == 0) return 0;
+    std::size_t steps = value.size();
+    for (auto item = value.begin(); item != value.end(); ++item) {
+        if (value.is_object()) steps += item.key().size() / bytes_per_step;
+        steps += steps_to_read(*item, levels - 1);
+    }
+    return steps;
+}
+
 SchemaDocument::SchemaDocument(std::string_view text, std::string name)
-    : name_(std::move(name)), root_(parse_json(text, name_, {.max_depth = 128})) {
+    : name_(std::move(name)),
+      root_(parse_json(text, name_, {.max_depth = max_schema_depth})),
+      steps_per_error_(std::max<std::size_t>(1000, text.size() / 16)) {
     const std::string draft = text_at(root_, "$schema");
     for (const int number : {3, 4, 6, 7})
         if (draft.find(fmt::format("draft-0{}", number)) != std::string::npos)
@@ -123,7 +140,12 @@ const Json* SchemaDocument::follow(const Json* json, std::string_view pointer) {
 const Json* SchemaDocument::referent(const Json& schema) {
     const auto reference = addresses_.find(&schema);
     if (reference == addresses_.end()) return nullptr;
-    const std::string& address = reference->second;
+    const auto [known, is_new] = referents_.try_emplace(&schema);
+    if (is_new) known->second = resolve(reference->second);
+    return known->second;
+}
+
+const Json* SchemaDocument::resolve(const std::string& address) {
     const std::size_t mark = std::min(address.find('#'), address.size());
     const std::string_view fragment =
         std::string_view(address).substr(std::min(mark + 1, address.size()));
@@ -146,19 +168,26 @@ Types SchemaDocument::types_of(const Json* schema, int& budget) {
     if (schema == nullptr || --budget < 0) return type::any;
     Types types = types_of(referent(*schema), budget);
     if (is_bare_reference(*schema)) return types;
-    const auto narrow = [&](const char* keyword, const auto& types_of_item) {
+    const auto narrow = [&](Types allowed) { types &= allowed != 0 ? allowed : type::any; };
+    for (const auto& [keyword, type_of_item] :
+         {std::pair{"type", &type_named}, std::pair{"enum", &type_of}}) {
         const Json* list = member_of(*schema, keyword);
-        if (list == nullptr) return;
+        if (list == nullptr) continue;
+        const auto [listed, is_new] = listed_types_.try_emplace(list);
+        if (is_new)
+            for (const Json& item : *list) listed->second |= type_of_item(item);
+        narrow(listed->second);
+    }
+    for (const char* keyword : {"anyOf", "oneOf", "allOf"}) {
+        const Json* branches = member_of(*schema, keyword);
+        if (branches == nullptr) continue;
         Types all = 0;
-        for (const Json& item : *list) all |= types_of_item(item);
-        if (all != 0) types &= all;
-    };
-    const auto inner = [&](const Json& branch) { return types_of(&branch, budget); };
-    narrow("type", type_named);
-    narrow("enum", type_of);
-    narrow("anyOf", inner);
-    narrow("oneOf", inner);
-    narrow("allOf", inner);
+        for (const Json& branch : *branches) {
+            all |= types_of(&branch, budget);
+            if (budget < 0 && all == type::any) break;
+        }
+        narrow(all);
+    }
     if (const Json* constant = member_of(*schema, "const")) types &= type_of(*constant);
     return types;
 }

@@ -21,6 +21,11 @@ inline constexpr Types null = 1, boolean = 2, integer = 4, fraction = 8, string 
 
 Types type_of(const Json& value);
 
+inline constexpr std::uint32_t max_schema_depth = 128;
+
+/// What it costs to walk or compare the first `levels` levels of `value`, in a Grammar's steps.
+std::size_t steps_to_read(const Json& value, std::uint32_t levels = max_schema_depth);
+
 class SchemaDocument {
 public:
     /// `name` begins the message of an error.
@@ -49,20 +54,28 @@ public:
     /// Such as `The schema's "pattern" at #/properties/name`.
     std::string name_of(const Json& schema, std::string_view keyword) const;
 
+    /// What one error costs in a Grammar's steps. Finding its place searches the whole document.
+    std::size_t steps_per_error() const { return steps_per_error_; }
+
     /// Throws an error that names `keyword` and its place, followed by `problem`.
     [[noreturn]] void refuse(const Json& schema, std::string_view keyword,
                              std::string_view problem) const;
 
 private:
     void index(const Json& json, const std::string& base);
+    const Json* resolve(const std::string& address);
     const Json* follow(const Json* json, std::string_view pointer);
     Types types_of(const Json* schema, int& budget);
 
     std::string name_;
     Json root_;
+    std::size_t steps_per_error_;
     int draft_ = 2020;
     std::map<std::string, const Json*> by_address_;
-    std::map<const Json*, std::string> addresses_;  ///< That each "$ref" names.
+    std::map<const Json*, std::string> addresses_;  ///< The address in each "$ref".
+    // A schema may be referred to many times, so these remember what has been worked out.
+    std::map<const Json*, const Json*> referents_;
+    std::map<const Json*, Types> listed_types_;  ///< For each "type" and "enum".
     std::map<const Json*, std::map<std::string, const Json*, std::less<>>> members_;
 };
 

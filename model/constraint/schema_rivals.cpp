@@ -19,11 +19,11 @@ public:
           only_free_(only_free) {}
 
     Shapes run(const Json& rival, const Path* outer) {
+        reader_.grammar_.spend(4 + (shape_.values ? shape_.values->size() : 0));
         if (rival == false) return {reader_.copy_of(shape_)};
         if (!rival.is_object()) return {};
         const Path path = reader_.enter(rival, outer);
         const bool is_bare = document_.is_bare_reference(rival);
-        reader_.grammar_.spend(4 + (shape_.values ? shape_.values->size() : 0));
         try {
             if (!is_bare) break_properties(rival);
             for (const auto& [name, value] : rival.get_ref<const Json::object_t&>()) {
@@ -38,7 +38,7 @@ public:
             throw;
         } catch (const std::runtime_error&) {
             if (!reader_.lenient_) throw;
-            reader_.grammar_.spend(1000);
+            reader_.grammar_.spend(document_.steps_per_error());
         }
         return std::move(found_);
     }
@@ -99,6 +99,7 @@ private:
         } else if (name == "anyOf" || name == "oneOf") {
             Shapes shapes{reader_.copy_of(shape_)};
             for (const Json& branch : keyword.list()) {
+                if (shapes.empty()) break;
                 for (const Shape& shape : std::exchange(shapes, {}))
                     if (shapes.size() < max_ways)
                         std::ranges::move(ways(shape, branch, path), std::back_inserter(shapes));
@@ -143,12 +144,12 @@ private:
                         [](Shape& shape) { return &shape.member_count; });
         } else if (name == "items" &&
                    document_.member_of(keyword.schema, "prefixItems") == nullptr) {
-            if (!keyword.value.is_array()) break_item(0, keyword.value);
-            for (std::size_t at = 0; keyword.value.is_array() && at < keyword.value.size(); ++at)
-                break_item(at, keyword.value[at]);
+            if (keyword.value.is_array())
+                break_tuple(keyword.list());
+            else
+                break_item(0, keyword.value);
         } else if (name == "prefixItems" && document_.draft() > 7) {
-            for (std::size_t at = 0; at < keyword.list().size(); ++at)
-                break_item(at, keyword.value[at]);
+            break_tuple(keyword.list());
         } else if (name == "required" && !keyword.value.is_boolean()) {
             for (const Json& key : keyword.list())
                 break_requirement(Keyword{document_, keyword.schema, name, key}.text());
@@ -211,6 +212,11 @@ private:
         left.narrow(is_minimum ? Counts{0, limit - 1} : Counts{limit + 1});
         if (left.min <= left.max)
             offer(types, left == ours, [&](Shape& shape) { *counts_of(shape) = left; });
+    }
+
+    void break_tuple(const Json::array_t& items) {
+        for (std::size_t at = 0; at < items.size() && at < longest_forced; ++at)
+            break_item(at, items[at]);
     }
 
     void break_item(std::size_t at, const Json& rival) {

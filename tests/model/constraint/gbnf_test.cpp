@@ -48,6 +48,7 @@ TEST_CASE("A grammar that is malformed or past a limit is refused by its cause")
         {"root ::= <[100]>", "token"},
         {R"(root ::= "a"{100001})", "100,000"},
         {"root ::= " + repeated("(", 1000), "64"},
+        {"root ::= " + repeated("|", 100'000), "100,000 items"},
     }));
     CHECK_THROWS_WITH(grammar_automaton(grammar), mentions(cause));
 }

@@ -305,4 +305,14 @@ TEST_CASE("A schema that is malformed, unsupported or too large is refused by it
     CHECK_THROWS_WITH(schema_automaton(schema), mentions(requoted(cause)));
 }
 
+TEST_CASE("Reading a large part of a schema again and again counts against the limit of steps") {
+    const std::string part =
+        GENERATE(as<std::string>(), "{'const':[[0" + repeated(",0", 10'000) + "]]}",
+                 "{'dependentRequired':{'a':['b'" + repeated(",'b'", 10'000) + "]}}",
+                 "{'required':['" + repeated("a", 600'000) + "']}");
+    const std::string schema =
+        "{'$defs':[" + part + "],'allOf':[" + repeated("{'$ref':'#/$defs/0'},", 2000) + "{}]}";
+    CHECK_THROWS_WITH(schema_automaton(schema), mentions("steps to compile"));
+}
+
 }  // namespace coild::tests
