@@ -28,8 +28,6 @@ inline constexpr std::uint32_t context = 1 << 20;
 inline constexpr std::uint32_t vocabulary = max_vocabulary;
 }  // namespace most
 
-inline constexpr std::string_view not_implemented = "coild does not implement this option";
-
 inline void require_one_of(JsonValue value, std::initializer_list<std::string_view> names) {
     if (!value || std::ranges::count(names, value.text()) > 0) return;
     std::string list;

@@ -4,7 +4,7 @@
 
 #include "model/chat/loose_json.h"
 #include "model/constraint/schema_document.h"
-#include "model/io/file.h"
+#include "model/io/text.h"
 
 namespace coild::model {
 namespace {

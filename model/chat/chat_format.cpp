@@ -1,7 +1,7 @@
 #include "model/chat/chat_format.h"
 
 #include "model/chat/history.h"
-#include "model/io/file.h"
+#include "model/io/text.h"
 #include "model/loader/model.h"
 
 namespace coild::model {

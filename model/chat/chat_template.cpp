@@ -8,7 +8,7 @@
 #include "model/chat/jinja/render.h"
 #include "model/chat/jinja/text.h"
 #include "model/io/error.h"
-#include "model/io/file.h"
+#include "model/io/text.h"
 #include "model/io/utf8.h"
 #include "model/loader/model.h"
 
@@ -59,8 +59,7 @@ jinja::Variables named_tokens(const Model& model) {
     const JsonFile config = parse_model_file(model.origin, model.files, "tokenizer_config.json");
     const JsonFile map = parse_model_file(model.origin, model.files, "special_tokens_map.json");
     jinja::Variables variables;
-    for (const char* key : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
-                            "cls_token", "mask_token"}) {
+    for (const char* key : special_token_keys) {
         const JsonValue token = config[key] ? config[key] : map[key];
         if (token)
             variables[key] =

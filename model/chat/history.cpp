@@ -8,8 +8,8 @@
 
 #include "model/chat/jinja/json.h"
 #include "model/io/error.h"
-#include "model/io/file.h"
 #include "model/io/json.h"
+#include "model/io/text.h"
 
 namespace coild::model {
 namespace {

@@ -1,6 +1,6 @@
 #include "model/chat/reply_reader.h"
 
-#include "model/io/file.h"
+#include "model/io/text.h"
 
 namespace coild::model {
 namespace {

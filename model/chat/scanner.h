@@ -4,11 +4,9 @@
 #include <span>
 #include <string_view>
 
-namespace coild::model {
+#include "model/io/text.h"
 
-inline bool is_space(char byte) {
-    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
-}
+namespace coild::model {
 
 /// A position in a text that is still being generated. It is *starved* once any of its answers has
 /// depended on where the text ends. A parse that has not starved it holds however the text goes on.

@@ -2,8 +2,8 @@
 
 #include "model/chat/scanner.h"
 #include "model/chat/thought_syntax.h"
-#include "model/io/file.h"
 #include "model/io/json.h"
+#include "model/io/text.h"
 #include "model/loader/model.h"
 
 namespace coild::model {

@@ -28,6 +28,10 @@ inline constexpr std::array embedding_files{"modules.json", "sentence_bert_confi
 /// The files that stand in for a tokenizer.json.
 inline constexpr std::array vocab_files{"added_tokens.json", "vocab.json", "merges.txt"};
 
+/// The keys under which tokenizer_config.json and special_tokens_map.json name special tokens.
+inline constexpr std::array special_token_keys{"bos_token", "eos_token", "unk_token", "sep_token",
+                                               "pad_token", "cls_token", "mask_token"};
+
 /// Reads those of the files that the folder has and that coild uses.
 ModelFiles read_model_files(const std::filesystem::path& folder);
 

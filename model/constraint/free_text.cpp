@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/constraint/automaton.h"
+#include "model/io/text.h"
 
 namespace coild::model::constraints {
 namespace {
@@ -61,7 +62,7 @@ private:
     std::bitset<256> telling_bytes(const Progress& progress) const {
         std::bitset<256> bytes;
         const auto add = [&](char byte) { bytes.set(static_cast<unsigned char>(byte)); };
-        std::ranges::for_each(std::string_view(" \n\r\t"), add);
+        std::ranges::for_each(white_space, add);
         bytes.set(Automaton::special_byte).set(Automaton::overrun_byte);
         for (const Exit& exit : exits_) add(exit.trigger.front());
         for (const auto& [exit, length] : progress.matched) add(exit->trigger[length]);
@@ -71,8 +72,7 @@ private:
     Expression after(const Progress& progress, unsigned byte) {
         grammar_.spend(1 + progress.matched.size());
         if (byte == Automaton::special_byte) return names_.at(progress);
-        const bool is_space = byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
-        Progress next{progress.is_blank && is_space};
+        Progress next{progress.is_blank && is_space(static_cast<char>(byte))};
         auto candidates = progress.matched;
         for (const Exit& exit : exits_)
             if (progress.is_blank || !exit.at_start) candidates.emplace(&exit, 0);

@@ -7,7 +7,7 @@
 
 #include "model/constraint/source_reader.h"
 #include "model/io/error.h"
-#include "model/io/file.h"
+#include "model/io/text.h"
 #include "model/io/utf8.h"
 
 namespace coild::model::constraints {

@@ -537,8 +537,7 @@ bool SchemaReader::allows(const Shape& shape, const Json& value) {
         const auto& text = value.get_ref<const std::string&>();
         const auto holds = [&](PatternRule rule) { return matches(rule, text); };
         grammar_.spend(text.size() / 16);
-        return shape.text.length.allow(text.size() -
-                                       std::ranges::count_if(text, continues_character)) &&
+        return shape.text.length.allow(count_characters(text)) &&
                !shape.text.excluded.contains(text) &&
                std::ranges::all_of(shape.text.patterns, holds);
     }

@@ -138,7 +138,7 @@ Json merges_from_scores(const GgufMetadata& metadata, const GgufTokens& tokens) 
 void describe_sentencepiece(const GgufMetadata& metadata, const GgufTokens& tokens, Json& tokenizer,
                             Json& bpe) {
     if (const char* key = "tokenizer.ggml.remove_extra_whitespaces"; metadata.flag(key, false)) {
-        metadata.refuse(key, "coild does not implement this option");
+        metadata.refuse(key, not_implemented);
     }
     const bool spaced = metadata.flag("tokenizer.ggml.add_space_prefix", true);
     const char* scheme = "tokenizer.ggml.metaspace.prepend_scheme";

@@ -16,6 +16,8 @@ template <typename... Arguments>
     throw std::runtime_error(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
+inline constexpr std::string_view not_implemented = "coild does not implement this option";
+
 /// 1234567 becomes "1,234,567".
 std::string with_commas(std::uint64_t number);
 

@@ -108,17 +108,6 @@ void File::fail_to(std::string_view action, int error) const {
          full ? " Make room for it and try again." : "");
 }
 
-std::string_view without_bom(std::string_view text) {
-    constexpr std::string_view bom = "\xEF\xBB\xBF";
-    return text.starts_with(bom) ? text.substr(bom.size()) : text;
-}
-
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view blanks = " \t\r\n";
-    text = text.substr(0, text.find_last_not_of(blanks) + 1);
-    return text.empty() ? text : text.substr(text.find_first_not_of(blanks));
-}
-
 std::string read_text_file(const std::filesystem::path& path, std::uint64_t max_bytes) {
     const File file(path);
     const std::uint64_t size = file.size();

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "model/io/text.h"
+
 namespace coild::model {
 
 /// An open regular file. Every failure throws with the file's path and the system's reason.
@@ -50,11 +52,6 @@ private:
     int descriptor_ = -1;
     std::array<std::int64_t, 3> stamp_{};  ///< Its size and modification time when it was opened.
 };
-
-std::string_view without_bom(std::string_view text);
-
-/// Returns `text` without the spaces, tabs and line ends at its two ends.
-std::string_view trimmed(std::string_view text);
 
 /// Reads a whole file and removes its byte order mark. A file larger than `max_bytes` is refused
 /// before it is read.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/io/error.h"
-#include "model/io/file.h"
+#include "model/io/text.h"
 
 namespace coild::model {
 namespace {

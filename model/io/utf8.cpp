@@ -51,6 +51,10 @@ std::string_view character_before(std::string_view text, std::size_t end) {
     return text.substr(begin, end - begin);
 }
 
+std::size_t count_characters(std::string_view text) {
+    return text.size() - std::ranges::count_if(text, continues_character);
+}
+
 char32_t code_point_of(std::string_view character) {
     return first_character(character).code_point;
 }

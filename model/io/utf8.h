@@ -34,6 +34,9 @@ std::string_view character_at(std::string_view text, std::size_t begin);
 /// Returns the character of valid UTF-8 that ends just before `end`. It is empty at the start.
 std::string_view character_before(std::string_view text, std::size_t end);
 
+/// `text` must be valid UTF-8.
+std::size_t count_characters(std::string_view text);
+
 /// `character` must be one valid character.
 char32_t code_point_of(std::string_view character);
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "model/io/error.h"
-#include "model/io/file.h"
+#include "model/io/text.h"
 #include "model/tokenizer/definition.h"
 
 namespace coild::model {
@@ -52,8 +52,7 @@ std::vector<AddedToken> read_special_tokens(JsonValue config, JsonValue map,
     const auto setting = [&](const char* key) { return map[key] ? map[key] : config[key]; };
 
     std::vector<AddedToken> tokens;
-    for (const char* key : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
-                            "cls_token", "mask_token"}) {
+    for (const char* key : special_token_keys) {
         if (setting(key)) tokens.push_back(read_added_token(setting(key), true));
     }
     if (const JsonValue more = setting("additional_special_tokens")) {
@@ -71,7 +70,7 @@ std::vector<AddedToken> read_special_tokens(JsonValue config, JsonValue map,
 TokenizerDefinition read_vocab_files(const std::string& origin, const ModelFiles& files) {
     const JsonFile config = parse_model_file(origin, files, "tokenizer_config.json");
     for (const char* key : {"add_bos_token", "add_eos_token"}) {
-        if (config[key].flag(false)) config[key].refuse("coild does not implement this option");
+        if (config[key].flag(false)) config[key].refuse(not_implemented);
     }
     if (const JsonValue name = config["tokenizer_class"];
         name && name.text() != "GPT2Tokenizer" && name.text() != "GPT2TokenizerFast") {

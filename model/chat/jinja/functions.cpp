@@ -6,6 +6,7 @@
 #include "model/chat/jinja/builtins.h"
 #include "model/chat/jinja/text.h"
 #include "model/io/error.h"
+#include "model/io/utf8.h"
 
 namespace coild::model::jinja {
 namespace {

@@ -36,10 +36,6 @@ void add_part(std::vector<std::string_view>& parts, std::string_view part) {
 
 }  // namespace
 
-std::size_t count_characters(std::string_view text) {
-    return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
 std::size_t find_text(std::string_view text, std::string_view part, std::size_t from) {
     if (part.empty()) return from;
     if (from >= text.size()) return std::string_view::npos;

@@ -13,8 +13,6 @@ namespace coild::model::jinja {
 enum class Sides { left, right, both };
 enum class Case { lower, upper, capitalized, title };
 
-std::size_t count_characters(std::string_view text);
-
 /// Like `std::string_view::find`, but in linear time for any input.
 std::size_t find_text(std::string_view text, std::string_view part, std::size_t from = 0);
 
