@@ -7,6 +7,7 @@
 #include "model/chat/jinja/json.h"
 #include "model/chat/jinja/render.h"
 #include "model/chat/jinja/text.h"
+#include "model/chat/sample_call.h"
 #include "model/io/error.h"
 #include "model/io/text.h"
 #include "model/io/utf8.h"

@@ -3,6 +3,7 @@
 
 #include "model/chat/call_syntax.h"
 #include "model/chat/chat_template.h"
+#include "model/chat/sample_call.h"
 
 namespace coild::model {
 

@@ -63,11 +63,13 @@ private:
     bool meet_object_rule(Shape& shape, const Keyword& keyword);
     Shapes settled(Shapes shapes);
     Shapes with_dependency(Shape shape, const Shape::Postponed& dependency, bool may_split);
-    Schema schema_of_key(const Json& rules, std::string_view name);
-    bool matches(PatternRule rule, std::string_view text);
     Shape copy_of(const Shape& shape);
 
-    // In schema_rivals.cpp.
+    // In schema_values.cpp.
+    Schema schema_of_key(const Json& rules, std::string_view name);
+    bool matches(PatternRule rule, std::string_view text);
+
+    // In schema_negation.cpp.
     class RivalSearch;
     Shapes without(const Shape& shape, const Json& rival, const Path* outer);
 

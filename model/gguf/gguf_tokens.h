@@ -47,6 +47,10 @@ inline Json json_literal(std::string_view text) {
     return parse_json(text, "A part of the GGUF file's tokenizer");
 }
 
+/// A GGUF file only names its pre-tokenizer, so the steps are filled in here. Returns whether this
+/// kind of tokenizer adds a start token by default.
+bool describe_byte_level(const GgufMetadata& metadata, Json& tokenizer, Json& bpe);
+
 /// The converter marks the tokens that start a word, where WordPiece marks those that do not.
 std::string word_piece_text(const std::string& text, TokenKind kind);
 

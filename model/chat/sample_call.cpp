@@ -1,4 +1,4 @@
-#include "model/chat/conversation.h"
+#include "model/chat/sample_call.h"
 
 #include <fmt/core.h>
 #include <fmt/ranges.h>
