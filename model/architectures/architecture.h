@@ -43,11 +43,11 @@ struct GgufForm {
     bool has_llama_keys = true;
     bool is_encoder = false;
     /// Whether the rows of queries and keys are reordered so that neighbours are turned together.
-    bool pairs_rotary_rows = false;
+    bool interleaves_rotary_rows = false;
     /// Whether the layers' matrices are the transposes of those in `transformers`.
     bool transposes = false;
     /// Whether `rope.dimension_count` may be less than a head's width.
-    bool turns_part_of_a_head = false;
+    bool has_partial_rotary = false;
     /// What the converter adds to the gain of each norm.
     float gain_offset = 0;
 };

@@ -56,7 +56,7 @@ Value gemma4_attention(GraphBuilder& g, Value x, const Scope& scope, const Decod
     const auto project = [&](const char* name, std::uint32_t heads) {
         return g.linear(x, scope / name, heads * kind.head_width, {.bias = model.qkv_bias});
     };
-    const auto turn = [&](Value heads, const char* norm) {
+    const auto norm_and_rotate = [&](Value heads, const char* norm) {
         return g.rotate(g.rms_norm(heads, scope / norm, model.epsilon, kind.head_width),
                         kind.rotary);
     };
@@ -66,8 +66,8 @@ Value gemma4_attention(GraphBuilder& g, Value x, const Scope& scope, const Decod
         kind.values = kind.keys_are_values ? kind.keys : project("v_proj", kind.kv_heads);
         kind.values = g.normalize(kind.values, model.epsilon, kind.head_width);
     }
-    q = turn(q, "q_norm");
-    if (!shares) kind.keys = turn(kind.keys, "k_norm");
+    q = norm_and_rotate(q, "q_norm");
+    if (!shares) kind.keys = norm_and_rotate(kind.keys, "k_norm");
     const Value attended = g.attend(q, kind.keys, kind.values, kind.head_width, 1, kind.window);
     return g.linear(attended, scope / "o_proj", model.width, {.bias = model.qkv_bias});
 }

@@ -65,13 +65,13 @@ constexpr GgufName granite_moe_tensors[]{
 extern const Architecture granite{
     "granite",
     write_granite,
-    {.architecture = "granite", .keys = {granite_keys, 4}, .pairs_rotary_rows = true}};
+    {.architecture = "granite", .keys = {granite_keys, 4}, .interleaves_rotary_rows = true}};
 
 extern const Architecture granite_moe{"granitemoe",
                                       write_granite_moe,
                                       {.architecture = "granitemoe",
                                        .keys = granite_keys,
                                        .tensors = granite_moe_tensors,
-                                       .pairs_rotary_rows = true}};
+                                       .interleaves_rotary_rows = true}};
 
 }  // namespace coild::model

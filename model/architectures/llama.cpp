@@ -38,7 +38,7 @@ Graph write_qwen3(JsonValue config, const Checkpoint& checkpoint) {
 }  // namespace
 
 extern const Architecture llama{
-    "llama", write_llama, {.architecture = "llama", .pairs_rotary_rows = true}};
+    "llama", write_llama, {.architecture = "llama", .interleaves_rotary_rows = true}};
 extern const Architecture qwen2{"qwen2", write_qwen2, {"qwen2"}};
 extern const Architecture qwen3{"qwen3", write_qwen3, {"qwen3"}};
 

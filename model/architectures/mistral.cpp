@@ -27,9 +27,10 @@ void complete_mistral3(nlohmann::json& config, const HasTensor& /*has_tensor*/) 
 }  // namespace
 
 extern const Architecture mistral{"mistral", write_mistral};
-extern const Architecture mistral3{
-    "mistral3",
-    write_mistral3,
-    {.architecture = "mistral3", .complete_config = complete_mistral3, .pairs_rotary_rows = true}};
+extern const Architecture mistral3{"mistral3",
+                                   write_mistral3,
+                                   {.architecture = "mistral3",
+                                    .complete_config = complete_mistral3,
+                                    .interleaves_rotary_rows = true}};
 
 }  // namespace coild::model

@@ -47,6 +47,6 @@ extern const Architecture phi3{"phi3",
                                {.architecture = "phi3",
                                 .optional_keys = phi3_keys,
                                 .tensors = phi3_tensors,
-                                .turns_part_of_a_head = true}};
+                                .has_partial_rotary = true}};
 
 }  // namespace coild::model

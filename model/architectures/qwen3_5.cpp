@@ -176,7 +176,7 @@ constexpr Architecture qwen3_5_form(std::string_view type,
                      .optional_keys = qwen3_5_optional_keys,
                      .complete_config = complete_qwen3_5,
                      .tensors = qwen3_5_tensors,
-                     .turns_part_of_a_head = true,
+                     .has_partial_rotary = true,
                      .gain_offset = 1},
             .turn_end = "<|im_end|>"};
 }

@@ -77,7 +77,7 @@ void scale_like_longrope(JsonValue rope, std::uint32_t trained, double factor, o
         rotary.magnitude = static_cast<float>(std::sqrt(1 + std::log(factor) / std::log(trained)));
 }
 
-std::uint32_t read_turned(JsonValue share, const RotaryKeys& keys, std::uint32_t head_width) {
+std::uint32_t read_rotary_width(JsonValue share, const RotaryKeys& keys, std::uint32_t head_width) {
     const double part = share ? share.number(0, 1) : keys.default_share;
     if (part == 1) return head_width;
     if (!keys.partial) share.refuse(not_implemented);
@@ -121,7 +121,7 @@ op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoin
     if (config["rope_interleaved"].flag(false)) config["rope_interleaved"].refuse(not_implemented);
     const JsonValue share = setting("partial_rotary_factor", "partial_rotary_factor");
     const std::uint32_t turned =
-        kind == "proportional" ? head_width : read_turned(share, keys, head_width);
+        kind == "proportional" ? head_width : read_rotary_width(share, keys, head_width);
 
     // Single precision, as in training: far into a context, a frequency's last bit shows.
     const JsonValue theta = setting("rope_theta", keys.theta);

@@ -38,6 +38,6 @@ constexpr GgufName smollm3_keys[]{{"attention.rope_pattern", "no_rope_layers"}};
 extern const Architecture smollm3{
     "smollm3",
     write_smollm3,
-    {.architecture = "smollm3", .optional_keys = smollm3_keys, .pairs_rotary_rows = true}};
+    {.architecture = "smollm3", .optional_keys = smollm3_keys, .interleaves_rotary_rows = true}};
 
 }  // namespace coild::model

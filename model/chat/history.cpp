@@ -65,7 +65,7 @@ Json arguments_in(const Json& function) {
     }
 }
 
-void mend_call(Json& call, ArgumentForm form) {
+void normalize_call(Json& call, ArgumentForm form) {
     if (!call.is_object()) call = Json::object();
     if (!call["function"].is_object())
         call["function"] = {{"name", string_in(call, "name")},
@@ -89,7 +89,7 @@ Turn turn_of(const Message& message, ArgumentForm form) {
     if (turn.calls.size() > max_calls_in_message)
         fail("A message has {} tool calls; the limit is {}.", with_commas(turn.calls.size()),
              with_commas(max_calls_in_message));
-    for (Json& call : turn.calls) mend_call(call, form);
+    for (Json& call : turn.calls) normalize_call(call, form);
 
     // Clients and templates know a thought by three names.
     constexpr const char* names[]{"reasoning_content", "reasoning", "thinking"};
@@ -235,7 +235,7 @@ Turn& first_turn_as(Turns& turns, const std::string& role) {
 }
 
 /// Small models take the first member of a schema for an argument, unless it is the type.
-Json plainly(Json function) {
+Json with_schema_type_first(Json function) {
     if (!function["parameters"].is_object()) function["parameters"] = Json::object();
     Json schema{{"type", "object"}};
     for (const auto& [name, value] : function["parameters"].get_ref<const Json::object_t&>())
@@ -255,7 +255,7 @@ void list_tools(Conversation& conversation, Turns& turns, const ToolSupport& sup
         Json& function = tool["function"];
         function.erase("strict");
         function["description"] = string_in(function, "description");
-        functions.push_back(plainly(function));
+        functions.push_back(with_schema_type_first(function));
     }
     conversation.tools = support.listing == variable ? dump_json(tools) : "";
     if (support.listing == system_member)

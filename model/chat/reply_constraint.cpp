@@ -46,12 +46,13 @@ Parts spaced(std::string_view text) {
            spaced(text.substr(space + 1));
 }
 
-using Spelling = Parts (*)(std::string_view);
+using WriteSyntax = Parts (*)(std::string_view);
 
-Parts any_call(const CallRules& rules, Spelling spell) {
+Parts any_call(const CallRules& rules, WriteSyntax write_syntax) {
     Alternatives each;
     for (const Tool& tool : rules.tools)
-        each.push_back(single(Part::literal, tool.name) + spell(rules.syntax.before_arguments) +
+        each.push_back(single(Part::literal, tool.name) +
+                       write_syntax(rules.syntax.before_arguments) +
                        arguments_of(tool, rules.syntax.dialect));
     return compound(Part::group, std::move(each));
 }

@@ -35,7 +35,7 @@ ReplyDelta ReplyReader::read(std::string_view text, bool is_last) {
         }
         Scanner scanner(rest);
         Step step = next_step(scanner);
-        if (scanner.starved() && !is_last) break;
+        if (scanner.needs_more_text() && !is_last) break;
         apply(std::move(step), delta);
         rest.remove_prefix(scanner.position());
     }

@@ -14,7 +14,7 @@ class Scanner {
 public:
     explicit Scanner(std::string_view text) : text_(text) {}
 
-    bool starved() const { return starved_; }
+    bool needs_more_text() const { return needs_more_text_; }
     std::size_t position() const { return at_; }
     std::size_t furthest() const { return std::max(at_, furthest_); }
     std::string_view since(std::size_t start) const { return text_.substr(start, at_ - start); }
@@ -25,7 +25,7 @@ public:
     }
 
     bool at_end() {
-        starved_ = starved_ || at_ == text_.size();
+        needs_more_text_ = needs_more_text_ || at_ == text_.size();
         return at_ == text_.size();
     }
 
@@ -34,7 +34,7 @@ public:
     char take_byte() { return at_end() ? '\0' : text_[at_++]; }
 
     bool is_before(std::string_view word) {
-        starved_ = starved_ || ends_within(word);
+        needs_more_text_ = needs_more_text_ || ends_within(word);
         return text_.substr(at_).starts_with(word);
     }
 
@@ -89,7 +89,7 @@ private:
     std::string_view text_;
     std::size_t at_ = 0;
     std::size_t furthest_ = 0;
-    bool starved_ = false;
+    bool needs_more_text_ = false;
 };
 
 }  // namespace coild::model

@@ -72,7 +72,7 @@ Expression Alphabet::one_of(const CodePoints& set) {
     return entry->second;
 }
 
-Expression Alphabet::spelling_of(std::string_view text) {
+Expression Alphabet::literal(std::string_view text) {
     Expression rest = Grammar::empty;
     for (std::size_t end = text.size(); end > 0;) {
         const std::string_view character = character_before(text, end);

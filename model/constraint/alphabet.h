@@ -29,7 +29,7 @@ public:
     Expression any_text() { return grammar_.repeat(any(), 0, unbounded); }
 
     /// Matches just `text`, which is UTF-8, by its characters.
-    Expression spelling_of(std::string_view text);
+    Expression literal(std::string_view text);
 
     /// The set from which `one_of` made `character`.
     const CodePoints& set_of(Expression character) const { return *sets_.at(character); }

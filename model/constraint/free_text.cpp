@@ -12,11 +12,11 @@ namespace coild::model::constraints {
 namespace {
 
 /// How far a text has come towards the triggers.
-struct Progress {
+struct MatchState {
     bool is_blank = true;
     std::set<std::pair<const Exit*, std::size_t>> matched;
 
-    auto operator<=>(const Progress&) const = default;  // NOLINT(modernize-use-nullptr)
+    auto operator<=>(const MatchState&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class FreeText {
@@ -26,13 +26,13 @@ public:
     Expression build(bool may_end) {
         const Expression start = name_of({});
         while (!unbuilt_.empty()) {
-            const Progress& progress = *unbuilt_.back();
+            const MatchState& state = *unbuilt_.back();
             unbuilt_.pop_back();
             Expression body = may_end ? Grammar::empty : Grammar::nothing;
-            const std::bitset<256> telling = telling_bytes(progress);
+            const std::bitset<256> significant = significant_bytes(state);
             const Expression plain = name_of({false});
             const auto target = [&](unsigned byte) {
-                return telling[byte] ? after(progress, byte) : plain;
+                return significant[byte] ? after(state, byte) : plain;
             };
             Expression rest = target(0);
             for (unsigned low = 0, next = 1; next <= 256; ++next) {
@@ -43,14 +43,14 @@ public:
                 low = next;
                 rest = other;
             }
-            grammar_.define(names_.at(progress), body);
+            grammar_.define(names_.at(state), body);
         }
         return start;
     }
 
 private:
-    Expression name_of(const Progress& progress) {
-        const auto [entry, is_new] = names_.try_emplace(progress);
+    Expression name_of(const MatchState& state) {
+        const auto [entry, is_new] = names_.try_emplace(state);
         if (is_new) {
             entry->second = grammar_.placeholder();
             unbuilt_.push_back(&entry->first);
@@ -59,23 +59,23 @@ private:
     }
 
     /// Any other byte leaves the text as far from a trigger as it can be.
-    std::bitset<256> telling_bytes(const Progress& progress) const {
+    std::bitset<256> significant_bytes(const MatchState& state) const {
         std::bitset<256> bytes;
         const auto add = [&](char byte) { bytes.set(static_cast<unsigned char>(byte)); };
         std::ranges::for_each(white_space, add);
         bytes.set(Automaton::special_byte).set(Automaton::overrun_byte);
         for (const Exit& exit : exits_) add(exit.trigger.front());
-        for (const auto& [exit, length] : progress.matched) add(exit->trigger[length]);
+        for (const auto& [exit, length] : state.matched) add(exit->trigger[length]);
         return bytes;
     }
 
-    Expression after(const Progress& progress, unsigned byte) {
-        grammar_.spend(1 + progress.matched.size());
-        if (byte == Automaton::special_byte) return names_.at(progress);
-        Progress next{progress.is_blank && is_space(static_cast<char>(byte))};
-        auto candidates = progress.matched;
+    Expression after(const MatchState& state, unsigned byte) {
+        grammar_.spend(1 + state.matched.size());
+        if (byte == Automaton::special_byte) return names_.at(state);
+        MatchState next{state.is_blank && is_space(static_cast<char>(byte))};
+        auto candidates = state.matched;
         for (const Exit& exit : exits_)
-            if (progress.is_blank || !exit.at_start) candidates.emplace(&exit, 0);
+            if (state.is_blank || !exit.at_start) candidates.emplace(&exit, 0);
         for (const auto& [exit, length] : candidates) {
             if (static_cast<unsigned char>(exit->trigger[length]) != byte) continue;
             if (length + 1 == exit->trigger.size())
@@ -87,8 +87,8 @@ private:
 
     Grammar& grammar_;
     std::span<const Exit> exits_;
-    std::map<Progress, Expression> names_;
-    std::vector<const Progress*> unbuilt_;
+    std::map<MatchState, Expression> names_;
+    std::vector<const MatchState*> unbuilt_;
 };
 
 }  // namespace

@@ -47,7 +47,7 @@ private:
     };
 
     /// A set of characters after each of which the filter has the same `rests`.
-    struct Share {
+    struct Partition {
         CodePoints set;
         std::set<Expression> rests;
     };
@@ -58,25 +58,25 @@ private:
         return entry->second;
     }
 
-    std::vector<Share> split(const CodePoints& set,
-                             const std::vector<Grammar::Transition>& filter) {
-        std::vector<Share> shares{{set, {}}};
+    std::vector<Partition> split(const CodePoints& set,
+                                 const std::vector<Grammar::Transition>& filter) {
+        std::vector<Partition> partitions{{set, {}}};
         for (const auto [symbol, rest] : filter) {
             if (symbol == Grammar::empty) continue;
             const CodePoints& taken = alphabet_.set_of(symbol);
-            for (std::size_t at = shares.size(); at-- > 0;) {
-                Share& share = shares[at];
-                grammar_.spend(4 + share.set.ranges().size() + taken.ranges().size() +
-                               share.rests.size());
-                CodePoints inside = share.set & taken;
+            for (std::size_t at = partitions.size(); at-- > 0;) {
+                Partition& partition = partitions[at];
+                grammar_.spend(4 + partition.set.ranges().size() + taken.ranges().size() +
+                               partition.rests.size());
+                CodePoints inside = partition.set & taken;
                 if (inside.empty()) continue;
-                Share outside{share.set & ~taken, share.rests};
-                share.set = std::move(inside);
-                share.rests.insert(rest);
-                if (!outside.set.empty()) shares.push_back(std::move(outside));
+                Partition outside{partition.set & ~taken, partition.rests};
+                partition.set = std::move(inside);
+                partition.rests.insert(rest);
+                if (!outside.set.empty()) partitions.push_back(std::move(outside));
             }
         }
-        return shares;
+        return partitions;
     }
 
     void explore(std::size_t index) {
@@ -88,11 +88,12 @@ private:
                 if (matched == must_match_) pairs_[index].body = Grammar::empty;
                 continue;
             }
-            for (const Share& share : split(alphabet_.set_of(symbol), filter)) {
-                const Expression character = alphabet_.one_of(share.set);
-                if (character == Grammar::nothing || (must_match_ && share.rests.empty())) continue;
+            for (const Partition& partition : split(alphabet_.set_of(symbol), filter)) {
+                const Expression character = alphabet_.one_of(partition.set);
+                if (character == Grammar::nothing || (must_match_ && partition.rests.empty()))
+                    continue;
                 Expression filter_rest = Grammar::nothing;
-                for (const Expression one : share.rests)
+                for (const Expression one : partition.rests)
                     filter_rest = grammar_.choice(filter_rest, one);
                 const std::size_t target = index_of(rest, filter_rest);
                 pairs_[target].sources.emplace_back(index, character);

@@ -145,7 +145,7 @@ Expression JsonGrammar::characters(Alphabet& alphabet, const StringRules& rules)
     if (!is_new) return entry->second;
     Expression texts = alphabet.any_text();
     for (const PatternRule pattern : rules.patterns)
-        texts = intersection(alphabet, texts, reader_.texts_under(alphabet, pattern));
+        texts = intersection(alphabet, texts, reader_.texts_allowed_by(alphabet, pattern));
 
     // The standard lets a format go unchecked. Zod uses some names loosely and always adds a
     // pattern, so where the two contradict each other, the pattern wins.
@@ -161,7 +161,7 @@ Expression JsonGrammar::characters(Alphabet& alphabet, const StringRules& rules)
     }
     Expression excluded = Grammar::nothing;
     for (const std::string_view text : rules.excluded)
-        excluded = grammar_.choice(excluded, alphabet.spelling_of(text));
+        excluded = grammar_.choice(excluded, alphabet.literal(text));
     texts = difference(alphabet, texts, excluded);
     if (length != Counts{})
         texts = intersection(
@@ -174,7 +174,7 @@ Expression JsonGrammar::characters(Alphabet& alphabet, const StringRules& rules)
 Expression JsonGrammar::unquoted(const StringRules& rules, std::string_view end) {
     const Expression any = plain_.any_text();
     return difference(plain_, characters(plain_, rules),
-                      grammar_.sequence({any, plain_.spelling_of(end), any}));
+                      grammar_.sequence({any, plain_.literal(end), any}));
 }
 
 /// A reader takes a tagged value for a string unless it spells another type that the property may

@@ -74,7 +74,7 @@ Shape::Postponed postponed(const Keyword& keyword, const Json& value, Types type
 }
 
 /// Reads `min<suffix>` or `max<suffix>`, if the keyword is one of them.
-bool meet_count(const Keyword& keyword, std::string_view suffix, Counts& counts) {
+bool apply_count(const Keyword& keyword, std::string_view suffix, Counts& counts) {
     if (keyword.name.size() != 3 + suffix.size() || !keyword.name.ends_with(suffix)) return false;
     counts.narrow(keyword.name.starts_with("min") ? Counts{keyword.count()}
                                                   : Counts{0, keyword.count()});
@@ -110,11 +110,11 @@ const Shapes* SchemaReader::find_shapes(const Schema& schema) {
     ++nesting_;
     Shapes shapes(1);
     for (const auto [json, negated] : terms) {
-        if (!negated) meet(shapes, *json, nullptr);
+        if (!negated) apply(shapes, *json, nullptr);
         if (negated)
-            for (Shape& shape : shapes) shape.rivals.push_back({nullptr, nullptr, json});
+            for (Shape& shape : shapes) shape.negations.push_back({nullptr, nullptr, json});
     }
-    Shapes result = settled(shapes);
+    Shapes result = with_postponed_rules(shapes);
     --nesting_;
     return &entry.emplace(lenient_ && result.empty() ? std::move(shapes) : std::move(result));
 }
@@ -158,14 +158,14 @@ Shape SchemaReader::copy_of(const Shape& shape) {
     grammar_.spend(16 + 2 * shape.properties.size() + shape.first_items.size() +
                    shape.text.excluded.size() + shape.text.patterns.size() +
                    shape.text.formats.size() +
-                   (shape.rivals.size() + shape.dependencies.size() + shape.unsupported.size() +
+                   (shape.negations.size() + shape.dependencies.size() + shape.unsupported.size() +
                     shape.tags.size() + shape.object_rules.size() +
                     (shape.values ? shape.values->size() : 0)) /
                        8);
     return shape;
 }
 
-void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
+void SchemaReader::apply(Shapes& shapes, const Json& json, const Path* outer) {
     if (json == false) shapes.clear();
     if (json.is_boolean() || (lenient_ && !json.is_object())) return;
     if (!json.is_object())
@@ -179,8 +179,8 @@ void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
         grammar_.spend(std::max<std::size_t>(shapes.size(), 1) * (1 + steps_to_apply(name, value)));
         const Keyword keyword{document_, json, name, value};
         try {
-            if (meet_logic(shapes, keyword, path)) continue;
-            for (Shape& shape : shapes) meet_rule(shape, keyword);
+            if (apply_logic(shapes, keyword, path)) continue;
+            for (Shape& shape : shapes) apply_rule(shape, keyword);
         } catch (const TooLarge&) {
             throw;
         } catch (const std::runtime_error&) {
@@ -190,60 +190,60 @@ void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
     }
 }
 
-bool SchemaReader::meet_logic(Shapes& shapes, const Keyword& keyword, const Path& path) {
+bool SchemaReader::apply_logic(Shapes& shapes, const Keyword& keyword, const Path& path) {
     const std::string& name = keyword.name;
     if (name == "$ref") {
         const Json* target = document_.referent(keyword.schema);
         keyword.expect(target != nullptr, "a place in the same schema, such as \"#/$defs/Name\"");
-        meet(shapes, *target, &path);
+        apply(shapes, *target, &path);
     } else if (name == "allOf") {
-        for (const Json& part : keyword.list()) meet(shapes, part, &path);
+        for (const Json& part : keyword.list()) apply(shapes, part, &path);
     } else if (name == "anyOf" || name == "oneOf") {
-        meet_branches(shapes, keyword, path);
+        apply_branches(shapes, keyword, path);
     } else if (name == "if") {
-        meet_condition(shapes, keyword, path);
+        apply_condition(shapes, keyword, path);
     } else if (name == "not") {
         if (simplified({{&keyword.value}}).empty()) shapes.clear();
-        for (Shape& shape : shapes) shape.rivals.push_back(postponed(keyword, keyword.value));
+        for (Shape& shape : shapes) shape.negations.push_back(postponed(keyword, keyword.value));
     } else {
         return false;
     }
     return true;
 }
 
-void SchemaReader::meet_branches(Shapes& shapes, const Keyword& keyword, const Path& path) {
+void SchemaReader::apply_branches(Shapes& shapes, const Keyword& keyword, const Path& path) {
     keyword.expect(!keyword.list().empty(), "a list of one schema or more");
     Shapes all;
     for (const Json& branch : keyword.list()) {
         Shapes own;
         for (const Shape& shape : shapes) own.push_back(copy_of(shape));
-        meet(own, branch, &path);
+        apply(own, branch, &path);
         if (keyword.name == "oneOf") {
             grammar_.spend(own.size() * keyword.value.size());
             for (Shape& shape : own)
                 for (const Json& other : keyword.list())
-                    if (&other != &branch) shape.rivals.push_back(postponed(keyword, other));
+                    if (&other != &branch) shape.negations.push_back(postponed(keyword, other));
         }
         append(all, std::move(own));
     }
     shapes = std::move(all);
 }
 
-void SchemaReader::meet_condition(Shapes& shapes, const Keyword& keyword, const Path& path) {
+void SchemaReader::apply_condition(Shapes& shapes, const Keyword& keyword, const Path& path) {
     const Json* then = document_.member_of(keyword.schema, "then");
     const Json* otherwise = document_.member_of(keyword.schema, "else");
     if (then == nullptr && otherwise == nullptr) return;
     Shapes others;
     for (const Shape& shape : shapes)
-        others.emplace_back(copy_of(shape)).rivals.push_back(postponed(keyword, keyword.value));
-    if (otherwise != nullptr) meet(others, *otherwise, &path);
-    meet(shapes, keyword.value, &path);
-    if (then != nullptr) meet(shapes, *then, &path);
+        others.emplace_back(copy_of(shape)).negations.push_back(postponed(keyword, keyword.value));
+    if (otherwise != nullptr) apply(others, *otherwise, &path);
+    apply(shapes, keyword.value, &path);
+    if (then != nullptr) apply(shapes, *then, &path);
     append(others, std::move(shapes));
     shapes = std::move(others);
 }
 
-void SchemaReader::meet_rule(Shape& shape, const Keyword& keyword) {
+void SchemaReader::apply_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
     if (name == "type") {
         shape.types &= keyword.types();
@@ -267,20 +267,20 @@ void SchemaReader::meet_rule(Shape& shape, const Keyword& keyword) {
         const Json* tag = document_.member_of(keyword.value, "propertyName");
         if (tag != nullptr && tag->is_string())
             shape.tags.push_back(tag->get_ref<const std::string&>());
-    } else if (meet_number_rule(shape, keyword)) {
+    } else if (apply_number_rule(shape, keyword)) {
         shape.implied_types |= type::number;
-    } else if (meet_string_rule(shape, keyword)) {
+    } else if (apply_string_rule(shape, keyword)) {
         shape.implied_types |= type::string;
-    } else if (meet_array_rule(shape, keyword)) {
+    } else if (apply_array_rule(shape, keyword)) {
         shape.implied_types |= type::array;
-    } else if (meet_object_rule(shape, keyword)) {
+    } else if (apply_object_rule(shape, keyword)) {
         shape.implied_types |= type::object;
     } else {
         shape.unsupported.push_back(postponed(keyword, keyword.value));
     }
 }
 
-bool SchemaReader::meet_number_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_number_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
     const bool is_low = name.ends_with("inimum");
     if (name == "multipleOf") {
@@ -303,21 +303,21 @@ bool SchemaReader::meet_number_rule(Shape& shape, const Keyword& keyword) {
     return true;
 }
 
-bool SchemaReader::meet_string_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_string_rule(Shape& shape, const Keyword& keyword) {
     if (keyword.name == "pattern") {
         shape.text.patterns.insert({keyword.text()});
         pattern_places_.try_emplace(keyword.text(), &keyword.schema, keyword.name);
     } else if (keyword.name == "format") {
         shape.text.formats.insert(keyword.text());
     } else {
-        return meet_count(keyword, "Length", shape.text.length);
+        return apply_count(keyword, "Length", shape.text.length);
     }
     return true;
 }
 
-bool SchemaReader::meet_array_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_array_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
-    const auto meet_rest = [&](std::size_t first, const Json* rest) {
+    const auto apply_to_rest = [&](std::size_t first, const Json* rest) {
         if (rest == nullptr) return;
         shape.spell_out_items(first);
         for (std::size_t at = first; at < shape.first_items.size(); ++at)
@@ -333,20 +333,20 @@ bool SchemaReader::meet_array_rule(Shape& shape, const Keyword& keyword) {
         for (std::size_t at = 0; at < items.size(); ++at)
             shape.first_items[at].push_back({&items[at]});
         if (name == "items")
-            meet_rest(items.size(), document_.member_of(keyword.schema, "additionalItems"));
+            apply_to_rest(items.size(), document_.member_of(keyword.schema, "additionalItems"));
     } else if (name == "items") {
         const Json* prefix = document_.member_of(keyword.schema, "prefixItems");
-        meet_rest(prefix == nullptr ? 0 : prefix->size(), &keyword.value);
+        apply_to_rest(prefix == nullptr ? 0 : prefix->size(), &keyword.value);
     } else if (name == "uniqueItems" || name == "contains" || name == "unevaluatedItems") {
         const bool is_off = keyword.value == (name != "uniqueItems") && name != "contains";
         if (!is_off) shape.unsupported.push_back(postponed(keyword, keyword.value, type::array));
     } else {
-        return meet_count(keyword, "Items", shape.item_count);
+        return apply_count(keyword, "Items", shape.item_count);
     }
     return true;
 }
 
-bool SchemaReader::meet_object_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_object_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
     if (name == "properties") {
         for (const auto& member : keyword.members()) {
@@ -375,7 +375,7 @@ bool SchemaReader::meet_object_rule(Shape& shape, const Keyword& keyword) {
             shape.unsupported.push_back(postponed(keyword, keyword.value, type::object));
         return true;
     } else if (name != "additionalProperties") {
-        return meet_count(keyword, "Properties", shape.member_count);
+        return apply_count(keyword, "Properties", shape.member_count);
     }
     if (std::ranges::count(shape.object_rules, &keyword.schema) == 0)
         shape.object_rules.push_back(&keyword.schema);
@@ -383,7 +383,7 @@ bool SchemaReader::meet_object_rule(Shape& shape, const Keyword& keyword) {
 }
 
 /// Deals with all that was postponed.
-Shapes SchemaReader::settled(Shapes shapes) {
+Shapes SchemaReader::with_postponed_rules(Shapes shapes) {
     Shapes done;
     std::ranges::reverse(shapes);
     while (!shapes.empty()) {
@@ -405,11 +405,11 @@ Shapes SchemaReader::settled(Shapes shapes) {
             const Shape::Postponed dependency = shape.dependencies.back();
             shape.dependencies.pop_back();
             next = with_dependency(std::move(shape), dependency, may_split);
-        } else if (!shape.rivals.empty()) {
-            const Shape::Postponed rival = shape.rivals.back();
-            shape.rivals.pop_back();
-            next = without(shape, *rival.value, nullptr);
-            if (next.empty() && rival.schema != nullptr) obstacle_ = rival;
+        } else if (!shape.negations.empty()) {
+            const Shape::Postponed negated = shape.negations.back();
+            shape.negations.pop_back();
+            next = without(shape, *negated.value, nullptr);
+            if (next.empty() && negated.schema != nullptr) obstacle_ = negated;
             if (!may_split && next.size() > 1) next.resize(1);
         } else {
             for (const Shape::Postponed& rule : shape.unsupported) {
@@ -435,7 +435,7 @@ Shapes SchemaReader::with_dependency(Shape shape, const Shape::Postponed& depend
     if (shape.properties.contains(name) && shape.properties[name].is_named()) {
         shapes.push_back(copy_of(shape));
         is_free = dependency.value->is_array();
-        if (!is_free) meet(shapes, *dependency.value, nullptr);
+        if (!is_free) apply(shapes, *dependency.value, nullptr);
         for (std::size_t at = 0; dependency.value->is_array() && at < dependency.value->size();
              ++at) {
             const Keyword other{document_, *dependency.schema, name, (*dependency.value)[at]};

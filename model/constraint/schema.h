@@ -30,7 +30,7 @@ public:
     bool allows(const Schema& schema, const Json& value);
 
     /// The texts that meet the rule.
-    Expression texts_under(Alphabet& alphabet, PatternRule rule) const;
+    Expression texts_allowed_by(Alphabet& alphabet, PatternRule rule) const;
 
     /// The work so far, as Grammar counts it.
     std::size_t steps() const { return grammar_.steps(); }
@@ -52,16 +52,16 @@ private:
     const Shapes* find_shapes(const Schema& schema);
     Schema simplified(const Schema& schema);
     Path enter(const Json& json, const Path* outer) const;
-    void meet(Shapes& shapes, const Json& json, const Path* outer);
-    bool meet_logic(Shapes& shapes, const Keyword& keyword, const Path& path);
-    void meet_branches(Shapes& shapes, const Keyword& keyword, const Path& path);
-    void meet_condition(Shapes& shapes, const Keyword& keyword, const Path& path);
-    void meet_rule(Shape& shape, const Keyword& keyword);
-    bool meet_number_rule(Shape& shape, const Keyword& keyword);
-    bool meet_string_rule(Shape& shape, const Keyword& keyword);
-    bool meet_array_rule(Shape& shape, const Keyword& keyword);
-    bool meet_object_rule(Shape& shape, const Keyword& keyword);
-    Shapes settled(Shapes shapes);
+    void apply(Shapes& shapes, const Json& json, const Path* outer);
+    bool apply_logic(Shapes& shapes, const Keyword& keyword, const Path& path);
+    void apply_branches(Shapes& shapes, const Keyword& keyword, const Path& path);
+    void apply_condition(Shapes& shapes, const Keyword& keyword, const Path& path);
+    void apply_rule(Shape& shape, const Keyword& keyword);
+    bool apply_number_rule(Shape& shape, const Keyword& keyword);
+    bool apply_string_rule(Shape& shape, const Keyword& keyword);
+    bool apply_array_rule(Shape& shape, const Keyword& keyword);
+    bool apply_object_rule(Shape& shape, const Keyword& keyword);
+    Shapes with_postponed_rules(Shapes shapes);
     Shapes with_dependency(Shape shape, const Shape::Postponed& dependency, bool may_split);
     Shape copy_of(const Shape& shape);
 
@@ -70,8 +70,8 @@ private:
     bool matches(PatternRule rule, std::string_view text);
 
     // In schema_negation.cpp.
-    class RivalSearch;
-    Shapes without(const Shape& shape, const Json& rival, const Path* outer);
+    class NegationSearch;
+    Shapes without(const Shape& shape, const Json& negated, const Path* outer);
 
     SchemaDocument& document_;
     bool lenient_;

@@ -9,28 +9,28 @@ namespace coild::model::constraints {
 
 /// Looks through the rival's keywords for ways to break one. A way is *free* if it costs the shape
 /// none of the values that would have been written, as when the two differ in a constant.
-class SchemaReader::RivalSearch {
+class SchemaReader::NegationSearch {
 public:
-    RivalSearch(SchemaReader& reader, const Shape& shape, bool only_free)
+    NegationSearch(SchemaReader& reader, const Shape& shape, bool only_free)
         : reader_(reader),
           document_(reader.document_),
           shape_(shape),
           kinds_(shape.kinds()),
           only_free_(only_free) {}
 
-    Shapes run(const Json& rival, const Path* outer) {
+    Shapes run(const Json& negated, const Path* outer) {
         reader_.grammar_.spend(4 + (shape_.values ? shape_.values->size() : 0));
-        if (rival == false) return {reader_.copy_of(shape_)};
-        if (!rival.is_object()) return {};
-        const Path path = reader_.enter(rival, outer);
-        const bool is_bare = document_.is_bare_reference(rival);
+        if (negated == false) return {reader_.copy_of(shape_)};
+        if (!negated.is_object()) return {};
+        const Path path = reader_.enter(negated, outer);
+        const bool is_bare = document_.is_bare_reference(negated);
         try {
-            if (!is_bare) break_properties(rival);
-            for (const auto& [name, value] : rival.get_ref<const Json::object_t&>()) {
+            if (!is_bare) break_properties(negated);
+            for (const auto& [name, value] : negated.get_ref<const Json::object_t&>()) {
                 if (has_enough()) break;
                 reader_.grammar_.spend(1);
                 if (is_bare && name != "$ref") continue;
-                const Keyword keyword{document_, rival, name, value};
+                const Keyword keyword{document_, negated, name, value};
                 break_logic(keyword, path);
                 break_rule(keyword);
             }
@@ -65,19 +65,19 @@ private:
             if (!has_enough() && shape.kinds() != 0) found_.push_back(std::move(shape));
     }
 
-    Shapes ways(const Shape& shape, const Json& rival, const Path& path) {
-        return only_free_ ? RivalSearch(reader_, shape, true).run(rival, &path)
-                          : reader_.without(shape, rival, &path);
+    Shapes ways(const Shape& shape, const Json& negated, const Path& path) {
+        return only_free_ ? NegationSearch(reader_, shape, true).run(negated, &path)
+                          : reader_.without(shape, negated, &path);
     }
 
-    /// Whether no value that would be written for `schema` is valid under `rival`.
-    bool differs(Schema schema, const Json& rival) {
+    /// Whether no value that would be written for `schema` is valid under `negated`.
+    bool differs(Schema schema, const Json& negated) {
         std::erase_if(schema, [](Term term) { return term.negated; });
         const Shapes* shapes = reader_.find_shapes(schema);
         if (shapes == nullptr || reader_.nesting_ >= max_nested_readings) return false;
         ++reader_.nesting_;
         const bool all = std::ranges::all_of(*shapes, [&](const Shape& shape) {
-            return !RivalSearch(reader_, shape, true).run(rival, nullptr).empty();
+            return !NegationSearch(reader_, shape, true).run(negated, nullptr).empty();
         });
         --reader_.nesting_;
         return all;
@@ -107,7 +107,7 @@ private:
             take(std::move(shapes));
         } else if (name == "not" && !only_free_) {
             Shapes shapes{reader_.copy_of(shape_)};
-            reader_.meet(shapes, keyword.value, &path);
+            reader_.apply(shapes, keyword.value, &path);
             take(std::move(shapes));
         }
     }
@@ -219,18 +219,18 @@ private:
             break_item(at, items[at]);
     }
 
-    void break_item(std::size_t at, const Json& rival) {
+    void break_item(std::size_t at, const Json& negated) {
         if ((kinds_ & type::array) == 0 || at >= std::min(shape_.item_count.max, longest_forced) ||
             has_enough())
             return;
         const Schema& ours =
             at < shape_.first_items.size() ? shape_.first_items[at] : shape_.other_items;
         const bool is_free =
-            at < std::max(shape_.item_count.min, shape_.tuple_size) && differs(ours, rival);
-        if (!is_free && (only_free_ || !may_have_values(ours & Schema{{&rival, true}}))) return;
+            at < std::max(shape_.item_count.min, shape_.tuple_size) && differs(ours, negated);
+        if (!is_free && (only_free_ || !may_have_values(ours & Schema{{&negated, true}}))) return;
         offer(type::array, is_free, [&](Shape& shape) {
             shape.spell_out_items(at + 1);
-            shape.first_items[at].push_back({&rival, true});
+            shape.first_items[at].push_back({&negated, true});
             shape.item_count.narrow({static_cast<std::uint32_t>(at + 1)});
         });
     }
@@ -247,10 +247,10 @@ private:
         offer(type::object, is_free, [&](Shape& shape) { shape.forbid(name); });
     }
 
-    void break_properties(const Json& rival) {
+    void break_properties(const Json& negated) {
         if ((kinds_ & type::object) == 0) return;
-        const Json* properties = document_.member_of(rival, "properties");
-        const Json* required = document_.member_of(rival, "required");
+        const Json* properties = document_.member_of(negated, "properties");
+        const Json* required = document_.member_of(negated, "required");
         for (const auto& entry : shape_.properties) {
             const std::string_view name = entry.first;
             if (has_enough()) return;
@@ -266,8 +266,8 @@ private:
             // With patterns, it may be unsure which of the rival's schemas apply to the name.
             const Json* theirs =
                 properties == nullptr ? nullptr : document_.member_of(*properties, name);
-            if (theirs == nullptr && document_.member_of(rival, "patternProperties") == nullptr)
-                theirs = document_.member_of(rival, "additionalProperties");
+            if (theirs == nullptr && document_.member_of(negated, "patternProperties") == nullptr)
+                theirs = document_.member_of(negated, "additionalProperties");
             if (theirs == nullptr) continue;
             const Schema ours = reader_.schema_of_key(shape_, name);
             const bool is_free = is_sure && differs(ours, *theirs);
@@ -288,9 +288,9 @@ private:
     Shapes found_;
 };
 
-Shapes SchemaReader::without(const Shape& shape, const Json& rival, const Path* outer) {
-    Shapes kept = RivalSearch(*this, shape, true).run(rival, outer);
-    return kept.empty() ? RivalSearch(*this, shape, false).run(rival, outer) : kept;
+Shapes SchemaReader::without(const Shape& shape, const Json& negated, const Path* outer) {
+    Shapes kept = NegationSearch(*this, shape, true).run(negated, outer);
+    return kept.empty() ? NegationSearch(*this, shape, false).run(negated, outer) : kept;
 }
 
 }  // namespace coild::model::constraints

@@ -52,7 +52,7 @@ bool SchemaReader::is_record(const Shape& shape) {
             std::ranges::all_of(shape.object_rules, has_only_properties));
 }
 
-Expression SchemaReader::texts_under(Alphabet& alphabet, PatternRule rule) const {
+Expression SchemaReader::texts_allowed_by(Alphabet& alphabet, PatternRule rule) const {
     try {
         return (rule.negated ? texts_lacking : texts_containing)(alphabet, rule.source, "");
     } catch (const TooLarge&) {
@@ -70,7 +70,7 @@ Expression SchemaReader::texts_under(Alphabet& alphabet, PatternRule rule) const
 
 bool SchemaReader::matches(PatternRule rule, std::string_view text) {
     const auto [entry, is_new] = patterns_.try_emplace(rule);
-    if (is_new) entry->second = texts_under(alphabet_, rule);
+    if (is_new) entry->second = texts_allowed_by(alphabet_, rule);
     return grammar_.matches(entry->second, text);
 }
 

@@ -119,7 +119,7 @@ struct Shape {
     Counts member_count;
 
     std::vector<std::string_view> tags;  ///< The properties that a "discriminator" names.
-    std::vector<Postponed> dependencies, rivals, unsupported;
+    std::vector<Postponed> dependencies, negations, unsupported;
 };
 
 using Shapes = std::vector<Shape>;

@@ -93,7 +93,7 @@ void translate_llama_keys(const GgufForm& form, std::int64_t head_width, ConfigT
         head_width = keys.copy_length("attention.key_length", "head_dim", most::head_width);
     keys.require("attention.value_length", head_width);
 
-    if (form.turns_part_of_a_head && keys.has("rope.dimension_count")) {
+    if (form.has_partial_rotary && keys.has("rope.dimension_count")) {
         keys.config["partial_rotary_factor"] =
             keys.number("rope.dimension_count").get<double>() / static_cast<double>(head_width);
     } else {

@@ -76,9 +76,9 @@ GgufTensors::GgufTensors(const GgufHeader& header, const GgufForm& form, std::ui
             tensor.shape.size() == 1)
             entry.info.shape = {1, tensor.shape[0]};
         // A shape that is not whole heads is refused before anything is read.
-        if (form.pairs_rotary_rows && (has(".attn_q.") || has(".attn_k.")) &&
+        if (form.interleaves_rotary_rows && (has(".attn_q.") || has(".attn_k.")) &&
             tensor.shape[0] % head_width == 0) {
-            entry.paired_rows = head_width;
+            entry.interleaved_head_width = head_width;
         }
         const auto [place, added] = entries_.try_emplace(name.ours, std::move(entry));
         if (!added) add_second_half(place->second, name.stored, tensor);
@@ -89,7 +89,7 @@ void GgufTensors::add_second_half(Entry& entry, const std::string& name,
                                   const GgufTensor& tensor) const {
     const std::size_t lengths = name.ends_with(".bias") ? 2 : 3;
     if (entry.parts.size() != 1 || tensor.shape.size() != lengths ||
-        tensor.shape != entry.info.shape || entry.paired_rows != 0) {
+        tensor.shape != entry.info.shape || entry.interleaved_head_width != 0) {
         fail("{}: {} does not go with {}; they must be the equal halves of a stack of experts.",
              origin_, printable(name), printable(entry.stored_name));
     }
@@ -150,16 +150,19 @@ const GgufTensors::Entry& GgufTensors::find(const std::string& name) const {
 GgufTensors::Run GgufTensors::stored_run(const Entry& entry, std::uint64_t unit,
                                          std::uint64_t first, std::size_t wanted) {
     const GgufTensor& tensor = entry.parts[0];
-    if (entry.parts.size() == 1 && entry.paired_rows == 0) return {tensor, first, wanted};
+    if (entry.parts.size() == 1 && entry.interleaved_head_width == 0)
+        return {tensor, first, wanted};
 
     // A slice is a row, or one expert's part of a tensor.
     const std::uint64_t length = tensor.elements / tensor.shape[0] / unit;
     const std::uint64_t slice = first / length, within = first % length;
     const std::size_t count = std::min(wanted, length - within);
-    if (entry.paired_rows == 0) return {entry.parts[slice % 2], slice / 2 * length + within, count};
+    if (entry.interleaved_head_width == 0)
+        return {entry.parts[slice % 2], slice / 2 * length + within, count};
 
     // llama.cpp turns neighbours together where `transformers` turns i and i + width / 2.
-    const std::uint64_t in_head = slice % entry.paired_rows, half = entry.paired_rows / 2;
+    const std::uint64_t in_head = slice % entry.interleaved_head_width,
+                        half = entry.interleaved_head_width / 2;
     const std::uint64_t row = slice - in_head + in_head % half * 2 + in_head / half;
     return {tensor, row * length + within, count};
 }

@@ -31,8 +31,9 @@ private:
         TensorInfo info;
         /// One, or the two that each hold half of every expert's matrix.
         std::vector<GgufTensor> parts;
-        std::uint64_t paired_rows = 0;  ///< A head's width, if its two halves are interleaved.
-        float offset = 0;               ///< What the converter added to each element.
+        std::uint64_t interleaved_head_width =
+            0;             ///< A head's width, if its two halves are interleaved.
+        float offset = 0;  ///< What the converter added to each element.
     };
 
     /// Items that follow each other both for us and in one of the file's tensors.

@@ -84,13 +84,13 @@ void describe_sentencepiece(const GgufMetadata& metadata, const GgufTokens& toke
 }
 
 Json post_processor_of(const GgufMetadata& metadata, const GgufTokens& tokens,
-                       bool starts_by_default) {
+                       bool adds_bos_by_default) {
     Json processor = json_literal(R"({"type": "TemplateProcessing",
         "single": [{"SpecialToken": {"id": "bos"}}, {"Sequence": {"id": "A"}},
                    {"SpecialToken": {"id": "eos"}}],
         "special_tokens": {"bos": {"ids": []}, "eos": {"ids": []}}})");
     for (const auto& [role, by_default] :
-         {std::pair("bos", starts_by_default), std::pair("eos", false)}) {
+         {std::pair("bos", adds_bos_by_default), std::pair("eos", false)}) {
         const auto id = tokens.named(metadata, role);
         if (metadata.flag(fmt::format("tokenizer.ggml.add_{}_token", role), by_default) && id)
             processor["special_tokens"][role]["ids"].push_back(*id);
@@ -103,8 +103,9 @@ Json bpe_json(const GgufMetadata& metadata, const GgufTokens& tokens, const std:
     // An object copies its members when it grows, so the large ones are filled in last.
     Json tokenizer, bpe = json_literal(R"({"vocab": {}, "merges": []})");
     if (kind != "gpt2") describe_sentencepiece(metadata, tokens, tokenizer, bpe);
-    const bool starts_by_default = kind != "gpt2" || describe_byte_level(metadata, tokenizer, bpe);
-    tokenizer["post_processor"] = post_processor_of(metadata, tokens, starts_by_default);
+    const bool adds_bos_by_default =
+        kind != "gpt2" || describe_byte_level(metadata, tokenizer, bpe);
+    tokenizer["post_processor"] = post_processor_of(metadata, tokens, adds_bos_by_default);
     tokenizer["added_tokens"] = nullptr;
 
     // Appending to the vocabulary directly avoids a linear search for each new key.

@@ -168,8 +168,8 @@ Fit fit_group(const Coding& coding, Rows rows) {
 
 /// Rounds one number of each group to a multiple of an f16, which it returns. The multiples go to
 /// `factors`.
-float share_unit(const Coding& coding, std::span<Fit> fits, Columns Fit::*member,
-                 std::size_t column, std::int8_t* factors) {
+float quantize_group_factors(const Coding& coding, std::span<Fit> fits, Columns Fit::*member,
+                             std::size_t column, std::int8_t* factors) {
     const IntegerRange range(coding.factor_bits, coding.factor_offset());
     float extreme = 0;
     for (const Fit& fit : fits)
@@ -220,9 +220,11 @@ void quantize(const Coding& coding, std::span<const Columns> weights,
     for (std::size_t c = 0; c < panel_columns; c++) {
         float scale = fits[0].scales[c], minimum = fits[0].minimums[c];
         std::int8_t* factors = out[c].factors.data();
-        if (coding.is_superblock()) scale = share_unit(coding, fits, &Fit::scales, c, factors);
+        if (coding.is_superblock())
+            scale = quantize_group_factors(coding, fits, &Fit::scales, c, factors);
         if (coding.is_superblock() && coding.has_minimum)
-            minimum = share_unit(coding, fits, &Fit::minimums, c, factors + coding.groups());
+            minimum =
+                quantize_group_factors(coding, fits, &Fit::minimums, c, factors + coding.groups());
         if (!std::isfinite(sizes[c])) scale = NAN;
         out[c].scale = coding.scale_is_exponent ? exponent_of(scale) : narrow_to_f16(scale);
         out[c].minimum = narrow_to_f16(minimum);

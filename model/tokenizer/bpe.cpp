@@ -101,11 +101,11 @@ const Bpe::Merge* Bpe::find_merge(const std::vector<Scratch::Symbol>& symbols,
     return merge.left < 0 ? nullptr : &merge;
 }
 
-void Bpe::encode(std::string_view word, const TokenSet& barred, Scratch& scratch,
+void Bpe::encode(std::string_view word, const TokenSet& guarded, Scratch& scratch,
                  std::vector<Token>& tokens) const {
     if (ignore_merges_) {
         const std::optional<Token> whole = find_whole(word);
-        if (whole && !barred.contains(*whole)) return tokens.push_back(*whole);
+        if (whole && !guarded.contains(*whole)) return tokens.push_back(*whole);
     }
     auto& symbols = scratch.symbols_;
     auto& heap = scratch.heap_;
@@ -117,7 +117,7 @@ void Bpe::encode(std::string_view word, const TokenSet& barred, Scratch& scratch
     };
     const auto propose = [&](std::int32_t left) {
         const Merge* merge = find_merge(symbols, left);
-        if (merge != nullptr && !barred.contains(merge->result)) {
+        if (merge != nullptr && !guarded.contains(merge->result)) {
             heap.push_back({merge->rank, left, merge->result});
             std::push_heap(heap.begin(), heap.end(), later);
         }

@@ -39,8 +39,8 @@ public:
 
     const Vocabulary& vocabulary() const { return vocabulary_; }
 
-    /// Appends the word's tokens, in O(n log n) time. No merge makes a token in `barred`.
-    void encode(std::string_view word, const TokenSet& barred, Scratch& scratch,
+    /// Appends the word's tokens, in O(n log n) time. No merge makes a token in `guarded`.
+    void encode(std::string_view word, const TokenSet& guarded, Scratch& scratch,
                 std::vector<Token>& tokens) const;
 
 private:

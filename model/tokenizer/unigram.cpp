@@ -34,7 +34,7 @@ Unigram::Unigram(TokenizerDefinition& definition)
     }
 }
 
-void Unigram::encode(std::string_view word, const TokenSet& barred,
+void Unigram::encode(std::string_view word, const TokenSet& guarded,
                      std::vector<Token>& tokens) const {
     /// The best way to cut the word up to one offset, by its last token.
     struct Path {
@@ -53,7 +53,7 @@ void Unigram::encode(std::string_view word, const TokenSet& barred,
         for (std::size_t end = start; end < word.size() && end - start <= longest_bytes_;) {
             end += character_at(word, end).size();
             const auto token = vocabulary_.find(word.substr(start, end - start));
-            if (token && !barred.contains(*token))
+            if (token && !guarded.contains(*token))
                 offer(end, *token, scores_[*token]);
             else if (end == start + size)
                 offer(end, unknown_, unknown_score_);

@@ -16,8 +16,8 @@ public:
 
     const Vocabulary& vocabulary() const { return vocabulary_; }
 
-    /// Appends the word's tokens, none of which is in `barred`, unless it is the unknown one.
-    void encode(std::string_view word, const TokenSet& barred, std::vector<Token>& tokens) const;
+    /// Appends the word's tokens, none of which is in `guarded`, unless it is the unknown one.
+    void encode(std::string_view word, const TokenSet& guarded, std::vector<Token>& tokens) const;
 
 private:
     Vocabulary vocabulary_;

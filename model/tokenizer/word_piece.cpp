@@ -13,7 +13,7 @@ WordPiece::WordPiece(TokenizerDefinition& definition)
     if (unknown_ < 0) fail("{}: the unknown token is not in the vocabulary.", definition.source);
 }
 
-void WordPiece::encode(std::string_view word, const TokenSet& barred,
+void WordPiece::encode(std::string_view word, const TokenSet& guarded,
                        std::vector<Token>& tokens) const {
     std::vector<std::size_t> borders{0};
     while (borders.back() < word.size()) {
@@ -28,7 +28,7 @@ void WordPiece::encode(std::string_view word, const TokenSet& barred,
         for (; end > first; end--) {
             const auto token =
                 vocabulary_.find({rest.data(), rest.size() - (word.size() - borders[end])});
-            if (!token || barred.contains(*token)) continue;
+            if (!token || guarded.contains(*token)) continue;
             tokens.push_back(*token);
             break;
         }

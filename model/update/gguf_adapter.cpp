@@ -28,7 +28,7 @@ Adapter read_gguf_adapter(const std::filesystem::path& path, const Graph& graph,
     GgufForm form = find_gguf_architecture(metadata).gguf;
     const std::uint32_t head_width = graph.all<op::Attend>().at(0).head_width;
     const auto b = std::make_shared<GgufTensors>(b_header, form, head_width);
-    form.pairs_rotary_rows = false;  // The rows of A are ranks, and not heads.
+    form.interleaves_rotary_rows = false;  // The rows of A are ranks, and not heads.
     const auto a = std::make_shared<GgufTensors>(a_header, form, head_width);
 
     const char* alpha_key = "adapter.lora.alpha";

@@ -7,10 +7,10 @@ namespace {
 
 std::vector<float> transposed(const std::vector<float>& values, std::size_t rows) {
     const std::size_t columns = values.size() / rows;
-    std::vector<float> turned(values.size());
+    std::vector<float> result(values.size());
     for (std::size_t at = 0; at < values.size(); ++at)
-        turned[at % columns * rows + at / columns] = values[at];
-    return turned;
+        result[at % columns * rows + at / columns] = values[at];
+    return result;
 }
 
 }  // namespace

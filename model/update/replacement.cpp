@@ -14,16 +14,16 @@
 namespace coild::model {
 namespace {
 
-using Replacement = std::map<std::string, Stored>;
+using Replacement = std::map<std::string, StoredParameter>;
 
-Stored fit_to_parameter(const Checkpoint& checkpoint, const std::string& name,
-                        const Parameter& parameter, const std::string& origin) {
+StoredParameter fit_to_parameter(const Checkpoint& checkpoint, const std::string& name,
+                                 const Parameter& parameter, const std::string& origin) {
     const TensorInfo info = checkpoint.info(name);
-    const bool turned = info.transposed != parameter.transposed;
+    const bool is_transposed = info.transposed != parameter.transposed;
     std::vector<std::uint64_t> expected = parameter.shape;
-    if (turned) std::ranges::reverse(expected);
+    if (is_transposed) std::ranges::reverse(expected);
     require_shape(origin, name, info.shape, expected);
-    return {checkpoint, name, turned};
+    return {checkpoint, name, is_transposed};
 }
 
 void require_same_graph(const Graph& served, const Graph& other, const std::string& origin) {
@@ -90,7 +90,7 @@ Replacement by_names(const NamedTensors& file, const Parameters& parameters,
     for (const std::string& name : file.names) {
         if (is_saved_buffer(name)) continue;
         const Parameter& parameter = require_parameter(parameters, name, origin);
-        const Stored stored = fit_to_parameter(file.checkpoint, name, parameter, origin);
+        const StoredParameter stored = fit_to_parameter(file.checkpoint, name, parameter, origin);
         const auto [first, added] = tensors.emplace(parameter.name, stored);
         if (!added && !are_copies(file.checkpoint, first->second.name, name)) {
             fail("{}: {} and {} differ, but they are one tensor in the model being served.", origin,

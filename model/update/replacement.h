@@ -12,15 +12,16 @@
 namespace coild::model {
 
 /// Where the values of a parameter are kept.
-struct Stored {
+struct StoredParameter {
     Checkpoint checkpoint;
     std::string name;
-    bool turned = false;  ///< It is kept as the transpose of what the parameter takes.
+    bool is_transposed = false;  ///< It is kept as the transpose of what the parameter takes.
 };
 
 /// Opens a whole checkpoint or a file of some tensors, checks it against the graph being served,
 /// and returns its tensors under their parameters' names.
-std::map<std::string, Stored> open_replacement(const std::filesystem::path& path,
-                                               const Graph& graph, const Parameters& parameters);
+std::map<std::string, StoredParameter> open_replacement(const std::filesystem::path& path,
+                                                        const Graph& graph,
+                                                        const Parameters& parameters);
 
 }  // namespace coild::model

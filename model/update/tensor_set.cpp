@@ -13,7 +13,7 @@ namespace coild::model {
 namespace {
 
 /// Reads a range of a matrix's transpose, by way of the band of columns that holds it.
-void read_turned(const Stored& stored, std::uint64_t first, std::span<float> out) {
+void read_transposed(const StoredParameter& stored, std::uint64_t first, std::span<float> out) {
     const std::vector<std::uint64_t> shape = stored.checkpoint.info(stored.name).shape;
     const std::uint64_t rows = shape[0], columns = shape[1], end = first + out.size();
     check_element_range(stored.name, rows * columns, first, out.size());
@@ -28,7 +28,7 @@ void read_turned(const Stored& stored, std::uint64_t first, std::span<float> out
     }
 }
 
-void require_mergeable(const Stored& stored, const std::filesystem::path& adapter) {
+void require_mergeable(const StoredParameter& stored, const std::filesystem::path& adapter) {
     bool usable = !stored.checkpoint.info(stored.name).format->is_quantized();
     std::string reason = "It is quantised.";
     try {
@@ -98,9 +98,9 @@ public:
     bool contains(const std::string& name) const override { return entries_.contains(name); }
 
     TensorInfo info(const std::string& name) const override {
-        const Stored& stored = find(name).stored;
+        const StoredParameter& stored = find(name).stored;
         TensorInfo info = stored.checkpoint.info(stored.name);
-        if (stored.turned) {
+        if (stored.is_transposed) {
             std::ranges::reverse(info.shape);
             info.transposed = !info.transposed;
             // Its blocks now lie across the rows, so their scales are of no use.
@@ -111,8 +111,8 @@ public:
 
     void read(const std::string& name, std::uint64_t first, std::span<float> out) const override {
         const auto& [stored, delta] = find(name);
-        if (stored.turned) {
-            read_turned(stored, first, out);
+        if (stored.is_transposed) {
+            read_transposed(stored, first, out);
         } else {
             stored.checkpoint.read(stored.name, first, out);
         }
@@ -121,13 +121,13 @@ public:
 
     QuantBlocks read_quants(const std::string& name, std::uint64_t first,
                             std::size_t count) const override {
-        const Stored& stored = find(name).stored;
+        const StoredParameter& stored = find(name).stored;
         return stored.checkpoint.read_quants(stored.name, first, count);
     }
 
 private:
     struct Entry {
-        Stored stored;
+        StoredParameter stored;
         std::shared_ptr<const LowRankDelta> delta;
     };
 
