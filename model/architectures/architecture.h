@@ -32,17 +32,18 @@ struct GgufForm {
     std::string_view architecture;
     /// Metadata keys that hold numbers, less the architecture's prefix. A file must have them.
     std::span<const GgufName> keys;
-    /// Those that a file may leave out, or turn off with 0. They may also hold lists.
+    /// Keys that a file may leave out, or turn off with 0. They may also hold lists.
     std::span<const GgufName> optional_keys;
-    /// Adds to the config what the converter takes for granted.
+    /// Adds the settings that llama.cpp hard-codes and a file therefore lacks.
     void (*complete_config)(nlohmann::json& config, const HasTensor& has_tensor) = nullptr;
-    /// Names of modules or of tensors, where "*" stands for the layer's number. Two that have one
-    /// name in `transformers` are the halves of each expert's matrix there, in this order.
+    /// Names of modules or of tensors, where "*" stands for the layer's number. If two entries map
+    /// to the same name in `transformers`, they are the first and second half of each expert's
+    /// matrix.
     std::span<const GgufName> tensors;
     /// Whether it has the keys of Llama's grouped queries, rotary positions and RMS norms.
     bool has_llama_keys = true;
     bool is_encoder = false;
-    /// Whether the rows of queries and keys are reordered so that neighbours are turned together.
+    /// Whether the rows of queries and keys are reordered so that RoPE pairs adjacent elements.
     bool interleaves_rotary_rows = false;
     /// Whether the layers' matrices are the transposes of those in `transformers`.
     bool transposes = false;

@@ -32,7 +32,7 @@ struct DecoderDefaults {
     bool mixes_windows = false;  ///< Whether it reads `layer_types` itself.
 };
 
-/// How one layer's attention knows of positions.
+/// One layer's RoPE, if it has any, and its sliding window, which is 0 for full attention.
 struct Positions {
     std::optional<op::Rotate> rotary;
     std::uint32_t window = 0;
@@ -71,8 +71,8 @@ struct DecoderConfig {
 /// `sliding_window`, or 0 if that is null.
 std::uint32_t read_window(JsonValue config, std::uint32_t if_left_out);
 
-/// Whether each layer is of the kind `other`, and has no full attention. `layer_types` says, or
-/// else `otherwise` for the layer's number.
+/// Returns a flag for each layer: true if its type is `other`, and false if it has full attention.
+/// If the config has no `layer_types`, `otherwise` is called with each layer's number.
 std::vector<bool> layers_of_kind(JsonValue config, std::string_view other,
                                  const DecoderConfig& model,
                                  const std::function<bool(std::size_t)>& otherwise);
@@ -100,7 +100,7 @@ Value self_attention(GraphBuilder& g, Value x, const Scope& layer, const Decoder
 Value attend_heads(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
                    const DecoderConfig& model);
 
-/// The same, and then the output matrix.
+/// attend_heads, followed by the output projection.
 Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope& layer,
                          const DecoderConfig& model);
 
@@ -108,7 +108,7 @@ Value attend_and_project(GraphBuilder& g, Value q, Value k, Value v, const Scope
 Value gated_products(GraphBuilder& g, Value x, const Scope& scope, std::uint32_t inner,
                      const DecoderConfig& model);
 
-/// The same with the layer's usual ones.
+/// gated_products with the layer's `mlp` matrices.
 Value gated_feed_forward(GraphBuilder& g, Value x, const Scope& layer, const DecoderConfig& model);
 
 /// Llama's forward pass, with the usual halves of a layer or with a family's own.

@@ -75,7 +75,8 @@ constexpr GgufName gemma3_tensors[]{
     {"blk.*.ffn_norm", "model.layers.*.pre_feedforward_layernorm"},
     {"blk.*.post_ffw_norm", "model.layers.*.post_feedforward_layernorm"}};
 
-/// The file does not have the scores' factor. Only the 27B model, with 62 layers, has an odd one.
+/// A GGUF file lacks `query_pre_attn_scalar`. It is the head's width in all but the 27B model,
+/// which is recognised by its 62 layers.
 void complete_gemma3(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     const int share = config["hidden_size"].get<int>() / config["num_attention_heads"].get<int>();
     config["query_pre_attn_scalar"] =

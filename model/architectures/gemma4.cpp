@@ -232,7 +232,8 @@ constexpr GgufName gemma4_tensors[]{
     {"blk.*.layer_output_scale.weight", "model.layers.*.layer_scalar"}};
 
 /// The file's usual keys are those of the last layer, which sees all positions. Sizes that differ
-/// between the layers are lists, and a tensor has the share of each head that is turned.
+/// between the layers are lists, and the fraction of each head that RoPE rotates is in
+/// rope_freqs.weight.
 void complete_gemma4(nlohmann::json& config, const HasTensor& has_tensor) {
     const auto first = [](const nlohmann::json& sizes) {
         return sizes.is_array() ? sizes.front() : sizes;

@@ -57,7 +57,7 @@ constexpr GgufName gpt_oss_tensors[]{
     {"blk.*.ffn_up_exps", "model.layers.*.mlp.experts.gate_up_proj"},
     {"blk.*.ffn_down_exps", "model.layers.*.mlp.experts.down_proj"}};
 
-/// The first files do not say that the published models' YaRN is not truncated.
+/// The published models use YaRN with `truncate` off, which early GGUF files do not record.
 void complete_gpt_oss(nlohmann::json& config, const HasTensor& /*has_tensor*/) {
     if (config.contains("rope_scaling")) config["rope_scaling"].emplace("truncate", false);
 }

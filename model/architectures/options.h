@@ -58,7 +58,8 @@ inline void require_no_more_layers(JsonValue option, const Checkpoint& checkpoin
         option.refuse(fmt::format("the weights have more than {} layers", count));
 }
 
-/// Refuses an `auto_map` unless it names `known_class`, code that `transformers` has taken in.
+/// Refuses an `auto_map` unless it names `known_class`, which is remote code that has since become
+/// part of `transformers`.
 inline void require_no_custom_code(JsonValue map, std::string_view known_class) {
     if (!map || map.members().empty()) return;
     const JsonValue name = map["AutoModelForCausalLM"];
@@ -68,7 +69,7 @@ inline void require_no_custom_code(JsonValue map, std::string_view known_class) 
         map.refuse(not_implemented);
 }
 
-/// What one family's published configs have, and no other's may.
+/// Options that are refused in general, but that one family's published configs have.
 struct OwnOptions {
     std::string_view mapped_class;  ///< In `auto_map`.
     std::string_view quant_method;  ///< In `quantization_config`.

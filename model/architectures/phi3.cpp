@@ -1,5 +1,5 @@
-// Phi-3 and Phi-4: Llama with one matrix for queries, keys and values, and one for the gate and
-// what it gates. Some have a sliding window, LongRoPE, or rotary positions in only a part of each
+// Phi-3 and Phi-4: Llama with one matrix for queries, keys and values, and one for the gate and up
+// projections. Some have a sliding window, LongRoPE, or rotary positions in only a part of each
 // head.
 #include "model/architectures/decoder.h"
 

@@ -61,7 +61,7 @@ Value gated_attention(GraphBuilder& g, Value x, const Scope& layer, const Decode
     return g.linear(h * gate, layer / "self_attn.o_proj", x.width, options);
 }
 
-/// Some experts for each row, and one with a gate of its own that all rows take.
+/// Routed experts, plus one shared expert with a sigmoid gate.
 Block qwen3_5_experts(JsonValue config) {
     const op::Route route = read_experts(config, {256, 8});
     const auto inner = read_length(config["moe_intermediate_size"], 512, most::inner);

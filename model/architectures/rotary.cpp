@@ -26,8 +26,8 @@ void scale_like_llama3(JsonValue rope, std::uint32_t context, std::vector<float>
     }
 }
 
-/// YaRN blends in the same way, but evenly over the frequencies' places. It also lengthens queries
-/// and keys, which sharpens attention again.
+/// YaRN blends in the same way, but along a ramp that is linear in the frequency's index. It also
+/// scales up queries and keys, which is its attention temperature.
 void scale_like_yarn(JsonValue rope, double base, double trained, double factor,
                      op::Rotate& rotary) {
     const auto setting = [&](const char* key, double otherwise) {
@@ -123,7 +123,8 @@ op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoin
     const std::uint32_t turned =
         kind == "proportional" ? head_width : read_rotary_width(share, keys, head_width);
 
-    // Single precision, as in training: far into a context, a frequency's last bit shows.
+    // This is single precision, as in training. At large positions even a frequency's last bit
+    // changes the angle.
     const JsonValue theta = setting("rope_theta", keys.theta);
     const auto base = static_cast<float>(theta ? theta.number(1, 1e30) : keys.default_theta);
     op::Rotate rotary{.unturned = head_width - turned};
@@ -134,7 +135,7 @@ op::Rotate read_rotary(JsonValue config, const RotaryKeys& keys, const Checkpoin
     }
 
     if (kind == "proportional") {
-        // The frequencies are those of a whole head, and the slower ones stand still.
+        // The frequencies are those of a whole head, and those beyond the rotated fraction are 0.
         const double part = share ? share.number(0, 1) : is_preset ? keys.default_proportion : 1;
         rotary.frequencies.resize(static_cast<std::size_t>(part * head_width / 2));
         rotary.frequencies.resize(head_width / 2);

@@ -20,9 +20,11 @@ struct RotaryKeys {
     double default_theta = 10000;
     bool scaled = true;        ///< Whether `rope_scaling` and `rotary_divisors` apply.
     bool partial = false;      ///< Whether the family follows `partial_rotary_factor`.
-    double default_share = 1;  ///< Of a head, if that is left out.
-    bool has_axes = false;     ///< Whether it may have sections for images, which text turns alike.
-    /// Unless 0, a config without settings means the kind `proportional`, with this share.
+    double default_share = 1;  ///< The `partial_rotary_factor` if the config has none.
+    /// Whether `mrope_section` is allowed. For text, M-RoPE equals plain RoPE.
+    bool has_axes = false;
+    /// Unless 0, a config with no RoPE settings gets the type `proportional`, which rotates this
+    /// fraction of each head.
     double default_proportion = 0;
 };
 

@@ -13,7 +13,7 @@ using Arguments = std::optional<std::string>;
 
 constexpr std::string_view call_openers[]{"<tool_call>",         "<|tool_call>", "<|tool_call|>",
                                           "<|tool_call_start|>", "[TOOL_CALLS]", python_tag};
-/// These may stand between an opener and a call, or in its place before any content.
+/// These may come between an opener and its call. Before any content, they also count as openers.
 constexpr std::string_view call_lead_ins[]{"[", "functools", "```json", "```tool_code", "```"};
 constexpr std::string_view call_closers[]{"</tool_call>",
                                           "<tool_call|>",
@@ -40,7 +40,7 @@ const Tool* find_tool(const CallRules& rules, std::string_view name) {
     }
 }
 
-/// Takes a part of the model's syntax, whatever white space either has.
+/// Takes a fixed part of the model's syntax, ignoring differences in white space.
 bool take_fixed(Scanner& text, std::string_view fixed) {
     for (std::size_t at = 0; at < fixed.size(); ++at) {
         if (is_space(fixed[at])) continue;
@@ -211,7 +211,7 @@ const Tool* take_call_start(Scanner& text, const CallRules& rules, Preceded prec
         take_fixed(text, *syntax.between)) {
         if (const Tool* tool = take_name_in_syntax(text, rules)) return tool;
     }
-    // The automaton sees a trigger only as it is spelled.
+    // The automaton enforces only calls that start with the exact trigger, so no other may count.
     const bool is_exact = rules.mode == CallRules::Mode::enforced;
     for (const CallSyntax::Opening& opening : rules.openings) {
         text.go_back(start);

@@ -14,8 +14,8 @@ struct ParsedCall {
     std::string arguments;  ///< A JSON object.
 };
 
-/// What stands before the text, apart from white space. Only a marker can begin a call after
-/// content.
+/// What came before the text in the reply, ignoring white space. After content, a call is
+/// recognised only if it starts with a marker such as <tool_call>.
 enum class Preceded { by_nothing, by_call, by_content };
 
 // A function that finds nothing may leave the scanner anywhere.

@@ -25,7 +25,8 @@ struct CallSyntax {
     struct Opening {
         std::string trigger;  ///< Once this is written, a call has begun.
         std::string rest;
-        /// It is no marker, so it counts only before any content, and before the name of a tool.
+        /// Whether the trigger is ordinary text, such as the start of bare JSON. It then begins a
+        /// call only at the start of the answer, and only if a tool's name follows.
         bool at_start = false;
     };
     std::vector<Opening> openings() const;

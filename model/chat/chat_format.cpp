@@ -24,7 +24,8 @@ ChatFormat::ChatFormat(ChatTemplate chat, const Model& model)
       tools_(find_tool_support(template_, model)),
       thought_(find_thought_syntax(template_.source(), tokenizer_)) {}
 
-// gpt-oss was taught three levels, and its template copies any word into the prompt.
+// gpt-oss was trained on the efforts low, medium and high, and its template copies any word into
+// the prompt.
 Conversation ChatFormat::with_known_effort(Conversation conversation) const {
     std::string& effort = conversation.reasoning_effort;
     if (thought_ != analysis_channel) return conversation;

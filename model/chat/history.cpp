@@ -46,12 +46,12 @@ std::string string_in(const Json& object, const char* key) {
                                                               : "";
 }
 
-/// With Python's spaces, as templates write it.
+/// Writes JSON with a space after each comma and colon, as the filter `tojson` does.
 MarkedText spaced_json(const Json& value) {
     return jinja::to_json(jinja::from_json(dump_json(value), "a message"), {});
 }
 
-/// Returns an object, or else the client's string if that spells none.
+/// Returns the arguments as an object. A string that does not hold a JSON object is returned as is.
 Json arguments_in(const Json& function) {
     Json given = function.value("arguments", Json());
     if (!given.is_string()) return given.is_object() ? given : Json::object();
@@ -91,7 +91,7 @@ Turn turn_of(const Message& message, ArgumentForm form) {
              with_commas(max_calls_in_message));
     for (Json& call : turn.calls) normalize_call(call, form);
 
-    // Clients and templates know a thought by three names.
+    // Clients and templates use three different keys for reasoning, so all three are set.
     constexpr const char* names[]{"reasoning_content", "reasoning", "thinking"};
     for (const char* given : names) {
         const std::string thought = string_in(turn.extra, given);
@@ -234,7 +234,8 @@ Turn& first_turn_as(Turns& turns, const std::string& role) {
     return turns.front();
 }
 
-/// Small models take the first member of a schema for an argument, unless it is the type.
+/// Puts "type" first in a tool's schema and drops "title". Small models mistake any other first key
+/// for the name of an argument.
 Json with_schema_type_first(Json function) {
     if (!function["parameters"].is_object()) function["parameters"] = Json::object();
     Json schema{{"type", "object"}};
@@ -286,7 +287,8 @@ Turns alternating(const Turns& turns, bool takes_system_message) {
 }
 
 Message message_of(Turn turn, const ToolSupport& support) {
-    // gpt-oss's template takes the words beside a call for a thought, and refuses two of those.
+    // gpt-oss's template treats the content of a message with calls as reasoning, and refuses a
+    // message that also has `thinking`.
     if (!turn.calls.empty() && !turn.content.empty() &&
         support.syntax.before_name.ends_with(function_recipient))
         turn.extra.erase("thinking");

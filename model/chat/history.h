@@ -9,8 +9,8 @@ namespace coild::model {
 /// Whether it offers tools, or has calls or results.
 bool involves_tools(const Conversation& conversation);
 
-/// Mends earlier calls, and writes as text whatever the template would leave out. Throws
-/// std::invalid_argument.
+/// Gives earlier tool calls their missing ids and arguments. Tools, calls and results that the
+/// template would drop are written into the messages as text. Throws std::invalid_argument.
 Conversation adapted(Conversation conversation, const ToolSupport& support);
 
 /// The last resort for a history that the template refuses: all calls and results become text, in

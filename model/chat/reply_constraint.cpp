@@ -38,7 +38,8 @@ Parts arguments_of(const Tool& tool, Dialect dialect) {
              .name = fmt::format("The schema of \"{}\"", tool.name)}};
 }
 
-/// As `fixed`, for a call that the model has begun by itself, in its own way of spacing.
+/// Like `fixed`, but each space or newline is optional. It is for calls that the model begins by
+/// itself, whose white space may differ from the template's.
 Parts spaced(std::string_view text) {
     const std::size_t space = text.find_first_of(" \n");
     if (space == std::string_view::npos) return fixed(text);

@@ -5,8 +5,8 @@
 namespace coild::model {
 namespace {
 
-/// Text that fails to be a call is read again from its second byte. To keep the time linear, only
-/// so many long texts may.
+/// When parsing a call fails, it is tried again from the next byte. To keep the time linear, the
+/// reader stops looking for calls after `max_long_failures` failures that each read this far.
 constexpr std::size_t long_failure_bytes = 1024;
 constexpr int max_long_failures = 32;
 
@@ -40,8 +40,8 @@ ReplyDelta ReplyReader::read(std::string_view text, bool is_last) {
         rest.remove_prefix(scanner.position());
     }
     held_.erase(0, held_.size() - rest.size());
-    next_try_bytes_ =
-        held_.size() + held_.size() / 16;  // A long call is not parsed for each token.
+    // A long call is not parsed for each token.
+    next_try_bytes_ = held_.size() + held_.size() / 16;
     return delta;
 }
 

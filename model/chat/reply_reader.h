@@ -21,8 +21,8 @@ struct ReplyDelta {
     std::vector<Call> calls;
 };
 
-/// Text is held back until what it is no longer depends on what follows. So the deltas add up to
-/// the same reply however the text is cut.
+/// Text that could still turn out to be a marker or a call is buffered until that is decided. So
+/// the deltas add up to the same reply however the stream is chunked.
 class ReplyReader {
 public:
     /// `rules` must outlive this.
@@ -46,11 +46,11 @@ private:
         answer,  ///< With no content yet.
         content,
         after_call,
-        arguments,  ///< Of a required call, which the automaton vouches for, so they stream.
+        arguments,  ///< Of a required call. They are known to be valid, so they stream.
         ended,
     };
 
-    /// What some bytes have turned out to be. Making one changes nothing.
+    /// The result of parsing the next bytes. It has no effect until it is passed to `apply`.
     struct Step {
         Phase next;
         std::string_view text;                   ///< Of the thought, or content.

@@ -39,7 +39,8 @@ struct ReplyRules {
     };
 
     Start start = Start::answer;
-    /// The ways in which it may think. If it has begun, that is in the first.
+    /// The syntaxes of reasoning to recognise. If the prompt has opened a thought, its syntax is
+    /// the first.
     std::vector<ThoughtSyntax> thoughts;
     bool has_constrained_content = false;  ///< If so, the content is taken as it is.
     CallRules calls;

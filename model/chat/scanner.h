@@ -8,8 +8,9 @@
 
 namespace coild::model {
 
-/// A position in a text that is still being generated. It is *starved* once any of its answers has
-/// depended on where the text ends. A parse that has not starved it holds however the text goes on.
+/// A position in a text that is still being generated. `needs_more_text` becomes true once any
+/// method's result has depended on where the text ends. While it is false, more text cannot change
+/// the result of a parse.
 class Scanner {
 public:
     explicit Scanner(std::string_view text) : text_(text) {}
@@ -63,7 +64,8 @@ public:
         return run;
     }
 
-    /// For a caller to whom it makes no difference if the run goes on later. It never starves.
+    /// Like `take_while`, but it never sets `needs_more_text`. It is for runs that may be taken in
+    /// several pieces.
     template <class Predicate>
     std::string_view take_available(const Predicate& holds) {
         const std::size_t start = at_;

@@ -17,7 +17,7 @@ inline constexpr ThoughtSyntax think_tags{"<think>", "</think>"};
 /// Granite 3 puts the answer that follows a thought between these.
 inline constexpr std::string_view answer_open = "<response>", answer_close = "</response>";
 
-/// gpt-oss's. All of its reply is messages with headers, and a thought is one on this channel.
+/// A reply of gpt-oss is a series of messages with headers. Reasoning is a message on this channel.
 inline constexpr ThoughtSyntax analysis_channel{"<|channel|>analysis<|message|>", "<|end|>"};
 inline constexpr std::string_view next_message = "<|start|>assistant";
 inline constexpr std::string_view final_channel = "<|channel|>final<|message|>";

@@ -24,7 +24,7 @@ struct TensorInfo {
     bool transposed = false;  ///< It is the transpose of what `transformers` has under this name.
 };
 
-/// Sets `out` to one of the blocks that were read, by its place among them.
+/// Unpacks one of the blocks that were read into `out`. Index 0 is the first of them.
 using QuantBlocks = std::function<void(std::size_t index, Quants& out)>;
 
 /// Somewhere that tensors come from. Every member is safe to call from several threads.
@@ -53,7 +53,8 @@ public:
     explicit Checkpoint(const std::filesystem::path& folder);
     explicit Checkpoint(std::shared_ptr<const TensorSource> source) : source_(std::move(source)) {}
 
-    /// One with no tensors, for a model whose weights have not been downloaded yet.
+    /// Returns a checkpoint with no tensors, for a model whose weights have not been downloaded
+    /// yet.
     static Checkpoint empty();
 
     bool contains(const std::string& name) const { return source_->contains(name); }

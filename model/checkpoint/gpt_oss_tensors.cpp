@@ -12,15 +12,16 @@ namespace {
 /// One tensor, as rows of equal length.
 struct StoredRows {
     TensorInfo info;
-    bool alternate = false;  ///< Whether the rows of each expert's two halves do so in the file.
+    bool alternate = false;  ///< Whether the file interleaves each expert's gate and up rows.
     std::uint64_t length = 1;
-    /// Each reads whole rows, from this row of the file on. Only MXFP4 has `blocks`, as GGUF has
-    /// them.
+    /// Both read whole rows, starting at row `row` of the file. `blocks` is set only for MXFP4, and
+    /// gives the blocks in GGUF's layout.
     std::function<void(std::uint64_t row, std::span<float> out)> floats;
     std::function<void(std::uint64_t row, std::span<std::uint8_t> out)> blocks;
 };
 
-/// Items `first` to `first + count` in our order, where a row has `length` of them.
+/// Reads `count` items from item `first` on, as if each expert had all its gate rows before its up
+/// rows. A row has `length` items.
 template <typename Item>
 std::vector<Item> in_our_order(const StoredRows& rows,
                                const std::function<void(std::uint64_t, std::span<Item>)>& read,
@@ -46,7 +47,7 @@ StoredRows bias_rows(const Checkpoint& stored, const std::string& name) {
     return rows;
 }
 
-/// A row lies across all of its expert's matrix, so the last matrix that was read is kept.
+/// One of our rows is a column in the file, so a whole expert's matrix is read at once and cached.
 StoredRows transposed_rows(const Checkpoint& stored, const std::string& name) {
     StoredRows rows{stored.info(name)};
     std::vector<std::uint64_t>& shape = rows.info.shape;
@@ -77,7 +78,7 @@ StoredRows transposed_rows(const Checkpoint& stored, const std::string& name) {
     return rows;
 }
 
-/// Here a byte has two neighbouring levels. In GGUF it has levels i and i + 16.
+/// In safetensors a byte holds two adjacent 4-bit values. In GGUF it holds values i and i + 16.
 StoredRows mxfp4_rows(const FindBytes& find_bytes, const std::string& name) {
     const ByteTensor levels = find_bytes(name + "_blocks"), scales = find_bytes(name + "_scales");
     const std::vector<std::uint64_t> shape = scales.shape;

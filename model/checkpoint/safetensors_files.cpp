@@ -130,7 +130,7 @@ NamedTensors open_safetensors(const std::filesystem::path& path) {
     const auto files = std::make_shared<SafetensorsFiles>(path);
     NamedTensors result{Checkpoint(files)};
     for (const auto& [name, tensor] : files->tensors) result.names.insert(name);
-    // Only the outer source gives quantised blocks.
+    // The order matters, as the wrapper for expert stacks does not forward read_quants.
     return with_gpt_oss_stacks(with_expert_stacks(std::move(result)),
                                std::bind_front(find_bytes, files));
 }

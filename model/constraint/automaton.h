@@ -12,8 +12,9 @@ namespace coild::model {
 /// `words` starts with a header, in which word b is the class of byte b. Then comes a row for each
 /// state, and the output starts in state 0 with an empty stack. A state takes most classes along
 /// its usual edge. For class c, the two words at `edges + 2 * c` are an exception to that if the
-/// first is the state's number, and the second is then the edge. The states' exceptions interlock,
-/// as in a scanner's table. An edge is `action << target_bits | target`:
+/// first is the state's number, and the second is then the edge. The exceptions of all states
+/// overlap in one array, as in the row displacement that lexer generators use. An edge is `action
+/// << target_bits | target`:
 ///
 /// - `refuse`: the byte cannot come next. The whole edge is 0.
 /// - `move`: go to the state `target`.
@@ -32,7 +33,7 @@ struct Automaton {
     static constexpr std::uint16_t max_plain_run = 254;
 
     // UTF-8 has none of these bytes.
-    static constexpr unsigned char stray_byte = 0xFD;    ///< Stands for the next two in any token.
+    static constexpr unsigned char stray_byte = 0xFD;    ///< Replaces 0xFE and 0xFF in tokens.
     static constexpr unsigned char overrun_byte = 0xFE;  ///< Offered once a thought is too long.
     static constexpr unsigned char special_byte = 0xFF;  ///< Comes before a special token's text.
 

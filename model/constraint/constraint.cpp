@@ -20,7 +20,7 @@ using PartKind = ConstraintPart::Kind;
 
 constexpr std::size_t max_constraint_bytes = 1 << 20;
 
-/// One try at fitting a constraint into an automaton.
+/// The limits for one attempt to fit a constraint into an automaton.
 struct Attempt {
     Allowance allowance;
     int grammar_levels;

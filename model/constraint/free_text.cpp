@@ -11,7 +11,7 @@
 namespace coild::model::constraints {
 namespace {
 
-/// How far a text has come towards the triggers.
+/// Whether the text so far is all white space, and how many bytes of each trigger it ends with.
 struct MatchState {
     bool is_blank = true;
     std::set<std::pair<const Exit*, std::size_t>> matched;
@@ -58,7 +58,7 @@ private:
         return entry->second;
     }
 
-    /// Any other byte leaves the text as far from a trigger as it can be.
+    /// Returns the bytes that need a transition of their own. Any other byte resets all matches.
     std::bitset<256> significant_bytes(const MatchState& state) const {
         std::bitset<256> bytes;
         const auto add = [&](char byte) { bytes.set(static_cast<unsigned char>(byte)); };

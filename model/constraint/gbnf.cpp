@@ -36,7 +36,7 @@ private:
         std::size_t rule;
         int levels;
         bool is_last = true;   ///< Nothing of the rule follows it.
-        bool in_call = false;  ///< The levels have been paid for.
+        bool in_call = false;  ///< An enclosing call has already used up its levels.
     };
 
     static void list_references(const GbnfNode& node, std::vector<std::size_t>& rules) {
@@ -67,8 +67,9 @@ private:
         }
     }
 
-    /// A placeholder must match some text, so it must be known with how few levels each rule does.
-    /// While this runs, a reference stands for an arbitrary text or for none.
+    /// Finds the fewest levels with which each rule matches any text. This is needed because a
+    /// placeholder must not be empty. While it runs, a reference gives a dummy literal if its rule
+    /// is known to match, and `nothing` if not.
     void find_least_levels(int most) {
         least_levels_.assign(rules_.size(), most + 1);
         for (int levels = 0; levels <= most; ++levels) {

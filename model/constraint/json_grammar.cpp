@@ -295,7 +295,7 @@ Expression JsonGrammar::named_members(const Shape& shape, const ObjectSyntax& sy
     std::vector<std::pair<std::string_view, const Shape::Property*>> properties;
     for (const auto& [name, property] : shape.properties)
         if (property.is_named() && !property.is_forbidden) properties.emplace_back(name, &property);
-    if (dialect_ != Dialect::gemma)  // Its template sorts the keys.
+    if (dialect_ != Dialect::gemma)  // Gemma's template sorts the keys by name.
         std::ranges::stable_sort(properties, {},
                                  [](const auto& entry) { return entry.second->rank; });
 
@@ -372,7 +372,7 @@ Expression JsonGrammar::free_members(const Shape& shape, const ObjectSyntax& syn
          syntax.close});
 }
 
-/// With their closing quotes, if they have any.
+/// Matches the keys that no property names. If they are `quoted`, it includes the closing quote.
 Expression JsonGrammar::free_keys(const Shape& shape, const std::set<PatternRule>& patterns,
                                   bool quoted) {
     Expression all = Grammar::nothing;

@@ -8,7 +8,8 @@
 namespace coild::model::constraints {
 namespace {
 
-constexpr std::size_t max_split_shapes = 16;  // Beyond these, a rule gives one shape for each.
+// Once there are this many shapes, a dependency or a negation no longer splits a shape in two.
+constexpr std::size_t max_split_shapes = 16;
 
 /// The standard has a validator ignore any other keyword.
 bool is_assertion(std::string_view name) {
@@ -382,7 +383,7 @@ bool SchemaReader::apply_object_rule(Shape& shape, const Keyword& keyword) {
     return true;
 }
 
-/// Deals with all that was postponed.
+/// Applies each shape's dependencies and negations, and refuses its unsupported keywords.
 Shapes SchemaReader::with_postponed_rules(Shapes shapes) {
     Shapes done;
     std::ranges::reverse(shapes);
@@ -426,7 +427,7 @@ Shapes SchemaReader::with_postponed_rules(Shapes shapes) {
     return done;
 }
 
-/// Either what the property depends on holds, or the property is left out.
+/// Splits a shape in two: one that meets the property's dependency, and one without the property.
 Shapes SchemaReader::with_dependency(Shape shape, const Shape::Postponed& dependency,
                                      bool may_split) {
     const std::string& name = *dependency.keyword;

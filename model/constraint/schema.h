@@ -1,6 +1,6 @@
 // Works out the logic of a JSON Schema. "allOf" and "$ref" merge rules, "anyOf" gives several
 // shapes, and "not", "oneOf" and "if" narrow a shape until none of its values is valid under a
-// rival schema. Every value of a shape is valid, but some valid values may have no shape.
+// negated schema. Every value of a shape is valid, but some valid values may have no shape.
 #pragma once
 
 #include "model/constraint/alphabet.h"
@@ -12,7 +12,7 @@ class SchemaReader {
 public:
     static constexpr std::size_t max_subschemas = 16'384, max_shapes = 1024, max_depth = 128;
 
-    /// A `lenient` reader leaves out what it cannot enforce, where any other throws.
+    /// A `lenient` reader ignores the rules that it cannot enforce. A strict one throws.
     SchemaReader(SchemaDocument& document, bool lenient) : document_(document), lenient_(lenient) {}
 
     SchemaDocument& document() const { return document_; }

@@ -1,5 +1,6 @@
-// The half of the schema reader that makes a shape's values invalid under a rival schema. It only
-// ever adds rules to the shape, so what it has ruled out stays ruled out whatever is added later.
+// The part of the schema reader that implements "not", "oneOf" and "else". It narrows a shape until
+// all of its values are invalid under a negated schema. It only ever adds rules to the shape, so
+// what it has ruled out stays ruled out whatever is added later.
 #include <algorithm>
 #include <span>
 
@@ -7,8 +8,8 @@
 
 namespace coild::model::constraints {
 
-/// Looks through the rival's keywords for ways to break one. A way is *free* if it costs the shape
-/// none of the values that would have been written, as when the two differ in a constant.
+/// Looks through the negated schema's keywords for ways to violate one. A way is *free* if it costs
+/// the shape none of the values that would have been written, as when the two differ in a constant.
 class SchemaReader::NegationSearch {
 public:
     NegationSearch(SchemaReader& reader, const Shape& shape, bool only_free)
@@ -263,7 +264,8 @@ private:
                 });
             const bool is_sure = entry.second.is_required || is_needed;
             if (only_free_ && !is_sure) continue;
-            // With patterns, it may be unsure which of the rival's schemas apply to the name.
+            // With patterns, it may be unsure which of the negated schema's subschemas apply to the
+            // name.
             const Json* theirs =
                 properties == nullptr ? nullptr : document_.member_of(*properties, name);
             if (theirs == nullptr && document_.member_of(negated, "patternProperties") == nullptr)

@@ -83,7 +83,7 @@ bool SchemaReader::allows(const Schema& schema, const Json& value) {
     });
 }
 
-/// It minds neither the shape's own values nor its formats.
+/// This ignores the shape's "enum", "const" and "format".
 bool SchemaReader::allows(const Shape& shape, const Json& value) {
     grammar_.spend(1);
     if ((type_of(value) & shape.types) == 0) return false;

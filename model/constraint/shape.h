@@ -53,7 +53,7 @@ struct StringRules {
     auto operator<=>(const StringRules&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-/// Its texts and pointers are the document's.
+/// Its string views and pointers refer into the SchemaDocument, which must outlive it.
 struct Shape {
     struct Property {
         Schema schema;                ///< On top of what `object_rules` say about its name.
@@ -64,7 +64,7 @@ struct Shape {
         bool is_named() const { return rank != SIZE_MAX || is_required; }
     };
 
-    /// A keyword that is dealt with once all else is known.
+    /// A keyword that is applied only after all the others.
     struct Postponed {
         const Json* schema;
         const std::string* keyword;

@@ -70,7 +70,8 @@ public:
 
     /// `edges` are classes with their edges, in order. Returns the place of the class 0.
     std::size_t add(std::uint16_t state, const std::vector<Entry>& edges) {
-        constexpr std::size_t reach = 512;  // Older gaps are given up, so this takes linear time.
+        // Gaps further back are not reused, which keeps this linear.
+        constexpr std::size_t reach = 512;
         first_free_ = std::max(first_free_, end_ - std::min(end_, reach));
         while (is_taken(first_free_)) ++first_free_;
         if (edges.empty()) return 0;

@@ -61,7 +61,7 @@ public:
         }
     }
 
-    /// An option that is zero is off.
+    /// Refuses each of the architecture's keys that nothing has read, unless its value is 0.
     void refuse_the_rest() const {
         for (const auto& [key, value] : metadata_.values) {
             if (key.starts_with(prefix_) && !used_.contains(key) &&
@@ -128,7 +128,7 @@ nlohmann::json translate_rotary_scaling(const GgufHeader& header, ConfigTranslat
     copy("original_context_length", "original_max_position_embeddings");
     if (kind == "yarn") {
         // The converter fills this from either of two keys that mean different things, and
-        // llama.cpp passes over it.
+        // llama.cpp ignores it.
         keys.use("rope.scaling.yarn_attn_factor");
         copy("yarn_beta_fast", "beta_fast");
         copy("yarn_beta_slow", "beta_slow");
@@ -145,7 +145,8 @@ nlohmann::json translate_rotary_scaling(const GgufHeader& header, ConfigTranslat
     return scaling;
 }
 
-/// A file records how an encoder pools, but not whether it then scales to length 1. llama.cpp does.
+/// A file records an encoder's pooling, but not whether embeddings are normalized. llama.cpp always
+/// normalizes them, so coild does too.
 void translate_encoder(const GgufHeader& header, ConfigTranslation& keys, ModelFiles& files) {
     const GgufMetadata& metadata = header.metadata;
     keys.use("classifier.output_labels");

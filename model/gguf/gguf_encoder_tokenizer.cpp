@@ -1,5 +1,5 @@
-// The tokenizers of BERT and XLM-RoBERTa. An object copies its members when it grows, so each is
-// whole before its vocabulary is filled in.
+// The tokenizers of BERT and XLM-RoBERTa. An ordered JSON object copies its members when it grows,
+// so the large vocabulary is filled in last.
 #include <openssl/evp.h>
 
 #include "model/gguf/gguf_tokens.h"

@@ -39,11 +39,12 @@ GgufModel open_gguf(const std::filesystem::path& path) {
     const auto tensors = std::make_shared<GgufTensors>(header, architecture.gguf,
                                                        outline.all<op::Attend>().at(0).head_width);
     const Checkpoint checkpoint(tensors);
-    // In GGUF, a tensor's presence turns its feature on, so none may be passed over.
+    // In GGUF, a tensor's presence turns its feature on, so an unused tensor is an error.
     const auto used = read_graph(config.root(), checkpoint).tensor_shapes();
     const bool shares = std::ranges::any_of(outline.all<op::Attend>(), &op::Attend::shares_cache);
     for (const auto& [name, stored_name] : tensors->stored_names()) {
-        // The exception is that a layer which shares a cache may still have matrices for its own.
+        // The exception is that a layer which shares another's KV cache may keep unused K and V
+        // weights.
         if (shares && (stored_name.find(".attn_k") != std::string::npos ||
                        stored_name.find(".attn_v") != std::string::npos))
             continue;

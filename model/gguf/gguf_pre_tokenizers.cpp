@@ -6,7 +6,7 @@
 namespace coild::model {
 namespace {
 
-/// How a byte-level tokenizer cuts words, under the name that a GGUF file has for that.
+/// A byte-level pre-tokenizer, under the name that `tokenizer.ggml.pre` has for it.
 struct NamedPreTokenizer {
     std::string_view name;
     std::string pattern;         ///< If it is empty, GPT-2's is used.

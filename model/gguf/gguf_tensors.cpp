@@ -160,7 +160,8 @@ GgufTensors::Run GgufTensors::stored_run(const Entry& entry, std::uint64_t unit,
     if (entry.interleaved_head_width == 0)
         return {entry.parts[slice % 2], slice / 2 * length + within, count};
 
-    // llama.cpp turns neighbours together where `transformers` turns i and i + width / 2.
+    // llama.cpp's RoPE pairs adjacent elements, and that of `transformers` pairs i with i + width /
+    // 2.
     const std::uint64_t in_head = slice % entry.interleaved_head_width,
                         half = entry.interleaved_head_width / 2;
     const std::uint64_t row = slice - in_head + in_head % half * 2 + in_head / half;

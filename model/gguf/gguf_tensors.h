@@ -29,14 +29,14 @@ private:
     struct Entry {
         std::string stored_name;
         TensorInfo info;
-        /// One, or the two that each hold half of every expert's matrix.
+        /// One tensor, or the gate and up tensors that together make a stack of experts.
         std::vector<GgufTensor> parts;
         std::uint64_t interleaved_head_width =
             0;             ///< A head's width, if its two halves are interleaved.
         float offset = 0;  ///< What the converter added to each element.
     };
 
-    /// Items that follow each other both for us and in one of the file's tensors.
+    /// A range of items that is contiguous both in our order and in one of the file's tensors.
     struct Run {
         const GgufTensor& tensor;
         std::uint64_t first;

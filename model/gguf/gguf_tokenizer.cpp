@@ -29,8 +29,8 @@ Json merges_from_scores(const GgufMetadata& metadata, const GgufTokens& tokens) 
         pieces.add(tokens.texts[id], static_cast<Token>(id));
         if (distinct.size() < 2) distinct.insert(scores[id]);
     }
-    std::vector<std::tuple<double, std::ptrdiff_t, Token>>
-        cuts;  // Sorting puts the best merge first.
+    // Sorting puts the best merge first.
+    std::vector<std::tuple<double, std::ptrdiff_t, Token>> cuts;
     std::size_t merge_bytes = 0;
     for (std::size_t entry = 0; entry < pieces.size(); ++entry) {
         const std::string_view piece = pieces.text_of(entry);
@@ -98,7 +98,7 @@ Json post_processor_of(const GgufMetadata& metadata, const GgufTokens& tokens,
     return processor;
 }
 
-/// Gemma 4's is like SentencePiece's, but has a list of merges.
+/// `kind` is gpt2, llama or gemma4. The last is like llama's SentencePiece, but lists its merges.
 Json bpe_json(const GgufMetadata& metadata, const GgufTokens& tokens, const std::string& kind) {
     // An object copies its members when it grows, so the large ones are filled in last.
     Json tokenizer, bpe = json_literal(R"({"vocab": {}, "merges": []})");

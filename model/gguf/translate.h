@@ -11,7 +11,7 @@ namespace coild::model {
 inline constexpr GgufName longrope_tensors[]{{"rope_factors_long.weight", "long_factor"},
                                              {"rope_factors_short.weight", "short_factor"}};
 
-/// How many of the last blocks only predict further tokens. They are left out.
+/// The number of multi-token prediction layers at the end of the model. coild leaves them out.
 inline constexpr std::string_view draft_layers_key = "nextn_predict_layers";
 
 /// Throws if the file is of a family that coild does not serve.

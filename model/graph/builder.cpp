@@ -20,7 +20,8 @@ bool holds_copy(const Checkpoint& checkpoint, const std::string& embedding,
     try {
         return are_copies(checkpoint, embedding, head.weights);
     } catch (const std::runtime_error&) {
-        return false;  // A quantised pack gives no values, and holds both only if they differ.
+        // A quantised pack cannot be read as floats. It holds both tensors only if they differ.
+        return false;
     }
 }
 
@@ -93,7 +94,7 @@ Value GraphBuilder::rms_norm(Value x, const Scope& scope, float epsilon, std::ui
 Value GraphBuilder::normalize(Value x, float epsilon, std::uint32_t size, const std::string& gain) {
     if (size == 0) size = x.width;
     require_rule(x.width % size == 0, "a norm's size divides its row");
-    // A missing tensor counts as zeros.
+    // A missing gain counts as zeros, so an offset of 1 makes the gain 1.
     return add(op::Norm{gain, "", size, epsilon, false, gain.empty() ? 1.0F : 0.0F}, {x.node},
                x.width);
 }

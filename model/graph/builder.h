@@ -58,7 +58,7 @@ struct ExpertOptions {
 
 class GraphBuilder {
 public:
-    /// The checkpoint only settles how tensors are stored, and may be empty.
+    /// The checkpoint is consulted only for transposed and tied tensors, and may be empty.
     GraphBuilder(Checkpoint checkpoint, std::uint32_t context);
     GraphBuilder(const GraphBuilder&) = delete;
     GraphBuilder& operator=(const GraphBuilder&) = delete;
@@ -72,7 +72,7 @@ public:
     /// It takes each run of `size` elements by itself; 0 stands for the whole row.
     Value rms_norm(Value x, const Scope& scope, float epsilon, std::uint32_t size = 0,
                    float gain_offset = 0);
-    /// The same with a gain of any name, or with none if that is empty.
+    /// An RMS norm whose gain is the tensor `gain`. If that is empty, it has no gain.
     Value normalize(Value x, float epsilon, std::uint32_t size = 0, const std::string& gain = "");
 
     Value linear(Value x, const Scope& scope, std::uint32_t outputs, LinearOptions options = {});

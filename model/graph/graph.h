@@ -30,7 +30,7 @@ struct Graph {
     std::vector<Node> nodes;
     NodeId hidden = 0;       ///< The final hidden state, from which embeddings are pooled.
     NodeId output_head = 0;  ///< The Linear that gives a number for each token, in a decoder.
-    NodeId logits = 0;       ///< The output head, or what is made of it. In an encoder, `hidden`.
+    NodeId logits = 0;  ///< The output head, after any scaling or cap. In an encoder, `hidden`.
     std::uint32_t context = 0;  ///< The most positions that the model takes.
 
     const op::Embed& embedding() const { return std::get<op::Embed>(nodes.front().operation); }

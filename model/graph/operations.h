@@ -17,7 +17,7 @@ struct Linear {
     std::uint32_t inputs = 0;
     std::uint32_t outputs = 0;
     bool inputs_first = false;  ///< Stored as [inputs, outputs] rather than [outputs, inputs].
-    bool precise = false;       ///< It decides something, as a router does, so it is not quantised.
+    bool precise = false;  ///< It is never quantised, as small errors change a router's choice.
     std::uint32_t experts = 0;  ///< Unless 0, the tensor is a stack of so many matrices.
 };
 
@@ -39,7 +39,7 @@ struct Norm {
     std::uint32_t size = 0;
     float epsilon = 0;
     bool centred = false;   ///< Whether the mean is taken away first. In an RMS norm it is not.
-    float gain_offset = 0;  ///< It is added to each stored gain. Gemma keeps them less 1.
+    float gain_offset = 0;  ///< It is added to each stored gain. Gemma stores gain - 1.
 };
 
 struct Activation {
@@ -67,15 +67,15 @@ struct SoftCap {
 /// The elements from `first` on.
 struct Slice {
     std::uint32_t first = 0;
-    std::uint32_t run = 0;  ///< Unless 0, it takes so many elements, leaves as many out, and so on.
+    std::uint32_t run = 0;  ///< Unless 0, it alternately takes and skips this many elements.
 };
 
-/// Rotary positions. In each head, elements i and i + frequencies.size() are a point in a plane,
-/// which is turned by frequencies[i] radians for each position.
+/// Rotary position embedding (RoPE). In each head, elements i and i + frequencies.size() are a
+/// point in a plane, which is rotated by frequencies[i] radians for each position.
 struct Rotate {
     std::vector<float> frequencies;
-    std::uint32_t unturned = 0;  ///< So many elements at the end of a head stay as they are.
-    float magnitude = 1;         ///< The turned ones are also multiplied by this.
+    std::uint32_t unturned = 0;  ///< This many elements at the end of a head are not rotated.
+    float magnitude = 1;         ///< The rotated elements are multiplied by this.
 
     /// LongRoPE has other frequencies for a model that is served with at most `short_context`.
     std::vector<float> short_frequencies;
@@ -99,10 +99,10 @@ struct Attend {
     float scale = 1;  ///< The factor of the scores.
     /// Unless 0, a row sees only this many positions, its own included.
     std::uint32_t window = 0;
-    /// A score for each head that takes its share of the softmax, and has no value.
+    /// Attention sinks: a logit for each head, which joins the softmax but has no value vector.
     std::string sinks;
     bool causal = true;  ///< If not, a row sees its whole prompt, and no state outlasts the cycle.
-    /// Whether an earlier one has the same keys and values, and so declares the state for both.
+    /// Whether it reads the KV cache of an earlier Attend, and has none of its own.
     bool shares_cache = false;
 };
 
@@ -145,9 +145,9 @@ struct DeltaRule {
     std::string biases;  ///< [value_heads]
     std::uint32_t key_heads = 0, key_width = 0;
     std::uint32_t value_heads = 0, value_width = 0;
-    /// In `transformers`, `rates` has the logarithms of minus the rates, and the value heads of one
-    /// key head are neighbours. llama.cpp's converter stores the rates, and lets key heads take
-    /// turns.
+    /// Whether the tensors come from llama.cpp's converter. It stores the rates themselves, and
+    /// value head i uses key head i % key_heads. `transformers` stores log(-rate), and the value
+    /// heads of one key head are adjacent.
     bool converted = false;
 };
 

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* marks_folder = "coild-pulled";
 
-/// A folder that is missing or cannot be read has none.
+/// Returns nothing for a folder that is missing or cannot be read.
 std::vector<fs::path> entries_of(const fs::path& folder) {
     std::vector<fs::path> entries;
     std::error_code error;
@@ -43,7 +43,7 @@ std::vector<std::string> repositories_in(const fs::path& cache) {
     return names;
 }
 
-/// A mark holds the model's path within the folder of snapshots.
+/// Returns the marker file of a pulled model. It holds the model's path relative to snapshots/.
 fs::path mark_of(const CachedModel& model) {
     std::string name = model.gguf.empty() ? "checkpoint" : model.gguf;
     std::ranges::replace(name, '/', ',');
@@ -120,7 +120,7 @@ std::uint64_t CachedModel::bytes() const {
 CachedModel pull_model(const std::string& name, const std::string& revision,
                        const Progress& progress, const HubSettings& settings) {
     const fs::path path = fetch_model(name, revision, progress, settings, Fetch::latest);
-    open_model(path);  // What cannot be served is not offered.
+    open_model(path);  // This throws if the model cannot be served, so that it is not marked.
     const std::string repository = HubName(name).repository;
     const ModelCache cache(settings.cache, repository);
     const std::string place = path.lexically_relative(cache.folder() / "snapshots");

@@ -31,16 +31,19 @@ struct CachedModel {
 CachedModel pull_model(const std::string& name, const std::string& revision,
                        const Progress& progress, const HubSettings& settings);
 
-/// Those that were pulled, with the latest last. It reads only their marks, and never throws.
+/// Returns the models that were pulled, oldest first. It reads only their marker files, and never
+/// throws.
 std::vector<CachedModel> pulled_models(const std::filesystem::path& cache);
 
-/// Those, and all other complete models of a family that coild serves, in the order of their names.
+/// Returns the pulled models and all other complete models of a family that coild serves, sorted by
+/// name.
 std::vector<CachedModel> cached_models(const std::filesystem::path& cache);
 
-/// The one that a name means, or null. Throws std::runtime_error if it could mean several.
+/// Returns the model that a name refers to, or null. Throws std::runtime_error if it could mean
+/// several.
 const CachedModel* find_model(std::span<const CachedModel> models, std::string_view name);
 
-/// Removes a model, or what has arrived of one. Throws std::runtime_error if there is none.
+/// Removes a model, or a partial download of one. Throws std::runtime_error if there is none.
 void remove_model(const std::filesystem::path& cache, const std::string& name);
 
 }  // namespace coild::model

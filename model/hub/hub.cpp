@@ -18,7 +18,7 @@
 namespace coild::model {
 namespace {
 
-/// The one of `models` that the name picks, if it picks any.
+/// Returns the GGUF file that the name picks, if any. Throws if it picks several.
 std::optional<std::string> pick_gguf(const HubName& name, std::span<const std::string> models) {
     std::vector<std::string> files, names;
     for (const std::string& file : models) {

@@ -21,10 +21,10 @@ struct HubName {
 /// Whether `text` is safe in a URL and as a relative path that stays inside its folder.
 bool is_plain_path(std::string_view text);
 
-/// Those of a repository's files that are GGUF models. A split one is there as its first part.
+/// Returns the GGUF models among a repository's files. A split model is listed by its first part.
 std::vector<std::string> gguf_models(std::span<const std::string> files);
 
-/// Whether `quant` picks this GGUF file. An empty one picks all.
+/// Whether `quant` picks this GGUF file. An empty `quant` picks every file.
 bool picks(std::string_view quant, const std::string& file);
 
 /// The shortest name that picks `file` alone among the repository's `models`.

@@ -25,7 +25,8 @@ DecodedCharacter first_character(std::string_view bytes) {
 }
 
 /// `bytes` does not start with a whole character. Returns how many of its first bytes could still
-/// be completed to one. If any continuation bytes complete them, the lowest or the highest does.
+/// be completed to one. It is enough to try the lowest and the highest continuation byte, as every
+/// valid range of them includes one of the two.
 std::size_t unfinished_length(std::string_view bytes) {
     for (std::size_t length = std::min<std::size_t>(bytes.size(), 3); length > 0; --length) {
         for (const char filler : {'\x80', '\xBF'}) {

@@ -8,7 +8,7 @@
 
 namespace coild::model {
 
-/// How the model's own embeddings are made of its final hidden states.
+/// How the final hidden states are pooled into an embedding.
 struct EmbeddingConfig {
     std::string pooling = "last";  ///< Or "mean" or "cls".
     bool normalize = true;

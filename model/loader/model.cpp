@@ -104,8 +104,8 @@ JsonFile parse_config(const std::string& origin, const ModelFiles& files) {
     return parse_model_file(origin, files, "config.json");
 }
 
-/// What coild does not implement is an error in an encoder, and a warning in a decoder, which has
-/// other uses.
+/// Embedding settings that coild does not implement are an error for an encoder. For a decoder they
+/// are only a warning, since it can still generate text.
 void choose_embedding(Model& model) {
     if (model.graph.result == Graph::Result::score) {
         if (!model.tokenizer.takes_pairs())

@@ -44,8 +44,8 @@ struct Model {
 /// cannot be served.
 Model open_model(const std::filesystem::path& path);
 
-/// The same without the disk. The only values that it reads are the rotary divisors, and those of
-/// a tied output head that is there twice.
+/// Opens a model from files that have already been read. Of the tensors' data it reads only the
+/// rotary divisors, and a tied output head that was saved twice, to compare the copies.
 Model open_model(const std::string& origin, ModelFiles files, Checkpoint checkpoint);
 
 }  // namespace coild::model

@@ -14,7 +14,7 @@ namespace coild::model {
 
 inline constexpr std::size_t block_inputs = 32, superblock_inputs = 256;
 
-/// One block's numbers. Only as many as its Coding has are set.
+/// One block's numbers. Entries beyond those that its Coding uses are ignored.
 struct Quants {
     std::uint16_t scale = 0, minimum = 0;  ///< As they are stored.
     /// The groups' factors, and then their minimum factors.
@@ -52,7 +52,7 @@ struct Coding {
         return has_minimum || !is_superblock() ? 0 : 1 << (factor_bits - 1);
     }
 
-    /// Whether the other's Quants mean the same in this one.
+    /// Whether a block of `other` can be stored in this coding without loss.
     bool holds(const Coding& other) const;
 
     float scale_value(std::uint16_t stored) const;

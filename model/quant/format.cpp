@@ -12,7 +12,7 @@ namespace coild::model {
 namespace {
 
 // Errors in the output head go straight into the logits, so it never gets fewer than six bits.
-// "other" stands for any quantised type whose blocks are no longer at hand.
+// "other" stands for any quantised type whose blocks cannot be reused, such as a transposed tensor.
 // clang-format off
 constexpr std::array<Format, 18> format_registry{{
     // name    file            its name, id   panels         head    stand-in

@@ -24,8 +24,8 @@ struct Format {
 
     PanelCodec panels;  ///< How the device stores it, if it does.
 
-    /// If set, `--weights` takes this format, and then gives that one to the token embedding and
-    /// the output head.
+    /// If set, `--weights` takes this format, and this names the format that the token embedding
+    /// and the output head then get.
     std::string_view output_head;
 
     /// For a format of superblocks: the one that stands in for it where a matrix's inputs are not
@@ -34,7 +34,7 @@ struct Format {
 
     bool is_quantized() const { return panels.floats == nullptr; }
 
-    /// Null unless it is quantised and its blocks are at hand.
+    /// Null for floats, and for the format "other", whose blocks cannot be read.
     const Coding* coding() const {
         return panels.quants != nullptr ? panels.quants->coding : nullptr;
     }

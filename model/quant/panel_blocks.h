@@ -40,7 +40,7 @@ extern const QuantPanels q8_panels, q6_panels, q5_0_panels, q5_1_panels, q4_pane
 extern const QuantPanels q6_k_panels, q5_k_panels, q4_k_panels, q3_k_panels, q2_k_panels;
 extern const QuantPanels iq4_nl_panels, iq4_xs_panels, mxfp4_panels;
 
-/// The one or the other.
+/// Either a float layout or a quantised one. It is empty for a format that the device cannot hold.
 struct PanelCodec {
     constexpr PanelCodec() = default;
     constexpr PanelCodec(const FloatPanels& panels) : floats(&panels) {}
@@ -65,8 +65,8 @@ struct PanelCodec {
         return padded(matrix_inputs) / inputs() * block_bytes();
     }
 
-    /// Writes a block from a row of weights for each of its inputs. One that is not finite stays
-    /// so.
+    /// Writes a block from a row of weights for each of its inputs. A weight that is infinite or
+    /// NaN still decodes as not finite.
     void encode(std::span<const Columns> weights, std::byte* block) const;
     /// Writes one column's weights, inputs() of them.
     void decode(const std::byte* block, std::size_t column, float* out) const;

@@ -33,7 +33,7 @@ struct IntegerRange {
     float lowest, highest;
 };
 
-/// The level nearest to each value, or else its place in the table.
+/// Returns the table's level nearest to each value. With `places`, it returns that level's index.
 Columns nearest_in_table(const Coding::Table& table, const Columns& values, bool places) {
     Columns found{}, distances;
     distances.fill(INFINITY);
@@ -166,8 +166,8 @@ Fit fit_group(const Coding& coding, Rows rows) {
     return coding.has_minimum ? fit_with_minimum(coding, rows) : fit_signed(coding, rows);
 }
 
-/// Rounds one number of each group to a multiple of an f16, which it returns. The multiples go to
-/// `factors`.
+/// Quantises the groups' scales or minimums, as `member` says, for one column of a superblock.
+/// Returns their shared f16 scale, and writes each group's integer factor to `factors`.
 float quantize_group_factors(const Coding& coding, std::span<Fit> fits, Columns Fit::*member,
                              std::size_t column, std::int8_t* factors) {
     const IntegerRange range(coding.factor_bits, coding.factor_offset());
@@ -231,7 +231,7 @@ void quantize(const Coding& coding, std::span<const Columns> weights,
     }
     for (std::size_t group = 0; group < coding.groups(); group++)
         set_levels(coding, group_rows(group), fits[group], group * coding.group_inputs, out);
-    // Padding is then the same bytes whether it was quantised or repacked.
+    // A column of zeros gets fixed bytes, so padding is the same whether quantised or repacked.
     for (std::size_t c = 0; c < panel_columns; c++)
         if (sizes[c] == 0) out[c] = coding.zeros();
 }

@@ -13,7 +13,7 @@ inline constexpr std::size_t panel_columns = 64;
 using Columns = std::array<float, panel_columns>;
 
 /// Finds the block with a small squared error for each column of `weights`, which has a row for
-/// each of the coding's inputs. A weight that is not finite makes its block's scale so.
+/// each of the coding's inputs. A weight that is infinite or NaN makes its block's scale NaN.
 void quantize(const Coding& coding, std::span<const Columns> weights,
               std::span<Quants, panel_columns> out);
 

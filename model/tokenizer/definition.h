@@ -51,8 +51,8 @@ struct Decoder {
 /// The tokens that go with two texts that a model reads as one.
 struct PairTemplate {
     std::vector<Token> before, between, after;
-    bool marks_second =
-        false;  ///< Whether the tokens from the second text on have a type of their own.
+    /// Whether the tokens from the second text on have a type of their own.
+    bool marks_second = false;
 };
 
 struct TokenizerDefinition {

@@ -27,7 +27,7 @@ std::vector<std::vector<Token>> read_template(JsonValue pieces, JsonValue specia
     return runs;
 }
 
-/// Decoders never take pairs, so a template that is of no use is passed over.
+/// Decoders never take pairs, so a template for pairs that coild cannot use is ignored.
 std::optional<PairTemplate> read_pair_template(JsonValue step) {
     if (!step["pair"]) return std::nullopt;
     std::string order;

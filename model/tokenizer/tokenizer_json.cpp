@@ -68,7 +68,7 @@ void read_normalizer(JsonValue step, std::vector<Normalizer>& steps) {
         steps.push_back(Normalizer::rewrite("(?s).+", CharacterMap(step["precompiled_charsmap"])));
     } else if (type == "Strip") {
         if (step["strip_left"].flag(true)) steps.push_back(Normalizer::replace(R"(\A\s+)", ""));
-        // Starting only where a run does keeps the search linear.
+        // The lookbehind tries each run of white space once, which keeps the search linear.
         if (step["strip_right"].flag(true))
             steps.push_back(Normalizer::replace(R"((?<!\s)\s++\z)", ""));
     } else {

@@ -37,8 +37,8 @@ private:
 
     std::string texts_;
     std::vector<Entry> entries_;
-    std::vector<std::uint32_t> buckets_{
-        free_bucket};  ///< A hash table of entries, at most half full.
+    /// A hash table of entries, at most half full.
+    std::vector<std::uint32_t> buckets_{free_bucket};
 };
 
 }  // namespace coild::model

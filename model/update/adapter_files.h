@@ -22,7 +22,8 @@ struct LoraPair {
     std::vector<float> b;  ///< [outputs, rank]
 };
 
-/// By the name of the matrix in the graph. If that is tied, only the output head is adapted.
+/// Keyed by the matrix's name in the graph. For a tied embedding, the pair applies only to its use
+/// as the output head.
 using Adapter = std::map<std::string, LoraPair>;
 
 Adapter read_peft_adapter(const std::filesystem::path& folder, const Parameters& parameters);

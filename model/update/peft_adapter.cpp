@@ -63,7 +63,7 @@ void refuse_unknown_adapter_options(JsonValue config) {
     config["peft_type"].text();
     require_one_of(config["peft_type"], {"LORA"});
     require_one_of(config["bias"], {"none"});
-    // The other ways to start, such as PiSSA, change the base weights too.
+    // Other initialisations, such as PiSSA, change the base weights too.
     if (const JsonValue start = config["init_lora_weights"]; start.is_text()) {
         require_one_of(start, {"gaussian", "eva", "orthogonal"});
     }

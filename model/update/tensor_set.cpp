@@ -103,7 +103,7 @@ public:
         if (stored.is_transposed) {
             std::ranges::reverse(info.shape);
             info.transposed = !info.transposed;
-            // Its blocks now lie across the rows, so their scales are of no use.
+            // Quantised blocks run along the stored rows, so they cannot be kept.
             if (info.format->is_quantized()) info.format = &format_named("other");
         }
         return info;

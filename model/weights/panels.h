@@ -43,8 +43,8 @@ struct Matrix {
 /// Whether the matrix comes quantised, and `format` holds its blocks without loss.
 bool keeps_quants(const Checkpoint& checkpoint, const Matrix& matrix, const Format& format);
 
-/// Gives `count` of a part's blocks from number `first` on, which count along its outputs' rows.
-/// Null leaves the part's columns as they are.
+/// Gives `count` of a part's blocks from number `first` on, which count along its outputs' rows. If
+/// it returns null, that part's columns are left unchanged.
 using ReadQuants =
     std::function<QuantBlocks(const op::Linear& part, std::uint64_t first, std::size_t count)>;
 

@@ -26,8 +26,9 @@ WeightFormats choose_formats(const Graph& graph, const Checkpoint& checkpoint,
                         return counted.second;
                     })->first;
 
-    // Balancing divides the final norm's gain, so that may have no offset, and nothing else may
-    // read the result. And an output head that comes quantised would only be rounded again.
+    // Balancing divides the final norm's gain by its factors. So that norm must have no gain
+    // offset, and only the output head may read its result. A head that is already quantised is not
+    // balanced, as that would round it a second time.
     const auto readers = std::ranges::count_if(graph.nodes, [&](const Node& node) {
         return std::ranges::count(node.inputs, graph.hidden) != 0;
     });

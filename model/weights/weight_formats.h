@@ -13,13 +13,14 @@ namespace coild::model {
 /// The format in which the device holds each of a model's matrices. All else is f32.
 struct WeightFormats {
     std::map<std::string, const Format*> of_tensor;
-    /// The one that most of the layers' weights have. It is what the model's format is called.
+    /// The format of most of the layers' weights. It is reported as the format of the model.
     const Format* usual = nullptr;
-    bool balanced = false;  ///< Whether the output head is; see model/weights/balance.h.
+    /// Whether the output head's inputs are rescaled; see model/weights/balance.h.
+    bool balanced = false;
 };
 
-/// Gives each matrix the format that it was published in, or else the one that `wanted`, a value of
-/// `--weights`, has for it.
+/// Gives each matrix the format that it was published in, unless `wanted` has a value of
+/// `--weights`, which then decides.
 WeightFormats choose_formats(const Graph& graph, const Checkpoint& checkpoint,
                              std::string_view wanted = {});
 
