@@ -11,8 +11,7 @@ struct ToolSupport {
     /// How the tools get into the prompt.
     enum class Listing {
         variable,       ///< The template lists `tools`.
-        system_member,  ///< It copies a string from the system message's `tools`, as Phi-4-mini's
-                        ///< does.
+        system_member,  ///< It copies the system message's `tools`, as Phi-4-mini's does.
         instructions,   ///< It has no place for them, so coild writes them into a message.
     };
 

@@ -15,8 +15,7 @@ public:
     enum class Encoding {
         utf8,
         json_string,
-        marked_utf8,  ///< As UTF-8, but a < that is not part of a larger set may begin a special
-                      ///< token.
+        marked_utf8,  ///< As UTF-8, but a literal < may also begin a special token.
     };
 
     Alphabet(Grammar& grammar, Encoding encoding) : grammar_(grammar), encoding_(encoding) {}
