@@ -13,8 +13,8 @@ namespace coild::model {
 /// state, and the output starts in state 0 with an empty stack. A state takes most classes along
 /// its usual edge. For class c, the two words at `edges + 2 * c` are an exception to that if the
 /// first is the state's number, and the second is then the edge. The exceptions of all states
-/// overlap in one array, as in the row displacement that lexer generators use. An edge is `action
-/// << target_bits | target`:
+/// overlap in one array, as in the row displacement that lexer generators use. An edge is
+/// `action << target_bits | target`:
 ///
 /// - `refuse`: the byte cannot come next. The whole edge is 0.
 /// - `move`: go to the state `target`.
