@@ -1,5 +1,5 @@
-// Phi-3 and Phi-4: Llama with one matrix for queries, keys and values, and one for the gate and
-// what it gates. Some have a sliding window, LongRoPE, or rotary positions in only a part of each
+// Phi-3 and Phi-4: Llama with one matrix for queries, keys and values, and one for the gate and up
+// projections. Some have a sliding window, LongRoPE, or rotary positions in only a part of each
 // head.
 #include "model/architectures/decoder.h"
 
@@ -47,6 +47,6 @@ extern const Architecture phi3{"phi3",
                                {.architecture = "phi3",
                                 .optional_keys = phi3_keys,
                                 .tensors = phi3_tensors,
-                                .turns_part_of_a_head = true}};
+                                .has_partial_rotary = true}};
 
 }  // namespace coild::model

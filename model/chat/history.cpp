@@ -2,17 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <deque>
+#include <map>
+#include <optional>
+#include <set>
 
 #include "model/chat/jinja/json.h"
 #include "model/io/error.h"
-#include "model/io/file.h"
 #include "model/io/json.h"
+#include "model/io/text.h"
 
 namespace coild::model {
 namespace {
 
-constexpr std::size_t max_calls_in_message = 4096;  // Each is compared with each result.
+constexpr std::size_t max_calls_in_message = 4096;
 constexpr JsonLimits message_limits{.max_bytes = UINT64_MAX, .max_depth = 58};
 constexpr JsonLimits argument_limits{.max_bytes = UINT64_MAX, .max_depth = 48};
 
@@ -44,12 +46,12 @@ std::string string_in(const Json& object, const char* key) {
                                                               : "";
 }
 
-/// With Python's spaces, as templates write it.
+/// Writes JSON with a space after each comma and colon, as the filter `tojson` does.
 MarkedText spaced_json(const Json& value) {
     return jinja::to_json(jinja::from_json(dump_json(value), "a message"), {});
 }
 
-/// Returns an object, or else the client's string if that spells none.
+/// Returns the arguments as an object. A string that does not hold a JSON object is returned as is.
 Json arguments_in(const Json& function) {
     Json given = function.value("arguments", Json());
     if (!given.is_string()) return given.is_object() ? given : Json::object();
@@ -63,7 +65,7 @@ Json arguments_in(const Json& function) {
     }
 }
 
-void mend_call(Json& call, ArgumentForm form) {
+void normalize_call(Json& call, ArgumentForm form) {
     if (!call.is_object()) call = Json::object();
     if (!call["function"].is_object())
         call["function"] = {{"name", string_in(call, "name")},
@@ -87,9 +89,9 @@ Turn turn_of(const Message& message, ArgumentForm form) {
     if (turn.calls.size() > max_calls_in_message)
         fail("A message has {} tool calls; the limit is {}.", with_commas(turn.calls.size()),
              with_commas(max_calls_in_message));
-    for (Json& call : turn.calls) mend_call(call, form);
+    for (Json& call : turn.calls) normalize_call(call, form);
 
-    // Clients and templates know a thought by three names.
+    // Clients and templates use three different keys for reasoning, so all three are set.
     constexpr const char* names[]{"reasoning_content", "reasoning", "thinking"};
     for (const char* given : names) {
         const std::string thought = string_in(turn.extra, given);
@@ -99,46 +101,83 @@ Turn turn_of(const Message& message, ArgumentForm form) {
     return turn;
 }
 
-/// Gives each call an id, and each result that of its call. Results without one answer in order.
+/// The calls of one message that have no result yet.
+class PendingCalls {
+public:
+    void add(const std::string& client_id, const std::string& new_id) {
+        const std::size_t place = in_order_.size();
+        in_order_[place] = {client_id, new_id};
+        by_client_id_.emplace(client_id, place);
+    }
+
+    /// Removes the first call with this id, or the first of all if the id is empty, and returns its
+    /// new id.
+    std::optional<std::string> take(const std::string& client_id) {
+        if (in_order_.empty()) return std::nullopt;
+        const std::string& wanted = client_id.empty() ? in_order_.begin()->second.first : client_id;
+        const auto found = by_client_id_.lower_bound({wanted, 0});
+        if (found == by_client_id_.end() || found->first != wanted) return std::nullopt;
+        std::string new_id = std::move(in_order_.at(found->second).second);
+        in_order_.erase(found->second);
+        by_client_id_.erase(found);
+        return new_id;
+    }
+
+private:
+    /// From each call's place in its message to the client's id and the new one.
+    std::map<std::size_t, std::pair<std::string, std::string>> in_order_;
+    std::set<std::pair<std::string, std::size_t>> by_client_id_;
+};
+
+/// Gives each call an id, and each result the id of its call. Results without an id are matched to
+/// the calls in order.
 void assign_ids(Turns& turns, bool replaces_all) {
-    std::deque<std::pair<std::string, std::string>>
-        unanswered;  // The client's id, and the new one.
+    PendingCalls pending;
     std::size_t count = 0;
     const auto id_for = [&](const std::string& given) {
         return replaces_all || given.empty() ? fmt::format("call{:05}", count++ % 100'000) : given;
     };
     for (Turn& turn : turns) {
-        if (!turn.calls.empty()) unanswered.clear();
+        if (!turn.calls.empty()) pending = PendingCalls();
         for (Json& call : turn.calls) {
-            const std::string given = string_in(call, "id");
-            call["id"] = unanswered.emplace_back(given, id_for(given)).second;
+            const std::string given = string_in(call, "id"), id = id_for(given);
+            pending.add(given, id);
+            call["id"] = id;
         }
         if (turn.role != "tool") continue;
         const std::string given = string_in(turn.extra, "tool_call_id");
-        const auto call = std::ranges::find_if(
-            unanswered, [&](const auto& ids) { return given.empty() || ids.first == given; });
-        turn.extra["tool_call_id"] = call == unanswered.end() ? id_for(given) : call->second;
-        if (call != unanswered.end()) unanswered.erase(call);
+        const std::optional<std::string> id = pending.take(given);
+        turn.extra["tool_call_id"] = id ? *id : id_for(given);
     }
 }
 
-/// Gives each call a message of its own, followed by its result.
+/// Gives each call a message of its own, followed by its result. Results that answer none of the
+/// calls come last.
 Turns with_single_calls(Turns turns) {
     Turns split;
-    for (auto next = turns.begin(); next != turns.end();) {
-        Turn turn = std::move(*next++);
+    for (std::size_t next = 0; next < turns.size();) {
+        Turn turn = std::move(turns[next++]);
         const Json::array_t calls = std::exchange(turn.calls, {});
-        if (calls.empty()) split.push_back(turn);
+        if (calls.empty()) {
+            split.push_back(std::move(turn));
+            continue;
+        }
+        std::set<std::pair<std::string, std::size_t>> results;  // Each id, and its turn's place.
+        for (; next < turns.size() && turns[next].role == "tool" && turns[next].calls.empty();
+             ++next)
+            results.emplace(string_in(turns[next].extra, "tool_call_id"), next);
         for (const Json& call : calls) {
             split.push_back(&call == &calls.front() ? turn : Turn{turn.role});
             split.back().calls = {call};
-            const auto result = std::find_if(next, turns.end(), [&](const Turn& other) {
-                return other.role != "tool" || other.extra.at("tool_call_id") == call.at("id");
-            });
-            if (result == turns.end() || result->role != "tool") continue;
-            std::iter_swap(next, result);
-            split.push_back(std::move(*next++));
+            const std::string id = string_in(call, "id");
+            const auto result = results.lower_bound({id, 0});
+            if (result == results.end() || result->first != id) continue;
+            split.push_back(std::move(turns[result->second]));
+            results.erase(result);
         }
+        std::set<std::size_t> unmatched;
+        for (const auto& result : results) unmatched.insert(result.second);
+        for (const std::size_t place : unmatched) split.push_back(std::move(turns[place]));
     }
     return split;
 }
@@ -195,8 +234,9 @@ Turn& first_turn_as(Turns& turns, const std::string& role) {
     return turns.front();
 }
 
-/// Small models take the first member of a schema for an argument, unless it is the type.
-Json plainly(Json function) {
+/// Puts "type" first in a tool's schema and drops "title". Small models mistake any other first key
+/// for the name of an argument.
+Json with_schema_type_first(Json function) {
     if (!function["parameters"].is_object()) function["parameters"] = Json::object();
     Json schema{{"type", "object"}};
     for (const auto& [name, value] : function["parameters"].get_ref<const Json::object_t&>())
@@ -216,7 +256,7 @@ void list_tools(Conversation& conversation, Turns& turns, const ToolSupport& sup
         Json& function = tool["function"];
         function.erase("strict");
         function["description"] = string_in(function, "description");
-        functions.push_back(plainly(function));
+        functions.push_back(with_schema_type_first(function));
     }
     conversation.tools = support.listing == variable ? dump_json(tools) : "";
     if (support.listing == system_member)
@@ -247,7 +287,8 @@ Turns alternating(const Turns& turns, bool takes_system_message) {
 }
 
 Message message_of(Turn turn, const ToolSupport& support) {
-    // gpt-oss's template takes the words beside a call for a thought, and refuses two of those.
+    // gpt-oss's template treats the content of a message with calls as reasoning, and refuses a
+    // message that also has `thinking`.
     if (!turn.calls.empty() && !turn.content.empty() &&
         support.syntax.before_name.ends_with(function_recipient))
         turn.extra.erase("thinking");

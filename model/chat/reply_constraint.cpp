@@ -38,7 +38,8 @@ Parts arguments_of(const Tool& tool, Dialect dialect) {
              .name = fmt::format("The schema of \"{}\"", tool.name)}};
 }
 
-/// As `fixed`, for a call that the model has begun by itself, in its own way of spacing.
+/// Like `fixed`, but each space or newline is optional. It is for calls that the model begins by
+/// itself, whose white space may differ from the template's.
 Parts spaced(std::string_view text) {
     const std::size_t space = text.find_first_of(" \n");
     if (space == std::string_view::npos) return fixed(text);
@@ -46,12 +47,13 @@ Parts spaced(std::string_view text) {
            spaced(text.substr(space + 1));
 }
 
-using Spelling = Parts (*)(std::string_view);
+using WriteSyntax = Parts (*)(std::string_view);
 
-Parts any_call(const CallRules& rules, Spelling spell) {
+Parts any_call(const CallRules& rules, WriteSyntax write_syntax) {
     Alternatives each;
     for (const Tool& tool : rules.tools)
-        each.push_back(single(Part::literal, tool.name) + spell(rules.syntax.before_arguments) +
+        each.push_back(single(Part::literal, tool.name) +
+                       write_syntax(rules.syntax.before_arguments) +
                        arguments_of(tool, rules.syntax.dialect));
     return compound(Part::group, std::move(each));
 }

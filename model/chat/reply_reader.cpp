@@ -1,12 +1,12 @@
 #include "model/chat/reply_reader.h"
 
-#include "model/io/file.h"
+#include "model/io/text.h"
 
 namespace coild::model {
 namespace {
 
-/// Text that fails to be a call is read again from its second byte. To keep the time linear, only
-/// so many long texts may.
+/// When parsing a call fails, it is tried again from the next byte. To keep the time linear, the
+/// reader stops looking for calls after `max_long_failures` failures that each read this far.
 constexpr std::size_t long_failure_bytes = 1024;
 constexpr int max_long_failures = 32;
 
@@ -35,13 +35,13 @@ ReplyDelta ReplyReader::read(std::string_view text, bool is_last) {
         }
         Scanner scanner(rest);
         Step step = next_step(scanner);
-        if (scanner.starved() && !is_last) break;
+        if (scanner.needs_more_text() && !is_last) break;
         apply(std::move(step), delta);
         rest.remove_prefix(scanner.position());
     }
     held_.erase(0, held_.size() - rest.size());
-    next_try_bytes_ =
-        held_.size() + held_.size() / 16;  // A long call is not parsed for each token.
+    // A long call is not parsed for each token.
+    next_try_bytes_ = held_.size() + held_.size() / 16;
     return delta;
 }
 

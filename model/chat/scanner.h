@@ -4,19 +4,18 @@
 #include <span>
 #include <string_view>
 
+#include "model/io/text.h"
+
 namespace coild::model {
 
-inline bool is_space(char byte) {
-    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
-}
-
-/// A position in a text that is still being generated. It is *starved* once any of its answers has
-/// depended on where the text ends. A parse that has not starved it holds however the text goes on.
+/// A position in a text that is still being generated. `needs_more_text` becomes true once any
+/// method's result has depended on where the text ends. While it is false, more text cannot change
+/// the result of a parse.
 class Scanner {
 public:
     explicit Scanner(std::string_view text) : text_(text) {}
 
-    bool starved() const { return starved_; }
+    bool needs_more_text() const { return needs_more_text_; }
     std::size_t position() const { return at_; }
     std::size_t furthest() const { return std::max(at_, furthest_); }
     std::string_view since(std::size_t start) const { return text_.substr(start, at_ - start); }
@@ -27,7 +26,7 @@ public:
     }
 
     bool at_end() {
-        starved_ = starved_ || at_ == text_.size();
+        needs_more_text_ = needs_more_text_ || at_ == text_.size();
         return at_ == text_.size();
     }
 
@@ -36,7 +35,7 @@ public:
     char take_byte() { return at_end() ? '\0' : text_[at_++]; }
 
     bool is_before(std::string_view word) {
-        starved_ = starved_ || ends_within(word);
+        needs_more_text_ = needs_more_text_ || ends_within(word);
         return text_.substr(at_).starts_with(word);
     }
 
@@ -65,7 +64,8 @@ public:
         return run;
     }
 
-    /// For a caller to whom it makes no difference if the run goes on later. It never starves.
+    /// Like `take_while`, but it never sets `needs_more_text`. It is for runs that may be taken in
+    /// several pieces.
     template <class Predicate>
     std::string_view take_available(const Predicate& holds) {
         const std::size_t start = at_;
@@ -91,7 +91,7 @@ private:
     std::string_view text_;
     std::size_t at_ = 0;
     std::size_t furthest_ = 0;
-    bool starved_ = false;
+    bool needs_more_text_ = false;
 };
 
 }  // namespace coild::model

@@ -15,8 +15,7 @@ public:
     enum class Encoding {
         utf8,
         json_string,
-        marked_utf8,  ///< As UTF-8, but a < that is not part of a larger set may begin a special
-                      ///< token.
+        marked_utf8,  ///< As UTF-8, but a literal < may also begin a special token.
     };
 
     Alphabet(Grammar& grammar, Encoding encoding) : grammar_(grammar), encoding_(encoding) {}
@@ -29,7 +28,7 @@ public:
     Expression any_text() { return grammar_.repeat(any(), 0, unbounded); }
 
     /// Matches just `text`, which is UTF-8, by its characters.
-    Expression spelling_of(std::string_view text);
+    Expression literal(std::string_view text);
 
     /// The set from which `one_of` made `character`.
     const CodePoints& set_of(Expression character) const { return *sets_.at(character); }

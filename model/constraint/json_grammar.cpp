@@ -145,7 +145,7 @@ Expression JsonGrammar::characters(Alphabet& alphabet, const StringRules& rules)
     if (!is_new) return entry->second;
     Expression texts = alphabet.any_text();
     for (const PatternRule pattern : rules.patterns)
-        texts = intersection(alphabet, texts, reader_.texts_under(alphabet, pattern));
+        texts = intersection(alphabet, texts, reader_.texts_allowed_by(alphabet, pattern));
 
     // The standard lets a format go unchecked. Zod uses some names loosely and always adds a
     // pattern, so where the two contradict each other, the pattern wins.
@@ -161,7 +161,7 @@ Expression JsonGrammar::characters(Alphabet& alphabet, const StringRules& rules)
     }
     Expression excluded = Grammar::nothing;
     for (const std::string_view text : rules.excluded)
-        excluded = grammar_.choice(excluded, alphabet.spelling_of(text));
+        excluded = grammar_.choice(excluded, alphabet.literal(text));
     texts = difference(alphabet, texts, excluded);
     if (length != Counts{})
         texts = intersection(
@@ -174,7 +174,7 @@ Expression JsonGrammar::characters(Alphabet& alphabet, const StringRules& rules)
 Expression JsonGrammar::unquoted(const StringRules& rules, std::string_view end) {
     const Expression any = plain_.any_text();
     return difference(plain_, characters(plain_, rules),
-                      grammar_.sequence({any, plain_.spelling_of(end), any}));
+                      grammar_.sequence({any, plain_.literal(end), any}));
 }
 
 /// A reader takes a tagged value for a string unless it spells another type that the property may
@@ -295,7 +295,7 @@ Expression JsonGrammar::named_members(const Shape& shape, const ObjectSyntax& sy
     std::vector<std::pair<std::string_view, const Shape::Property*>> properties;
     for (const auto& [name, property] : shape.properties)
         if (property.is_named() && !property.is_forbidden) properties.emplace_back(name, &property);
-    if (dialect_ != Dialect::gemma)  // Its template sorts the keys.
+    if (dialect_ != Dialect::gemma)  // Gemma's template sorts the keys by name.
         std::ranges::stable_sort(properties, {},
                                  [](const auto& entry) { return entry.second->rank; });
 
@@ -372,7 +372,7 @@ Expression JsonGrammar::free_members(const Shape& shape, const ObjectSyntax& syn
          syntax.close});
 }
 
-/// With their closing quotes, if they have any.
+/// Matches the keys that no property names. If they are `quoted`, it includes the closing quote.
 Expression JsonGrammar::free_keys(const Shape& shape, const std::set<PatternRule>& patterns,
                                   bool quoted) {
     Expression all = Grammar::nothing;

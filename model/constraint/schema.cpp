@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/constraint/regex.h"
 #include "model/io/error.h"
-#include "model/io/utf8.h"
 
 namespace coild::model::constraints {
 namespace {
 
-constexpr std::size_t max_split_shapes = 16;  // Beyond these, a rule gives one shape for each.
+// Once there are this many shapes, a dependency or a negation no longer splits a shape in two.
+constexpr std::size_t max_split_shapes = 16;
 
 /// The standard has a validator ignore any other keyword.
 bool is_assertion(std::string_view name) {
@@ -56,6 +55,15 @@ bool is_assertion(std::string_view name) {
     return names.contains(name);
 }
 
+/// Subschemas are paid for when they are read, so only constants and lists of names count in full.
+std::size_t steps_to_apply(std::string_view keyword, const Json& value) {
+    const bool is_constant = keyword == "const" || keyword == "enum";
+    const std::uint32_t levels = is_constant                       ? max_schema_depth
+                                 : keyword.starts_with("dependen") ? 2
+                                                                   : 1;
+    return std::max(value.size(), steps_to_read(value, levels));
+}
+
 /// An integer beyond 64 bits is parsed as a double, and has lost digits.
 bool has_rounded_integer(const Json& value) {
     if (value.is_structured()) return std::ranges::any_of(value, has_rounded_integer);
@@ -67,7 +75,7 @@ Shape::Postponed postponed(const Keyword& keyword, const Json& value, Types type
 }
 
 /// Reads `min<suffix>` or `max<suffix>`, if the keyword is one of them.
-bool meet_count(const Keyword& keyword, std::string_view suffix, Counts& counts) {
+bool apply_count(const Keyword& keyword, std::string_view suffix, Counts& counts) {
     if (keyword.name.size() != 3 + suffix.size() || !keyword.name.ends_with(suffix)) return false;
     counts.narrow(keyword.name.starts_with("min") ? Counts{keyword.count()}
                                                   : Counts{0, keyword.count()});
@@ -103,11 +111,11 @@ const Shapes* SchemaReader::find_shapes(const Schema& schema) {
     ++nesting_;
     Shapes shapes(1);
     for (const auto [json, negated] : terms) {
-        if (!negated) meet(shapes, *json, nullptr);
+        if (!negated) apply(shapes, *json, nullptr);
         if (negated)
-            for (Shape& shape : shapes) shape.rivals.push_back({nullptr, nullptr, json});
+            for (Shape& shape : shapes) shape.negations.push_back({nullptr, nullptr, json});
     }
-    Shapes result = settled(shapes);
+    Shapes result = with_postponed_rules(shapes);
     --nesting_;
     return &entry.emplace(lenient_ && result.empty() ? std::move(shapes) : std::move(result));
 }
@@ -151,14 +159,14 @@ Shape SchemaReader::copy_of(const Shape& shape) {
     grammar_.spend(16 + 2 * shape.properties.size() + shape.first_items.size() +
                    shape.text.excluded.size() + shape.text.patterns.size() +
                    shape.text.formats.size() +
-                   (shape.rivals.size() + shape.dependencies.size() + shape.unsupported.size() +
+                   (shape.negations.size() + shape.dependencies.size() + shape.unsupported.size() +
                     shape.tags.size() + shape.object_rules.size() +
                     (shape.values ? shape.values->size() : 0)) /
                        8);
     return shape;
 }
 
-void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
+void SchemaReader::apply(Shapes& shapes, const Json& json, const Path* outer) {
     if (json == false) shapes.clear();
     if (json.is_boolean() || (lenient_ && !json.is_object())) return;
     if (!json.is_object())
@@ -169,74 +177,74 @@ void SchemaReader::meet(Shapes& shapes, const Json& json, const Path* outer) {
     for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
         grammar_.spend(1);
         if (!is_assertion(name) || (is_bare && name != "$ref")) continue;
-        grammar_.spend(shapes.size() * (1 + value.size()));
+        grammar_.spend(std::max<std::size_t>(shapes.size(), 1) * (1 + steps_to_apply(name, value)));
         const Keyword keyword{document_, json, name, value};
         try {
-            if (meet_logic(shapes, keyword, path)) continue;
-            for (Shape& shape : shapes) meet_rule(shape, keyword);
+            if (apply_logic(shapes, keyword, path)) continue;
+            for (Shape& shape : shapes) apply_rule(shape, keyword);
         } catch (const TooLarge&) {
             throw;
         } catch (const std::runtime_error&) {
             if (!lenient_) throw;
-            grammar_.spend(1000);  // Finding the error's place took a search of the document.
+            grammar_.spend(document_.steps_per_error());
         }
     }
 }
 
-bool SchemaReader::meet_logic(Shapes& shapes, const Keyword& keyword, const Path& path) {
+bool SchemaReader::apply_logic(Shapes& shapes, const Keyword& keyword, const Path& path) {
     const std::string& name = keyword.name;
     if (name == "$ref") {
         const Json* target = document_.referent(keyword.schema);
         keyword.expect(target != nullptr, "a place in the same schema, such as \"#/$defs/Name\"");
-        meet(shapes, *target, &path);
+        apply(shapes, *target, &path);
     } else if (name == "allOf") {
-        for (const Json& part : keyword.list()) meet(shapes, part, &path);
+        for (const Json& part : keyword.list()) apply(shapes, part, &path);
     } else if (name == "anyOf" || name == "oneOf") {
-        meet_branches(shapes, keyword, path);
+        apply_branches(shapes, keyword, path);
     } else if (name == "if") {
-        meet_condition(shapes, keyword, path);
+        apply_condition(shapes, keyword, path);
     } else if (name == "not") {
         if (simplified({{&keyword.value}}).empty()) shapes.clear();
-        for (Shape& shape : shapes) shape.rivals.push_back(postponed(keyword, keyword.value));
+        for (Shape& shape : shapes) shape.negations.push_back(postponed(keyword, keyword.value));
     } else {
         return false;
     }
     return true;
 }
 
-void SchemaReader::meet_branches(Shapes& shapes, const Keyword& keyword, const Path& path) {
+void SchemaReader::apply_branches(Shapes& shapes, const Keyword& keyword, const Path& path) {
     keyword.expect(!keyword.list().empty(), "a list of one schema or more");
     Shapes all;
     for (const Json& branch : keyword.list()) {
         Shapes own;
         for (const Shape& shape : shapes) own.push_back(copy_of(shape));
-        meet(own, branch, &path);
+        apply(own, branch, &path);
         if (keyword.name == "oneOf") {
             grammar_.spend(own.size() * keyword.value.size());
             for (Shape& shape : own)
                 for (const Json& other : keyword.list())
-                    if (&other != &branch) shape.rivals.push_back(postponed(keyword, other));
+                    if (&other != &branch) shape.negations.push_back(postponed(keyword, other));
         }
         append(all, std::move(own));
     }
     shapes = std::move(all);
 }
 
-void SchemaReader::meet_condition(Shapes& shapes, const Keyword& keyword, const Path& path) {
+void SchemaReader::apply_condition(Shapes& shapes, const Keyword& keyword, const Path& path) {
     const Json* then = document_.member_of(keyword.schema, "then");
     const Json* otherwise = document_.member_of(keyword.schema, "else");
     if (then == nullptr && otherwise == nullptr) return;
     Shapes others;
     for (const Shape& shape : shapes)
-        others.emplace_back(copy_of(shape)).rivals.push_back(postponed(keyword, keyword.value));
-    if (otherwise != nullptr) meet(others, *otherwise, &path);
-    meet(shapes, keyword.value, &path);
-    if (then != nullptr) meet(shapes, *then, &path);
+        others.emplace_back(copy_of(shape)).negations.push_back(postponed(keyword, keyword.value));
+    if (otherwise != nullptr) apply(others, *otherwise, &path);
+    apply(shapes, keyword.value, &path);
+    if (then != nullptr) apply(shapes, *then, &path);
     append(others, std::move(shapes));
     shapes = std::move(others);
 }
 
-void SchemaReader::meet_rule(Shape& shape, const Keyword& keyword) {
+void SchemaReader::apply_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
     if (name == "type") {
         shape.types &= keyword.types();
@@ -249,7 +257,7 @@ void SchemaReader::meet_rule(Shape& shape, const Keyword& keyword) {
         if (name == "enum")
             for (const Json& value : keyword.list()) values.push_back(&value);
         if (shape.values) {
-            grammar_.spend(values.size() * shape.values->size() / 4);
+            grammar_.spend(steps_to_apply(name, keyword.value) * shape.values->size() / 4);
             std::erase_if(values, [&, &earlier = *shape.values](const Json* value) {
                 return std::ranges::none_of(earlier,
                                             [&](const Json* one) { return *one == *value; });
@@ -260,20 +268,20 @@ void SchemaReader::meet_rule(Shape& shape, const Keyword& keyword) {
         const Json* tag = document_.member_of(keyword.value, "propertyName");
         if (tag != nullptr && tag->is_string())
             shape.tags.push_back(tag->get_ref<const std::string&>());
-    } else if (meet_number_rule(shape, keyword)) {
+    } else if (apply_number_rule(shape, keyword)) {
         shape.implied_types |= type::number;
-    } else if (meet_string_rule(shape, keyword)) {
+    } else if (apply_string_rule(shape, keyword)) {
         shape.implied_types |= type::string;
-    } else if (meet_array_rule(shape, keyword)) {
+    } else if (apply_array_rule(shape, keyword)) {
         shape.implied_types |= type::array;
-    } else if (meet_object_rule(shape, keyword)) {
+    } else if (apply_object_rule(shape, keyword)) {
         shape.implied_types |= type::object;
     } else {
         shape.unsupported.push_back(postponed(keyword, keyword.value));
     }
 }
 
-bool SchemaReader::meet_number_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_number_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
     const bool is_low = name.ends_with("inimum");
     if (name == "multipleOf") {
@@ -296,21 +304,21 @@ bool SchemaReader::meet_number_rule(Shape& shape, const Keyword& keyword) {
     return true;
 }
 
-bool SchemaReader::meet_string_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_string_rule(Shape& shape, const Keyword& keyword) {
     if (keyword.name == "pattern") {
         shape.text.patterns.insert({keyword.text()});
         pattern_places_.try_emplace(keyword.text(), &keyword.schema, keyword.name);
     } else if (keyword.name == "format") {
         shape.text.formats.insert(keyword.text());
     } else {
-        return meet_count(keyword, "Length", shape.text.length);
+        return apply_count(keyword, "Length", shape.text.length);
     }
     return true;
 }
 
-bool SchemaReader::meet_array_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_array_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
-    const auto meet_rest = [&](std::size_t first, const Json* rest) {
+    const auto apply_to_rest = [&](std::size_t first, const Json* rest) {
         if (rest == nullptr) return;
         shape.spell_out_items(first);
         for (std::size_t at = first; at < shape.first_items.size(); ++at)
@@ -326,20 +334,20 @@ bool SchemaReader::meet_array_rule(Shape& shape, const Keyword& keyword) {
         for (std::size_t at = 0; at < items.size(); ++at)
             shape.first_items[at].push_back({&items[at]});
         if (name == "items")
-            meet_rest(items.size(), document_.member_of(keyword.schema, "additionalItems"));
+            apply_to_rest(items.size(), document_.member_of(keyword.schema, "additionalItems"));
     } else if (name == "items") {
         const Json* prefix = document_.member_of(keyword.schema, "prefixItems");
-        meet_rest(prefix == nullptr ? 0 : prefix->size(), &keyword.value);
+        apply_to_rest(prefix == nullptr ? 0 : prefix->size(), &keyword.value);
     } else if (name == "uniqueItems" || name == "contains" || name == "unevaluatedItems") {
         const bool is_off = keyword.value == (name != "uniqueItems") && name != "contains";
         if (!is_off) shape.unsupported.push_back(postponed(keyword, keyword.value, type::array));
     } else {
-        return meet_count(keyword, "Items", shape.item_count);
+        return apply_count(keyword, "Items", shape.item_count);
     }
     return true;
 }
 
-bool SchemaReader::meet_object_rule(Shape& shape, const Keyword& keyword) {
+bool SchemaReader::apply_object_rule(Shape& shape, const Keyword& keyword) {
     const std::string& name = keyword.name;
     if (name == "properties") {
         for (const auto& member : keyword.members()) {
@@ -368,28 +376,29 @@ bool SchemaReader::meet_object_rule(Shape& shape, const Keyword& keyword) {
             shape.unsupported.push_back(postponed(keyword, keyword.value, type::object));
         return true;
     } else if (name != "additionalProperties") {
-        return meet_count(keyword, "Properties", shape.member_count);
+        return apply_count(keyword, "Properties", shape.member_count);
     }
     if (std::ranges::count(shape.object_rules, &keyword.schema) == 0)
         shape.object_rules.push_back(&keyword.schema);
     return true;
 }
 
-/// Deals with all that was postponed.
-Shapes SchemaReader::settled(Shapes shapes) {
+/// Applies each shape's dependencies and negations, and refuses its unsupported keywords.
+Shapes SchemaReader::with_postponed_rules(Shapes shapes) {
     Shapes done;
     std::ranges::reverse(shapes);
     while (!shapes.empty()) {
         Shape shape = std::move(shapes.back());
         shapes.pop_back();
-        grammar_.spend(4 + shape.tags.size());
+        grammar_.spend(4 + shape.tags.size() + (shape.values ? shape.values->size() / 8 : 0));
         // Strictly, a schema with "properties" and no "type" allows any value that is not an
         // object. Its author means an object, so only that is written.
         if (!shape.has_type && !shape.values && (shape.types & shape.implied_types) != 0)
             shape.types &= shape.implied_types;
         for (const std::string_view tag : std::exchange(shape.tags, {}))
             if (shape.properties.contains(tag)) shape.require(tag);
-        if (shape.kinds() == 0) continue;
+        const Types kinds = shape.kinds();
+        if (kinds == 0) continue;
 
         const bool may_split = shapes.size() + done.size() < max_split_shapes;
         Shapes next;
@@ -397,16 +406,16 @@ Shapes SchemaReader::settled(Shapes shapes) {
             const Shape::Postponed dependency = shape.dependencies.back();
             shape.dependencies.pop_back();
             next = with_dependency(std::move(shape), dependency, may_split);
-        } else if (!shape.rivals.empty()) {
-            const Shape::Postponed rival = shape.rivals.back();
-            shape.rivals.pop_back();
-            next = without(shape, *rival.value, nullptr);
-            if (next.empty() && rival.schema != nullptr) obstacle_ = rival;
+        } else if (!shape.negations.empty()) {
+            const Shape::Postponed negated = shape.negations.back();
+            shape.negations.pop_back();
+            next = without(shape, *negated.value, nullptr);
+            if (next.empty() && negated.schema != nullptr) obstacle_ = negated;
             if (!may_split && next.size() > 1) next.resize(1);
         } else {
             for (const Shape::Postponed& rule : shape.unsupported) {
                 const bool is_moot = *rule.keyword == "uniqueItems" && shape.item_count.max <= 1;
-                if (!lenient_ && !is_moot && (shape.kinds() & rule.types) != 0)
+                if (!lenient_ && !is_moot && (kinds & rule.types) != 0)
                     document_.refuse(
                         *rule.schema, *rule.keyword,
                         "is not supported. Remove it, and check that rule in the client");
@@ -418,7 +427,7 @@ Shapes SchemaReader::settled(Shapes shapes) {
     return done;
 }
 
-/// Either what the property depends on holds, or the property is left out.
+/// Splits a shape in two: one that meets the property's dependency, and one without the property.
 Shapes SchemaReader::with_dependency(Shape shape, const Shape::Postponed& dependency,
                                      bool may_split) {
     const std::string& name = *dependency.keyword;
@@ -427,7 +436,7 @@ Shapes SchemaReader::with_dependency(Shape shape, const Shape::Postponed& depend
     if (shape.properties.contains(name) && shape.properties[name].is_named()) {
         shapes.push_back(copy_of(shape));
         is_free = dependency.value->is_array();
-        if (!is_free) meet(shapes, *dependency.value, nullptr);
+        if (!is_free) apply(shapes, *dependency.value, nullptr);
         for (std::size_t at = 0; dependency.value->is_array() && at < dependency.value->size();
              ++at) {
             const Keyword other{document_, *dependency.schema, name, (*dependency.value)[at]};
@@ -440,113 +449,6 @@ Shapes SchemaReader::with_dependency(Shape shape, const Shape::Postponed& depend
     shape.forbid(name);
     if (shapes.empty() || (may_split && !is_free)) shapes.push_back(std::move(shape));
     return shapes;
-}
-
-Schema SchemaReader::schema_of_key(const Json& rules, std::string_view name) {
-    grammar_.spend(4);
-    Schema schema;
-    bool is_covered = false;
-    if (const Json* properties = document_.member_of(rules, "properties")) {
-        const Json* own = document_.member_of(*properties, name);
-        is_covered = own != nullptr;
-        if (is_covered) schema.push_back({own});
-    }
-    // Where dialects of regular expressions disagree on a name, it must meet both schemas.
-    const Json* patterns = document_.member_of(rules, "patternProperties");
-    if (patterns != nullptr && patterns->is_object()) {
-        for (const auto& [source, own] : patterns->get_ref<const Json::object_t&>()) {
-            if (matches({source, true}, name)) continue;
-            schema.push_back({&own});
-            is_covered = is_covered || matches({source}, name);
-        }
-    }
-    const Json* other = document_.member_of(rules, "additionalProperties");
-    if (other != nullptr && !is_covered) schema.push_back({other});
-    return schema;
-}
-
-Schema SchemaReader::schema_of_key(const Shape& shape, std::string_view name) {
-    Schema schema;
-    for (const Json* rules : shape.object_rules)
-        schema = std::move(schema) & schema_of_key(*rules, name);
-    const auto property = shape.properties.find(name);
-    return property == shape.properties.end() ? schema
-                                              : std::move(schema) & property->second.schema;
-}
-
-bool SchemaReader::is_record(const Shape& shape) {
-    grammar_.spend(1 + shape.object_rules.size());
-    const auto is_named = [](const auto& property) { return property.second.is_named(); };
-    const auto has_only_properties = [&](const Json* rules) {
-        return document_.member_of(*rules, "additionalProperties") == nullptr &&
-               document_.member_of(*rules, "patternProperties") == nullptr;
-    };
-    return std::ranges::any_of(shape.properties, is_named) ||
-           (!shape.object_rules.empty() && shape.member_count.min == 0 &&
-            std::ranges::all_of(shape.object_rules, has_only_properties));
-}
-
-Expression SchemaReader::texts_under(Alphabet& alphabet, PatternRule rule) const {
-    try {
-        return (rule.negated ? texts_lacking : texts_containing)(alphabet, rule.source, "");
-    } catch (const TooLarge&) {
-        throw;
-    } catch (const std::runtime_error& error) {
-        if (lenient_) return alphabet.any_text();
-        const auto place = pattern_places_.find(rule.source);
-        fail("{}{}",
-             place == pattern_places_.end()
-                 ? "A pattern"
-                 : document_.name_of(*place->second.first, place->second.second),
-             error.what());
-    }
-}
-
-bool SchemaReader::matches(PatternRule rule, std::string_view text) {
-    const auto [entry, is_new] = patterns_.try_emplace(rule);
-    if (is_new) entry->second = texts_under(alphabet_, rule);
-    return grammar_.matches(entry->second, text);
-}
-
-bool SchemaReader::allows(const Schema& schema, const Json& value) {
-    return std::ranges::any_of(shapes_of(schema), [&](const Shape& shape) {
-        const auto is_equal = [&](const Json* one) { return *one == value; };
-        grammar_.spend(shape.values ? shape.values->size() / 4 : 0);
-        return (!shape.values || std::ranges::any_of(*shape.values, is_equal)) &&
-               allows(shape, value);
-    });
-}
-
-/// It minds neither the shape's own values nor its formats.
-bool SchemaReader::allows(const Shape& shape, const Json& value) {
-    grammar_.spend(1);
-    if ((type_of(value) & shape.types) == 0) return false;
-    if (value.is_boolean()) return value == true ? shape.allows_true : shape.allows_false;
-    if (value.is_number()) return shape.bounds.allow(value.get<long double>());
-    if (value.is_string()) {
-        const auto& text = value.get_ref<const std::string&>();
-        const auto holds = [&](PatternRule rule) { return matches(rule, text); };
-        grammar_.spend(text.size() / 16);
-        return shape.text.length.allow(text.size() -
-                                       std::ranges::count_if(text, continues_character)) &&
-               !shape.text.excluded.contains(text) &&
-               std::ranges::all_of(shape.text.patterns, holds);
-    }
-    if (value.is_array()) {
-        for (std::size_t at = 0; at < value.size(); ++at)
-            if (!allows(at < shape.first_items.size() ? shape.first_items[at] : shape.other_items,
-                        value[at]))
-                return false;
-        return shape.item_count.allow(value.size());
-    }
-    if (value.is_null()) return true;
-    for (const auto& [name, property] : shape.properties) {
-        grammar_.spend(1 + value.size() / 4);
-        if (value.contains(name) ? property.is_forbidden : property.is_required) return false;
-    }
-    for (const auto& [name, member] : value.get_ref<const Json::object_t&>())
-        if (!allows(shape.keys, name) || !allows(schema_of_key(shape, name), member)) return false;
-    return shape.member_count.allow(value.size());
 }
 
 std::string SchemaReader::obstacle() const {

@@ -1,10 +1,9 @@
 #include "model/gguf/gguf_file.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstring>
 
+#include "model/gguf/gguf_parts.h"
 #include "model/io/error.h"
 
 namespace coild::model {
@@ -212,58 +211,6 @@ GgufHeader read_one_header(const std::string& origin) {
 
 }  // namespace
 
-const std::string& GgufMetadata::text(const std::string& key) const {
-    if (!has(key) || values.at(key).texts.size() != 1) refuse(key, "it must be a string");
-    return values.at(key).texts[0];
-}
-
-double GgufMetadata::number(const std::string& key) const {
-    if (!has(key) || values.at(key).numbers.size() != 1 ||
-        !std::isfinite(values.at(key).numbers[0])) {
-        refuse(key, "it must be a number");
-    }
-    return values.at(key).numbers[0];
-}
-
-std::int64_t GgufMetadata::integer(const std::string& key, std::int64_t min,
-                                   std::int64_t max) const {
-    const double value = number(key);
-    if (value < static_cast<double>(min) || value > static_cast<double>(max) ||
-        value != std::floor(value)) {
-        refuse(key, fmt::format("it must be a whole number from {} to {}", min, with_commas(max)));
-    }
-    return static_cast<std::int64_t>(value);
-}
-
-bool GgufMetadata::flag(const std::string& key, bool if_left_out) const {
-    return has(key) ? integer(key, 0, 1) == 1 : if_left_out;
-}
-
-const std::vector<std::string>& GgufMetadata::texts(const std::string& key) const {
-    if (!has(key) || !values.at(key).numbers.empty()) refuse(key, "it must be a list of strings");
-    return values.at(key).texts;
-}
-
-const std::vector<double>& GgufMetadata::numbers(const std::string& key, std::size_t count) const {
-    if (!has(key) || values.at(key).numbers.size() != count ||
-        std::ranges::any_of(values.at(key).numbers, [](double x) { return std::isnan(x); })) {
-        refuse(key, fmt::format("it must be a list of {} numbers", with_commas(count)));
-    }
-    return values.at(key).numbers;
-}
-
-void GgufMetadata::refuse(const std::string& key, std::string_view reason) const {
-    std::string shown = "missing";
-    if (has(key)) {
-        const auto& [own_numbers, own_texts] = values.at(key);
-        shown = own_numbers.size() == 1 ? fmt::format("{}", own_numbers[0])
-                : own_texts.size() == 1
-                    ? '"' + printable(own_texts[0]) + '"'
-                    : "a list of " + with_commas(own_numbers.size() + own_texts.size());
-    }
-    fail("{}: {} is {}; {}.", origin, printable(key), shown, reason);
-}
-
 GgufHeader read_gguf_header(const std::filesystem::path& path) {
     const char* count_key = "split.count";
     GgufHeader given = read_one_header(path);
@@ -284,19 +231,6 @@ GgufHeader read_gguf_header(const std::filesystem::path& path) {
     if (whole.metadata.number(total_key) != static_cast<double>(whole.tensors.size()))
         whole.metadata.refuse(total_key, fmt::format("the parts have {}", whole.tensors.size()));
     return whole;
-}
-
-std::vector<std::string> gguf_parts(const std::string& name) {
-    constexpr std::string_view example = "-00001-of-00003.gguf";
-    if (name.size() < example.size()) return {name};
-    const std::string stem = name.substr(0, name.size() - example.size());
-    const char* digits = &name[stem.size() + example.find("00003")];
-    std::uint32_t count = 0;
-    std::from_chars(digits, digits + 5, count);
-    std::vector<std::string> parts;
-    for (std::uint32_t number = 1; number <= count; ++number)
-        parts.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, number, count));
-    return std::ranges::count(parts, name) != 0 ? parts : std::vector{name};
 }
 
 }  // namespace coild::model

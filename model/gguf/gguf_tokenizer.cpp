@@ -13,85 +13,6 @@
 namespace coild::model {
 namespace {
 
-/// How a byte-level tokenizer cuts words, under the name that a GGUF file has for that.
-struct WordCuts {
-    std::string_view name;
-    std::string pattern;       ///< If it is empty, GPT-2's is used.
-    bool cuts_digits = false;  ///< Whether each digit is cut off first.
-    bool composes = false;     ///< Whether the text is put in NFC.
-    bool whole_words = false;  ///< Whether a word that is a token skips the merges.
-    bool starts = false;       ///< Whether a start token is added by default.
-};
-
-std::vector<WordCuts> known_word_cuts() {
-    const std::string endings = "(?i:'s|'t|'re|'ve|'m|'ll|'d)", lead = R"([^\r\n\p{L}\p{N}]?)";
-    const auto pattern = [](const std::string& words, const char* digits, const char* slash) {
-        return words + '|' + digits + R"(| ?[^\s\p{L}\p{N}]+[\r\n)" + slash +
-               R"(]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-    };
-    const auto words_by_case = [&](const std::string& ending) {
-        return fmt::format("{0}{1}*{2}+{3}|{0}{1}+{2}*{3}", lead,
-                           R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])", R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])",
-                           ending);
-    };
-    const std::string words = endings + '|' + lead + R"(\p{L}+)";
-    const std::string llama3 = pattern(words, R"(\p{N}{1,3})", "");
-    const std::string qwen2 = pattern(words, R"(\p{N})", "");
-    const std::string qwen35 =
-        endings + '|' + lead +
-        R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-    const std::string tekken = pattern(words_by_case(""), R"(\p{N})", "/");
-    return {
-        {"gpt-2"},
-        {.name = "smollm", .cuts_digits = true},
-        {.name = "refact", .cuts_digits = true},
-        {.name = "starcoder", .cuts_digits = true},
-        {.name = "llama-bpe", .pattern = llama3, .whole_words = true, .starts = true},
-        {.name = "llama3", .pattern = llama3, .whole_words = true, .starts = true},
-        {.name = "llama-v3", .pattern = llama3, .whole_words = true, .starts = true},
-        {.name = "lfm2", .pattern = llama3, .whole_words = true, .starts = true},
-        {.name = "qwen35", .pattern = qwen35, .composes = true},
-        {.name = "smaug-bpe", .pattern = llama3, .whole_words = true},
-        {.name = "dbrx", .pattern = llama3},
-        {.name = "qwen2", .pattern = qwen2, .composes = true},
-        {.name = "deepseek-r1-qwen", .pattern = qwen2, .composes = true},
-        {.name = "tekken", .pattern = tekken, .whole_words = true, .starts = true},
-        {.name = "pixtral", .pattern = tekken, .whole_words = true, .starts = true},
-        {.name = "gpt-4o", .pattern = pattern(words_by_case(endings + '?'), R"(\p{N}{1,3})", "/")}};
-}
-
-WordCuts find_word_cuts(const GgufMetadata& metadata) {
-    const char* key = "tokenizer.ggml.pre";
-    const bool is_old_gpt2 = !metadata.has(key) && metadata.text("general.architecture") == "gpt2";
-    const std::string name = is_old_gpt2 ? "gpt-2" : metadata.text(key);
-    std::string names;
-    for (const WordCuts& cuts : known_word_cuts()) {
-        if (cuts.name == name) return cuts;
-        names.append(names.empty() ? "" : ", ").append(cuts.name);
-    }
-    metadata.refuse(key, "coild implements " + names);
-}
-
-/// A GGUF file only names its pre-tokenizer, so the steps are filled in here. Returns whether this
-/// kind of tokenizer adds a start token by default.
-bool describe_byte_level(const GgufMetadata& metadata, Json& tokenizer, Json& bpe) {
-    const WordCuts cuts = find_word_cuts(metadata);
-    std::string steps = R"({"type": "ByteLevel", "add_prefix_space": false})";
-    if (!cuts.pattern.empty()) {
-        steps =
-            fmt::format(R"({{"type": "Split", "behavior": "Isolated", "pattern": {{"Regex": {}}}}},
-            {{"type": "ByteLevel", "add_prefix_space": false, "use_regex": false}})",
-                        json_string(cuts.pattern));
-    }
-    if (cuts.cuts_digits) steps.insert(0, R"({"type": "Digits", "individual_digits": true}, )");
-    if (cuts.composes) tokenizer["normalizer"]["type"] = "NFC";
-    tokenizer["pre_tokenizer"] =
-        json_literal(R"({"type": "Sequence", "pretokenizers": [)" + steps + "]}");
-    tokenizer["decoder"]["type"] = "ByteLevel";
-    bpe["ignore_merges"] = cuts.whole_words;
-    return cuts.starts;
-}
-
 // SentencePiece has no list of merges. It joins the two neighbours that form the token with the
 // best score, so every way to cut a token into two others is a merge. Where scores tie, it takes
 // the leftmost pair, which is the one with the longest left half. A converter that knew no scores
@@ -108,8 +29,8 @@ Json merges_from_scores(const GgufMetadata& metadata, const GgufTokens& tokens) 
         pieces.add(tokens.texts[id], static_cast<Token>(id));
         if (distinct.size() < 2) distinct.insert(scores[id]);
     }
-    std::vector<std::tuple<double, std::ptrdiff_t, Token>>
-        cuts;  // Sorting puts the best merge first.
+    // Sorting puts the best merge first.
+    std::vector<std::tuple<double, std::ptrdiff_t, Token>> cuts;
     std::size_t merge_bytes = 0;
     for (std::size_t entry = 0; entry < pieces.size(); ++entry) {
         const std::string_view piece = pieces.text_of(entry);
@@ -138,7 +59,7 @@ Json merges_from_scores(const GgufMetadata& metadata, const GgufTokens& tokens) 
 void describe_sentencepiece(const GgufMetadata& metadata, const GgufTokens& tokens, Json& tokenizer,
                             Json& bpe) {
     if (const char* key = "tokenizer.ggml.remove_extra_whitespaces"; metadata.flag(key, false)) {
-        metadata.refuse(key, "coild does not implement this option");
+        metadata.refuse(key, not_implemented);
     }
     const bool spaced = metadata.flag("tokenizer.ggml.add_space_prefix", true);
     const char* scheme = "tokenizer.ggml.metaspace.prepend_scheme";
@@ -163,13 +84,13 @@ void describe_sentencepiece(const GgufMetadata& metadata, const GgufTokens& toke
 }
 
 Json post_processor_of(const GgufMetadata& metadata, const GgufTokens& tokens,
-                       bool starts_by_default) {
+                       bool adds_bos_by_default) {
     Json processor = json_literal(R"({"type": "TemplateProcessing",
         "single": [{"SpecialToken": {"id": "bos"}}, {"Sequence": {"id": "A"}},
                    {"SpecialToken": {"id": "eos"}}],
         "special_tokens": {"bos": {"ids": []}, "eos": {"ids": []}}})");
     for (const auto& [role, by_default] :
-         {std::pair("bos", starts_by_default), std::pair("eos", false)}) {
+         {std::pair("bos", adds_bos_by_default), std::pair("eos", false)}) {
         const auto id = tokens.named(metadata, role);
         if (metadata.flag(fmt::format("tokenizer.ggml.add_{}_token", role), by_default) && id)
             processor["special_tokens"][role]["ids"].push_back(*id);
@@ -177,13 +98,14 @@ Json post_processor_of(const GgufMetadata& metadata, const GgufTokens& tokens,
     return processor;
 }
 
-/// Gemma 4's is like SentencePiece's, but has a list of merges.
+/// `kind` is gpt2, llama or gemma4. The last is like llama's SentencePiece, but lists its merges.
 Json bpe_json(const GgufMetadata& metadata, const GgufTokens& tokens, const std::string& kind) {
     // An object copies its members when it grows, so the large ones are filled in last.
     Json tokenizer, bpe = json_literal(R"({"vocab": {}, "merges": []})");
     if (kind != "gpt2") describe_sentencepiece(metadata, tokens, tokenizer, bpe);
-    const bool starts_by_default = kind != "gpt2" || describe_byte_level(metadata, tokenizer, bpe);
-    tokenizer["post_processor"] = post_processor_of(metadata, tokens, starts_by_default);
+    const bool adds_bos_by_default =
+        kind != "gpt2" || describe_byte_level(metadata, tokenizer, bpe);
+    tokenizer["post_processor"] = post_processor_of(metadata, tokens, adds_bos_by_default);
     tokenizer["added_tokens"] = nullptr;
 
     // Appending to the vocabulary directly avoids a linear search for each new key.

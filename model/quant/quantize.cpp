@@ -33,7 +33,7 @@ struct IntegerRange {
     float lowest, highest;
 };
 
-/// The level nearest to each value, or else its place in the table.
+/// Returns the table's level nearest to each value. With `places`, it returns that level's index.
 Columns nearest_in_table(const Coding::Table& table, const Columns& values, bool places) {
     Columns found{}, distances;
     distances.fill(INFINITY);
@@ -166,10 +166,10 @@ Fit fit_group(const Coding& coding, Rows rows) {
     return coding.has_minimum ? fit_with_minimum(coding, rows) : fit_signed(coding, rows);
 }
 
-/// Rounds one number of each group to a multiple of an f16, which it returns. The multiples go to
-/// `factors`.
-float share_unit(const Coding& coding, std::span<Fit> fits, Columns Fit::*member,
-                 std::size_t column, std::int8_t* factors) {
+/// Quantises the groups' scales or minimums, as `member` says, for one column of a superblock.
+/// Returns their shared f16 scale, and writes each group's integer factor to `factors`.
+float quantize_group_factors(const Coding& coding, std::span<Fit> fits, Columns Fit::*member,
+                             std::size_t column, std::int8_t* factors) {
     const IntegerRange range(coding.factor_bits, coding.factor_offset());
     float extreme = 0;
     for (const Fit& fit : fits)
@@ -220,16 +220,18 @@ void quantize(const Coding& coding, std::span<const Columns> weights,
     for (std::size_t c = 0; c < panel_columns; c++) {
         float scale = fits[0].scales[c], minimum = fits[0].minimums[c];
         std::int8_t* factors = out[c].factors.data();
-        if (coding.is_superblock()) scale = share_unit(coding, fits, &Fit::scales, c, factors);
+        if (coding.is_superblock())
+            scale = quantize_group_factors(coding, fits, &Fit::scales, c, factors);
         if (coding.is_superblock() && coding.has_minimum)
-            minimum = share_unit(coding, fits, &Fit::minimums, c, factors + coding.groups());
+            minimum =
+                quantize_group_factors(coding, fits, &Fit::minimums, c, factors + coding.groups());
         if (!std::isfinite(sizes[c])) scale = NAN;
         out[c].scale = coding.scale_is_exponent ? exponent_of(scale) : narrow_to_f16(scale);
         out[c].minimum = narrow_to_f16(minimum);
     }
     for (std::size_t group = 0; group < coding.groups(); group++)
         set_levels(coding, group_rows(group), fits[group], group * coding.group_inputs, out);
-    // Padding is then the same bytes whether it was quantised or repacked.
+    // A column of zeros gets fixed bytes, so padding is the same whether quantised or repacked.
     for (std::size_t c = 0; c < panel_columns; c++)
         if (sizes[c] == 0) out[c] = coding.zeros();
 }
