@@ -60,7 +60,7 @@ void add_options(const Options& options, Json& request) {
 
 }  // namespace
 
-class __attribute__((visibility("hidden"))) Model::Engine {
+class Model::Engine {
 public:
     explicit Engine(const daemon::Config& config) : daemon_(config, {}) {}
 

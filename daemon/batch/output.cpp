@@ -63,7 +63,8 @@ void Output::add(const Line& line, const Response& response) {
         error = {{"code", member_of(problem, "code")}, {"message", member_of(problem, "message")}};
     Json result = reserved_object(3);
     result["status_code"] = response.status;
-    result["request_id"] = body.value("id", id_of(line));
+    const Json id = member_of(body, "id");
+    result["request_id"] = id.is_string() ? id : Json(id_of(line));
     result["body"] = std::move(body);
     write(line, std::move(result), std::move(error));
 }

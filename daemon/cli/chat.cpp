@@ -13,6 +13,7 @@
 #include "daemon/schema/types.h"
 #include "daemon/service/request.h"
 #include "model/io/file.h"
+#include "model/io/text.h"
 
 namespace coild::daemon {
 namespace {

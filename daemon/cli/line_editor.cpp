@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "model/io/file.h"
+#include "model/io/text.h"
 
 namespace coild::daemon {
 namespace {

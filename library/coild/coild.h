@@ -87,7 +87,7 @@ public:
     std::vector<ScoredToken> score(std::string_view text) const;
 
 private:
-    class Engine;
+    class __attribute__((visibility("hidden"))) Engine;
     std::unique_ptr<Engine> engine_;
 };
 

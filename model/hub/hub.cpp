@@ -20,6 +20,7 @@ namespace {
 
 /// Returns the GGUF file that the name picks, if any. Throws if it picks several.
 std::optional<std::string> pick_gguf(const HubName& name, std::span<const std::string> models) {
+    if (std::ranges::count(models, name.quant) != 0) return name.quant;
     std::vector<std::string> files, names;
     for (const std::string& file : models) {
         if (!picks(name.quant, file)) continue;

@@ -6,6 +6,7 @@
 #include "model/io/error.h"
 #include "model/io/file.h"
 #include "model/io/json_file.h"
+#include "model/io/text.h"
 
 namespace coild::pipe {
 namespace {

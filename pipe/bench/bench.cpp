@@ -12,6 +12,7 @@
 #include "pipe/bench/profile.h"
 #include "pipe/bench/workload.h"
 #include "pipe/engine/loaded_model.h"
+#include "pipe/machine/machine.h"
 
 namespace coild::pipe {
 namespace {

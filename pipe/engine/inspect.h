@@ -7,6 +7,8 @@
 
 namespace coild::pipe {
 
+class Device;
+
 /// Checks every byte of a pack and prints what it holds, its model's graph and its stored plan, as
 /// text or as one JSON object. It needs no device, and runs nothing from the pack.
 void inspect_pack(const std::filesystem::path& path, bool json, std::ostream& out);

@@ -15,9 +15,7 @@ namespace {
 
 constexpr std::uint32_t default_max_tokens = 16;  // Clients rely on this default of OpenAI's.
 
-std::size_t count_characters(std::string_view text) {
-    return text.size() - std::ranges::count_if(text, model::continues_character);
-}
+using model::count_characters;
 
 /// Finds where tokens begin in the text that they make, counted in characters.
 class TextCursor {
