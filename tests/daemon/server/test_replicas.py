@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import re
 import socket
 import ssl
 import subprocess
@@ -12,31 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from harness import PATIENCE_SECONDS, ROOT, Daemon, Device, fetch, wait_until
-
-REQUEST = {"model": "tiny", "prompt": "x", "seed": 7, "max_tokens": 20, "logprobs": 0}
-REQUEST |= {"ignore_eos": True}
-
-
-def bits(answer):
-    """The text and the log-probabilities of an answer, streamed or not."""
-    chunks = re.findall(r"^data: (\{.*)$", answer, re.MULTILINE) or [answer]
-    choices = [choice for chunk in chunks for choice in json.loads(chunk)["choices"]]
-    logprobs = [value for choice in choices for value in choice["logprobs"]["token_logprobs"]]
-    return "".join(choice["text"] for choice in choices), logprobs
-
-
-class Replica:
-    def __init__(self, model, folder):
-        self.device = Device(folder)
-        flags = ("--model", model, "--served-name", "tiny", "--http", "127.0.0.1:0")
-        self.daemon = Daemon(*flags, **self.device.variables)
-
-    def url(self):
-        return self.daemon.addresses(2)[1]
-
-    def tasks(self):
-        return (self.daemon.clients or [self.daemon.connect()])[0].tasks()
+from harness import PATIENCE_SECONDS, ROOT, fetch, wait_until
+from replicas import REQUEST, Replica, bits
 
 
 class Balancer:
