@@ -20,13 +20,10 @@ namespace {
 
 /// Returns the GGUF file that the name picks, if any. Throws if it picks several.
 std::optional<std::string> pick_gguf(const HubName& name, std::span<const std::string> models) {
-    if (std::ranges::count(models, name.quant) != 0) return name.quant;
-    std::vector<std::string> files, names;
-    for (const std::string& file : models) {
-        if (!picks(name.quant, file)) continue;
-        files.push_back(file);
-        names.push_back(gguf_name(name.repository, file, models));
-    }
+    const std::vector<std::string> files = picked_files(name.quant, models);
+    std::vector<std::string> names;
+    names.reserve(files.size());
+    for (const std::string& file : files) names.push_back(gguf_name(name.repository, file, models));
     if (files.size() > 1)
         fail_as_ambiguous(name.repository + (name.quant.empty() ? "" : ":") + name.quant, names);
     return files.empty() ? std::nullopt : std::optional(files.front());

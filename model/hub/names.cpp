@@ -70,6 +70,13 @@ bool picks(std::string_view quant, const std::string& file) {
            strcasecmp(std::string(quant).c_str(), quant_of(file).c_str()) == 0;
 }
 
+std::vector<std::string> picked_files(std::string_view quant, std::span<const std::string> models) {
+    if (std::ranges::count(models, quant) != 0) return {std::string(quant)};
+    std::vector<std::string> files;
+    std::ranges::copy_if(models, std::back_inserter(files), std::bind_front(picks, quant));
+    return files;
+}
+
 std::string gguf_name(const std::string& repository, const std::string& file,
                       std::span<const std::string> models) {
     const std::string quant = quant_of(file);

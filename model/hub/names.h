@@ -27,6 +27,9 @@ std::vector<std::string> gguf_models(std::span<const std::string> files);
 /// Whether `quant` picks this GGUF file. An empty `quant` picks every file.
 bool picks(std::string_view quant, const std::string& file);
 
+/// The file whose path is `quant`, or else all that it picks.
+std::vector<std::string> picked_files(std::string_view quant, std::span<const std::string> models);
+
 /// The shortest name that picks `file` alone among the repository's `models`.
 std::string gguf_name(const std::string& repository, const std::string& file,
                       std::span<const std::string> models);

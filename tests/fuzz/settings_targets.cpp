@@ -75,9 +75,8 @@ void fuzz_hub(std::string_view input) {
         expect(stays_in_folder(file), "a model's file stays in its snapshot");
         const model::HubName own(model::gguf_name(name.repository, file, models));
         expect(own.is_valid(), "a file's name can be asked for");
-        for (const std::string& other : models)
-            expect(model::picks(own.quant, other) == (other == file),
-                   "a name picks its file alone");
+        expect(model::picked_files(own.quant, models) == std::vector{file},
+               "a name picks its file alone");
     }
 }
 

@@ -131,7 +131,9 @@ bool HttpConnection::serve_request(const pipe::Yield& yield) {
             handle.wait(yield);
         }
     };
-    Response response(request, {socket_.get_executor(), output_, may_stay_open, wait_for_client});
+    const auto has_first_token = [&] { return handle.usage().first_token.has_value(); };
+    Response response(request, {socket_.get_executor(), output_, may_stay_open, has_first_token,
+                                wait_for_client});
     const Exchange exchange{service_, request, response, handle, yield};
 
     std::string_view op = "unknown";

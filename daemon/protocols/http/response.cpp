@@ -58,18 +58,22 @@ void Response::add_json(std::string_view part) {
 void Response::begin_events(std::chrono::milliseconds ping_interval, StreamFormat format) {
     add_header("X-Accel-Buffering", "no");  // nginx would otherwise hold the events back.
     stream_ = std::move(format);
+    held_.emplace();
     begin_chunks(stream_.content_type);
     sends_events_ = true;
     schedule_ping(ping_interval);
 }
 
 void Response::add_event(std::string_view bytes) {
+    constexpr std::size_t max_held_bytes = std::size_t{64} << 10;
+    if (held_ && (transport_.has_first_token() || held_->size() > max_held_bytes)) release_held();
     write_chunk(bytes);
     transport_.wait_for_room();
 }
 
 void Response::end() {
     if (!begun_) return send(json_type, unsent_json_);
+    release_held();
     write_chunk(sends_events_ ? stream_.last_event : unsent_json_);
     ping_timer_.cancel();
     if (!request_.is_http_1_0) transport_.output.add(format_last_chunk());
@@ -98,14 +102,25 @@ void Response::write_headers(unsigned status) {
     begun_ = true;
     // HTTP/1.0 has no chunks, so a body of unknown length ends with the connection.
     stays_open_ = request_.keep_alive && !request_.is_http_1_0 && transport_.may_stay_open();
-    transport_.output.add(finish_headers(status, std::move(headers_), stays_open_));
+    write(finish_headers(status, std::move(headers_), stays_open_));
 }
 
 void Response::write_chunk(std::string_view bytes) {
     if (bytes.empty()) return;  // An empty chunk would end the body.
     last_write_ = Clock::now();
-    if (request_.is_http_1_0) return transport_.output.add(bytes);
-    transport_.output.add(format_chunk(bytes));
+    if (request_.is_http_1_0) return write(bytes);
+    write(format_chunk(bytes));
+}
+
+void Response::write(std::string_view bytes) {
+    if (held_)
+        *held_ += bytes;
+    else
+        transport_.output.add(bytes);
+}
+
+void Response::release_held() {
+    if (const auto held = std::exchange(held_, std::nullopt)) transport_.output.add(*held);
 }
 
 void Response::schedule_ping(std::chrono::milliseconds interval) {
@@ -113,6 +128,7 @@ void Response::schedule_ping(std::chrono::milliseconds interval) {
         std::chrono::ceil<std::chrono::milliseconds>(last_write_ + interval - Clock::now());
     ping_timer_.start(transport_.executor, delay, [this, interval] {
         if (Clock::now() >= last_write_ + interval) {
+            release_held();
             if (!transport_.output.full()) write_chunk(stream_.ping);
             last_write_ = Clock::now();
         }

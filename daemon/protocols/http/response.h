@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -35,6 +36,7 @@ public:
         pipe::Executor executor;
         WriteQueue& output;
         std::function<bool()> may_stay_open;
+        std::function<bool()> has_first_token;
         std::function<void()> wait_for_room;  ///< Yields. Throws if the request has to end.
     };
 
@@ -55,6 +57,8 @@ public:
     /// sent in chunks as it grows.
     void add_json(std::string_view part);
 
+    /// Nothing is sent before the first token, ping or end. Until then, a proxy can still give the
+    /// request to another daemon if this one dies.
     void begin_events(std::chrono::milliseconds ping_interval, StreamFormat format);
     void add_event(std::string_view bytes);
 
@@ -74,12 +78,15 @@ private:
     void begin_chunks(std::string_view content_type);
     void write_headers(unsigned status);
     void write_chunk(std::string_view bytes);
+    void write(std::string_view bytes);
+    void release_held();
     void schedule_ping(std::chrono::milliseconds interval);
 
     const Request& request_;
     Transport transport_;
     Headers headers_;
     std::string unsent_json_;
+    std::optional<std::string> held_;  ///< The start of a stream, while it is held back.
     ErrorFormat error_format_ = error_json;
     StreamFormat stream_;
     Timer ping_timer_;

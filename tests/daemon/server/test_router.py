@@ -138,9 +138,8 @@ def test_killing_a_replica_loses_no_request_that_had_not_begun_to_stream(fleet):
         unanswered = {prompt: fleet.send_and_place(prompt=prompt) for prompt in prompts}
         dying = unanswered[prompts[0]][1]
         (staying,) = set(fleet.replicas) - {dying}
-        link, chosen = fleet.send_and_place(prompt=prompts[0], stream=True)
+        tokenless, chosen = fleet.send_and_place(prompt=prompts[0], stream=True)
         assert chosen is dying
-        begun = link.getresponse()
         dying.daemon.process.kill()
         dying.daemon.wait()
         # The router does not know of the death yet, and has some of these prefixes on that replica.
@@ -150,7 +149,17 @@ def test_killing_a_replica_loses_no_request_that_had_not_begun_to_stream(fleet):
         expected = fleet.direct(staying, prompt=prompt)
         assert answer(unanswered[prompt][0].getresponse()) == expected
         assert answer(late[prompt].getresponse()) == expected
-    assert '"type":"stream_error"' in begun.read().decode()
+    assert answer(tokenless.getresponse()) == fleet.direct(staying, prompt=prompts[0])
+    fleet.replace(dying)
+
+
+def test_a_stream_that_had_begun_ends_with_an_error_when_its_replica_is_killed(fleet):
+    response = fleet.send(stream=True, n=128, max_tokens=1000).getresponse()
+    assert response.readline().startswith(b"data: {")
+    (dying,) = (replica for replica in fleet.replicas if replica.tasks())
+    dying.daemon.process.kill()
+    dying.daemon.wait()
+    assert '"type":"stream_error"' in response.read().decode()
     fleet.replace(dying)
 
 
