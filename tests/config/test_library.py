@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from harness import ROOT, environment
-from tiny_model import decode
+from tiny_model import VOCABULARY, decode
 
 TEXT = "the dog"
 
@@ -27,7 +27,7 @@ def test_the_example_finds_the_package_and_agrees_with_the_reference(
 
     prompt, tokens = list(TEXT.encode()), []
     for _ in range(20):
-        tokens.append(int(np.argmax(reference.logprobs(prompt + tokens)[-1])))
+        tokens.append(int(np.argmax(reference.logprobs(prompt + tokens)[-1][:VOCABULARY])))
     assert (text, reason) == (decode(tokens), "finish reason: length")
     expected = sum(reference.score(prompt)[1 - len(prompt) :])
     assert float(logprob.split()[-1]) == pytest.approx(expected, abs=0.02)
@@ -42,7 +42,7 @@ def test_the_library_gives_the_daemons_results_and_errors(package, model, client
     flags = (f"-I{usr}/include", f"-L{usr}/lib", f"-Wl,-rpath,{usr}/lib", "-lcoild")
     output("c++", "-std=c++17", source, "-o", program, *flags)
     template.write_text("<{{ messages[0].content }}>")
-    lines = dict(line.split(" ", 1) for line in output(program, model, template).splitlines())
+    lines = dict(line.split(maxsplit=1) for line in output(program, model, template).splitlines())
 
     def sampled(prompt):
         reply = client.ask("generate", prompt=prompt, max_tokens=8, seed=5, top_k=50, top_p=0.9)

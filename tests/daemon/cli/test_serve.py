@@ -6,13 +6,11 @@ import os
 import signal
 import socket
 import stat
-
 import threading
 
 import pytest
-from harness import fetch, wait_until
+from harness import ENDLESS, PATIENCE_SECONDS, fetch, run, wait_until
 from hub import Hub
-from harness import ENDLESS, PATIENCE_SECONDS, run
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=["TERM", "INT"])

@@ -118,7 +118,7 @@ def test_draining_a_replica_under_load_loses_no_request(replicas, balancer, expe
     assert "outcome=ok" in leaving.daemon.log().partition("Stopping")[2]
 
 
-def test_killing_a_replica_loses_only_what_it_had_begun_to_answer(replicas, balancer, expected):
+def test_killing_a_replica_loses_no_request_that_had_not_begun_to_stream(replicas, balancer, expected):
     dying, staying = replicas
 
     def send_six(stream):
@@ -129,18 +129,9 @@ def test_killing_a_replica_loses_only_what_it_had_begun_to_answer(replicas, bala
         return links
 
     with dying.device.held(), staying.device.held():
-        streams = [(link, link.getresponse()) for link in send_six(stream=True)]
-        unanswered = send_six(stream=False)
+        unanswered = send_six(stream=True) + send_six(stream=False)
         assert dying.tasks() == 6, "the balancer goes by the least connections"
         dying.daemon.process.kill()
         dying.daemon.wait()
         unanswered += [balancer.send(stream) for stream in (True, False, True, False)]
-    assert [answer(link) for link in unanswered] == [expected] * 10
-
-    lost = 0
-    for stream in streams:
-        try:
-            assert answer(*stream) == expected
-        except (http.client.IncompleteRead, ConnectionError, ssl.SSLError):
-            lost += 1
-    assert lost == 3
+    assert [answer(link) for link in unanswered] == [expected] * 16
