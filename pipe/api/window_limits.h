@@ -12,10 +12,10 @@ struct WindowLimits {
     std::uint32_t blocks = 0;
     std::uint32_t queued_blocks = 0;  ///< How many blocks the rows of all queued cycles can fill.
 
-    /// The most blocks that one task holds, besides `queued_blocks`. The 4 allow for the partly
-    /// filled blocks at the ends of its window and of its rows, and for one block before the
-    /// window.
-    std::uint32_t held_blocks() const { return positions / kernels::kv_block_tokens + 4; }
+    /// The most blocks that one task holds, besides `queued_blocks`. The 5 allow for the partly
+    /// filled blocks at the ends of its window and of its rows, for one block before the window,
+    /// and for one that a draft model writes beyond the rows.
+    std::uint32_t held_blocks() const { return positions / kernels::kv_block_tokens + 5; }
 };
 
 }  // namespace coild::pipe

@@ -56,9 +56,9 @@ class Balancer:
         return link
 
 
-def answer(link, response=None):
+def answer(link):
     with closing(link):
-        response = response or link.getresponse()
+        response = link.getresponse()
         assert response.status == 200
         return bits(response.read().decode())
 
@@ -118,7 +118,7 @@ def test_draining_a_replica_under_load_loses_no_request(replicas, balancer, expe
     assert "outcome=ok" in leaving.daemon.log().partition("Stopping")[2]
 
 
-def test_killing_a_replica_loses_no_request_that_had_not_begun_to_stream(replicas, balancer, expected):
+def test_killing_a_replica_loses_no_request_without_a_token_yet(replicas, balancer, expected):
     dying, staying = replicas
 
     def send_six(stream):
