@@ -25,21 +25,36 @@ public:
 
     /// Yields until `job` is done, and throws what it threw. If the request fails before its turn,
     /// the job is dropped and the request's error is thrown.
-    void run(Ticket ticket, const Job& job, const pipe::Yield& yield);
+    void run(const Ticket& ticket, const Job& job, const pipe::Yield& yield);
 
-    /// For a job of no request.
+    /// For a job that cannot be dropped. It waits only for jobs that have had their turn.
     void run(const Job& job, const pipe::Yield& yield) const;
 
     std::size_t bytes_of(pipe::SenderId sender) const;
 
 private:
-    using Tickets = std::list<Ticket>;
+    struct ClientQueue {
+        pipe::ClientId id;
+        std::list<Ticket> tickets;
+    };
+    struct SenderQueue {
+        pipe::SenderId id;
+        std::size_t bytes;
+        std::list<ClientQueue> clients;
+    };
+    struct Place {
+        std::list<SenderQueue>::iterator sender;
+        std::list<ClientQueue>::iterator client;
+        std::list<Ticket>::iterator ticket;
+    };
 
+    Place join(const Ticket& ticket);
+    const Ticket& current() const { return senders_.front().clients.front().tickets.front(); }
     void run_for(RequestHandle& handle, const Job& job, const pipe::Yield& yield) const;
-    void leave(Tickets::iterator own);
+    void leave(const Place& place);
 
     pipe::Lane strand_;
-    Tickets tickets_;  // The first one has the turn.
+    std::list<SenderQueue> senders_;  // No queue is empty, and the first of each has the turn.
 };
 
 }  // namespace coild::daemon
