@@ -24,16 +24,26 @@ void JobLanes::run(std::size_t input_bytes, const Job& job, const pipe::Yield& y
 
 void JobLanes::run_on_worker(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
                              RequestHandle* handle) const {
-    FairLane& lane = input_bytes > huge_input_bytes ? huge_ : ordinary_;
+    FairLane& lane = lane_for(input_bytes);
     if (!handle) return lane.run(job, yield);
     check_room(input_bytes, *handle);
     lane.run({handle, input_bytes, false}, job, yield);
+}
+
+void JobLanes::run_uncounted(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
+                             RequestHandle& handle) const {
+    if (input_bytes <= small_input_bytes) return job();
+    lane_for(input_bytes).run({&handle, 0, false}, job, yield);
 }
 
 void JobLanes::run_slow(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
                         RequestHandle& handle) const {
     check_room(input_bytes, handle);
     slow_.run({&handle, input_bytes, true}, job, yield);
+}
+
+FairLane& JobLanes::lane_for(std::size_t input_bytes) const {
+    return input_bytes > huge_input_bytes ? huge_ : ordinary_;
 }
 
 void JobLanes::check_room(std::size_t input_bytes, const RequestHandle& handle) const {

@@ -33,6 +33,10 @@ public:
     void run_on_worker(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
                        RequestHandle* handle) const;
 
+    /// Like run(), but the job never counts against `max_waiting_bytes`, so it is never refused.
+    void run_uncounted(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
+                       RequestHandle& handle) const;
+
     /// For a job that may take long however small its input is. It is also dropped if the request
     /// is cancelled before its turn.
     void run_slow(std::size_t input_bytes, const Job& job, const pipe::Yield& yield,
@@ -43,6 +47,8 @@ public:
                            const pipe::Yield& yield) const;
 
 private:
+    FairLane& lane_for(std::size_t input_bytes) const;
+
     /// Throws if the request's sender has too many bytes waiting.
     void check_room(std::size_t input_bytes, const RequestHandle& handle) const;
 

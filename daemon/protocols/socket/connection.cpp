@@ -53,7 +53,9 @@ void SocketConnection::stop(const RequestError& reason) {
 }
 
 void SocketConnection::hang_up() {
-    stop({errors::cancelled, "The client is gone."});
+    const RequestError gone(errors::cancelled, "The client is gone.");
+    stop(gone);
+    if (parsing_) parsing_->fail(gone);
     boost::system::error_code ignored;
     socket_.close(ignored);
 }
@@ -137,14 +139,16 @@ void SocketConnection::handle(const LineSplitter::Line& line, const pipe::Yield&
     } else if (line.no_memory) {
         message.request = out_of_memory();
     } else {
-        // A lane runs its jobs in order, so parsing waits behind the tokenizing of earlier lines.
-        // That keeps a client from piling up large texts.
+        // The key is not known yet, so the job takes the peer's turn. It is not counted, because a
+        // connection parses one line at a time, and a refusal could not name the request's id.
         const auto parse = [&] { message = parse_message(line.text, limits.max_json_depth); };
+        parsing_.emplace(socket_.get_executor(), client_, service_.peer(client_).sender());
         try {
-            service_.jobs().run(line.text.size(), parse, yield);
+            service_.jobs().run_uncounted(line.text.size(), parse, yield, *parsing_);
         } catch (const std::exception& error) {
             message.request = failure_of(error);
         }
+        parsing_.reset();
     }
     if (stopped_) message = {.id = message.id, .op = message.op, .request = *stopped_};
     session_.start(std::move(message));

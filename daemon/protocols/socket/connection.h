@@ -38,6 +38,7 @@ private:
     Session session_;
     Timer key_timer_;
     Timer stall_timer_;
+    std::optional<RequestHandle> parsing_;  ///< Set while a line is being parsed.
     std::optional<RequestError> stopped_;
     bool draining_ = false;
     bool writing_ = true;
