@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <boost/asio/post.hpp>
+
 namespace coild::daemon {
 namespace {
 
@@ -65,6 +67,11 @@ std::string JobLanes::write_json(std::size_t values, const std::function<std::st
     const auto job = [&] { text = write(); };
     run(values * bytes_per_value, job, yield);
     return text;
+}
+
+void yield_periodically(std::size_t index, const pipe::Yield& yield) {
+    constexpr std::size_t items_per_turn = 32;
+    if (index != 0 && index % items_per_turn == 0) boost::asio::post(yield.get_executor(), yield);
 }
 
 }  // namespace coild::daemon

@@ -56,4 +56,8 @@ private:
     mutable FairLane ordinary_, huge_, slow_;
 };
 
+/// Call this before each item of a long loop on the serving thread. Every few items, it lets the
+/// other coroutines run, so that streams do not stall.
+void yield_periodically(std::size_t index, const pipe::Yield& yield);
+
 }  // namespace coild::daemon

@@ -18,8 +18,10 @@ void send_with_list(const Exchange& exchange, const Json& response, std::string_
     std::string members = to_line(response);
     members.pop_back();  // The closing brace comes after the list.
     exchange.response.add_json(fmt::format(R"({},"{}":[)", members, list_name));
-    for (std::size_t index = 0; index < count; ++index)
+    for (std::size_t index = 0; index < count; ++index) {
+        yield_periodically(index, exchange.yield);
         exchange.response.add_json(index == 0 ? item(index) : ',' + item(index));
+    }
     exchange.response.add_json("]}");
     exchange.response.end();
 }

@@ -62,9 +62,12 @@ public:
         response.begin_events(exchange_.service.limits().http_ping,
                               {failure, http::event("[DONE]")});
         while (!generation_.done()) {
-            for (const Piece& piece : generation_.next(exchange_.yield))
+            std::size_t sent = 0;
+            for (const Piece& piece : generation_.next(exchange_.yield)) {
+                yield_periodically(sent++, exchange_.yield);
                 response.add_event(
                     http::event(write(piece, [&] { return chunk_json(piece, include_usage); })));
+            }
         }
         if (include_usage) {
             Json chunk = envelope();

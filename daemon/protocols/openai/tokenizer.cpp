@@ -43,8 +43,10 @@ void answer_tokenize(const Exchange& exchange) {
 void answer_detokenize(const Exchange& exchange) {
     DetokenizeRequest request;
     read_body(exchange, detokenize_fields(request));
-    exchange.response.send_json(
-        {{"prompt", exchange.service.detokenize(request, exchange.handle, exchange.yield)}});
+    const std::string text = exchange.service.detokenize(request, exchange.handle, exchange.yield);
+    const auto write = [&] { return to_line({{"prompt", text}}); };
+    exchange.response.send(http::json_type, exchange.service.jobs().write_json(
+                                                request.tokens.size(), write, exchange.yield));
 }
 
 void answer_tokenizer_info(const Exchange& exchange) {

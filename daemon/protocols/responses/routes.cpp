@@ -16,7 +16,10 @@ std::size_t read(const Exchange& exchange, Body& body) {
     http::read_body(exchange, fields_of(body));
     // Even a short request may refer to much that is stored.
     const auto resolve = [&] { resolve_input(body, service.responses()); };
-    service.jobs().run_on_worker(body_bytes, resolve, exchange.yield, &exchange.handle);
+    std::size_t bytes = body_bytes;
+    if (const auto& previous = body.previous_response_id)
+        bytes += service.responses().find(*previous, "previous_response_id")->history.size();
+    service.jobs().run_on_worker(bytes, resolve, exchange.yield, &exchange.handle);
     return body_bytes + bytes_of(body.request.conversation);
 }
 

@@ -118,7 +118,10 @@ void SocketConnection::read_requests(const pipe::Yield& yield) {
         } else if (error) {
             hang_up();
         }
-        while (const auto line = splitter.next(input)) handle(*line, yield);
+        for (std::size_t index = 0; const auto line = splitter.next(input); ++index) {
+            yield_periodically(index, yield);
+            handle(*line, yield);
+        }
     }
 }
 

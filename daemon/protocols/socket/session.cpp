@@ -148,13 +148,15 @@ void Session::answer(Message& message, RequestHandle& handle, const pipe::Yield&
     } else if (const auto* unload = std::get_if<UnloadRequest>(&request)) {
         const bool unloaded = Admin(service_, handle, message.api_key).unload(*unload, yield);
         send_(single_reply(id, {{"model", handle.use().name}, {"unloaded", unloaded}}));
-    } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
-        const std::vector<Token> tokens = service_.tokenize(*tokenize, handle, yield);
+    } else if (auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
+        const std::vector<Token> tokens = service_.tokenize(std::move(*tokenize), handle, yield);
         const auto write = [&] { return single_reply(id, {{"tokens", tokens}}); };
         send_(service_.jobs().write_json(tokens.size(), write, yield));
     } else {
         const auto& detokenize = std::get<DetokenizeRequest>(request);
-        send_(single_reply(id, {{"text", service_.detokenize(detokenize, handle, yield)}}));
+        const std::string text = service_.detokenize(detokenize, handle, yield);
+        const auto write = [&] { return single_reply(id, {{"text", text}}); };
+        send_(service_.jobs().write_json(detokenize.tokens.size(), write, yield));
     }
 }
 
@@ -166,11 +168,12 @@ void Session::generate(const Json& id, GenerateRequest&& request, RequestHandle&
     const Summary& summary = generation.summary();
     while (!generation.done()) {
         const std::vector<Piece> pieces = generation.next(yield);
-        for (const Piece& piece : pieces) {
-            // While tasks still run, the service pauses them instead, so the deadline still
-            // applies.
+        for (std::size_t index = 0; index < pieces.size(); ++index) {
+            const Piece& piece = pieces[index];
+            yield_periodically(index, yield);
+            // Running tasks are paused instead, so that the request's deadline still applies.
             if (generation.done()) wait_for_room(yield);
-            const bool is_last = generation.done() && &piece == &pieces.back();
+            const bool is_last = generation.done() && index + 1 == pieces.size();
             const PromptScores* scores = scores_in_reply(options, summary, piece, is_last);
             const std::size_t tokens = piece.results.size() + (scores ? scores->tokens.size() : 0);
             const auto write = [&] { return piece_reply(id, options, summary, piece, is_last); };
@@ -184,6 +187,7 @@ void Session::score(const Json& id, const ScoreRequest& request, RequestHandle& 
                     const pipe::Yield& yield) {
     const Summary summary = service_.score(request, handle, yield);
     for (std::size_t prompt = 0; prompt < summary.prompts.size(); ++prompt) {
+        yield_periodically(prompt, yield);
         if (prompt > 0) wait_for_room(yield);
         const std::size_t tokens = summary.prompts[prompt].scores.value().tokens.size();
         const auto write = [&] { return score_reply(id, request, summary, prompt); };
@@ -195,6 +199,7 @@ void Session::embed(const Json& id, const EmbedRequest& request, RequestHandle& 
                     const pipe::Yield& yield) {
     const Summary summary = service_.embed(request, handle, yield);
     for (std::size_t prompt = 0; prompt < summary.prompts.size(); ++prompt) {
+        yield_periodically(prompt, yield);
         if (prompt > 0) wait_for_room(yield);
         const auto write = [&] { return embed_reply(id, request, summary, prompt); };
         send_(service_.jobs().write_json(summary.prompts[prompt].embedding.size(), write, yield));
