@@ -20,6 +20,7 @@ struct ModelEntry {
     /// The requests that wait for one attempt to load it.
     struct Load {
         std::list<RequestHandle*> waiters;
+        TaskLimit limit;  ///< Each waiter counts as one task.
         bool done = false;
         std::optional<RequestError> error;
     };

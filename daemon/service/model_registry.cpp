@@ -122,14 +122,14 @@ void ModelRegistry::adopt(ModelEntry& entry, const Opened& opened,
         entry.loaded->pipeline().start_audit(entry.settings.audit.options(entry.name));
 }
 
-ModelUse ModelRegistry::acquire(const NamedModel& named, std::size_t max_waiting,
+ModelUse ModelRegistry::acquire(const NamedModel& named, std::uint32_t max_queue,
                                 RequestHandle& handle, const pipe::Yield& yield) {
     const std::shared_ptr<ModelEntry>& entry = named.entry;
     close_if_changed(entry);
     if (entry->loaded && entry->closers == 0)
         entry->users++;
     else
-        wait_for_load(entry, max_waiting, handle, yield);
+        wait_for_load(entry, max_queue, handle, yield);
     const auto release = [this, entry](ServedModel* /*model*/) {
         entry->last_used = Clock::now();
         if (--entry->users == 0) changed_.notify();
@@ -150,7 +150,7 @@ void ModelRegistry::close_if_changed(const std::shared_ptr<ModelEntry>& entry) {
 }
 
 /// Unless it throws, the request has been counted among the model's users.
-void ModelRegistry::wait_for_load(const std::shared_ptr<ModelEntry>& entry, std::size_t max_waiting,
+void ModelRegistry::wait_for_load(const std::shared_ptr<ModelEntry>& entry, std::uint32_t max_queue,
                                   RequestHandle& handle, const pipe::Yield& yield) {
     if (!entry->load) {
         entry->load = std::make_shared<ModelEntry::Load>();
@@ -158,12 +158,14 @@ void ModelRegistry::wait_for_load(const std::shared_ptr<ModelEntry>& entry, std:
         changed_.notify();
     }
     const std::shared_ptr<ModelEntry::Load> load = entry->load;
-    if (load->waiters.size() >= max_waiting) {
+    const std::uint32_t max_tasks = entry->settings.engine.max_tasks;
+    if (!load->limit.has_room(handle.sender(), 1, max_tasks, max_queue)) {
         throw RequestError(errors::overloaded,
                            fmt::format("{} requests are waiting for {} to load (max_tasks and "
                                        "max_queue). Try again later.",
-                                       max_waiting, quote(entry->name)));
+                                       load->waiters.size(), quote(entry->name)));
     }
+    const auto reservation = load->limit.reserve(handle.sender(), 1, max_tasks, max_queue);
     const auto place = load->waiters.insert(load->waiters.end(), &handle);
     while (!load->done && !handle.failed() && !handle.cancelled()) handle.wait(yield);
     load->waiters.erase(place);

@@ -31,9 +31,9 @@ public:
     /// Blocks while it loads the models that are to be preloaded. Call it before the runtime runs.
     void start(const model::Progress& progress);
 
-    /// Yields until the model is loaded, which it then stays as long as the result lasts. At most
-    /// `max_waiting` requests wait for one model. Throws RequestError.
-    ModelUse acquire(const NamedModel& named, std::size_t max_waiting, RequestHandle& handle,
+    /// Yields until the model is loaded. It stays loaded as long as the result lasts. The requests
+    /// that wait for a load are limited as the model's tasks are. Throws RequestError.
+    ModelUse acquire(const NamedModel& named, std::uint32_t max_queue, RequestHandle& handle,
                      const pipe::Yield& yield);
 
     /// Yields until the model's running requests have ended and its memory is free. Requests that
@@ -52,7 +52,7 @@ private:
     std::shared_ptr<ServedModel> load(const ModelSettings& settings, Opened& opened,
                                       const model::Progress& progress);
     void adopt(ModelEntry& entry, const Opened& opened, std::shared_ptr<ServedModel> model);
-    void wait_for_load(const std::shared_ptr<ModelEntry>& entry, std::size_t max_waiting,
+    void wait_for_load(const std::shared_ptr<ModelEntry>& entry, std::uint32_t max_queue,
                        RequestHandle& handle, const pipe::Yield& yield);
     void serve_loads(const pipe::Yield& yield);
     void load_on_demand(ModelEntry& entry, const pipe::Yield& yield);

@@ -130,7 +130,7 @@ std::shared_ptr<ServedModel> Service::model_for(const ModelRequest& request, Req
     if (use.model) return use.model;
     const NamedModel named = models_.catalog().find(request.model);
     use.name = named.name;
-    use = models_.acquire(named, task_capacity(*named.entry), handle, yield);
+    use = models_.acquire(named, limits().max_queue, handle, yield);
     // A model that has just been loaded does not know yet.
     if (paused_.contains(handle.client())) use.model->pipeline().set_paused(handle.client(), true);
     return use.model;

@@ -18,6 +18,13 @@ TaskLimit::Reservation::~Reservation() {
     if ((limit_->held_.at(sender_) -= tasks_) == 0) limit_->held_.erase(sender_);
 }
 
+bool TaskLimit::has_room(pipe::SenderId sender, std::uint32_t tasks, std::uint32_t max_tasks,
+                         std::uint32_t max_queue) const {
+    const auto held = held_.find(sender);
+    const bool is_modest = (held == held_.end() ? 0 : held->second) + tasks <= max_queue / 8;
+    return total_ + tasks <= max_tasks + max_queue + (is_modest ? max_queue / 2 : 0);
+}
+
 TaskLimit::Reservation TaskLimit::reserve(pipe::SenderId sender, std::uint32_t tasks,
                                           std::uint32_t max_tasks, std::uint32_t max_queue) {
     const std::uint32_t capacity = max_tasks + max_queue;
@@ -28,9 +35,7 @@ TaskLimit::Reservation TaskLimit::reserve(pipe::SenderId sender, std::uint32_t t
                                        tasks, capacity),
                            "n");
     }
-    const auto held = held_.find(sender);
-    const bool is_modest = (held == held_.end() ? 0 : held->second) + tasks <= max_queue / 8;
-    if (total_ + tasks > capacity + (is_modest ? max_queue / 2 : 0)) {
+    if (!has_room(sender, tasks, max_tasks, max_queue)) {
         throw RequestError(errors::overloaded,
                            fmt::format("The daemon has {} tasks and room for {} (max_tasks and "
                                        "max_queue). Try again later.",

@@ -31,9 +31,13 @@ public:
         std::uint32_t tasks_;
     };
 
-    /// Throws RequestError if the total would pass `max_tasks` and `max_queue` together. So that no
-    /// sender can shut the others out, one that asks for little may go half a queue beyond that.
-    /// A reload may lower `max_queue`, and that leaves earlier reservations alone.
+    /// Whether the total would stay within `max_tasks` and `max_queue` together. So that no sender
+    /// can shut the others out, one that asks for little may go half a queue beyond that.
+    bool has_room(pipe::SenderId sender, std::uint32_t tasks, std::uint32_t max_tasks,
+                  std::uint32_t max_queue) const;
+
+    /// Throws RequestError unless there is room. A reload may lower `max_queue`, and that leaves
+    /// earlier reservations alone.
     Reservation reserve(pipe::SenderId sender, std::uint32_t tasks, std::uint32_t max_tasks,
                         std::uint32_t max_queue);
 
