@@ -18,13 +18,15 @@ std::uint64_t stored_bytes(const ResponseStore::Entry& entry) {
 void ResponseStore::add(Entry entry, std::uint64_t max_bytes) {
     entry.response.shrink_to_fit();
     entry.history.shrink_to_fit();
+    const Pointer added = std::make_shared<const Entry>(std::move(entry));
     const std::scoped_lock lock(mutex_);
-    if (stored_bytes(entry) <= max_bytes) {
-        bytes_ += stored_bytes(entry);
-        entries_.push_front(std::make_shared<const Entry>(std::move(entry)));
-        places_[entries_.front()->id] = entries_.begin();
+    if (stored_bytes(*added) <= max_bytes) insert(added);
+    while (all_.bytes > max_bytes) {
+        const auto own = by_sender_.find(added->sender);
+        const bool displaces_own = own != by_sender_.end() && own->second.bytes > max_bytes / 2 &&
+                                   own->second.entries.size() > 1;
+        erase((displaces_own ? own->second : all_).entries.back()->id);
     }
-    while (bytes_ > max_bytes) erase(std::prev(entries_.end()));
 }
 
 ResponseStore::Pointer ResponseStore::find(const std::string& id, const std::string& field) {
@@ -38,19 +40,40 @@ ResponseStore::Pointer ResponseStore::find(const std::string& id, const std::str
                         quote(id)),
             field);
     }
-    entries_.splice(entries_.begin(), entries_, found->second);
-    return entries_.front();
+    const Place& place = found->second;
+    Entries& own = by_sender_.at((*place.in_all)->sender).entries;
+    own.splice(own.begin(), own, place.in_senders);
+    all_.entries.splice(all_.entries.begin(), all_.entries, place.in_all);
+    return all_.entries.front();
 }
 
 void ResponseStore::remove(const std::string& id) {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = places_.find(id); found != places_.end()) erase(found->second);
+    erase(id);
 }
 
-void ResponseStore::erase(std::list<Pointer>::iterator place) {
-    bytes_ -= stored_bytes(**place);
-    places_.erase((*place)->id);
-    entries_.erase(place);
+/// It allocates before it links or counts the entry, so running out of memory does no harm.
+void ResponseStore::insert(const Pointer& entry) {
+    Entries in_all{entry}, in_senders{entry};
+    Group& own = by_sender_[entry->sender];
+    places_.emplace(entry->id, Place{in_all.begin(), in_senders.begin()});
+    all_.entries.splice(all_.entries.begin(), in_all);
+    own.entries.splice(own.entries.begin(), in_senders);
+    all_.bytes += stored_bytes(*entry);
+    own.bytes += stored_bytes(*entry);
+}
+
+void ResponseStore::erase(const std::string& id) {
+    const auto found = places_.find(id);
+    if (found == places_.end()) return;
+    const Pointer entry = *found->second.in_all;
+    Group& own = by_sender_.at(entry->sender);
+    all_.bytes -= stored_bytes(*entry);
+    own.bytes -= stored_bytes(*entry);
+    all_.entries.erase(found->second.in_all);
+    own.entries.erase(found->second.in_senders);
+    if (own.entries.empty()) by_sender_.erase(entry->sender);
+    places_.erase(found);
 }
 
 }  // namespace coild::daemon

@@ -37,11 +37,12 @@ void answer_response(const Exchange& exchange) {
 
     // It is stored before the client hears of its end, so the next request can follow it.
     std::string text;
-    const auto write = [&, max_bytes = service.limits().http_store_bytes] {
+    const auto write = [&, sender = exchange.handle.sender(),
+                        max_bytes = service.limits().http_store_bytes] {
         text = to_line(response);
         if (!body.store) return;
         for (const Json& item : response.at("output")) body.input.push_back(item);
-        service.responses().add({writer.id(), text, to_line(body.input)}, max_bytes);
+        service.responses().add({writer.id(), text, to_line(body.input), sender}, max_bytes);
     };
     service.jobs().run(input_bytes, write, exchange.yield);
     streams ? writer.end_stream(response) : exchange.response.send(http::json_type, text);
