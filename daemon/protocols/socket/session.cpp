@@ -20,7 +20,9 @@ Session::Session(Service& service, pipe::ClientId client, pipe::Executor executo
       on_idle_(std::move(on_idle)),
       room_(executor_) {}
 
-void Session::start(Message message) {
+void Session::start(Message given) {
+    const auto shared = std::make_shared<Message>(std::move(given));
+    const Message& message = *shared;
     RequestHandle handle(executor_, client_, service_.peer(client_).sender());
     try {
         check(message, handle);
@@ -30,7 +32,7 @@ void Session::start(Message message) {
         } else if (const auto* request = std::get_if<CancelRequest>(&message.request)) {
             send_(single_reply(message.id, {{"cancelled", cancel(request->target)}}));
         } else {
-            return launch(std::move(message), handle.sender());
+            return launch(shared, handle.sender());
         }
         service_.report(protocol_name, message.op, handle);
     } catch (const std::exception& error) {
@@ -67,10 +69,10 @@ std::uint32_t Session::count_tasks(const Message& message) const {
     return 1;
 }
 
-void Session::launch(Message&& message, pipe::SenderId sender) {
+void Session::launch(const std::shared_ptr<Message>& message, pipe::SenderId sender) {
     if (service_.draining()) throw shutting_down();
     pipe::require_memory();
-    const std::uint32_t tasks = count_tasks(message);
+    const std::uint32_t tasks = count_tasks(*message);
     const std::uint32_t limit = service_.limits().max_in_flight;
     if (tasks_in_flight_ + tasks > limit) {
         throw RequestError(errors::too_many_requests,
@@ -79,23 +81,31 @@ void Session::launch(Message&& message, pipe::SenderId sender) {
                                        "(max_in_flight). Wait for some to end.",
                                        tasks_in_flight_ + tasks, limit));
     }
-    tasks_in_flight_ += tasks;
     const auto entry =
-        in_flight_.emplace(std::piecewise_construct, std::forward_as_tuple(to_line(message.id)),
+        in_flight_.emplace(std::piecewise_construct, std::forward_as_tuple(to_line(message->id)),
                            std::forward_as_tuple(executor_, client_, sender));
-    pipe::spawn(executor_, [this, entry, tasks,
-                            message = std::move(message)](const pipe::Yield& yield) mutable {
-        RequestHandle& handle = entry->second;
-        try {
-            answer(message, handle, yield);
-            service_.report(protocol_name, message.op, handle);
-        } catch (const std::exception& error) {
-            refuse(message, handle, failure_of(error));
-        }
+    tasks_in_flight_ += tasks;
+    const auto release = [this, entry, tasks] {
         tasks_in_flight_ -= tasks;
         in_flight_.erase(entry);
+    };
+    const auto serve = [this, entry, release, message](const pipe::Yield& yield) {
+        RequestHandle& handle = entry->second;
+        try {
+            answer(*message, handle, yield);
+            service_.report(protocol_name, message->op, handle);
+        } catch (const std::exception& error) {
+            refuse(*message, handle, failure_of(error));
+        }
+        release();
         if (idle()) on_idle_();
-    });
+    };
+    try {
+        pipe::spawn(executor_, serve);
+    } catch (const std::bad_alloc&) {
+        release();  // The connection would otherwise wait for this request for ever.
+        throw;
+    }
 }
 
 void Session::refuse(const Message& message, const RequestHandle& handle,

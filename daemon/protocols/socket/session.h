@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "daemon/protocols/socket/message.h"
@@ -17,7 +18,7 @@ public:
     Session(Service& service, pipe::ClientId client, pipe::Executor executor,
             std::function<void(std::string)> send, std::function<void()> on_idle);
 
-    void start(Message message);
+    void start(Message given);
 
     /// Ends every request in flight with this error.
     void fail_all(const RequestError& error);
@@ -36,8 +37,7 @@ private:
 
     void check(const Message& message, RequestHandle& handle);
     std::uint32_t count_tasks(const Message& message) const;
-    /// If this throws, `message` has not been moved from.
-    void launch(Message&& message, pipe::SenderId sender);
+    void launch(const std::shared_ptr<Message>& message, pipe::SenderId sender);
     void refuse(const Message& message, const RequestHandle& handle, const RequestError& error);
     bool cancel(const Json& target);
     void answer(Message& message, RequestHandle& handle, const pipe::Yield& yield);
