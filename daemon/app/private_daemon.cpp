@@ -1,5 +1,7 @@
 #include "daemon/app/private_daemon.h"
 
+#include <fcntl.h>
+
 #include <boost/asio/local/connect_pair.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/post.hpp>
@@ -34,10 +36,15 @@ std::unique_ptr<Client> PrivateDaemon::connect() const {
     Local ours(instance_->executor());
     const auto theirs = std::make_shared<Local>(instance_->executor());
     boost::asio::local::connect_pair(ours, *theirs);
+    // A child process of the library's host would otherwise keep the connection open.
+    for (Local* end : {&ours, theirs.get()}) fcntl(end->native_handle(), F_SETFD, FD_CLOEXEC);
+    // A client needs descriptors of its own. If there are none, both ends must still be closed.
+    auto client = std::make_unique<Client>(ours.native_handle());
+    ours.release();
     boost::asio::post(instance_->executor(), [this, theirs] {
         instance_->server().add(std::move(*theirs), socket_protocol());
     });
-    return std::make_unique<Client>(ours.release());
+    return client;
 }
 
 }  // namespace coild::daemon
