@@ -5,12 +5,7 @@
 #include <algorithm>
 #include <boost/asio/system_executor.hpp>
 
-#include "daemon/protocols/anthropic/routes.h"
-#include "daemon/protocols/http/protocol.h"
-#include "daemon/protocols/ollama/routes.h"
-#include "daemon/protocols/openai/routes.h"
-#include "daemon/protocols/responses/routes.h"
-#include "daemon/protocols/site/routes.h"
+#include "daemon/app/http_protocol.h"
 #include "daemon/protocols/socket/connection.h"
 
 namespace coild::daemon {
@@ -23,14 +18,6 @@ std::vector<Endpoint> look_up(const Address& address) {
         throw std::runtime_error(
             fmt::format("Cannot look up {}: {}.", address.text(), error.code().message()));
     }
-}
-
-Protocol http_protocol() {
-    http::Routes routes;
-    for (const auto some :
-         {openai::routes, responses::routes, anthropic::routes, ollama::routes, site::routes})
-        std::ranges::copy(some(), std::back_inserter(routes));
-    return http::protocol(std::move(routes));
 }
 
 }  // namespace

@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "daemon/app/http_protocol.h"
 #include "daemon/batch/sender.h"
 #include "daemon/cli/backend.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/progress_bar.h"
-#include "daemon/protocols/http/protocol.h"
-#include "daemon/protocols/openai/routes.h"
 #include "daemon/schema/types.h"
 #include "daemon/service/random.h"
 
@@ -30,7 +29,7 @@ void send_lines(const batch::Input& input, std::span<const batch::Line* const> l
         to.unix_socket = std::filesystem::temp_directory_path() / random_id("coild-batch");
         const std::optional<Address> address = Address::parse("unix:" + to.unix_socket);
         if (!address) throw std::runtime_error("TMPDIR is too long a path for a socket.");
-        backend.emplace(config, *address, http::protocol(openai::routes()));
+        backend.emplace(config, *address, http_protocol());
     }
     ProgressBar progress;
     const auto show = [&] { progress.show("Requests", output.lines(), input.lines().size()); };

@@ -135,3 +135,13 @@ def test_an_output_that_holds_something_else_is_left_alone(batch, content, tmp_p
     status, _, errors = batch([line("a")])
     assert (status, "something other" in errors) == (1, True)
     assert (tmp_path / "out").read_text() == content
+
+
+def test_a_job_without_a_daemon_answers_the_responses_route(batch, tmp_path):
+    (tmp_path / "template").write_text("{{ messages[0].content }}")
+    lines = [line("one", url="/v1/responses", prompt=None, input="ab")]
+    status, _, errors = batch(lines, "--chat-template", tmp_path / "template")
+    assert status == 0, errors
+    (result,) = results(tmp_path / "out")
+    assert result["error"] is None
+    assert result["response"]["body"]["object"] == "response"
