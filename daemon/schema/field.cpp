@@ -91,8 +91,9 @@ Fields omit(Fields fields, std::initializer_list<std::string_view> names) {
     return fields;
 }
 
-Fields operator+(Fields first, const Fields& second) {
-    first.insert(first.end(), second.begin(), second.end());
+Fields operator+(Fields first, Fields second) {
+    first.insert(first.end(), std::make_move_iterator(second.begin()),
+                 std::make_move_iterator(second.end()));
     return first;
 }
 

@@ -82,7 +82,7 @@ Field renamed(Field field, std::string_view name);
 Field pick(const Fields& fields, std::string_view name);
 Fields pick_all(const Fields& fields, std::initializer_list<std::string_view> names);
 Fields omit(Fields fields, std::initializer_list<std::string_view> names);
-Fields operator+(Fields first, const Fields& second);
+Fields operator+(Fields first, Fields second);
 
 class FieldError : public std::invalid_argument {
 public:

@@ -84,9 +84,9 @@ Field tool_choice_field(ToolOptions& tools, const Fields& options) {
 
 Fields count_fields(Body& body) {
     GenerateRequest& request = body.request;
-    const Fields options = fields_of(request), shared = http::generation_fields(request);
+    const Fields options = fields_of(request), shared = http::generation_fields(request, options);
     const Field format = pick(options, "response_format");
-    return shared + http::conversation_fields(request) +
+    return shared + http::conversation_fields(request, options) +
            Fields{model_field(request),
                   handled("system", "a string, or a list of text blocks", "The system message",
                           [&body](const Json& value) { body.system = joined_text(value); }),
@@ -101,7 +101,7 @@ Fields count_fields(Body& body) {
                          {renamed(format, "format"),
                           renamed(pick(options, "reasoning_effort"), "effort")},
                          "The format of the answer, and the effort"),
-                  http::thinking_field(request),
+                  http::thinking_field(request, options),
                   unsupported("n", "[1]"),
                   unsupported("container"),
                   unsupported("mcp_servers", "[[]]")};

@@ -85,7 +85,7 @@ Field max_tokens_field(std::string_view name, GenerateRequest& request, std::str
                  help);
 }
 
-Field thinking_field(GenerateRequest& request) {
+Field thinking_field(GenerateRequest& request, const Fields& options) {
     const auto names = types::one_of({"enabled", "adaptive", "disabled"});
     const Field type =
         handled("type", names.expects, "",
@@ -95,14 +95,13 @@ Field thinking_field(GenerateRequest& request) {
                     else if (effort.empty())
                         effort = "medium";
                 });
-    return nested("thinking",
-                  {required(type),
-                   renamed(pick(fields_of(request), "thinking_token_budget"), "budget_tokens")},
-                  "Whether the model thinks, and for how many tokens");
+    return nested(
+        "thinking",
+        {required(type), renamed(pick(options, "thinking_token_budget"), "budget_tokens")},
+        "Whether the model thinks, and for how many tokens");
 }
 
-Fields generation_fields(GenerateRequest& request) {
-    const Fields options = fields_of(request);
+Fields generation_fields(GenerateRequest& request, const Fields& options) {
     return Fields{max_tokens_field("n_predict", request, "llama.cpp's name for max_tokens"),
                   max_tokens_field("max_tokens", request, pick(options, "max_tokens").help),
                   renamed(pick(options, "repetition_penalty"), "repeat_penalty"),
@@ -117,8 +116,7 @@ Fields generation_fields(GenerateRequest& request) {
            peer_fields_of(request.constraint) + refused_fields();
 }
 
-Fields conversation_fields(GenerateRequest& request) {
-    const Fields options = fields_of(request);
+Fields conversation_fields(GenerateRequest& request, const Fields& options) {
     const Field budget = pick(options, "thinking_token_budget");
     const auto budget_as = [&](std::string_view name) {
         return translated(name, budget, budget.expects + ", or -1 for no limit",

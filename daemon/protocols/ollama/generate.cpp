@@ -31,18 +31,17 @@ Json chat_messages(const Json& given) {
     return messages.empty() ? Json() : Json(messages);
 }
 
-Fields shared_fields(Body& body) {
+Fields shared_fields(Body& body, const Fields& own) {
     GenerateRequest& request = body.request;
     request.stream = true;
-    const Fields own = fields_of(request);
     const Field seed = pick(own, "seed");
-    const Fields options = omit(http::generation_fields(request), {"seed"}) +
+    const Fields options = omit(http::generation_fields(request, own), {"seed"}) +
                            Fields{http::max_tokens_field("num_predict", request, ""),
                                   pick(own, "thinking_token_budget"),
                                   translated("seed", seed, seed.expects, [](const Json& value) {
                                       return value == -1 ? Json() : value;
                                   })};
-    return openai::logprob_fields(request, body.logprobs) +
+    return openai::logprob_fields(own, body.logprobs) +
            Fields{model_field(request), pick(own, "stream"),
                   nested("options", options, "The options for sampling and stopping"),
                   translated("format", pick(own, "response_format"), R"("json" or a JSON Schema)",
@@ -144,7 +143,7 @@ void answer(const Exchange& exchange, Body body, const std::string& name, Fill f
 
 Fields chat_fields(Body& body) {
     const Fields own = fields_of(body.request);
-    return shared_fields(body) +
+    return shared_fields(body, own) +
            Fields{translated("messages", pick(own, "messages"), "a list of messages without images",
                              chat_messages),
                   pick(own, "tools")};
@@ -152,12 +151,13 @@ Fields chat_fields(Body& body) {
 
 Fields generate_fields(Body& body) {
     using namespace types;
-    return shared_fields(body) +
+    const Fields own = fields_of(body.request);
+    return shared_fields(body, own) +
            Fields{
                field("prompt", body.prompt, text(), "The user's message, or the text to continue"),
                field("system", body.system, text(), "The system message"),
                field("raw", body.raw, boolean(), "Continue the prompt without the chat template"),
-               pick(fields_of(body.request), "suffix"),
+               pick(own, "suffix"),
                unsupported("template", R"([""])"),
                unsupported("context", "[[]]"),
                unsupported("images", "[[]]")};

@@ -65,8 +65,8 @@ Json chat_logprobs_json(const Piece& piece, const model::Tokenizer& tokenizer) {
     return logprobs;
 }
 
-Fields logprob_fields(GenerateRequest& request, bool& wanted) {
-    Field alternatives = pick(fields_of(request), "top_logprobs");
+Fields logprob_fields(const Fields& options, bool& wanted) {
+    Field alternatives = pick(options, "top_logprobs");
     alternatives.help = "With logprobs, how many alternatives to report for each token";
     return {field("logprobs", wanted, types::boolean(), "Report log-probabilities"),
             std::move(alternatives)};
@@ -74,8 +74,8 @@ Fields logprob_fields(GenerateRequest& request, bool& wanted) {
 
 Fields chat_fields(ChatBody& body) {
     const Fields options = fields_of(body.request);
-    return choices_fields(body) + http::conversation_fields(body.request) +
-           fields_of(body.request.tools) + logprob_fields(body.request, body.logprobs) +
+    return choices_fields(body, options) + http::conversation_fields(body.request, options) +
+           fields_of(body.request.tools) + logprob_fields(options, body.logprobs) +
            Fields{required(pick(options, "messages")),
                   http::max_tokens_field("max_completion_tokens", body.request,
                                          "The newer name of max_tokens; it wins if both are given"),
@@ -85,7 +85,7 @@ Fields chat_fields(ChatBody& body) {
                          {renamed(pick(options, "reasoning_effort"), "effort"),
                           renamed(pick(options, "thinking_token_budget"), "max_tokens")},
                          "Another way to give the effort and the budget"),
-                  http::thinking_field(body.request),
+                  http::thinking_field(body.request, options),
                   unsupported("echo", "[false]"),
                   unsupported("suffix", R"([""])"),
                   unsupported("best_of", "[1]"),

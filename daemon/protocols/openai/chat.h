@@ -16,7 +16,7 @@ struct ChatBody : ChoicesBody {
 Fields chat_fields(ChatBody& body);
 
 /// `logprobs` and `top_logprobs`, and what they give for a piece.
-Fields logprob_fields(GenerateRequest& request, bool& wanted);
+Fields logprob_fields(const Fields& options, bool& wanted);
 Json chat_logprobs_json(const Piece& piece, const model::Tokenizer& tokenizer);
 
 /// OpenAI has renamed the system's role, but the models' templates have not.

@@ -136,9 +136,8 @@ private:
 
 }  // namespace
 
-Fields choices_fields(ChoicesBody& body) {
-    const Fields options = fields_of(body.request);
-    return http::generation_fields(body.request) +
+Fields choices_fields(ChoicesBody& body, const Fields& options) {
+    return http::generation_fields(body.request, options) +
            Fields{model_field(body.request), renamed(pick(options, "n"), "n_cmpl"),
                   pick(options, "n"), pick(options, "stream"),
                   field("stream_options", body.include_usage, stream_options(),

@@ -15,8 +15,8 @@ struct ChoicesBody {
 };
 
 /// The model, and the options for sampling and streaming. Prompts, tools and log-probabilities are
-/// left to each route.
-Fields choices_fields(ChoicesBody& body);
+/// left to each route. `options` is fields_of(body.request).
+Fields choices_fields(ChoicesBody& body, const Fields& options);
 
 struct ChoiceFormat {
     std::string_view id_prefix;

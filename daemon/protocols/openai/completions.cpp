@@ -137,7 +137,7 @@ private:
 Fields completions_fields(CompletionsBody& body) {
     using namespace types;
     const Fields options = fields_of(body.request);
-    Fields fields = choices_fields(body);
+    Fields fields = choices_fields(body, options);
     std::ranges::find(fields, "max_tokens", &Field::name)->help =
         "The most tokens to generate; 16 by default";
     return std::move(fields) +

@@ -151,8 +151,8 @@ Fields fields_of(Body& body) {
         body.input = value.is_string() ? Json::array({{{"role", "user"}, {"content", value}}})
                                        : Json(items_of(value));
     };
-    return omit(http::generation_fields(request), {"temperature", "top_p"}) +
-           http::conversation_fields(request) +
+    return omit(http::generation_fields(request, options), {"temperature", "top_p"}) +
+           http::conversation_fields(request, options) +
            Fields{
                model_field(request),
                required(handled("input", input_expects, "The conversation, or what is new of it",
