@@ -161,7 +161,7 @@ void measure_perplexity(PerplexityOptions options, const Invocation& invocation)
     TextReader text(file);
     Backend backend(invocation.config);
     Client& client = backend.client();
-    settle_windows(options, client.request({{"op", "status"}}).at("context"));
+    settle_windows(options, client.request({{"op", "load"}}).at("context"));
     TokenSource source(text, client);
     const Tally tally = score_windows(source, client, options);
     if (tally.scored_tokens == 0) {

@@ -155,6 +155,14 @@ def test_the_commands_name_a_model(serve_all, references, tmp_path):
     assert run("load", "b", *at)[1] == "b is loaded.\n"
 
 
+def test_perplexity_has_the_daemon_load_its_model(serve_all, tmp_path):
+    (tmp_path / "text").write_text("Some words to score.")
+    at = ("--connect", serve_all().addresses()[0])
+    status, output, errors = run("perplexity", tmp_path / "text", "--json", "--model", "a", *at)
+    assert status == 0, errors
+    assert json.loads(output)["scored_tokens"] > 0
+
+
 def test_a_model_that_is_slow_to_load_or_fails_stalls_no_other(serve_all, folders, tmp_path):
     broken = shutil.copytree(folders["a"], tmp_path / "broken")
     weights = broken / "model.safetensors"
