@@ -131,6 +131,23 @@ def test_a_model_is_never_unloaded_under_a_request(serve_all, device):
     assert loaded(other) == {"b"}
 
 
+def test_one_key_cannot_shut_another_out_of_the_wait_for_a_load(serve_all, device, tmp_path):
+    (tmp_path / "keys").write_text("hog\nother")
+    keys = ("--listen", "tcp:127.0.0.1:0", "--api-key-file", tmp_path / "keys")
+    daemon = serve_all(*keys, "--max-loaded-models", 1, "--max-tasks", 2, "--max-queue", 8)
+    busy, hog, other = daemon.connect(), daemon.connect(), daemon.connect()
+    busy.ask("generate", model="a", api_key="other", **SEEDED)
+    with device.held():
+        busy.send(op="generate", model="a", api_key="other", **SEEDED)
+        wait_until(lambda: other.ask("status", model="a", api_key="other")["cycles_queued"])
+        for _ in range(10):
+            hog.send(op="load", model="b", api_key="hog")
+        assert hog.error("load", model="b", api_key="hog")["code"] == "overloaded"
+        other.send(op="load", model="b", api_key="other")
+        assert other.ask("status", model="b", api_key="other")["state"] == "loading"
+    assert other.read()["state"] == "loaded"
+
+
 def test_an_idle_model_is_unloaded_unless_it_would_lose_an_update(serve_all, tmp_path):
     client = serve_all("--idle-unload-ms", 20, b={"idle_unload_ms": 0}).connect()
     client.ask("load", model="b")
