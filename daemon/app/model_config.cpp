@@ -229,7 +229,7 @@ std::vector<ModelSettings> configured_models(const Config& config) {
         read_fields(entry_fields(settings), entry);
         return settings;
     };
-    // `--model` may name an item of `models`, which then has the last word.
+    // `--model` may name an item of `models`, whose settings then override the top-level ones.
     std::optional<Json> default_entry;
     std::vector<ModelSettings> models;
     for (const Json& entry : config.models) {

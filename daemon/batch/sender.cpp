@@ -51,10 +51,12 @@ bool take_response(Transfer& transfer, CURLcode result) {
     curl_easy_getinfo(transfer.curl.get(), CURLINFO_RESPONSE_CODE, &response.status);
     const Json body = response.status == 200 ? Json() : Json::parse(response.body, nullptr, false);
     const Json& error = member_of(body, "error");
-    // A NaN follows from the request, as the bits never change. Other faults do not.
-    const bool is_servers = response.status == 401 || response.status == 403 ||
-                            (response.status >= 500 && member_of(error, "code") != "non_finite");
-    if (result == CURLE_OK && !is_servers) return response.status != 429;
+    // Results are deterministic, so a request that gave a NaN would give it again. Any other 5xx is
+    // the server's fault, and the line is left for a later run.
+    const bool is_server_fault =
+        response.status == 401 || response.status == 403 ||
+        (response.status >= 500 && member_of(error, "code") != "non_finite");
+    if (result == CURLE_OK && !is_server_fault) return response.status != 429;
     const Json& message = member_of(error, "message");
     model::fail("Line {} failed: {} Run the same command again to go on.", transfer.line->number,
                 result != CURLE_OK    ? fmt::format("{}.", curl_easy_strerror(result))

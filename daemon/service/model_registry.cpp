@@ -64,7 +64,7 @@ void ModelRegistry::start(const model::Progress& progress) {
     for (const auto& entry : catalog_.entries()) {
         if (!entry->settings.preload.value_or(false)) continue;
         Opened opened = open(entry->settings, progress, model::Fetch::if_missing);
-        if (!rivals_of(opened).empty()) {
+        if (!eviction_candidates(opened).empty()) {
             throw std::invalid_argument(fmt::format(
                 "{} does not fit beside the other models that are preloaded.", quote(entry->name)));
         }
@@ -186,7 +186,8 @@ void ModelRegistry::serve_loads(const pipe::Yield& yield) {
         const std::shared_ptr<ModelEntry> entry = *next;
         wanted_.erase(next);
         try {
-            // A request may arrive while an attempt that all had left is being given up.
+            // An attempt is abandoned when its last waiter leaves, but a new one may come
+            // meanwhile.
             while (!entry->loaded && !entry->load->waiters.empty() && !stopping_)
                 load_on_demand(*entry, yield);
         } catch (const std::exception& error) {
@@ -207,7 +208,7 @@ void ModelRegistry::serve_loads(const pipe::Yield& yield) {
     }
 }
 
-/// It gives up if all who waited for the model leave before there is room for it.
+/// Gives up if every waiting request leaves before there is room for the model.
 void ModelRegistry::load_on_demand(ModelEntry& entry, const pipe::Yield& yield) {
     const auto started = Clock::now();
     const auto is_wanted = [&] { return !stopping_ && !entry.load->waiters.empty(); };
@@ -234,8 +235,9 @@ void ModelRegistry::load_on_demand(ModelEntry& entry, const pipe::Yield& yield) 
                {{"model", entry.name}, {"total_ms", rounded_ms(Clock::now() - started)}});
 }
 
-/// The loaded models of which one must go before this one fits. There are none if it fits now.
-std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::rivals_of(const Opened& opened) const {
+/// The loaded models that could be unloaded to make room for this one. It is empty if it fits now.
+std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::eviction_candidates(
+    const Opened& opened) const {
     std::vector<std::shared_ptr<ModelEntry>> all = catalog_.entries();
     std::erase_if(all, [](const auto& entry) { return !entry->loaded; });
     for (const pipe::DeviceShare& wanted : opened.shares) {
@@ -258,16 +260,17 @@ std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::rivals_of(const Opened& 
 /// Returns false if the room is no longer wanted.
 bool ModelRegistry::make_room(const Opened& opened, const std::function<bool()>& is_wanted,
                               const pipe::Yield& yield) {
-    for (auto rivals = rivals_of(opened); !rivals.empty(); rivals = rivals_of(opened)) {
+    for (auto candidates = eviction_candidates(opened); !candidates.empty();
+         candidates = eviction_candidates(opened)) {
         if (!is_wanted()) return false;
-        std::erase_if(rivals, [](const auto& entry) { return is_pinned(*entry->loaded); });
-        if (rivals.empty()) {
+        std::erase_if(candidates, [](const auto& entry) { return is_pinned(*entry->loaded); });
+        if (candidates.empty()) {
             throw std::runtime_error(
                 "There is no room for it, as the other models have live updates or are being "
                 "audited. Unload one of them.");
         }
         const std::shared_ptr<ModelEntry> victim = std::ranges::min(
-            rivals, {},
+            candidates, {},
             [](const auto& entry) { return std::pair(entry->users != 0, entry->last_used); });
         const auto may_go = [&] { return is_wanted() && !is_pinned(*victim->loaded); };
         close(*victim, "room", may_go, yield);
@@ -298,7 +301,8 @@ bool ModelRegistry::unload(ModelEntry& entry, const pipe::Yield& yield) {
         entry, "asked", [] { return true; }, yield);
 }
 
-/// Waits for the model's users, and then unloads it, as long as that `is_wanted`.
+/// Waits for the model's requests to end, and then unloads it. Returns false if it is not loaded by
+/// then, or if `is_wanted` turns false first.
 bool ModelRegistry::close(ModelEntry& entry, std::string_view reason,
                           const std::function<bool()>& is_wanted, const pipe::Yield& yield) {
     entry.closers++;

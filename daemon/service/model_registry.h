@@ -56,7 +56,7 @@ private:
                        RequestHandle& handle, const pipe::Yield& yield);
     void serve_loads(const pipe::Yield& yield);
     void load_on_demand(ModelEntry& entry, const pipe::Yield& yield);
-    std::vector<std::shared_ptr<ModelEntry>> rivals_of(const Opened& opened) const;
+    std::vector<std::shared_ptr<ModelEntry>> eviction_candidates(const Opened& opened) const;
     bool make_room(const Opened& opened, const std::function<bool()>& is_wanted,
                    const pipe::Yield& yield);
     void unload_idle_models(const pipe::Yield& yield);

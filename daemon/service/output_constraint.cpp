@@ -19,7 +19,8 @@ constexpr std::size_t max_choice_bytes = 4096;
 
 Constraint one_part(PartKind kind, std::string text) {
     Constraint constraint;
-    // A regex or a grammar may have a place for the thought. It may have escaped the slash.
+    // A regex or a grammar that names the closing tag covers the thought itself. The search skips
+    // the tag's first character, since an escape may follow it.
     const bool has_thought = kind != PartKind::schema &&
                              text.find(model::think_tags.close.substr(1)) != std::string::npos;
     constraint.alternatives.emplace_back().push_back(

@@ -9,11 +9,11 @@ OutputText::OutputText(const StopRules& rules)
       string_state_(rules.strings.start()),
       sequence_state_(rules.sequences.start()) {}
 
-bool OutputText::add(model::Token token, std::string_view bytes, bool minds_strings) {
+bool OutputText::add(model::Token token, std::string_view bytes, bool checks_stop_strings) {
     const bool may_stop = ++tokens_ > rules_->min_tokens;
     ended_ = cut_at_stop_sequence(token, may_stop) ||
-             (minds_strings && cut_at_stop_string(bytes, may_stop));
-    if (!ended_ && !minds_strings) {
+             (checks_stop_strings && cut_at_stop_string(bytes, may_stop));
+    if (!ended_ && !checks_stop_strings) {
         text_ += utf8_.push(bytes);
         std::ranges::fill(string_state_, 0);
         held_bytes_ = 0;

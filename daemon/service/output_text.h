@@ -25,7 +25,7 @@ public:
     explicit OutputText(const StopRules& rules);
 
     /// Returns true if the token completes a stop. The text then ends before the whole stop.
-    bool add(model::Token token, std::string_view bytes, bool minds_strings = true);
+    bool add(model::Token token, std::string_view bytes, bool checks_stop_strings = true);
 
     /// The stop string that ended the text, if one did.
     const std::string& stop_string() const { return stop_string_; }

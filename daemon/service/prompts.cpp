@@ -17,7 +17,7 @@ std::vector<Token> encode_prompt(const PromptRequest& request, const TextOrToken
         throw RequestError(errors::invalid_request, R"("suffix" needs a prompt that is a string.)",
                            "suffix");
     if (!text) return std::get<std::vector<Token>>(prompt);
-    // Which end of the tokens is kept depends on the kind of request.
+    // `truncate_prompt_tokens` may keep the last tokens, so then the text cannot be cut here.
     const std::string_view kept =
         request.truncate_prompt_tokens
             ? *text
@@ -61,8 +61,7 @@ std::vector<pipe::Task> tasks_for_prompts(const PromptRequest& request, const Se
     std::vector<pipe::Task> tasks;
     try {
         for (const TextOrTokens& prompt : request.prompts) {
-            // Short prompts are prepared on this thread, and a thousand in a row would stall
-            // streams.
+            // Short prompts are prepared on this thread, so other requests run between them.
             if (!tasks.empty()) boost::asio::post(yield.get_executor(), yield);
             std::vector<Token> tokens =
                 request.conversation.messages.empty()

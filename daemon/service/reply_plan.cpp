@@ -64,8 +64,8 @@ void prepare(GenerateRequest& request, const model::Tokenizer& tokenizer) {
     if (!conversation.documents.empty()) require_messages(conversation, "documents");
     if (request.thinking_token_budget) require_messages(conversation, "thinking_token_budget");
 
-    // The device holds back a stop token until the output is whole. It cannot do that for a longer
-    // stop.
+    // A constrained output must not stop before it is complete. The device can ban a single stop
+    // token until then, but not a stop string or a sequence, so those are dropped.
     const bool must_call = request.tools.choice.kind == ToolChoice::Kind::required;
     if (must_call) request.constraint.reset();
     if (must_call || request.constraint) {
@@ -93,7 +93,7 @@ ReplyPlan plan_reply(const GenerateRequest& request, std::span<const Token> prom
     const auto& content = request.constraint;
     rules->has_constrained_content = content.has_value();
 
-    // A model that is not known to think would be led astray by a thought as its other choice.
+    // If the constraint also allowed a thought, a model that never thinks might begin one.
     const bool is_known_to_think = format.thought_syntax() || rules->start != ReplyStart::open;
     if ((content || rules->calls.mode == CallMode::required) && !is_known_to_think)
         rules->start = ReplyStart::answer;

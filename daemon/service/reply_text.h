@@ -11,7 +11,7 @@ namespace coild::daemon {
 /// Turns one choice's tokens into its text and, in a conversation, its thought and its calls.
 class ReplyText {
 public:
-    /// `stops` and `rules` must outlive this. Without `rules`, all is text.
+    /// `stops` and `rules` must outlive this. Without `rules`, the whole output is text.
     ReplyText(const StopRules& stops, const model::ReplyRules* rules);
 
     bool is_thinking() const { return reader_ && reader_->is_thinking(); }

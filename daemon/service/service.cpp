@@ -45,7 +45,8 @@ Service::Service(ModelRegistry& models, Policy policy, pipe::WorkerPool& workers
       jobs_(workers, policy_.limits),
       metrics_(models.catalog()) {}
 
-/// The assured connections may pass the limit by an eighth in all. The owner's are not counted so.
+/// At the limit, a peer with few connections still gets in, until the total passes the limit by an
+/// eighth. Root and the daemon's own user get their few even then.
 bool Service::has_room_for(const Peer& peer) const {
     const std::uint32_t limit = limits().max_connections;
     if (clients() < limit) return true;
@@ -131,7 +132,7 @@ std::shared_ptr<ServedModel> Service::model_for(const ModelRequest& request, Req
     const NamedModel named = models_.catalog().find(request.model);
     use.name = named.name;
     use = models_.acquire(named, limits().max_queue, handle, yield);
-    // A model that has just been loaded does not know yet.
+    // A model that has just been loaded has not been told that this client is paused.
     if (paused_.contains(handle.client())) use.model->pipeline().set_paused(handle.client(), true);
     return use.model;
 }

@@ -50,7 +50,7 @@ public:
     }
 
 private:
-    /// If it is to `stop_early`, it does so once the text differs from the claim's.
+    /// With `stop_early`, the run ends as soon as its text differs from the claimed one.
     Run run(Replay replay, bool stop_early) {
         replay.choice = claim_.choice;
         handle_.usage() = {.first_token = handle_.usage().first_token};
@@ -84,8 +84,9 @@ private:
         return run({.expected = tokens, .max_tokens = static_cast<std::uint32_t>(most)}, false);
     }
 
-    /// A model may write a text in other tokens than the tokenizer's. So those are only a guess,
-    /// which is taken up again wherever the model comes back to it.
+    /// The model may have split the text into other tokens than the tokenizer does. So the
+    /// tokenizer's tokens serve as a draft. Where the model chooses another token, the next run
+    /// keeps that one and goes on with the rest of the draft.
     Run run_text(const std::string& text) {
         const model::Tokenizer& tokenizer = model_->tokenizer();
         const std::string_view bounded = model_->task_builder().limit_length(text, true, "reply");

@@ -33,7 +33,7 @@ void check_host(const Exchange& exchange) {
     if (!policy.api_keys.empty()) return;
     const std::string host = lower_case(exchange.request.header("host"));
     const std::string_view name = without_port(host);
-    // No stranger can own a name without a dot, such as a container's.
+    // A name without a dot, such as a container's, cannot be registered for DNS rebinding.
     if (name.find('.') == std::string_view::npos || name.ends_with(".localhost")) return;
     const std::optional<Origin> parsed = parse_origin("http://" + host);
     const auto is_listed = [&](const std::string& entry) {

@@ -92,7 +92,7 @@ void add_ending(Json& response, FinishReason reason, const Summary& summary, Mil
                      {"system_fingerprint", summary.fingerprint}});
 }
 
-/// The model has been loaded. A request with nothing to continue asks for no more than that.
+/// The caller has loaded the model. In Ollama's API, a request without a prompt asks only for that.
 void answer(const Exchange& exchange, Body body, const std::string& name, Fill fill) {
     if (body.request.conversation.messages.empty() && body.prompt.empty() &&
         body.request.suffix.empty()) {

@@ -48,7 +48,7 @@ Field include_field() {
                    });
 }
 
-/// The same field, which also keeps its value for the response. `usual` stands there without one.
+/// The same field, which also keeps its value for the response. It is `usual` if not given.
 Field echoing(Field field, Json& echoed, Json usual = nullptr) {
     echoed[field.name] = std::move(usual);
     field.assign = [assign = std::move(field.assign), name = field.name,
@@ -66,10 +66,10 @@ public:
         const Json& type = member_of(item, "type");
         if (type == "reasoning") {
             const Json& content = member_of(item, "content");
-            assistants(true)["reasoning_content"] =
+            assistant_message(true)["reasoning_content"] =
                 joined_text(content.empty() ? member_of(item, "summary") : content);
         } else if (type == "function_call") {
-            assistants(false)["tool_calls"].push_back(
+            assistant_message(false)["tool_calls"].push_back(
                 http::chat_call(item, "call_id", "arguments"));
         } else if (type == "function_call_output") {
             messages.push_back({{"role", "tool"},
@@ -88,7 +88,7 @@ public:
             messages.back()["content"].get_ref<std::string&>() +=
                 "\n\n" + text;  // Most templates take only one.
         } else if (role == "assistant") {
-            assistants(true)["content"] = text;
+            assistant_message(true)["content"] = text;
         } else {
             messages.push_back({{"role", is_system ? "system" : role}, {"content", text}});
         }
@@ -97,10 +97,10 @@ public:
     Json::array_t messages;
 
 private:
-    Json& assistants(bool must_be_silent) {
-        const bool goes_on =
-            !messages.empty() && messages.back()["role"] == "assistant" &&
-            (!must_be_silent || messages.back()["content"].get_ref<const std::string&>().empty());
+    Json& assistant_message(bool needs_empty_content) {
+        const bool goes_on = !messages.empty() && messages.back()["role"] == "assistant" &&
+                             (!needs_empty_content ||
+                              messages.back()["content"].get_ref<const std::string&>().empty());
         if (!goes_on) messages.push_back({{"role", "assistant"}, {"content", ""}});
         return messages.back();
     }

@@ -12,8 +12,7 @@ class LineSplitter {
 public:
     struct Line {
         std::string text;
-        /// Either is reported once, as soon as it is known and without the text; the rest is
-        /// skipped.
+        /// Such a line is reported at once, without its text, and the rest of it is skipped.
         bool too_long = false, no_memory = false;
     };
 
