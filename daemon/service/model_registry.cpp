@@ -186,8 +186,7 @@ void ModelRegistry::serve_loads(const pipe::Yield& yield) {
         const std::shared_ptr<ModelEntry> entry = *next;
         wanted_.erase(next);
         try {
-            // An attempt is abandoned when its last waiter leaves, but a new one may come
-            // meanwhile.
+            // A load is abandoned when its last waiter leaves, but another may arrive meanwhile.
             while (!entry->loaded && !entry->load->waiters.empty() && !stopping_)
                 load_on_demand(*entry, yield);
         } catch (const std::exception& error) {
