@@ -64,7 +64,7 @@ void ModelRegistry::start(const model::Progress& progress) {
     for (const auto& entry : catalog_.entries()) {
         if (!entry->settings.preload.value_or(false)) continue;
         Opened opened = open(entry->settings, progress, model::Fetch::if_missing);
-        if (!rivals_of(opened).empty()) {
+        if (!eviction_candidates(opened).empty()) {
             throw std::invalid_argument(fmt::format(
                 "{} does not fit beside the other models that are preloaded.", quote(entry->name)));
         }
@@ -122,14 +122,14 @@ void ModelRegistry::adopt(ModelEntry& entry, const Opened& opened,
         entry.loaded->pipeline().start_audit(entry.settings.audit.options(entry.name));
 }
 
-ModelUse ModelRegistry::acquire(const NamedModel& named, std::size_t max_waiting,
+ModelUse ModelRegistry::acquire(const NamedModel& named, std::uint32_t max_queue,
                                 RequestHandle& handle, const pipe::Yield& yield) {
     const std::shared_ptr<ModelEntry>& entry = named.entry;
     close_if_changed(entry);
     if (entry->loaded && entry->closers == 0)
         entry->users++;
     else
-        wait_for_load(entry, max_waiting, handle, yield);
+        wait_for_load(entry, max_queue, handle, yield);
     const auto release = [this, entry](ServedModel* /*model*/) {
         entry->last_used = Clock::now();
         if (--entry->users == 0) changed_.notify();
@@ -150,7 +150,7 @@ void ModelRegistry::close_if_changed(const std::shared_ptr<ModelEntry>& entry) {
 }
 
 /// Unless it throws, the request has been counted among the model's users.
-void ModelRegistry::wait_for_load(const std::shared_ptr<ModelEntry>& entry, std::size_t max_waiting,
+void ModelRegistry::wait_for_load(const std::shared_ptr<ModelEntry>& entry, std::uint32_t max_queue,
                                   RequestHandle& handle, const pipe::Yield& yield) {
     if (!entry->load) {
         entry->load = std::make_shared<ModelEntry::Load>();
@@ -158,12 +158,14 @@ void ModelRegistry::wait_for_load(const std::shared_ptr<ModelEntry>& entry, std:
         changed_.notify();
     }
     const std::shared_ptr<ModelEntry::Load> load = entry->load;
-    if (load->waiters.size() >= max_waiting) {
+    const std::uint32_t max_tasks = entry->settings.engine.max_tasks;
+    if (!load->limit.has_room(handle.sender(), 1, max_tasks, max_queue)) {
         throw RequestError(errors::overloaded,
                            fmt::format("{} requests are waiting for {} to load (max_tasks and "
                                        "max_queue). Try again later.",
-                                       max_waiting, quote(entry->name)));
+                                       load->waiters.size(), quote(entry->name)));
     }
+    const auto reservation = load->limit.reserve(handle.sender(), 1, max_tasks, max_queue);
     const auto place = load->waiters.insert(load->waiters.end(), &handle);
     while (!load->done && !handle.failed() && !handle.cancelled()) handle.wait(yield);
     load->waiters.erase(place);
@@ -184,7 +186,7 @@ void ModelRegistry::serve_loads(const pipe::Yield& yield) {
         const std::shared_ptr<ModelEntry> entry = *next;
         wanted_.erase(next);
         try {
-            // A request may arrive while an attempt that all had left is being given up.
+            // A load is abandoned when its last waiter leaves, but another may arrive meanwhile.
             while (!entry->loaded && !entry->load->waiters.empty() && !stopping_)
                 load_on_demand(*entry, yield);
         } catch (const std::exception& error) {
@@ -205,7 +207,7 @@ void ModelRegistry::serve_loads(const pipe::Yield& yield) {
     }
 }
 
-/// It gives up if all who waited for the model leave before there is room for it.
+/// Gives up if every waiting request leaves before there is room for the model.
 void ModelRegistry::load_on_demand(ModelEntry& entry, const pipe::Yield& yield) {
     const auto started = Clock::now();
     const auto is_wanted = [&] { return !stopping_ && !entry.load->waiters.empty(); };
@@ -232,8 +234,9 @@ void ModelRegistry::load_on_demand(ModelEntry& entry, const pipe::Yield& yield) 
                {{"model", entry.name}, {"total_ms", rounded_ms(Clock::now() - started)}});
 }
 
-/// The loaded models of which one must go before this one fits. There are none if it fits now.
-std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::rivals_of(const Opened& opened) const {
+/// The loaded models that could be unloaded to make room for this one. It is empty if it fits now.
+std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::eviction_candidates(
+    const Opened& opened) const {
     std::vector<std::shared_ptr<ModelEntry>> all = catalog_.entries();
     std::erase_if(all, [](const auto& entry) { return !entry->loaded; });
     for (const pipe::DeviceShare& wanted : opened.shares) {
@@ -256,16 +259,17 @@ std::vector<std::shared_ptr<ModelEntry>> ModelRegistry::rivals_of(const Opened& 
 /// Returns false if the room is no longer wanted.
 bool ModelRegistry::make_room(const Opened& opened, const std::function<bool()>& is_wanted,
                               const pipe::Yield& yield) {
-    for (auto rivals = rivals_of(opened); !rivals.empty(); rivals = rivals_of(opened)) {
+    for (auto candidates = eviction_candidates(opened); !candidates.empty();
+         candidates = eviction_candidates(opened)) {
         if (!is_wanted()) return false;
-        std::erase_if(rivals, [](const auto& entry) { return is_pinned(*entry->loaded); });
-        if (rivals.empty()) {
+        std::erase_if(candidates, [](const auto& entry) { return is_pinned(*entry->loaded); });
+        if (candidates.empty()) {
             throw std::runtime_error(
                 "There is no room for it, as the other models have live updates or are being "
                 "audited. Unload one of them.");
         }
         const std::shared_ptr<ModelEntry> victim = std::ranges::min(
-            rivals, {},
+            candidates, {},
             [](const auto& entry) { return std::pair(entry->users != 0, entry->last_used); });
         const auto may_go = [&] { return is_wanted() && !is_pinned(*victim->loaded); };
         close(*victim, "room", may_go, yield);
@@ -296,7 +300,8 @@ bool ModelRegistry::unload(ModelEntry& entry, const pipe::Yield& yield) {
         entry, "asked", [] { return true; }, yield);
 }
 
-/// Waits for the model's users, and then unloads it, as long as that `is_wanted`.
+/// Waits for the model's requests to end, and then unloads it. Returns false if it is not loaded by
+/// then, or if `is_wanted` turns false first.
 bool ModelRegistry::close(ModelEntry& entry, std::string_view reason,
                           const std::function<bool()>& is_wanted, const pipe::Yield& yield) {
     entry.closers++;

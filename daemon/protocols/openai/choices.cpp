@@ -62,9 +62,12 @@ public:
         response.begin_events(exchange_.service.limits().http_ping,
                               {failure, http::event("[DONE]")});
         while (!generation_.done()) {
-            for (const Piece& piece : generation_.next(exchange_.yield))
+            std::size_t sent = 0;
+            for (const Piece& piece : generation_.next(exchange_.yield)) {
+                yield_periodically(sent++, exchange_.yield);
                 response.add_event(
                     http::event(write(piece, [&] { return chunk_json(piece, include_usage); })));
+            }
         }
         if (include_usage) {
             Json chunk = envelope();
@@ -133,9 +136,8 @@ private:
 
 }  // namespace
 
-Fields choices_fields(ChoicesBody& body) {
-    const Fields options = fields_of(body.request);
-    return http::generation_fields(body.request) +
+Fields choices_fields(ChoicesBody& body, const Fields& options) {
+    return http::generation_fields(body.request, options) +
            Fields{model_field(body.request), renamed(pick(options, "n"), "n_cmpl"),
                   pick(options, "n"), pick(options, "stream"),
                   field("stream_options", body.include_usage, stream_options(),

@@ -16,7 +16,10 @@ std::size_t read(const Exchange& exchange, Body& body) {
     http::read_body(exchange, fields_of(body));
     // Even a short request may refer to much that is stored.
     const auto resolve = [&] { resolve_input(body, service.responses()); };
-    service.jobs().run_on_worker(body_bytes, resolve, exchange.yield, &exchange.handle);
+    std::size_t bytes = body_bytes;
+    if (const auto& previous = body.previous_response_id)
+        bytes += service.responses().find(*previous, "previous_response_id")->history.size();
+    service.jobs().run_on_worker(bytes, resolve, exchange.yield, &exchange.handle);
     return body_bytes + bytes_of(body.request.conversation);
 }
 
@@ -34,11 +37,12 @@ void answer_response(const Exchange& exchange) {
 
     // It is stored before the client hears of its end, so the next request can follow it.
     std::string text;
-    const auto write = [&, max_bytes = service.limits().http_store_bytes] {
+    const auto write = [&, sender = exchange.handle.sender(),
+                        max_bytes = service.limits().http_store_bytes] {
         text = to_line(response);
         if (!body.store) return;
         for (const Json& item : response.at("output")) body.input.push_back(item);
-        service.responses().add({writer.id(), text, to_line(body.input)}, max_bytes);
+        service.responses().add({writer.id(), text, to_line(body.input), sender}, max_bytes);
     };
     service.jobs().run(input_bytes, write, exchange.yield);
     streams ? writer.end_stream(response) : exchange.response.send(http::json_type, text);

@@ -20,7 +20,9 @@ Session::Session(Service& service, pipe::ClientId client, pipe::Executor executo
       on_idle_(std::move(on_idle)),
       room_(executor_) {}
 
-void Session::start(Message message) {
+void Session::start(Message given) {
+    const auto shared = std::make_shared<Message>(std::move(given));
+    const Message& message = *shared;
     RequestHandle handle(executor_, client_, service_.peer(client_).sender());
     try {
         check(message, handle);
@@ -30,7 +32,7 @@ void Session::start(Message message) {
         } else if (const auto* request = std::get_if<CancelRequest>(&message.request)) {
             send_(single_reply(message.id, {{"cancelled", cancel(request->target)}}));
         } else {
-            return launch(std::move(message), handle.sender());
+            return launch(shared, handle.sender());
         }
         service_.report(protocol_name, message.op, handle);
     } catch (const std::exception& error) {
@@ -67,10 +69,10 @@ std::uint32_t Session::count_tasks(const Message& message) const {
     return 1;
 }
 
-void Session::launch(Message&& message, pipe::SenderId sender) {
+void Session::launch(const std::shared_ptr<Message>& message, pipe::SenderId sender) {
     if (service_.draining()) throw shutting_down();
     pipe::require_memory();
-    const std::uint32_t tasks = count_tasks(message);
+    const std::uint32_t tasks = count_tasks(*message);
     const std::uint32_t limit = service_.limits().max_in_flight;
     if (tasks_in_flight_ + tasks > limit) {
         throw RequestError(errors::too_many_requests,
@@ -79,23 +81,31 @@ void Session::launch(Message&& message, pipe::SenderId sender) {
                                        "(max_in_flight). Wait for some to end.",
                                        tasks_in_flight_ + tasks, limit));
     }
-    tasks_in_flight_ += tasks;
     const auto entry =
-        in_flight_.emplace(std::piecewise_construct, std::forward_as_tuple(to_line(message.id)),
+        in_flight_.emplace(std::piecewise_construct, std::forward_as_tuple(to_line(message->id)),
                            std::forward_as_tuple(executor_, client_, sender));
-    pipe::spawn(executor_, [this, entry, tasks,
-                            message = std::move(message)](const pipe::Yield& yield) mutable {
-        RequestHandle& handle = entry->second;
-        try {
-            answer(message, handle, yield);
-            service_.report(protocol_name, message.op, handle);
-        } catch (const std::exception& error) {
-            refuse(message, handle, failure_of(error));
-        }
+    tasks_in_flight_ += tasks;
+    const auto release = [this, entry, tasks] {
         tasks_in_flight_ -= tasks;
         in_flight_.erase(entry);
+    };
+    const auto serve = [this, entry, release, message](const pipe::Yield& yield) {
+        RequestHandle& handle = entry->second;
+        try {
+            answer(*message, handle, yield);
+            service_.report(protocol_name, message->op, handle);
+        } catch (const std::exception& error) {
+            refuse(*message, handle, failure_of(error));
+        }
+        release();
         if (idle()) on_idle_();
-    });
+    };
+    try {
+        pipe::spawn(executor_, serve);
+    } catch (const std::bad_alloc&) {
+        release();  // The connection would otherwise wait for this request for ever.
+        throw;
+    }
 }
 
 void Session::refuse(const Message& message, const RequestHandle& handle,
@@ -148,13 +158,15 @@ void Session::answer(Message& message, RequestHandle& handle, const pipe::Yield&
     } else if (const auto* unload = std::get_if<UnloadRequest>(&request)) {
         const bool unloaded = Admin(service_, handle, message.api_key).unload(*unload, yield);
         send_(single_reply(id, {{"model", handle.use().name}, {"unloaded", unloaded}}));
-    } else if (const auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
-        const std::vector<Token> tokens = service_.tokenize(*tokenize, handle, yield);
+    } else if (auto* tokenize = std::get_if<TokenizeRequest>(&request)) {
+        const std::vector<Token> tokens = service_.tokenize(std::move(*tokenize), handle, yield);
         const auto write = [&] { return single_reply(id, {{"tokens", tokens}}); };
         send_(service_.jobs().write_json(tokens.size(), write, yield));
     } else {
         const auto& detokenize = std::get<DetokenizeRequest>(request);
-        send_(single_reply(id, {{"text", service_.detokenize(detokenize, handle, yield)}}));
+        const std::string text = service_.detokenize(detokenize, handle, yield);
+        const auto write = [&] { return single_reply(id, {{"text", text}}); };
+        send_(service_.jobs().write_json(detokenize.tokens.size(), write, yield));
     }
 }
 
@@ -166,11 +178,12 @@ void Session::generate(const Json& id, GenerateRequest&& request, RequestHandle&
     const Summary& summary = generation.summary();
     while (!generation.done()) {
         const std::vector<Piece> pieces = generation.next(yield);
-        for (const Piece& piece : pieces) {
-            // While tasks still run, the service pauses them instead, so the deadline still
-            // applies.
+        for (std::size_t index = 0; index < pieces.size(); ++index) {
+            const Piece& piece = pieces[index];
+            yield_periodically(index, yield);
+            // Running tasks are paused instead, so that the request's deadline still applies.
             if (generation.done()) wait_for_room(yield);
-            const bool is_last = generation.done() && &piece == &pieces.back();
+            const bool is_last = generation.done() && index + 1 == pieces.size();
             const PromptScores* scores = scores_in_reply(options, summary, piece, is_last);
             const std::size_t tokens = piece.results.size() + (scores ? scores->tokens.size() : 0);
             const auto write = [&] { return piece_reply(id, options, summary, piece, is_last); };
@@ -184,6 +197,7 @@ void Session::score(const Json& id, const ScoreRequest& request, RequestHandle& 
                     const pipe::Yield& yield) {
     const Summary summary = service_.score(request, handle, yield);
     for (std::size_t prompt = 0; prompt < summary.prompts.size(); ++prompt) {
+        yield_periodically(prompt, yield);
         if (prompt > 0) wait_for_room(yield);
         const std::size_t tokens = summary.prompts[prompt].scores.value().tokens.size();
         const auto write = [&] { return score_reply(id, request, summary, prompt); };
@@ -195,6 +209,7 @@ void Session::embed(const Json& id, const EmbedRequest& request, RequestHandle& 
                     const pipe::Yield& yield) {
     const Summary summary = service_.embed(request, handle, yield);
     for (std::size_t prompt = 0; prompt < summary.prompts.size(); ++prompt) {
+        yield_periodically(prompt, yield);
         if (prompt > 0) wait_for_room(yield);
         const auto write = [&] { return embed_reply(id, request, summary, prompt); };
         send_(service_.jobs().write_json(summary.prompts[prompt].embedding.size(), write, yield));
