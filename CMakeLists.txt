@@ -7,6 +7,16 @@ option(COILD_QUICK_BUILD "Optimise less where the host does little work" OFF)
 set(COILD_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 set(COILD_UNITY_MODE BATCH CACHE STRING "How a unity build joins sources; GROUP is by subfolder")
 
+# Without a preset, the build is optimised too, and compiles each library as one unit.
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set(CMAKE_UNITY_BUILD ON)
+    set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+    set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -3,6 +3,7 @@
 
 #include <mutex>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "coild/coild.h"
 #include "daemon/app/private_daemon.h"
@@ -133,11 +134,18 @@ Completion Model::chat(const std::vector<Message>& messages, const Options& opti
 
 std::vector<std::vector<float>> Model::embed(const std::vector<std::string>& texts) const {
     std::vector<std::vector<float>> vectors;
-    if (texts.empty()) return vectors;
-    engine_->ask({{"op", "embed"}, {"prompts", texts}}, [&](const Json& reply) {
+    const auto add_vector = [&](const Json& reply) {
         reply.at("embedding").get_to(vectors.emplace_back());
         return true;
-    });
+    };
+    // Enough to fill the device's cycles, and few enough for the limits on one request.
+    constexpr std::size_t texts_per_request = 128;
+    for (std::span rest(texts); !rest.empty();) {
+        const auto some = rest.first(std::min(rest.size(), texts_per_request));
+        engine_->ask({{"op", "embed"}, {"prompts", std::vector(some.begin(), some.end())}},
+                     add_vector);
+        rest = rest.subspan(some.size());
+    }
     return vectors;
 }
 

@@ -34,7 +34,7 @@ BusGuard::BusGuard(std::span<std::byte> range) : range_(range) {
     // An OpenCL compiler may have installed a handler of its own since the last guard was made.
     struct sigaction action {};
     action.sa_sigaction = handle_signal;
-    action.sa_flags = SA_SIGINFO;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     struct sigaction replaced {};
     ::sigaction(SIGBUS, &action, &replaced);
     if (replaced.sa_sigaction != handle_signal) earlier_bus_action = replaced;

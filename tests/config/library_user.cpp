@@ -47,5 +47,5 @@ int main(int /*argc*/, char** argv) {
     std::cout << "stopped " << model.generate("x", options).finish_reason << '\n';
     options.on_text = [](std::string_view) -> bool { throw std::logic_error("own"); };
     print_error("thrown", [&] { model.generate("x", options); });
-    std::cout << "vectors " << model.embed({"a", "b", "c"}).size() << '\n';
+    std::cout << "vectors " << model.embed(std::vector<std::string>(2100, "a")).size() << '\n';
 }

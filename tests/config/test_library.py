@@ -58,7 +58,7 @@ def test_the_library_gives_the_daemons_results_and_errors(package, model, client
         "schema": "true",
         "stopped": "cancelled",
         "thrown": "own",
-        "vectors": "3",
+        "vectors": "2100",
     }
 
 
