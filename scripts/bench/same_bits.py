@@ -22,6 +22,7 @@ def setups(intel_folder: str) -> dict[str, dict[str, str]]:
     intel = {"OCL_ICD_VENDORS": intel_folder}
     return {
         "PoCL, CPU kernels": {},
+        "PoCL, CPU kernels, AVX2": {"POCL_KERNELLIB_NAME": "avx2"},
         "PoCL, CPU kernels, SSE4.1": {"POCL_KERNELLIB_NAME": "sse41"},
         "PoCL, CPU kernels, two devices": {"COILD_DEVICE": "cpu,cpu", "COILD_THREADS": "1"},
         "PoCL, GPU kernels, work-groups of 64": GPU | {"POCL_MAX_WORK_GROUP_SIZE": "64"},
