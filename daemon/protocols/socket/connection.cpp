@@ -1,6 +1,7 @@
 #include "daemon/protocols/socket/connection.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include <array>
 
@@ -99,7 +100,10 @@ void SocketConnection::start_writer() {
 // The end of input does not say whether the client still wants its replies. POLLHUP does, on a Unix
 // socket, and it comes even while nothing is being read or written.
 void SocketConnection::watch_for_hang_up() {
-    socket_.async_wait(Socket::wait_error, [this](const boost::system::error_code& /*error*/) {
+    socket_.async_wait(Socket::wait_error, [this](const boost::system::error_code& error) {
+        // Asio may pass on an event of a socket that was closed just before this one was opened.
+        pollfd state{socket_.native_handle(), 0, 0};
+        if (!error && socket_.is_open() && ::poll(&state, 1, 0) == 0) return watch_for_hang_up();
         hang_up();
         watching_ = false;
         changed_.notify();

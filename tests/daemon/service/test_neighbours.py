@@ -2,10 +2,11 @@
 
 import json
 import socket
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import pytest
-from harness import ENDLESS, PATIENCE_SECONDS, wait_until
+from harness import ENDLESS, PATIENCE_SECONDS, Client, wait_until
 
 
 def slow_request(number, **more):
@@ -91,3 +92,16 @@ def test_an_address_gets_in_when_another_has_all_the_connections(serve):
         refused = "too_many_connections"
         assert [connect_from("127.0.0.1") for _ in range(17)] == [None] * 16 + [refused]
         assert [connect_from("127.0.0.2") for _ in range(3)] == [None, None, refused]
+
+
+def test_a_client_that_leaves_does_not_end_a_connection_that_opens_just_then(daemon):
+    address = daemon.addresses()[0]
+
+    def visit(number):
+        with closing(Client(address)) as client:
+            client.send(op="tokenize", text="x")
+            if number % 2 == 0:
+                assert client.read()["tokens"] == [ord("x")]
+
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(visit, range(6000)))
