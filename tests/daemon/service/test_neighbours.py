@@ -99,9 +99,14 @@ def test_a_client_that_leaves_does_not_end_a_connection_that_opens_just_then(dae
 
     def visit(number):
         with closing(Client(address)) as client:
-            client.send(op="tokenize", text="x")
-            if number % 2 == 0:
-                assert client.read()["tokens"] == [ord("x")]
+            client.send(op="generate", prompt="x", max_tokens=3, stream=True)
+            manner = number % 4  # It leaves at once, midway, after a half-close, or at the end.
+            if manner == 1:
+                client.read()
+            elif manner > 1:
+                assert "error" not in client.read_all()[-1]
+            if manner == 2:
+                client.socket.shutdown(socket.SHUT_WR)
 
     with ThreadPoolExecutor(32) as pool:
-        list(pool.map(visit, range(6000)))
+        list(pool.map(visit, range(8000)))
