@@ -100,6 +100,7 @@ void choose_cache(const model::Graph& graph, const EngineOptions& options, const
     for (const model::op::Attend& attend : graph.all<model::op::Attend>())
         layout.window.positions = std::max(layout.window.positions, attend.window);
     layout.window.queued_blocks = layout.depth * layout.max_rows / kernels::kv_block_tokens;
+    layout.window.drafts_ahead = layout.draft_block_bytes != 0;
     const CacheSizer sizer(graph, devices, layout);
     const std::uint64_t bytes = options.kv_memory_bytes;
     if (bytes == 0) {

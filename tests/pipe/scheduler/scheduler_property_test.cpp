@@ -88,7 +88,8 @@ private:
         if (state == State::recurrent) limits.snapshots = between(1, 20);
         if (state == State::window) {
             WindowLimits& window = limits.window;
-            window = {between(1, 50), 0, depth_ * limits.max_rows / kernels::kv_block_tokens};
+            window = {between(1, 50), 0, depth_ * limits.max_rows / kernels::kv_block_tokens,
+                      limits.drafts_ahead};
             window.blocks =
                 window.held_blocks() + window.queued_blocks + (one_in(2) ? 0 : between(1, 30));
         }
