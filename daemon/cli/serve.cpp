@@ -118,7 +118,6 @@ void serve(const Invocation& invocation) {
         {errors::loading, "The daemon is loading its models. Try again later."},
         [&] { load_models(instance, models); });
     pipe::hold_memory_reserve();
-    pipe::require_memory();
     spdlog::info("{}", status_line(service));
 
     const Signals::Handler handler(

@@ -82,6 +82,7 @@ void Server::stop() {
 }
 
 void Server::refuse_during(const RequestError& reason, const std::function<void()>& work) {
+    if (listeners_.empty()) return work();
     boost::asio::io_context io;
     Rejecter rejecter;
     std::list<Listener> copies;

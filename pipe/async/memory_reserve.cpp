@@ -13,10 +13,7 @@ namespace {
 
 class MemoryReserve {
 public:
-    void hold() {
-        owner_ = std::this_thread::get_id();
-        refill();
-    }
+    void hold() { owner_ = std::this_thread::get_id(); }
 
     bool is_held() const { return owner_ != std::thread::id(); }
 
@@ -60,6 +57,7 @@ void hold_memory_reserve() {
     std::set_new_handler([] {
         if (!memory_reserve.give_up_piece()) throw std::bad_alloc();
     });
+    require_memory();
 }
 
 void require_memory() {

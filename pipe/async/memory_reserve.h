@@ -6,7 +6,8 @@
 namespace coild::pipe {
 
 /// Sets 128 MiB of address space aside, which is never touched, and installs a new-handler that
-/// gives it up piece by piece. The last half is only for the calling thread.
+/// gives it up piece by piece. The last half is only for the calling thread. Throws as
+/// require_memory() does.
 void hold_memory_reserve();
 
 /// Refills the reserve. Throws std::bad_alloc if that fails, or if it leaves no room for the OpenCL
