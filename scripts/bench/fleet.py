@@ -9,7 +9,6 @@ import json
 import os
 import random
 import shutil
-import socket
 import time
 import urllib.request
 from collections import defaultdict
@@ -22,7 +21,7 @@ from typing import Any
 
 from scripts.bench import work
 from scripts.bench.daemon import Daemon
-from scripts.bench.process import REPLY_TIMEOUT_S, REPOSITORY, Process, pinned
+from scripts.bench.process import REPLY_TIMEOUT_S, REPOSITORY, Process, free_ports, pinned
 from scripts.bench.report import figure
 
 POLICIES = {"cache_aware": "by prefix", "round_robin": "round robin"}
@@ -38,12 +37,6 @@ class Turn:
     prompt_tokens: int
     cached_tokens: int
     first_token_ms: float
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        taken = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in taken]
 
 
 class Router(Process):

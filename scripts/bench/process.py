@@ -4,11 +4,12 @@ import ctypes
 import os
 import re
 import shlex
+import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +27,13 @@ def pinned(cores: Sequence[int]) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def free_ports(count: int) -> list[int]:
+    """For programs that can neither choose their own ports nor inherit sockets."""
+    with ExitStack() as stack:
+        taken = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in taken]
 
 
 def peak_bytes_of(pid: int) -> int:

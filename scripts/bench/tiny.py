@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts.bench.daemon import Daemon
-from scripts.bench.process import REPLY_TIMEOUT_S, REPOSITORY
+from scripts.bench.process import REPLY_TIMEOUT_S, REPOSITORY, free_ports
 from tests.harness.tiny_model import TinyModel
 from tests.reference.tiny_encoders import begin_encoder
 from tests.reference.tiny_families import write_family, write_model
@@ -39,8 +39,7 @@ class TinyDaemon(Daemon):
         system lets it, since each connection is one."""
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port: int = free.getsockname()[1]
+        (self.port,) = free_ports(1)
         own = ["--models", json.dumps(models), "--http", f"127.0.0.1:{self.port}"]
         super().__init__(next(iter(models)), [*own, *flags], {"COILD_SERVE_PULLED": "false"})
 

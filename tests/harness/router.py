@@ -2,21 +2,13 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 from harness import ROOT, environment, fetch, wait_until
 
-
-def free_ports(count: int) -> list[int]:
-    """smg can neither choose its own ports nor inherit sockets."""
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
+from scripts.bench.process import free_ports
 
 
 class Router:
